@@ -1,0 +1,35 @@
+//! File formats as bytes, with no I/O: each encoder stands beside its decoder.
+
+mod cursor;
+pub mod oprofile;
+
+/// The first place where a file stops making sense. Everything before `offset` is whole.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{kind} at offset {offset}")]
+pub struct Fault {
+    pub offset: usize,
+    pub kind: FaultKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FaultKind {
+    #[error("unknown magic number")]
+    Magic,
+    #[error("unknown format version {0}")]
+    Version(u32),
+    #[error("torn header")]
+    TornHeader,
+    /// The file ends inside the record, or the record's size was never filled in.
+    #[error("torn record")]
+    Torn,
+    #[error("unknown record type {0}")]
+    UnknownRecord(u32),
+    #[error("record whose contents do not match its size")]
+    Malformed,
+}
+
+impl FaultKind {
+    fn at(self, offset: usize) -> Fault {
+        Fault { offset, kind: self }
+    }
+}

@@ -1,0 +1,235 @@
+//! OProfile's JIT dump, as libopagent writes it and opjitconv reads it. `docs/oprofile.md` has the layout.
+//!
+//! Fields are in native byte order, records are padded to a multiple of 8, and times are wall-clock seconds.
+
+use super::cursor::{Cursor, Put};
+use super::{Fault, FaultKind};
+use std::ffi::CStr;
+
+/// Fixed in libopagent and opjitconv alike.
+pub const DUMP_FOLDER: &str = "/tmp/.oprofile/jitdump";
+pub const MAGIC: u32 = 0x4F74_496A;
+pub const CLOSE_SIZE: usize = 16;
+
+const VERSION: u32 = 1;
+const LOAD: u32 = 0;
+const UNLOAD: u32 = 1;
+const CLOSE: u32 = 2;
+const LINES: u32 = 3;
+
+pub fn dump_name(pid: u32) -> String {
+    format!("{pid}.dump")
+}
+
+/// The machine, in libbfd's terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target<'a> {
+    pub arch: u32,
+    pub mach: u32,
+    pub name: &'a CStr,
+}
+
+impl Target<'static> {
+    /// The values of binutils 2.40. libbfd's enum shifts between releases, so an installed libopagent knows better.
+    pub const NATIVE: Option<Self> = if cfg!(target_arch = "x86_64") {
+        Some(Self { arch: 8, mach: 8, name: c"elf64-x86-64" })
+    } else if cfg!(all(target_arch = "aarch64", target_endian = "little")) {
+        Some(Self { arch: 78, mach: 0, name: c"elf64-littleaarch64" })
+    } else {
+        None
+    };
+}
+
+pub fn encode_header(out: &mut Vec<u8>, time: u64, target: Target) {
+    let start = out.len();
+    for field in [MAGIC, VERSION, 0, target.arch, target.mach, 0] {
+        out.put_u32(field);
+    }
+    out.put_u64(time);
+    out.extend_from_slice(target.name.to_bytes_with_nul());
+    let size = pad(out, start);
+    out.patch_u32(start + 8, size);
+}
+
+pub fn encode_load(out: &mut Vec<u8>, time: u64, address: u64, name: &str, code: &[u8]) {
+    record(out, LOAD, time, |out| {
+        out.put_u64(address);
+        out.put_u64(address);
+        out.put_u32(code.len() as u32);
+        out.put_u32(0);
+        out.put_c_str(name);
+        out.extend_from_slice(code);
+    });
+}
+
+/// Each entry is the address where a line starts, the line and its file. The last entry only closes the table.
+pub fn encode_lines<'a>(out: &mut Vec<u8>, time: u64, address: u64, lines: impl Iterator<Item = (u64, u32, &'a str)>) {
+    record(out, LINES, time, |out| {
+        out.put_u64(address);
+        let count_at = out.len();
+        out.put_u64(0);
+        let mut count = 0;
+        for (address, line, file) in lines {
+            out.put_u64(address);
+            out.put_u32(line);
+            out.put_c_str(file);
+            count += 1;
+        }
+        out.patch_u32(count_at, count);
+    });
+}
+
+pub fn encode_unload(out: &mut Vec<u8>, time: u64, address: u64) {
+    record(out, UNLOAD, time, |out| out.put_u64(address));
+}
+
+pub fn encode_close(out: &mut Vec<u8>, time: u64) {
+    record(out, CLOSE, time, |_| {});
+}
+
+fn record(out: &mut Vec<u8>, id: u32, time: u64, body: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    out.put_u32(id);
+    out.put_u32(0);
+    out.put_u64(time);
+    body(out);
+    let size = pad(out, start);
+    out.patch_u32(start + 4, size);
+}
+
+fn pad(out: &mut Vec<u8>, start: usize) -> u32 {
+    let size = (out.len() - start).next_multiple_of(8);
+    out.resize(start + size, 0);
+    size as u32
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header<'a> {
+    pub time: u64,
+    pub target: Target<'a>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Record<'a> {
+    pub offset: usize,
+    pub size: usize,
+    pub time: u64,
+    pub body: Body<'a>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Body<'a> {
+    /// `code` is empty where the writer left the bytes out.
+    Load { address: u64, size: u32, name: &'a CStr, code: &'a [u8] },
+    Lines { address: u64, entries: LineEntries<'a> },
+    Unload { address: u64 },
+    Close,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LineEntry<'a> {
+    pub address: u64,
+    pub line: u32,
+    pub file: &'a CStr,
+}
+
+/// Read in place, so that a count in the file never sizes an allocation.
+#[derive(Clone, Debug)]
+pub struct LineEntries<'a> {
+    left: u32,
+    fields: Cursor<'a>,
+}
+
+impl<'a> Iterator for LineEntries<'a> {
+    type Item = LineEntry<'a>;
+
+    fn next(&mut self) -> Option<LineEntry<'a>> {
+        let left = self.left.checked_sub(1)?;
+        let entry = LineEntry { address: self.fields.u64()?, line: self.fields.u32()?, file: self.fields.c_str()? };
+        self.left = left;
+        Some(entry)
+    }
+}
+
+/// Splits a dump into its header and its records.
+pub fn decode(dump: &[u8]) -> Result<(Header<'_>, Records<'_>), Fault> {
+    let torn = || FaultKind::TornHeader.at(0);
+    let mut fields = Cursor(dump);
+    if fields.u32().ok_or_else(torn)? != MAGIC {
+        return Err(FaultKind::Magic.at(0));
+    }
+    match fields.u32().ok_or_else(torn)? {
+        VERSION => {}
+        other => return Err(FaultKind::Version(other).at(4)),
+    }
+    let size = fields.u32().ok_or_else(torn)? as usize;
+    let header = dump.get(12..size).and_then(header_fields).ok_or_else(torn)?;
+    Ok((header, Records { dump, offset: size }))
+}
+
+fn header_fields(bytes: &[u8]) -> Option<Header<'_>> {
+    let mut fields = Cursor(bytes);
+    let (arch, mach, _padding, time) = (fields.u32()?, fields.u32()?, fields.u32()?, fields.u64()?);
+    Some(Header { time, target: Target { arch, mach, name: fields.c_str()? } })
+}
+
+/// Ends after the first fault.
+#[derive(Clone, Debug)]
+pub struct Records<'a> {
+    dump: &'a [u8],
+    offset: usize,
+}
+
+impl<'a> Records<'a> {
+    /// Records that follow no header.
+    pub fn bare(records: &'a [u8]) -> Self {
+        Self { dump: records, offset: 0 }
+    }
+
+    fn read(&self) -> Result<Record<'a>, FaultKind> {
+        let mut fields = Cursor(&self.dump[self.offset..]);
+        let (id, size) = fields.u32().zip(fields.u32()).ok_or(FaultKind::Torn)?;
+        let size = size as usize;
+        let mut fields = Cursor(size.checked_sub(8).and_then(|rest| fields.bytes(rest)).ok_or(FaultKind::Torn)?);
+        let time = fields.u64().ok_or(FaultKind::Malformed)?;
+        let body = match id {
+            LOAD => load_body(&mut fields),
+            LINES => lines_body(&mut fields),
+            UNLOAD => fields.u64().map(|address| Body::Unload { address }),
+            CLOSE => Some(Body::Close),
+            other => return Err(FaultKind::UnknownRecord(other)),
+        };
+        let only_padding_is_left = size.is_multiple_of(8) && fields.0.len() < 8;
+        let body = body.filter(|_| only_padding_is_left).ok_or(FaultKind::Malformed)?;
+        Ok(Record { offset: self.offset, size, time, body })
+    }
+}
+
+fn load_body<'a>(fields: &mut Cursor<'a>) -> Option<Body<'a>> {
+    let (address, code_address, size, _padding) = (fields.u64()?, fields.u64()?, fields.u32()?, fields.u32()?);
+    let name = fields.c_str()?;
+    let code = fields.bytes(if code_address == 0 { 0 } else { size as usize })?;
+    Some(Body::Load { address, size, name, code })
+}
+
+fn lines_body<'a>(fields: &mut Cursor<'a>) -> Option<Body<'a>> {
+    let (address, count, _padding) = (fields.u64()?, fields.u32()?, fields.u32()?);
+    let entries = LineEntries { left: count, fields: fields.clone() };
+    let mut walk = entries.clone();
+    walk.by_ref().for_each(drop);
+    *fields = walk.fields;
+    (walk.left == 0).then_some(Body::Lines { address, entries })
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Result<Record<'a>, Fault>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.offset == self.dump.len() {
+            return None;
+        }
+        let record = self.read().map_err(|kind| kind.at(self.offset));
+        self.offset = record.as_ref().map_or(self.dump.len(), |record| record.offset + record.size);
+        Some(record)
+    }
+}
