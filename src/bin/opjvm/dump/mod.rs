@@ -1,0 +1,25 @@
+//! Reading what a JVM recorded: a file becomes a [`Listing`], through the reader of its format.
+
+mod file;
+mod listing;
+mod oprofile;
+
+pub use file::{DumpFile, Source};
+pub use listing::{Damage, Kind, Line, Listing, Symbol};
+
+/// A file format that the tool reads.
+struct Format {
+    /// Decides from a file's first [`Format::PREFIX`] bytes, or all of a shorter one.
+    recognises: fn(&[u8]) -> bool,
+    /// Whether the bytes stop in the middle of a record.
+    is_torn: fn(&[u8]) -> bool,
+    list: fn(&[u8]) -> Listing<'_>,
+}
+
+impl Format {
+    const PREFIX: u64 = 64;
+
+    fn of(prefix: &[u8]) -> Option<&'static Self> {
+        [&oprofile::FORMAT].into_iter().find(|format| (format.recognises)(prefix))
+    }
+}

@@ -1,0 +1,65 @@
+//! `opjvm inspect`: what a dump holds, and whether it is sound.
+
+mod json;
+mod text;
+mod view;
+
+use crate::dump::{Damage, DumpFile, Source};
+use crate::terminal;
+use std::path::Path;
+use std::process::ExitCode;
+use view::{Detail, View};
+
+/// One fault tends to cause many more.
+const FAULTS_SHOWN: usize = 10;
+
+/// Summarise a JIT dump, list its symbols and lines, and check it for damage
+#[derive(clap::Args)]
+#[command(after_help = "Exit status: 0 for a sound dump, 1 for a damaged one, 2 if it could not be read.")]
+pub struct Inspect {
+    /// A dump file, or the process id of a JVM that runs or ran with the agent
+    #[arg(value_name = "DUMP|PID")]
+    source: Source,
+    /// List the methods and stubs: address, size, state and name
+    #[arg(long)]
+    symbols: bool,
+    /// List them with their source lines
+    #[arg(long)]
+    lines: bool,
+    /// List only the symbols whose name contains TEXT
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Inspect {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let dump = DumpFile::read(&self.source)?;
+        let listing = dump.list();
+        let view = View::new(&listing, self.detail(), self.filter.as_deref());
+        terminal::print(|out| if self.json { json::write(out, &view) } else { text::write(out, &view) })?;
+        complain_of(&self.source.path(), &listing.damage);
+        Ok(if listing.damage.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    fn detail(&self) -> Detail {
+        if self.lines {
+            Detail::Lines
+        } else if self.symbols || self.filter.is_some() {
+            Detail::Symbols
+        } else {
+            Detail::Summary
+        }
+    }
+}
+
+fn complain_of(path: &Path, damage: &[Damage]) {
+    for fault in damage.iter().take(FAULTS_SHOWN) {
+        terminal::complain(format_args!("{} is damaged: {fault}", path.display()));
+    }
+    if damage.len() > FAULTS_SHOWN {
+        terminal::complain(format_args!("and {} more; --json lists them all", damage.len() - FAULTS_SHOWN));
+    }
+}

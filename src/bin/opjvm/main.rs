@@ -1,0 +1,34 @@
+//! `opjvm`, the agent's companion tool.
+
+mod dump;
+mod inspect;
+mod terminal;
+
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+/// The command could not do its job. Clap exits with the same status on wrong usage.
+const TROUBLE: u8 = 2;
+
+/// The companion tool of the oprofile-jvmti agent
+#[derive(Parser)]
+#[command(name = "opjvm", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Inspect(inspect::Inspect),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Inspect(inspect) => inspect.run(),
+    };
+    outcome.unwrap_or_else(|error| {
+        terminal::complain(format_args!("{error:#}"));
+        ExitCode::from(TROUBLE)
+    })
+}
