@@ -1,0 +1,106 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+
+  <groupId>opjvm</groupId>
+  <artifactId>java-tests</artifactId>
+  <version>0.1.0</version>
+  <description>Starts real JVMs under the agent and checks what it wrote.</description>
+
+  <properties>
+    <!-- Each of these three can be set with -D. -->
+    <test.jdk>${java.home}</test.jdk>
+    <product.dir>${project.basedir}/../target/release</product.dir>
+    <build.dir>${project.basedir}/target</build.dir>
+
+    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+  </properties>
+
+  <dependencies>
+    <dependency>
+      <groupId>org.junit.jupiter</groupId>
+      <artifactId>junit-jupiter</artifactId>
+      <version>5.11.4</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.google.code.gson</groupId>
+      <artifactId>gson</artifactId>
+      <version>2.11.0</version>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <directory>${build.dir}</directory>
+    <sourceDirectory>workloads</sourceDirectory>
+    <plugins>
+      <plugin>
+        <artifactId>maven-resources-plugin</artifactId>
+        <version>3.3.1</version>
+      </plugin>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <version>3.13.0</version>
+        <configuration>
+          <release>17</release>
+          <compilerArgs>
+            <arg>-Xlint:all</arg>
+            <!-- javac 21 and later warn that release 8 is obsolete. -->
+            <arg>-Xlint:-options</arg>
+            <arg>-Werror</arg>
+          </compilerArgs>
+        </configuration>
+        <executions>
+          <!-- The workloads run on the JDK under test, which may be 8. -->
+          <execution>
+            <id>default-compile</id>
+            <configuration>
+              <release>8</release>
+              <excludes><exclude>demo/Storm.java</exclude></excludes>
+            </configuration>
+          </execution>
+          <execution>
+            <id>workloads-for-11</id>
+            <goals><goal>compile</goal></goals>
+            <configuration>
+              <release>11</release>
+              <includes><include>demo/Storm.java</include></includes>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <version>3.5.2</version>
+      </plugin>
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <version>3.4.2</version>
+      </plugin>
+      <plugin>
+        <artifactId>maven-failsafe-plugin</artifactId>
+        <version>3.5.2</version>
+        <configuration>
+          <failIfNoTests>true</failIfNoTests>
+          <!-- The harness mostly waits: leave the cores to the JVMs under test. -->
+          <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
+          <systemPropertyVariables>
+            <test.jdk>${test.jdk}</test.jdk>
+            <product.dir>${product.dir}</product.dir>
+            <build.dir>${project.build.directory}</build.dir>
+            <tests.dir>${project.basedir}</tests.dir>
+          </systemPropertyVariables>
+        </configuration>
+        <executions>
+          <execution>
+            <goals>
+              <goal>integration-test</goal>
+              <goal>verify</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
+</project>

@@ -1,0 +1,34 @@
+package opjvm.harness;
+
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import java.nio.file.Path;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** The JDK under test, named by {@code -Dtest.jdk=HOME}. It need not be the one that runs the tests. */
+public final class Jdk {
+    public static final Path HOME = Layout.property("test.jdk");
+    /** 8, 11, 17 and so on. */
+    public static final int FEATURE = feature();
+
+    private Jdk() {}
+
+    public static Path tool(String name) {
+        return HOME.resolve("bin").resolve(name);
+    }
+
+    /** Skips the test on an older JDK. */
+    public static void assumeAtLeast(int feature, String what) {
+        assumeTrue(FEATURE >= feature, what + " needs JDK " + feature + ", and this is " + FEATURE);
+    }
+
+    private static int feature() {
+        Result result = Command.of(tool("java"), "-version").run().succeeded();
+        Matcher version = Pattern.compile("version \"(?:1\\.)?(\\d+)").matcher(result.stderr());
+        if (!version.find()) {
+            throw new IllegalStateException("no version in " + result);
+        }
+        return Integer.parseInt(version.group(1));
+    }
+}

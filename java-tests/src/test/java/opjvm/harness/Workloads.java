@@ -1,0 +1,53 @@
+package opjvm.harness;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import javax.tools.ToolProvider;
+
+/** The programs in workloads/, with the flags that make their answers known. */
+public final class Workloads {
+    public static final String HOT_OUTER = "Ldemo/Hot;outer(JI)J";
+    public static final String CALLS_RUN = "Ldemo/Calls;run(J)J";
+    public static final String PUPPET_WORK = "Lprobe/Puppet;work(J)J";
+
+    private Workloads() {}
+
+    /** Prints "ready". Run to the end, it does nothing else; kept running, it obeys {@link Jvm#tell}. */
+    public static Launch puppet() {
+        return Launch.of("probe.Puppet").flags("-Xbatch");
+    }
+
+    public static Launch calls() {
+        return Launch.compiling("demo.Calls", "run", 1).flags("-XX:CompileCommand=dontinline,demo.Calls::leaf*");
+    }
+
+    /** Compiles each class's method, and collects garbage after every 200 classes. */
+    public static Launch churn(int classes) {
+        return Launch.of("demo.Churn", classes, 600).flags("-Xbatch", "-XX:ReservedCodeCacheSize=8m");
+    }
+
+    public static Launch storm() {
+        Jdk.assumeAtLeast(11, "demo.Storm");
+        return Launch.of("demo.Storm", 60, source("demo/Mixer.java"))
+                .flags("-Djava.io.tmpdir=" + Scratch.folder("storm"));
+    }
+
+    public static Path source(String name) {
+        return Layout.workloadSources().resolve(name);
+    }
+
+    /** Compiles a variant of some classes, for {@link Launch#classPathFirst}. */
+    public static Path compile(String debugFlag, Path... sources) {
+        Path classes = Scratch.folder("classes");
+        List<String> args = new ArrayList<>(List.of("--release", "8", "-Xlint:-options", "-proc:none", debugFlag));
+        args.addAll(List.of("-d", classes.toString()));
+        for (Path source : sources) {
+            args.add(source.toString());
+        }
+        assertEquals(0, ToolProvider.getSystemJavaCompiler().run(null, null, null, args.toArray(String[]::new)));
+        return classes;
+    }
+}

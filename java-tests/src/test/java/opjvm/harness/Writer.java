@@ -1,0 +1,38 @@
+package opjvm.harness;
+
+import static org.junit.jupiter.api.Assumptions.abort;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** The ways in which a dump gets written. */
+public enum Writer {
+    BUILT_IN,
+    /** The agent's libopagent path, against native/standin_opagent.c. */
+    STAND_IN,
+    /** OProfile's own libopagent. A test of it is skipped unless it lies beside an operf on PATH. */
+    LIBOPAGENT;
+
+    public String option() {
+        return "opagent=" + library().map(Path::toString).orElse("builtin");
+    }
+
+    public Optional<Path> library() {
+        return switch (this) {
+            case BUILT_IN -> Optional.empty();
+            case STAND_IN -> Optional.of(Native.library("standin_opagent.c", "libopagent.so.1"));
+            case LIBOPAGENT -> Optional.of(besideOperf());
+        };
+    }
+
+    private static Path besideOperf() {
+        Path prefix = Io.call(() -> Programs.require("operf").toRealPath()).getParent().getParent();
+        return Stream.of("lib64", "lib", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu")
+                .map(lib -> prefix.resolve(lib).resolve("oprofile/libopagent.so.1"))
+                .filter(Files::exists)
+                .findFirst()
+                .orElseGet(() -> abort("no libopagent.so.1 in " + prefix + "/lib*/oprofile"));
+    }
+}
