@@ -120,9 +120,19 @@ pub struct Record<'a> {
 #[derive(Clone, Debug)]
 pub enum Body<'a> {
     /// `code` is empty where the writer left the bytes out.
-    Load { address: u64, size: u32, name: &'a CStr, code: &'a [u8] },
-    Lines { address: u64, entries: LineEntries<'a> },
-    Unload { address: u64 },
+    Load {
+        address: u64,
+        size: u32,
+        name: &'a CStr,
+        code: &'a [u8],
+    },
+    Lines {
+        address: u64,
+        entries: LineEntries<'a>,
+    },
+    Unload {
+        address: u64,
+    },
     Close,
 }
 
@@ -233,3 +243,6 @@ impl<'a> Iterator for Records<'a> {
         Some(record)
     }
 }
+
+#[cfg(test)]
+mod tests;
