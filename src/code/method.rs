@@ -1,0 +1,84 @@
+//! A Java method, as much of it as a profiler needs.
+
+use std::sync::Arc;
+
+/// The JVM's jmethodID, as an opaque number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MethodKey(pub usize);
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Method {
+    pub key: MethodKey,
+    /// `pkg/Cls`
+    pub class: Arc<str>,
+    pub name: Box<str>,
+    /// `(JI)J`
+    pub descriptor: Box<str>,
+    /// `pkg/File.java`
+    pub source: Option<Arc<str>>,
+    pub lines: LineNumbers,
+}
+
+impl Method {
+    /// The line of a bytecode, or 0 if there is none to name. A line is of no use without its file.
+    pub fn line_at(&self, bytecode_index: i32) -> u32 {
+        if self.source.is_some() { self.lines.at(bytecode_index) } else { 0 }
+    }
+
+    /// The source file, or for want of one the class.
+    pub fn file(&self) -> &str {
+        self.source.as_deref().unwrap_or(&self.class)
+    }
+}
+
+/// A method's LineNumberTable: pairs of first bytecode index and line.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct LineNumbers(Box<[(u16, u16)]>);
+
+impl LineNumbers {
+    /// A class file may list its entries in any order. Of two with one start, stack traces show the first.
+    pub fn new(entries: impl Iterator<Item = (u16, u16)>) -> Self {
+        let mut entries: Vec<_> = entries.collect();
+        entries.sort_by_key(|&(start, _)| start);
+        entries.dedup_by_key(|&mut (start, _)| start);
+        Self(entries.into())
+    }
+
+    /// The prologue has the index -1, and counts as the first line.
+    fn at(&self, bytecode_index: i32) -> u32 {
+        let after = self.0.partition_point(|&(start, _)| i32::from(start) <= bytecode_index);
+        self.0.get(after.saturating_sub(1)).map_or(0, |&(_, line)| line.into())
+    }
+}
+
+#[cfg(test)]
+impl Method {
+    /// `demo/CLASS.NAME()V` from `demo/CLASS.java`; with no lines it has no source file either.
+    pub(crate) fn example(key: usize, class: &str, name: &str, lines: &[(u16, u16)]) -> Arc<Self> {
+        Arc::new(Self {
+            key: MethodKey(key),
+            class: format!("demo/{class}").into(),
+            name: name.into(),
+            descriptor: "()V".into(),
+            source: (!lines.is_empty()).then(|| format!("demo/{class}.java").into()),
+            lines: LineNumbers::new(lines.iter().copied()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bytecode_takes_the_entry_with_the_greatest_start_not_above_it() {
+        let method = Method::example(1, "A", "a", &[(8, 30), (0, 10), (4, 20), (4, 21)]);
+        assert_eq!([-1, 0, 3, 4, 7, 8, 60_000].map(|index| method.line_at(index)), [10, 10, 10, 20, 20, 30, 30]);
+    }
+
+    #[test]
+    fn lines_without_a_source_file_are_unknown() {
+        let method = Arc::into_inner(Method::example(1, "A", "a", &[(0, 10)])).unwrap();
+        assert_eq!(Method { source: None, ..method }.line_at(0), 0);
+    }
+}
