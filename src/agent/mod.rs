@@ -1,0 +1,219 @@
+//! The life cycle: launch, attach, stop and shutdown.
+
+pub mod events;
+
+use crate::jvm::{self, Callbacks, Jvm, NameCache};
+use crate::logging::{self, LogError};
+use crate::options::{self, Occasion, OptionError, Options, When};
+use crate::os::process::find_running;
+use crate::output::{self, Fanout, Health, Kind, OpenError, Output, Setup, Wanted};
+use jni::JavaVM;
+use parking_lot::Mutex;
+use std::io::Write;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+/// How long shutdown and `stop` wait for a file that another process has locked.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Made at the first start and never freed, because callbacks outlive VMDeath and Agent_OnUnload.
+pub struct Connection {
+    pub jvm: Jvm,
+    pub names: NameCache,
+}
+
+static CONNECTION: OnceLock<Connection> = OnceLock::new();
+
+/// The callbacks' lock. It is never held across a call into the JVM or a wait.
+static OUTPUTS: Mutex<Fanout> = Mutex::new(Fanout::new());
+
+/// Keeps requests and shutdown apart. No code or class callback takes it.
+static LIFE: Mutex<Life> = Mutex::new(Life { launched_with: None, running_with: None, is_over: false });
+
+struct Life {
+    /// The defaults of each later start, so that an attach with no options wakes a dormant agent as it was set up.
+    launched_with: Option<Options>,
+    running_with: Option<Options>,
+    is_over: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error(transparent)]
+    Option(#[from] OptionError),
+    #[error(transparent)]
+    Log(#[from] LogError),
+    #[error("no {} output: {cause}", .kind.name())]
+    Output { kind: Kind, cause: OpenError },
+    #[error("this JVM cannot report compiled code ({0}): use HotSpot 8 or later, with JVMTI built in")]
+    Jvm(#[from] jvm::Error),
+    #[error("the JVM is shutting down")]
+    ShuttingDown,
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Outcome {
+    Done,
+    /// `version` or `help` was answered, and nothing else was done.
+    Printed,
+}
+
+/// One call of Agent_OnLoad or Agent_OnAttach. If it is refused, everything is as it was.
+pub fn request(vm: JavaVM, callbacks: &Callbacks, text: &[u8], occasion: Occasion) -> Result<Outcome, Refusal> {
+    let mut life = LIFE.lock();
+    if life.is_over {
+        return Err(Refusal::ShuttingDown);
+    }
+    let inherited = life.running_with.clone().or_else(|| life.launched_with.clone()).unwrap_or_default();
+    let options = inherited.amended(text, occasion)?;
+    if options.version || options.help {
+        return print_answers(&options).map(|()| Outcome::Printed);
+    }
+    let dormant = !options.stop && options.when == When::Profiling && find_running(output::PROFILER_COMMANDS).is_none();
+    if !dormant || options.debug {
+        let previous_logging = logging::configure(&options)?;
+        if options.stop {
+            stop(|_| true);
+        } else if dormant {
+            log::debug!("no profiler is running: dormant until an attach");
+        } else {
+            start(vm, callbacks, &options, occasion).inspect_err(|_| previous_logging.restore())?;
+        }
+    }
+    if occasion == Occasion::Launch {
+        life.launched_with = Some(options.clone());
+    }
+    life.running_with = (!OUTPUTS.lock().is_empty()).then_some(options);
+    Ok(Outcome::Done)
+}
+
+/// VMDeath, and Agent_OnUnload for a JVM that never got that far. Only the first call does anything.
+pub fn shut_down() {
+    // A request that the VM's last safepoint has frozen would hold the lock for ever.
+    if let Some(mut life) = LIFE.try_lock_for(2 * CLOSE_PATIENCE)
+        && !std::mem::replace(&mut life.is_over, true)
+    {
+        close(|_| true);
+    }
+}
+
+pub fn connection() -> Option<&'static Connection> {
+    CONNECTION.get()
+}
+
+fn print_answers(options: &Options) -> Result<(), Refusal> {
+    let mut text = String::new();
+    if options.version {
+        let writer = output::oprofile::describe_writer(options);
+        let writer = writer.map_err(|cause| Refusal::Output { kind: Kind::Oprofile, cause })?;
+        text = format!("oprofile-jvmti {}\n{writer}\n", env!("CARGO_PKG_VERSION"));
+    }
+    if options.help {
+        text += &options::help();
+    }
+    _ = std::io::stdout().write_all(text.as_bytes());
+    Ok(())
+}
+
+/// Opens the wanted outputs that are not running yet, and tells them of the code that exists.
+fn start(vm: JavaVM, callbacks: &Callbacks, options: &Options, occasion: Occasion) -> Result<(), Refusal> {
+    let mut opened = Vec::new();
+    let listening = open_missing(options, occasion, &mut opened)
+        .and_then(|()| if opened.is_empty() { Ok(None) } else { Ok(Some(listen(vm, callbacks)?)) });
+    match listening {
+        Ok(Some(jvm)) => {
+            opened.into_iter().for_each(|(kind, output)| OUTPUTS.lock().add(kind, output));
+            log::debug!("version {} is active", env!("CARGO_PKG_VERSION"));
+            jvm.replay();
+            Ok(())
+        }
+        Ok(None) => Ok(()),
+        Err(refusal) => {
+            opened.into_iter().for_each(|(_, output)| output.discard());
+            Err(refusal)
+        }
+    }
+}
+
+fn open_missing(
+    options: &Options,
+    occasion: Occasion,
+    opened: &mut Vec<(Kind, Box<dyn Output>)>,
+) -> Result<(), Refusal> {
+    let setup = Setup { options, request_replay };
+    let mut failures = Vec::new();
+    for Wanted { kind, required } in output::wanted(options) {
+        let health = OUTPUTS.lock().health().find(|open| open.0 == kind).map(|open| open.1);
+        if health.is_some_and(|health| health != Health::Failed) {
+            continue;
+        }
+        let failed = OUTPUTS.lock().remove(|open| open == kind);
+        failed.into_iter().for_each(|output| output.close(Instant::now()));
+        match kind.open(&setup) {
+            Ok(output) => opened.push((kind, output)),
+            Err(cause) if required => return Err(Refusal::Output { kind, cause }),
+            Err(cause) => failures.push(Refusal::Output { kind, cause }),
+        }
+    }
+    // A program can run without the agent, but an attach that achieves nothing has failed.
+    let pointless = occasion == Occasion::Attach && opened.is_empty() && OUTPUTS.lock().is_empty();
+    for failure in failures {
+        if pointless {
+            return Err(failure);
+        }
+        log::warn!("{failure}");
+    }
+    Ok(())
+}
+
+fn listen(vm: JavaVM, callbacks: &Callbacks) -> Result<&'static Jvm, jvm::Error> {
+    let connection = match connection() {
+        Some(connection) => connection,
+        None => {
+            let jvm = Jvm::connect(vm, callbacks)?;
+            CONNECTION.get_or_init(|| Connection { jvm, names: NameCache::new() })
+        }
+    };
+    connection.jvm.listen().map(|()| &connection.jvm)
+}
+
+/// On a thread of its own, so that the output's writer goes on writing while the JVM replays.
+fn request_replay() {
+    let replay = || connection().map(|connection| connection.jvm.replay_from_own_thread());
+    if let Err(cause) = std::thread::Builder::new().name("opjvm-replay".into()).spawn(replay) {
+        log::debug!("no replay before shutdown: {cause}");
+    }
+}
+
+fn stop(chosen: impl Fn(Kind) -> bool) {
+    close(chosen);
+    let is_idle = OUTPUTS.lock().is_empty();
+    if let Some(connection) = connection().filter(|_| is_idle) {
+        connection.jvm.stop_listening();
+        connection.names.clear();
+        log::debug!("stopped");
+    }
+}
+
+/// Recovers the loads that are still in the JVM's queue, which it would drop, and closes the outputs.
+fn close(chosen: impl Fn(Kind) -> bool) {
+    let any_is =
+        |wanted: &[Health]| OUTPUTS.lock().health().any(|(kind, health)| chosen(kind) && wanted.contains(&health));
+    let Some(connection) = connection().filter(|_| !OUTPUTS.lock().is_empty()) else { return };
+    let deadline = Instant::now() + CLOSE_PATIENCE;
+    let must_wait = || any_is(&[Health::Behind]) && Instant::now() < deadline;
+    OUTPUTS.lock().begin_closing(&chosen);
+    while any_is(&[Health::Working, Health::Behind]) {
+        while must_wait() {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        connection.jvm.replay();
+        if !must_wait() {
+            break;
+        }
+    }
+    let outputs = OUTPUTS.lock().remove(&chosen);
+    outputs.into_iter().for_each(|output| output.close(deadline));
+    connection.names.evict_freed();
+    log::debug!("name cache: {}", connection.names);
+}

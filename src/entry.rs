@@ -1,0 +1,126 @@
+//! The three exported functions and the JVMTI callbacks. No panic gets past them.
+
+use crate::agent::{self, Connection, Outcome, events};
+use crate::code::MethodKey;
+use crate::jvm::{Callbacks, Class, CompiledMethod, Error, generated_code};
+use crate::logging;
+use crate::options::Occasion;
+use crate::os::twin;
+use jni::JavaVM;
+use jni::sys::{self, JNI_ERR, JNI_OK, jclass, jint, jlong, jmethodID};
+use jvmti_sys::{jthread, jvmtiAddrLocationMap, jvmtiEnv};
+use std::ffi::{CStr, c_char, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+type EntryPoint = unsafe extern "C" fn(*mut sys::JavaVM, *const c_char, *mut c_void) -> jint;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn Agent_OnLoad(vm: *mut sys::JavaVM, options: *const c_char, _reserved: *mut c_void) -> jint {
+    // SAFETY: the JVM's own arguments.
+    contain(|| unsafe { enter("Agent_OnLoad", vm, options, Occasion::Launch) }).unwrap_or(JNI_ERR)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn Agent_OnAttach(vm: *mut sys::JavaVM, options: *const c_char, _reserved: *mut c_void) -> jint {
+    // SAFETY: the JVM's own arguments.
+    contain(|| unsafe { enter("Agent_OnAttach", vm, options, Occasion::Attach) }).unwrap_or(JNI_ERR)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn Agent_OnUnload(_vm: *mut sys::JavaVM) {
+    contain(agent::shut_down);
+}
+
+/// # Safety
+/// `vm` is the running JVM, and `options` is null or a C string.
+unsafe fn enter(name: &str, vm: *mut sys::JavaVM, options: *const c_char, occasion: Occasion) -> jint {
+    // SAFETY: the other copy exports the same entry points, and takes the same arguments.
+    if let Some(first) = twin::earlier_copy().and_then(|copy| unsafe { copy.get::<EntryPoint>(name) }.ok()) {
+        // SAFETY: as above, and no copy is ever unloaded.
+        return unsafe { first(vm, options, std::ptr::null_mut()) };
+    }
+    logging::install();
+    // SAFETY: the caller's promise.
+    let (vm, text) = unsafe { (JavaVM::from_raw(vm), if options.is_null() { c"" } else { CStr::from_ptr(options) }) };
+    match agent::request(vm, &callbacks(), text.to_bytes(), occasion) {
+        // Returning an error would also keep the program from running, but as a failure to start the VM.
+        Ok(Outcome::Printed) if occasion == Occasion::Launch => std::process::exit(0),
+        Ok(_) => JNI_OK,
+        Err(refusal) => {
+            log::error!("{refusal}");
+            JNI_ERR
+        }
+    }
+}
+
+/// The panic hook has logged what is caught here.
+fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+fn connected(work: impl FnOnce(&Connection)) {
+    contain(|| agent::connection().map(work));
+}
+
+/// `Jni` stands for the JNIEnv of the older `jni-sys` that `jvmti-sys` is built on. No callback uses it.
+fn callbacks() -> Callbacks {
+    Callbacks {
+        VMInit: Some(vm_init),
+        VMDeath: Some(vm_death),
+        ClassLoad: Some(class_load),
+        ObjectFree: Some(object_free),
+        CompiledMethodLoad: Some(compiled_method_load),
+        CompiledMethodUnload: Some(compiled_method_unload),
+        DynamicCodeGenerated: Some(dynamic_code_generated),
+        ..Callbacks::default()
+    }
+}
+
+/// Some stubs, and methods compiled during start-up, are only ever posted by a replay.
+extern "C" fn vm_init<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread) {
+    connected(|connection| connection.jvm.replay());
+}
+
+extern "C" fn vm_death<Jni>(_: *mut jvmtiEnv, _: *mut Jni) {
+    contain(agent::shut_down);
+}
+
+unsafe extern "C" fn class_load<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread, class: jclass) {
+    connected(|connection| {
+        // SAFETY: the reference lasts as long as the callback.
+        let class = unsafe { Class::from_raw(&connection.jvm, class) };
+        connection.names.class_loaded(class).unwrap_or_else(Error::report);
+    });
+}
+
+extern "C" fn object_free(_: *mut jvmtiEnv, tag: jlong) {
+    connected(|connection| connection.names.class_freed(tag));
+}
+
+unsafe extern "C" fn compiled_method_load(
+    _: *mut jvmtiEnv,
+    method: jmethodID,
+    size: jint,
+    code: *const c_void,
+    map_length: jint,
+    map: *const jvmtiAddrLocationMap,
+    compile_info: *const c_void,
+) {
+    connected(|connection| {
+        // SAFETY: the callback's own arguments, not kept beyond it.
+        let event = unsafe { CompiledMethod::from_raw(method, (code, size), (map, map_length), compile_info) };
+        events::method_loaded(connection, &event);
+    });
+}
+
+extern "C" fn compiled_method_unload(_: *mut jvmtiEnv, method: jmethodID, code: *const c_void) {
+    contain(|| events::method_unloaded(code as u64, MethodKey(method as usize)));
+}
+
+unsafe extern "C" fn dynamic_code_generated(_: *mut jvmtiEnv, name: *const c_char, code: *const c_void, size: jint) {
+    contain(|| {
+        // SAFETY: the callback's own arguments, not kept beyond it.
+        let (name, code) = unsafe { generated_code(name, code, size) };
+        events::stub_generated(&name, code);
+    });
+}

@@ -1,0 +1,70 @@
+//! From a CompiledMethodLoad event to a `Compilation`.
+
+use super::mirror::MethodId;
+use super::{CompiledMethod, Error, Jvm, NameCache};
+use crate::code::{Compilation, Content, Depth, MethodKey, Region};
+use crate::logging::warn_once;
+use jni::Env;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+#[derive(Default)]
+struct Workspace {
+    compilation: Compilation,
+    /// Each method's index in the compilation, or `None` if the JVM would not name it.
+    indices: FxHashMap<MethodKey, Option<u32>>,
+}
+
+/// Taken and put back by each event, so its buffers are reused. A replay beside the service thread makes its own.
+static SPARE: Mutex<Option<Workspace>> = Mutex::new(None);
+
+/// Describes the method and gives the result to `deliver`, unless the JVM cannot name it.
+pub fn describe(jvm: &Jvm, names: &NameCache, event: &CompiledMethod, depth: Depth, deliver: impl FnOnce(&Region)) {
+    let mut workspace = SPARE.lock().take().unwrap_or_default();
+    names.evict_freed();
+    let filled =
+        jvm.vm.with_top_local_frame(|jni| Ok::<_, jni::errors::Error>(workspace.fill(jvm, jni, names, event, depth)));
+    match filled {
+        Ok(Ok(())) => {
+            let content = Content::Method(&workspace.compilation);
+            deliver(&Region { start: event.identity().span.start, code: event.code, content });
+        }
+        Ok(Err(error)) => error.report(),
+        Err(cause) => warn_once!("JNI: {cause}; some code may go unnamed, and further errors are not logged"),
+    }
+    *SPARE.lock() = Some(workspace);
+}
+
+impl Workspace {
+    fn fill(
+        &mut self,
+        jvm: &Jvm,
+        jni: &mut Env,
+        names: &NameCache,
+        event: &CompiledMethod,
+        depth: Depth,
+    ) -> Result<(), Error> {
+        let mut look_up = |id: MethodId| names.method(jvm, jni, id);
+        let Self { compilation, indices } = self;
+        compilation.begin(look_up(event.method)?, event.code.len() as u32, depth);
+        indices.clear();
+        indices.insert(event.method.key(), Some(Compilation::ROOT));
+        for (end, frames) in event.stacks() {
+            for (id, bytecode_index) in frames {
+                let add = || look_up(id).map(|method| compilation.add_method(method)).map_err(Error::report).ok();
+                if let Some(index) = *indices.entry(id.key()).or_insert_with(add)
+                    && !compilation.push_frame(index, bytecode_index)
+                {
+                    break;
+                }
+            }
+            compilation.end_stretch(end);
+        }
+        for (end, bytecode_index) in event.fallback_locations() {
+            compilation.push_frame(Compilation::ROOT, bytecode_index);
+            compilation.end_stretch(end);
+        }
+        compilation.finish();
+        Ok(())
+    }
+}

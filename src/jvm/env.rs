@@ -1,0 +1,173 @@
+//! The agent's JVMTI environment: getting it, switching its events, and replaying them.
+
+use crate::code::Origin;
+use crate::logging::warn_once;
+use jni::JavaVM;
+use jni::vm::AttachConfig;
+use jvmti_sys::jvmtiEvent::{self, *};
+use jvmti_sys::jvmtiEventMode::{self, JVMTI_DISABLE, JVMTI_ENABLE};
+use jvmti_sys::{JVMTI_VERSION_1_2, jthread, jvmtiCapabilities, jvmtiEnv, jvmtiPhase};
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::{mem, ptr};
+
+pub use jvmti_sys::jvmtiEventCallbacks as Callbacks;
+
+/// Calls a JVMTI function. Its status is read as an integer, because the crate's enum lacks the newest codes.
+macro_rules! jvmti {
+    ($jvm:expr, $function:ident $(, $argument:expr)*) => {{
+        let env = $jvm.raw();
+        let declared = (**env).$function.expect("JVMTI 1.2 has this function");
+        if false {
+            // Checks the arguments' types, which the transmute would not.
+            declared(env $(, $argument)*);
+        }
+        #[allow(clippy::missing_transmute_annotations)]
+        let function: unsafe extern "C" fn(_ $(, jvmti!(@infer $argument))*) -> u32 = std::mem::transmute(declared);
+        $crate::jvm::Error::check(stringify!($function), function(env $(, $argument)*))
+    }};
+    (@infer $argument:expr) => { _ };
+}
+pub(super) use jvmti;
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("{function} failed with error {code}")]
+pub struct Error {
+    function: &'static str,
+    code: i32,
+}
+
+impl Error {
+    const INVALID_METHODID: i32 = 23;
+    const ABSENT_INFORMATION: i32 = 101;
+    const NATIVE_METHOD: i32 = 104;
+    const WRONG_PHASE: i32 = 112;
+
+    pub(super) fn check(function: &'static str, status: u32) -> Result<(), Self> {
+        if status == 0 { Ok(()) } else { Err(Self { function, code: status as i32 }) }
+    }
+
+    /// The class file does not have what was asked for.
+    pub(super) fn is_absence(self) -> bool {
+        matches!(self.code, Self::ABSENT_INFORMATION | Self::NATIVE_METHOD)
+    }
+
+    /// Logs the first error, leaving out those that only mean that the method or the VM is gone.
+    pub fn report(self) {
+        if matches!(self.code, Self::INVALID_METHODID | Self::WRONG_PHASE) {
+            log::debug!("JVMTI: {self}");
+        } else {
+            warn_once!("JVMTI: {self}; some code may go unnamed, and further errors are not logged");
+        }
+    }
+}
+
+/// tag_objects, get_source_file_name, get_line_numbers, compiled_method_load_events and object_free_events.
+/// All five can be had on attach.
+const CAPABILITIES: jvmtiCapabilities = jvmtiCapabilities {
+    _bindgen_bitfield_1_: capability(0) | capability(11) | capability(12) | capability(27),
+    _bindgen_bitfield_2_: capability(32),
+    _bindgen_bitfield_3_: 0,
+    _bindgen_bitfield_4_: 0,
+};
+
+const fn capability(number: u32) -> u32 {
+    if cfg!(target_endian = "little") { 1 << (number % 32) } else { 1 << (31 - number % 32) }
+}
+
+/// Unloads come before loads, so that no load is ever seen without its unload.
+const EVENTS: [jvmtiEvent; 7] = [
+    JVMTI_EVENT_VM_INIT,
+    JVMTI_EVENT_VM_DEATH,
+    JVMTI_EVENT_OBJECT_FREE,
+    JVMTI_EVENT_CLASS_LOAD,
+    JVMTI_EVENT_COMPILED_METHOD_UNLOAD,
+    JVMTI_EVENT_COMPILED_METHOD_LOAD,
+    JVMTI_EVENT_DYNAMIC_CODE_GENERATED,
+];
+
+thread_local!(static ORIGIN: Cell<Origin> = const { Cell::new(Origin::Live) });
+
+/// Never disposed of once it has callbacks: they can still be running after `stop`, VMDeath and Agent_OnUnload.
+pub struct Jvm {
+    pub(super) vm: JavaVM,
+    env: *mut jvmtiEnv,
+}
+
+// SAFETY: a JVMTI environment may be used from any thread.
+unsafe impl Send for Jvm {}
+// SAFETY: as above.
+unsafe impl Sync for Jvm {}
+
+impl Jvm {
+    /// Gets the capabilities and registers the callbacks. On failure the JVM is as it was.
+    pub fn connect(vm: JavaVM, callbacks: &Callbacks) -> Result<Self, Error> {
+        let mut env: *mut c_void = ptr::null_mut();
+        // SAFETY: `vm` is the running JVM; the structures outlive the calls, and the JVM copies them.
+        unsafe {
+            let status = ((**vm.get_raw()).v1_2.GetEnv)(vm.get_raw(), &raw mut env, JVMTI_VERSION_1_2 as i32);
+            Error::check("GetEnv", status as u32)?;
+            let jvm = Self { vm, env: env.cast() };
+            jvmti!(jvm, AddCapabilities, ptr::from_ref(&CAPABILITIES))
+                .and_then(|()| jvmti!(jvm, SetEventCallbacks, ptr::from_ref(callbacks), size_of::<Callbacks>() as i32))
+                .inspect_err(|_| _ = jvmti!(jvm, DisposeEnvironment))?;
+            Ok(jvm)
+        }
+    }
+
+    pub(super) fn raw(&self) -> *mut jvmtiEnv {
+        self.env
+    }
+
+    /// Switches all events on, or none.
+    pub fn listen(&self) -> Result<(), Error> {
+        EVENTS.into_iter().try_for_each(|event| self.switch(JVMTI_ENABLE, event)).inspect_err(|_| self.stop_listening())
+    }
+
+    pub fn stop_listening(&self) {
+        for event in EVENTS.into_iter().rev() {
+            self.switch(JVMTI_DISABLE, event).unwrap_or_else(Error::report);
+        }
+    }
+
+    fn switch(&self, mode: jvmtiEventMode, event: jvmtiEvent) -> Result<(), Error> {
+        type Variadic<R> = unsafe extern "C" fn(*mut jvmtiEnv, jvmtiEventMode, jvmtiEvent, jthread, ...) -> R;
+        // SAFETY: the environment is valid, a null thread means all threads, and the status is an integer.
+        let status = unsafe {
+            let declared = (**self.env).SetEventNotificationMode.expect("JVMTI 1.2 has this function");
+            mem::transmute::<Variadic<_>, Variadic<u32>>(declared)(self.env, mode, event, ptr::null_mut())
+        };
+        Error::check("SetEventNotificationMode", status)
+    }
+
+    /// Has the JVM post all its code again, to the callbacks, on this thread. Does nothing before VMInit.
+    pub fn replay(&self) {
+        let mut phase = jvmtiPhase::JVMTI_PHASE_ONLOAD;
+        // SAFETY: the environment is valid, and the enum has every phase.
+        let asked = unsafe { jvmti!(self, GetPhase, &raw mut phase) };
+        if asked.is_err() || !matches!(phase, jvmtiPhase::JVMTI_PHASE_LIVE) {
+            return;
+        }
+        ORIGIN.set(Origin::Replay);
+        for event in [JVMTI_EVENT_DYNAMIC_CODE_GENERATED, JVMTI_EVENT_COMPILED_METHOD_LOAD] {
+            // SAFETY: the environment is valid.
+            unsafe { jvmti!(self, GenerateEvents, event) }.unwrap_or_else(Error::report);
+        }
+        ORIGIN.set(Origin::Live);
+    }
+
+    /// The same from a thread of the agent's own, which joins the JVM meanwhile.
+    pub fn replay_from_own_thread(&self) {
+        let config = || AttachConfig::new().scoped(true).thread_name(jni::jni_str!("opjvm-replay"));
+        let replayed = self.vm.attach_current_thread_with_config(config, None, |_| {
+            self.replay();
+            Ok::<_, jni::errors::Error>(())
+        });
+        replayed.unwrap_or_else(|cause| log::debug!("no replay: {cause}"));
+    }
+
+    /// What brought the event that this thread is handling.
+    pub fn origin() -> Origin {
+        ORIGIN.get()
+    }
+}

@@ -1,0 +1,174 @@
+//! Questions about classes and methods. Every buffer and reference that the JVM returns is owned and released here.
+
+use super::env::jvmti;
+use super::{Error, Jvm};
+use crate::code::text::from_modified_utf8;
+use crate::code::{LineNumbers, MethodKey};
+use jni::objects::{JFieldID, JObject};
+use jni::signature::{JavaType, Primitive};
+use jni::sys::{jclass, jmethodID};
+use jni::{Env, jni_sig, jni_str};
+use jvmti_sys::jvmtiLineNumberEntry;
+use std::borrow::Cow;
+use std::ffi::{CStr, c_char};
+use std::marker::PhantomData;
+use std::sync::OnceLock;
+use std::{ptr, slice};
+
+/// Memory that the JVM allocated for an answer.
+struct Buffer<'a, T> {
+    jvm: &'a Jvm,
+    start: *mut T,
+}
+
+impl<'a, T> Buffer<'a, T> {
+    fn new(jvm: &'a Jvm) -> Self {
+        Self { jvm, start: ptr::null_mut() }
+    }
+}
+
+impl<T> Drop for Buffer<'_, T> {
+    fn drop(&mut self) {
+        if !self.start.is_null() {
+            // SAFETY: this environment allocated it, and nothing borrows it any more.
+            _ = unsafe { jvmti!(self.jvm, Deallocate, self.start.cast::<u8>()) };
+        }
+    }
+}
+
+pub struct Text<'a>(Buffer<'a, c_char>);
+
+impl Text<'_> {
+    pub fn read(&self) -> Cow<'_, str> {
+        assert!(!self.0.start.is_null(), "JVMTI reported success and returned no string");
+        // SAFETY: the JVM wrote a NUL-terminated string, which lives as long as the buffer.
+        from_modified_utf8(unsafe { CStr::from_ptr(self.0.start) }.to_bytes())
+    }
+}
+
+const NO_GENERIC_SIGNATURE: *mut *mut c_char = ptr::null_mut();
+
+/// A class, for as long as the local reference to it lasts.
+#[derive(Clone, Copy)]
+pub struct Class<'a> {
+    jvm: &'a Jvm,
+    raw: jclass,
+}
+
+impl<'a> Class<'a> {
+    /// # Safety
+    /// `raw` is a reference to a class that stays valid for `'a`.
+    pub unsafe fn from_raw(jvm: &'a Jvm, raw: jclass) -> Self {
+        Self { jvm, raw }
+    }
+
+    pub(super) fn signature(self) -> Result<Text<'a>, Error> {
+        let mut text = Buffer::new(self.jvm);
+        // SAFETY: the class is valid, and the buffer takes what is returned.
+        unsafe { jvmti!(self.jvm, GetClassSignature, self.raw, &raw mut text.start, NO_GENERIC_SIGNATURE) }?;
+        Ok(Text(text))
+    }
+
+    pub(super) fn source_file(self) -> Result<Option<Text<'a>>, Error> {
+        let mut text = Buffer::new(self.jvm);
+        // SAFETY: the class is valid, and the buffer takes what is returned.
+        match unsafe { jvmti!(self.jvm, GetSourceFileName, self.raw, &raw mut text.start) } {
+            Err(error) if error.is_absence() => Ok(None),
+            status => status.map(|()| Some(Text(text))),
+        }
+    }
+
+    /// 0 if the class has none.
+    pub(super) fn tag(self) -> Result<i64, Error> {
+        let mut tag = 0;
+        // SAFETY: the class is valid.
+        unsafe { jvmti!(self.jvm, GetTag, self.raw, &raw mut tag) }.map(|()| tag)
+    }
+
+    pub(super) fn set_tag(self, tag: i64) -> Result<(), Error> {
+        // SAFETY: the class is valid.
+        unsafe { jvmti!(self.jvm, SetTag, self.raw, tag) }
+    }
+
+    /// How often the class has been redefined, if the JVM says.
+    ///
+    /// JVMTI's own notice, ClassFileLoadHook, slows every class load and misses retransformations. HotSpot keeps
+    /// this count in `java.lang.Class` for reflection's caches, which have the same problem.
+    pub(super) fn redefinitions(self, jni: &mut Env) -> Option<i32> {
+        static FIELD: OnceLock<Option<JFieldID>> = OnceLock::new();
+        // SAFETY: the reference is valid, and the wrapper does not delete it.
+        let class = unsafe { JObject::from_raw(jni, self.raw) };
+        let field = FIELD.get().copied().unwrap_or_else(|| {
+            let found = jni.with_local_frame(1, |jni| {
+                let class_class = jni.get_object_class(&class)?;
+                jni.get_field_id(&class_class, jni_str!("classRedefinedCount"), jni_sig!("I"))
+            });
+            *FIELD.get_or_init(|| found.ok())
+        })?;
+        // SAFETY: the field is an int of `java.lang.Class`, and the object is one.
+        unsafe { jni.get_field_unchecked(&class, field, JavaType::Primitive(Primitive::Int)) }.ok()?.i().ok()
+    }
+}
+
+/// A jmethodID, usable only inside the load callback that brought it: later its class may be gone.
+#[derive(Clone, Copy)]
+pub struct MethodId<'event> {
+    raw: jmethodID,
+    event: PhantomData<&'event ()>,
+}
+
+impl MethodId<'_> {
+    /// # Safety
+    /// `raw` came with an event that lasts for the lifetime.
+    pub(super) unsafe fn from_raw(raw: jmethodID) -> Self {
+        Self { raw, event: PhantomData }
+    }
+
+    pub fn key(self) -> MethodKey {
+        MethodKey(self.raw as usize)
+    }
+
+    pub(super) fn with_class<T>(
+        self,
+        jvm: &Jvm,
+        jni: &mut Env,
+        work: impl FnOnce(Class, &mut Env) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut raw = ptr::null_mut();
+        // SAFETY: the event keeps the method alive.
+        unsafe { jvmti!(jvm, GetMethodDeclaringClass, self.raw, &raw mut raw) }?;
+        let result = work(Class { jvm, raw }, jni);
+        // SAFETY: the call made this local reference, and `work` cannot have kept it.
+        jni.delete_local_ref(unsafe { JObject::from_raw(jni, raw) });
+        result
+    }
+
+    pub(super) fn name_and_descriptor(self, jvm: &Jvm) -> Result<(Text<'_>, Text<'_>), Error> {
+        let (mut name, mut descriptor) = (Buffer::new(jvm), Buffer::new(jvm));
+        // SAFETY: the event keeps the method alive, and the buffers take what is returned.
+        unsafe {
+            jvmti!(jvm, GetMethodName, self.raw, &raw mut name.start, &raw mut descriptor.start, NO_GENERIC_SIGNATURE)
+        }?;
+        Ok((Text(name), Text(descriptor)))
+    }
+
+    pub(super) fn line_numbers(self, jvm: &Jvm) -> Result<LineNumbers, Error> {
+        let (mut count, mut table) = (0, Buffer::<jvmtiLineNumberEntry>::new(jvm));
+        // SAFETY: the event keeps the method alive, and the buffer takes what is returned.
+        match unsafe { jvmti!(jvm, GetLineNumberTable, self.raw, &raw mut count, &raw mut table.start) } {
+            Err(error) if error.is_absence() => return Ok(LineNumbers::default()),
+            status => status?,
+        }
+        // SAFETY: the JVM wrote `count` entries.
+        let entries = unsafe { array(table.start, count) };
+        // Both fields are 16 bits wide in a class file.
+        Ok(LineNumbers::new(entries.iter().map(|entry| (entry.start_location as u16, entry.line_number as u16))))
+    }
+}
+
+/// # Safety
+/// Unless `start` is null, it points at `count` values that last for `'a`.
+pub(super) unsafe fn array<'a, T>(start: *const T, count: i32) -> &'a [T] {
+    // SAFETY: the caller's promise.
+    if start.is_null() || count <= 0 { &[] } else { unsafe { slice::from_raw_parts(start, count as usize) } }
+}

@@ -1,0 +1,19 @@
+//! The only part that speaks JVMTI. It turns the JVM's events into the plain model of `code`.
+//!
+//! No lock or map guard is ever held across a call into the JVM: such a call can stop at a safepoint, and after
+//! the VM's last one it never returns.
+
+mod describe;
+#[allow(unsafe_code)]
+mod env;
+#[allow(unsafe_code)]
+mod event;
+#[allow(unsafe_code)]
+mod mirror;
+mod names;
+
+pub use describe::describe;
+pub use env::{Callbacks, Error, Jvm};
+pub use event::{CompiledMethod, generated_code};
+pub use mirror::Class;
+pub use names::NameCache;

@@ -1,0 +1,95 @@
+//! Every option: its spelling, its help and its effect.
+
+use super::value::{Expected, boolean, keyword, size};
+use super::{Opagent, OptionError, Options, When};
+use crate::code::NameStyle;
+
+#[derive(Clone, Copy)]
+pub enum Takes {
+    Boolean,
+    Value(&'static str),
+}
+
+pub struct Spec {
+    pub key: &'static str,
+    pub takes: Takes,
+    pub help: &'static str,
+    pub apply: fn(&mut Options, &str) -> Result<(), Expected>,
+}
+
+pub const OPTIONS: &[Spec] = &[
+    Spec {
+        key: "version",
+        takes: Takes::Boolean,
+        help: "print the versions of the agent and libopagent, and exit",
+        apply: |options, text| boolean(text).map(|value| options.version = value),
+    },
+    Spec {
+        key: "help",
+        takes: Takes::Boolean,
+        help: "print this text, and exit",
+        apply: |options, text| boolean(text).map(|value| options.help = value),
+    },
+    Spec {
+        key: "debug",
+        takes: Takes::Boolean,
+        help: "log activation, every load and unload, and the name cache's counts",
+        apply: |options, text| boolean(text).map(|value| options.debug = value),
+    },
+    Spec {
+        key: "log",
+        takes: Takes::Value("FILE"),
+        help: "where messages go; %p is the process id (default: standard error)",
+        apply: |options, text| {
+            options.log = Some(text.to_owned());
+            Ok(())
+        },
+    },
+    Spec {
+        key: "opagent",
+        takes: Takes::Value("auto|builtin|PATH"),
+        help: "who writes OProfile's dump (default: libopagent if installed, else built in)",
+        apply: |options, text| {
+            let named = keyword(text, &[("auto", Opagent::Auto), ("builtin", Opagent::Builtin)]);
+            options.opagent = Some(named.unwrap_or_else(|_| Opagent::Library(text.into())));
+            Ok(())
+        },
+    },
+    Spec {
+        key: "names",
+        takes: Takes::Value("jvm|dotted"),
+        help: "Lpkg/Cls;name(sig)ret (the default) or pkg.Cls.name(sig)ret",
+        apply: |options, text| {
+            keyword(text, &[("jvm", NameStyle::Jvm), ("dotted", NameStyle::Dotted)]).map(|value| options.names = value)
+        },
+    },
+    Spec {
+        key: "when",
+        takes: Takes::Value("always|profiling"),
+        help: "profiling: stay dormant unless a profiler is running (default: always)",
+        apply: |options, text| {
+            keyword(text, &[("always", When::Always), ("profiling", When::Profiling)]).map(|value| options.when = value)
+        },
+    },
+    Spec {
+        key: "limit",
+        takes: Takes::Value("SIZE"),
+        help: "the most that one output file may hold, such as 500k or 64M (default: 2g)",
+        apply: |options, text| size(text).map(|value| options.limit = value),
+    },
+    Spec {
+        key: "stop",
+        takes: Takes::Boolean,
+        help: "on attach: close the outputs and stop listening",
+        apply: |options, text| boolean(text).map(|value| options.stop = value),
+    },
+];
+
+pub fn find(key: &str) -> Result<&'static Spec, OptionError> {
+    OPTIONS.iter().find(|option| option.key.eq_ignore_ascii_case(key)).ok_or_else(|| {
+        let typed = key.to_ascii_lowercase();
+        let likeness = |known: &str| strsim::jaro_winkler(known, &typed);
+        let nearest = OPTIONS.iter().map(|option| option.key).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        OptionError::Unknown { key: key.to_owned(), nearest: nearest.unwrap_or("help") }
+    })
+}

@@ -1,0 +1,71 @@
+use super::*;
+
+fn launch(text: &str) -> Result<Options, OptionError> {
+    Options::default().amended(text.as_bytes(), Occasion::Launch)
+}
+
+fn refusal(text: &str, occasion: Occasion) -> String {
+    Options::default().amended(text.as_bytes(), occasion).unwrap_err().to_string()
+}
+
+#[test]
+fn case_spaces_and_empty_items_do_not_matter_but_paths_keep_their_case() {
+    let expected = Options {
+        debug: true,
+        names: NameStyle::Dotted,
+        log: Some("/Logs/a=b.%p".into()),
+        opagent: Some(Opagent::Library("/Lib/x.so".into())),
+        ..Options::default()
+    };
+    assert_eq!(launch(" DEBUG ,, Names = DOTTED,log= /Logs/a=b.%p ,opagent=/Lib/x.so,"), Ok(expected));
+}
+
+#[test]
+fn booleans() {
+    for (yes, no) in [("yes", "no"), ("TRUE", "False"), ("on", "off"), ("1", "0")] {
+        assert!(launch(&format!("debug={yes}")).unwrap().debug);
+        assert!(!launch(&format!("debug,debug={no}")).unwrap().debug);
+    }
+}
+
+#[test]
+fn sizes() {
+    for (text, bytes) in [("4096", 4096), ("500k", 512_000), ("64M", 64 << 20), ("1 GiB", 1 << 30), ("1.5mb", 3 << 19)]
+    {
+        assert_eq!(launch(&format!("limit={text}")).unwrap().limit, bytes);
+    }
+    for text in ["0", "1023", "-1k", "k", "1e9", "5 parsecs", "1.2.3m", "99999999999t"] {
+        assert!(matches!(launch(&format!("limit={text}")), Err(OptionError::BadValue { .. })), "{text}");
+    }
+}
+
+#[test]
+fn an_unknown_key_gets_the_nearest() {
+    for (typed, meant) in [("nmes", "names"), ("DEGUB", "debug"), ("logfile", "log"), ("agent", "opagent")] {
+        assert_eq!(launch(typed), Err(OptionError::Unknown { key: typed.into(), nearest: meant }));
+    }
+}
+
+#[test]
+fn refusals_name_the_cure() {
+    assert_eq!(refusal("names=java", Occasion::Launch), r#"bad value "java" for option "names": use jvm or dotted"#);
+    assert_eq!(refusal("log", Occasion::Launch), r#"option "log" needs a value: write log=FILE"#);
+    assert!(refusal("debug,names", Occasion::Attach).ends_with(r#"'"names=jvm|dotted"'"#));
+    assert!(!refusal("debug=yes,names", Occasion::Attach).contains("jcmd"));
+    assert_eq!(launch("stop"), Err(OptionError::StopAtLaunch));
+}
+
+#[test]
+fn an_attach_inherits_settings_but_not_requests() {
+    let launched = launch("when=profiling,names=dotted,help").unwrap();
+    let expected = Options { names: NameStyle::Dotted, debug: true, ..Options::default() };
+    assert_eq!(launched.amended(b"debug", Occasion::Attach), Ok(expected));
+}
+
+#[test]
+fn the_manual_lists_every_option() {
+    let manual = include_str!("../../docs/options.md");
+    for option in OPTIONS {
+        assert!(manual.contains(&format!("| `{}", option.key)), "{}", option.key);
+    }
+}

@@ -1,0 +1,9 @@
+//! What the agent needs from Linux: safely made files, clocks, `/proc` and the dynamic loader.
+
+pub mod clock;
+#[allow(unsafe_code)]
+pub mod fork;
+pub mod place;
+pub mod process;
+#[allow(unsafe_code)]
+pub mod twin;

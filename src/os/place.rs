@@ -1,0 +1,165 @@
+//! Makes output files in folders that other users can write to.
+//!
+//! Each step goes through the descriptor of the folder before it, so no link is followed and a path that is swapped
+//! meanwhile changes nothing.
+
+use parking_lot::Mutex;
+use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, Stat};
+use rustix::io::Errno;
+use rustix::process::geteuid;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlaceError {
+    #[error("{} is {what}: remove it", .path.display())]
+    InTheWay { path: PathBuf, what: &'static str },
+    #[error("{}: {cause}: {}", .path.display(), cure(.cause))]
+    Io { path: PathBuf, cause: io::Error },
+}
+
+impl PlaceError {
+    pub fn io(path: &Path, cause: impl Into<io::Error>) -> Self {
+        Self::Io { path: path.to_owned(), cause: cause.into() }
+    }
+}
+
+pub fn cure(cause: &io::Error) -> &'static str {
+    use io::ErrorKind::*;
+    match cause.kind() {
+        PermissionDenied => "make the folder writable for this user (chmod 1777 for all users)",
+        StorageFull | QuotaExceeded => "free some space there",
+        FileTooLarge => "raise the limit on file sizes (ulimit -f)",
+        ReadOnlyFilesystem => "mount a writable file system there",
+        NotFound => "create the folder",
+        _ => "check the folder and its file system",
+    }
+}
+
+pub struct Folder {
+    path: PathBuf,
+    descriptor: OwnedFd,
+    others_can_swap_files: bool,
+}
+
+/// Where this process has made files. What lies there later is a closed output, not an earlier process's leftover.
+static MADE_HERE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+impl Folder {
+    /// A folder that the user or the system chose. Its path may hold links.
+    pub fn existing(path: &Path) -> Result<Self, PlaceError> {
+        let descriptor = fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
+        Self::new(path.to_owned(), descriptor.map_err(|cause| PlaceError::io(path, cause))?, false)
+    }
+
+    /// A folder for all users, made if need be: world-writable and sticky, whatever the umask.
+    pub fn shared(&self, name: &str) -> Result<Self, PlaceError> {
+        let path = self.path.join(name);
+        let open = |access| {
+            fs::openat(self, name, access | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())
+        };
+        let for_all = Mode::from_raw_mode(0o1777);
+        let opened = match fs::mkdirat(self, name, for_all) {
+            Ok(()) => open(OFlags::PATH).and_then(|made| change_mode(&made, for_all).map(|()| made)),
+            Err(Errno::EXIST) => open(OFlags::PATH),
+            Err(other) => Err(other),
+        };
+        match opened {
+            Ok(descriptor) => Self::new(path, descriptor, self.others_can_swap_files),
+            Err(Errno::NOTDIR | Errno::LOOP) => {
+                Err(PlaceError::InTheWay { path, what: "a link or a file, not a folder" })
+            }
+            Err(cause) => Err(PlaceError::io(&path, cause)),
+        }
+    }
+
+    fn new(path: PathBuf, descriptor: OwnedFd, parent_is_open: bool) -> Result<Self, PlaceError> {
+        let stat = fs::fstat(&descriptor).map_err(|cause| PlaceError::io(&path, cause))?;
+        let mode = Mode::from_raw_mode(stat.st_mode);
+        let foreign = stat.st_uid != 0 && stat.st_uid != geteuid().as_raw();
+        let unguarded = mode.intersects(Mode::WGRP | Mode::WOTH) && !mode.contains(Mode::SVTX);
+        Ok(Self { path, descriptor, others_can_swap_files: parent_is_open || foreign || unguarded })
+    }
+
+    /// Whether a user other than this one and root could replace a file here, which makes opening by name unsafe.
+    pub fn others_can_swap_files(&self) -> bool {
+        self.others_can_swap_files
+    }
+
+    /// A new file of mode 0600. An earlier process's file of that name is replaced if it is this user's, and one that
+    /// this process closed is kept as `NAME.N`. Anything else is left alone.
+    pub fn create(self, name: &str) -> Result<(File, Place), PlaceError> {
+        let place = Place { path: self.path.join(name), name: name.to_owned(), folder: self };
+        let failed = |cause| PlaceError::io(&place.path, cause);
+        let mut made_here = MADE_HERE.lock();
+        let ours = made_here.contains(&place.path);
+        match fs::statat(&place.folder, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(found) => match obstacle(&found) {
+                Some(what) => return Err(PlaceError::InTheWay { path: place.path, what }),
+                None if ours => place.set_aside().map_err(failed)?,
+                None => fs::unlinkat(&place.folder, name, AtFlags::empty()).map_err(failed)?,
+            },
+            Err(Errno::NOENT) => {}
+            Err(cause) => return Err(failed(cause)),
+        }
+        let private = Mode::RUSR | Mode::WUSR;
+        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let file = fs::openat(&place.folder, name, flags, private).map_err(failed)?;
+        // Undoes the umask. A file system without modes may refuse, and is still usable.
+        _ = fs::fchmod(&file, private);
+        if !ours {
+            made_here.push(place.path.clone());
+        }
+        Ok((file.into(), place))
+    }
+}
+
+impl AsFd for Folder {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.descriptor.as_fd()
+    }
+}
+
+/// `fchmod` refuses an `O_PATH` descriptor, and a folder made under a umask such as 0777 cannot be opened otherwise.
+fn change_mode(folder: &OwnedFd, mode: Mode) -> rustix::io::Result<()> {
+    use std::os::fd::AsRawFd;
+    match fs::openat(folder, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()) {
+        Ok(readable) => fs::fchmod(readable, mode),
+        Err(_) => fs::chmodat(CWD, format!("/proc/self/fd/{}", folder.as_raw_fd()), mode, AtFlags::empty()),
+    }
+}
+
+fn obstacle(found: &Stat) -> Option<&'static str> {
+    match FileType::from_raw_mode(found.st_mode) {
+        FileType::Symlink => Some("a symbolic link"),
+        FileType::RegularFile if found.st_uid != geteuid().as_raw() => Some("another user's file"),
+        FileType::RegularFile if found.st_nlink > 1 => Some("a hard link"),
+        FileType::RegularFile => None,
+        _ => Some("not a regular file"),
+    }
+}
+
+/// Where a file was made.
+pub struct Place {
+    folder: Folder,
+    name: String,
+    path: PathBuf,
+}
+
+impl Place {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn remove(&self) {
+        _ = fs::unlinkat(&self.folder, &self.name, AtFlags::empty());
+    }
+
+    fn set_aside(&self) -> rustix::io::Result<()> {
+        let mut names = (1u64..).map(|number| format!("{}.{number}", self.name));
+        let free = names.find(|name| fs::statat(&self.folder, name, AtFlags::SYMLINK_NOFOLLOW).is_err());
+        fs::renameat(&self.folder, &self.name, &self.folder, free.ok_or(Errno::EXIST)?)
+    }
+}

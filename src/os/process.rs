@@ -1,0 +1,37 @@
+//! Questions answered by `/proc`.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::fs::MetadataExt;
+
+/// The first of `commands` that some visible process is running.
+pub fn find_running(commands: &[&'static str]) -> Option<&'static str> {
+    numbers_in("/proc").ok()?.find_map(|pid| {
+        // `comm` is much cheaper for the kernel to produce than `stat`, and this runs for every process.
+        let mut name = [0; 32];
+        let length = File::open(format!("/proc/{pid}/comm")).ok()?.read(&mut name).ok()?;
+        let command = commands.iter().find(|command| command.as_bytes() == name[..length].trim_ascii_end())?;
+        (!is_zombie(pid)).then_some(*command)
+    })
+}
+
+pub fn is_zombie(pid: u32) -> bool {
+    // The state follows the command, which is in parentheses and may itself hold any character.
+    let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+    stat.rsplit(|&byte| byte == b')').next().is_some_and(|fields| fields.starts_with(b" Z"))
+}
+
+/// Another descriptor of this process for the same file.
+pub fn other_descriptor_of(file: &File) -> io::Result<RawFd> {
+    let wanted = file.metadata()?;
+    let mut others = numbers_in("/proc/self/fd")?.map(|fd| fd as RawFd).filter(|&fd| fd != file.as_raw_fd());
+    let is_same = |found: fs::Metadata| (found.dev(), found.ino()) == (wanted.dev(), wanted.ino());
+    others
+        .find(|fd| fs::metadata(format!("/proc/self/fd/{fd}")).is_ok_and(is_same))
+        .ok_or_else(|| io::Error::other("no other descriptor leads to the file"))
+}
+
+fn numbers_in(folder: &str) -> io::Result<impl Iterator<Item = u32>> {
+    Ok(fs::read_dir(folder)?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()))
+}

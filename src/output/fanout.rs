@@ -1,0 +1,109 @@
+//! Hands one description of each region to every open output.
+
+use super::{Delivery, Health, Kind, Output};
+use crate::code::{Depth, Identity, LiveTable, MethodKey, Origin, Region};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// Outputs start at different times and may drop loads, so each has its own table of what it knows.
+struct Channel {
+    kind: Kind,
+    output: Box<dyn Output>,
+    live: LiveTable,
+    /// After a panic the output's state is unknown.
+    panicked: bool,
+    /// The final replay has begun. An unload that it overtook could remove code that is live again.
+    closing: bool,
+}
+
+impl Channel {
+    fn health(&self) -> Health {
+        if self.panicked { Health::Failed } else { self.output.health() }
+    }
+
+    fn wants(&mut self, identity: Identity, origin: Origin) -> bool {
+        self.health() == Health::Working && self.live.is_news(identity, origin)
+    }
+
+    fn guarded(&mut self, work: impl FnOnce(&mut Self) -> bool) -> bool {
+        catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|_| {
+            self.panicked = true;
+            false
+        })
+    }
+
+    fn load(&mut self, region: &Region, origin: Origin) -> bool {
+        let identity = region.identity();
+        // An output that joined while the region was being described gets it from its own replay.
+        let too_shallow = region.compilation().is_some_and(|described| described.depth() < self.output.depth());
+        if too_shallow || !self.wants(identity, origin) {
+            return false;
+        }
+        while let Some(stale) = self.live.retire_overlap(identity.span) {
+            log::debug!("unload {:#x} from {}: its address is in use again", stale.start, self.kind.name());
+            self.output.unload(stale);
+        }
+        let taken = self.output.load(region) == Delivery::Taken;
+        if taken {
+            self.live.insert(identity, origin);
+        }
+        taken
+    }
+
+    fn unload(&mut self, start: u64, method: MethodKey) -> bool {
+        !self.closing
+            && self.health() != Health::Failed
+            && self.live.unload(start, method).map(|span| self.output.unload(span)).is_some()
+    }
+}
+
+#[derive(Default)]
+pub struct Fanout {
+    channels: Vec<Channel>,
+}
+
+impl Fanout {
+    pub const fn new() -> Self {
+        Self { channels: Vec::new() }
+    }
+
+    pub fn add(&mut self, kind: Kind, output: Box<dyn Output>) {
+        self.channels.push(Channel { kind, output, live: LiveTable::default(), panicked: false, closing: false });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.channels.is_empty()
+    }
+
+    pub fn health(&self) -> impl Iterator<Item = (Kind, Health)> {
+        self.channels.iter().map(|channel| (channel.kind, channel.health()))
+    }
+
+    /// How fully a region must be described, or `None` if no output wants it: the cheap way out of a replay.
+    pub fn depth_wanted(&mut self, identity: Identity, origin: Origin) -> Option<Depth> {
+        let wanting = |channel: &mut Channel| channel.wants(identity, origin).then(|| channel.output.depth());
+        self.channels.iter_mut().filter_map(wanting).max()
+    }
+
+    /// Returns whether any output took it.
+    pub fn load(&mut self, region: &Region, origin: Origin) -> bool {
+        self.offer(|channel| channel.load(region, origin))
+    }
+
+    /// Returns whether any output knew the region.
+    pub fn unload(&mut self, start: u64, method: MethodKey) -> bool {
+        self.offer(|channel| channel.unload(start, method))
+    }
+
+    fn offer(&mut self, event: impl Fn(&mut Channel) -> bool) -> bool {
+        self.channels.iter_mut().fold(false, |taken, channel| channel.guarded(&event) | taken)
+    }
+
+    pub fn begin_closing(&mut self, chosen: impl Fn(Kind) -> bool) {
+        self.channels.iter_mut().filter(|channel| chosen(channel.kind)).for_each(|channel| channel.closing = true);
+    }
+
+    /// Nothing more reaches the outputs that are returned.
+    pub fn remove(&mut self, chosen: impl Fn(Kind) -> bool) -> Vec<Box<dyn Output>> {
+        self.channels.extract_if(.., |channel| chosen(channel.kind)).map(|channel| channel.output).collect()
+    }
+}

@@ -1,0 +1,126 @@
+//! An output that is a file: an encoder, a spool and a safely made place. All files' guarantees come from here.
+
+use super::spool::{Drain, Groups, Plan, Spool};
+use super::{Delivery, Health, OpenError, Output, Setup};
+use crate::code::{Depth, Region, Span};
+use crate::os::fork::NotInherited;
+use crate::os::place::{Place, PlaceError};
+use rustix::fs::{FlockOperation, flock};
+use rustix::io::Errno;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, AsRawFd};
+use std::time::Instant;
+
+/// Turns events into one format's records. What one call appends reaches the file whole or not at all.
+pub trait Encoder: Send + 'static {
+    fn depth(&self) -> Depth {
+        Depth::Innermost
+    }
+
+    fn load(&mut self, out: &mut Vec<u8>, region: &Region);
+
+    fn unload(&mut self, _out: &mut Vec<u8>, _span: Span) {}
+
+    fn trailer(_out: &mut Vec<u8>) {}
+}
+
+struct FileOutput<E> {
+    encoder: E,
+    spool: Spool,
+    place: Place,
+}
+
+/// Starts the output on a new file. `prepare` writes its header, and returns the way in and the header's length.
+/// If that fails, no file is left.
+pub fn start<E: Encoder, D: Drain + 'static>(
+    setup: &Setup,
+    place: Place,
+    encoder: E,
+    prepare: impl FnOnce() -> io::Result<(D, u64)>,
+) -> Result<Box<dyn Output>, OpenError> {
+    let spool = prepare().and_then(|(drain, length)| {
+        let (path, limit) = (place.path().to_owned(), setup.options.limit);
+        Spool::start(
+            Box::new(drain),
+            Plan { path, limit, length, trailer: E::trailer, request_replay: setup.request_replay },
+        )
+    });
+    match spool {
+        Ok(spool) => Ok(Box::new(FileOutput { encoder, spool, place })),
+        Err(cause) => {
+            place.remove();
+            Err(PlaceError::io(place.path(), cause).into())
+        }
+    }
+}
+
+impl<E: Encoder> Output for FileOutput<E> {
+    fn depth(&self) -> Depth {
+        self.encoder.depth()
+    }
+
+    fn load(&mut self, region: &Region) -> Delivery {
+        self.spool.push_load(|out| self.encoder.load(out, region))
+    }
+
+    fn unload(&mut self, span: Span) {
+        self.spool.push_unload(|out| self.encoder.unload(out, span));
+    }
+
+    fn health(&self) -> Health {
+        self.spool.health()
+    }
+
+    fn close(self: Box<Self>, deadline: Instant) {
+        self.spool.close(deadline);
+    }
+
+    fn discard(self: Box<Self>) {
+        self.place.remove();
+        self.spool.close(Instant::now());
+    }
+}
+
+/// Takes the file's `flock` if it is free. A file system without locks has no one to wait for.
+pub fn try_lock(file: impl AsFd) -> bool {
+    flock(file, FlockOperation::NonBlockingLockExclusive) != Err(Errno::WOULDBLOCK)
+}
+
+/// Appends to a file under its `flock`, so that a reader who takes the lock sees only whole records.
+pub struct Appender {
+    _not_inherited: NotInherited,
+    file: File,
+    length: u64,
+}
+
+impl Appender {
+    pub fn with_header(file: File, header: &[u8]) -> io::Result<(Self, u64)> {
+        let mut appender = Self { _not_inherited: NotInherited::new(file.as_raw_fd()), file, length: 0 };
+        if appender.write(Groups::single(header))? < header.len() {
+            return Err(Errno::WOULDBLOCK.into());
+        }
+        Ok((appender, header.len() as u64))
+    }
+
+    fn append(&mut self, groups: Groups) -> io::Result<()> {
+        if let Err(cause) = self.file.write_all(groups.bytes) {
+            let written = self.file.metadata().map_or(0, |metadata| metadata.len().saturating_sub(self.length));
+            self.file.set_len(self.length + groups.whole_within(written as usize) as u64)?;
+            return Err(cause);
+        }
+        self.length += groups.bytes.len() as u64;
+        Ok(())
+    }
+}
+
+impl Drain for Appender {
+    fn write(&mut self, groups: Groups) -> io::Result<usize> {
+        if !try_lock(&self.file) {
+            return Ok(0);
+        }
+        let appended = self.append(groups);
+        _ = flock(&self.file, FlockOperation::Unlock);
+        appended.map(|()| groups.bytes.len())
+    }
+}

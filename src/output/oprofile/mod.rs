@@ -1,0 +1,102 @@
+//! OProfile: `/tmp/.oprofile/jitdump/PID.dump`, which opjitconv turns into an ELF file when operf ends.
+//!
+//! ```sh
+//! operf java -agentpath:liboprofile_jvmti.so ... && opreport -l && opannotate --source
+//! ```
+//!
+//! Both writers queue the same bytes. The built-in one appends them; the other reads them back into libopagent's calls.
+
+#[allow(unsafe_code)]
+mod libopagent;
+mod locate;
+#[allow(unsafe_code)]
+mod through_library;
+
+use super::file::{self, Appender, Encoder};
+use super::{OpenError, Output, Setup};
+use crate::code::{Region, Span, Spelling};
+use crate::format::oprofile::{self as format, DUMP_FOLDER, Target};
+use crate::options::{Opagent, Options};
+use crate::os::clock::wall_seconds;
+use crate::os::place::{Folder, PlaceError};
+use libopagent::Libopagent;
+use std::path::Path;
+use through_library::ThroughLibrary;
+
+struct DumpEncoder(Spelling);
+
+impl Encoder for DumpEncoder {
+    fn load(&mut self, out: &mut Vec<u8>, region: &Region) {
+        let time = wall_seconds();
+        format::encode_load(out, time, region.start, self.0.region(region), region.code);
+        if let Some(lines) = region.line_starts() {
+            format::encode_lines(out, time, region.start, lines);
+        }
+    }
+
+    fn unload(&mut self, out: &mut Vec<u8>, span: Span) {
+        format::encode_unload(out, wall_seconds(), span.start);
+    }
+
+    fn trailer(out: &mut Vec<u8>) {
+        format::encode_close(out, wall_seconds());
+    }
+}
+
+pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
+    let mut library = chosen_library(setup.options)?;
+    let folder = dump_folder()?;
+    if let Some(unused) = library.take_if(|_| folder.others_can_swap_files()) {
+        let named = matches!(setup.options.opagent, Some(Opagent::Library(_)));
+        log::log!(
+            if named { log::Level::Warn } else { log::Level::Debug },
+            "not using {}: it opens the dump by name, and another user could replace files in {DUMP_FOLDER}; \
+             the built-in writer takes over. To use the library, let root own both folders with mode 1777",
+            unused.path().display()
+        );
+    }
+    let (dump, place) = folder.create(&format::dump_name(std::process::id()))?;
+    let encoder = DumpEncoder(Spelling::new(setup.options.names));
+    let path = place.path().display();
+    match library {
+        Some(library) => {
+            log::debug!("oprofile: writing {path} with libopagent ({})", library.path().display());
+            file::start(setup, place, encoder, || ThroughLibrary::open(library, &dump))
+        }
+        None => {
+            log::debug!("oprofile: writing {path} with the built-in writer");
+            file::start(setup, place, encoder, || Appender::with_header(dump, &native_header()?))
+        }
+    }
+}
+
+/// The second line of `version`.
+pub fn describe_writer(options: &Options) -> Result<String, OpenError> {
+    Ok(match chosen_library(options)? {
+        Some(library) => {
+            let (major, minor) = library.version();
+            format!("libopagent {major}.{minor} ({})", library.path().display())
+        }
+        None => "libopagent is not in use: the built-in writer is".into(),
+    })
+}
+
+fn chosen_library(options: &Options) -> Result<Option<Libopagent>, OpenError> {
+    match &options.opagent {
+        Some(Opagent::Builtin) => Ok(None),
+        Some(Opagent::Library(path)) => Libopagent::load(path).map(Some),
+        Some(Opagent::Auto) | None => Ok(locate::candidates().find_map(|path| Libopagent::load(&path).ok())),
+    }
+}
+
+fn dump_folder() -> Result<Folder, PlaceError> {
+    let mut below_tmp = DUMP_FOLDER.split('/').skip(2);
+    below_tmp.try_fold(Folder::existing(Path::new("/tmp"))?, |parent, name| parent.shared(name))
+}
+
+fn native_header() -> std::io::Result<Vec<u8>> {
+    let unknown = || std::io::Error::other("the built-in writer does not know this processor, so install libopagent");
+    let mut header = Vec::new();
+    format::encode_header(&mut header, wall_seconds(), Target::NATIVE.ok_or_else(unknown)?);
+    Ok(header)
+}

@@ -1,0 +1,121 @@
+//! Writes the dump through libopagent, and covers that library's faults.
+//!
+//! It drops a record, and prints to standard output, if the dump's lock is not free within 1 ms. It leaves torn
+//! records on a full disk, often without saying so. Its descriptor survives `exec`. All three are mended through a
+//! duplicate of that descriptor, which shares its lock and its position.
+
+use super::libopagent::{Handle, Libopagent};
+use crate::format::oprofile::{self as format, Body, Record, Records};
+use crate::os::fork::{NotInherited, point_at_nothing};
+use crate::os::process::other_descriptor_of;
+use crate::output::file::try_lock;
+use crate::output::spool::{Drain, Groups};
+use rustix::io::{FdFlags, fcntl_setfd};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::unix::fs::FileExt;
+
+pub struct ThroughLibrary {
+    _not_inherited: NotInherited,
+    duplicate: File,
+    /// Until the library closes the dump.
+    open: Option<Open>,
+    length: u64,
+}
+
+struct Open {
+    handle: Handle,
+    descriptor: RawFd,
+    not_inherited: NotInherited,
+}
+
+impl Open {
+    fn close(self) -> bool {
+        drop(self.not_inherited);
+        self.handle.close()
+    }
+}
+
+impl ThroughLibrary {
+    /// `dump` is the empty file that was safely made where the library will look.
+    pub fn open(library: Libopagent, mut dump: &File) -> io::Result<(Self, u64)> {
+        let handle =
+            library.open().ok_or_else(|| io::Error::other("libopagent cannot open it (try opagent=builtin)"))?;
+        let descriptor = match other_descriptor_of(dump) {
+            Ok(descriptor) => descriptor,
+            Err(cause) => {
+                handle.close();
+                return Err(io::Error::other(format!("libopagent did not open it: {cause} (try opagent=builtin)")));
+            }
+        };
+        // SAFETY: the library keeps the descriptor open until the handle is closed.
+        let theirs = unsafe { BorrowedFd::borrow_raw(descriptor) };
+        fcntl_setfd(theirs, FdFlags::CLOEXEC)?;
+        let duplicate = File::from(theirs.try_clone_to_owned()?);
+        let open = Some(Open { handle, descriptor, not_inherited: NotInherited::new(descriptor) });
+        let mut this = Self { _not_inherited: NotInherited::new(duplicate.as_raw_fd()), duplicate, open, length: 0 };
+
+        let mut header = Vec::new();
+        dump.read_to_end(&mut header)?;
+        if format::decode(&header).is_err() {
+            return Err(this.cut_back());
+        }
+        this.length = header.len() as u64;
+        Ok((this, header.len() as u64))
+    }
+
+    /// Returns whether the whole record is now in the file.
+    fn forward(&mut self, record: Record) -> bool {
+        let Some(Open { handle, .. }) = &mut self.open else { return false };
+        let reported = match record.body {
+            Body::Load { address, name, code, .. } => handle.load(name, address, code),
+            Body::Lines { address, entries } => handle.lines(address, entries),
+            Body::Unload { address } => handle.unload(address),
+            Body::Close => self.open.take().is_some_and(Open::close),
+        };
+        reported && self.duplicate.seek(SeekFrom::End(0)).is_ok_and(|end| end == self.length + record.size as u64)
+    }
+
+    /// Cuts the torn record off, and finds the reason that the library kept to itself by trying a write.
+    fn cut_back(&mut self) -> io::Error {
+        self.silence_library();
+        try_lock(&self.duplicate);
+        let end = self.duplicate.metadata().map_or(self.length, |metadata| metadata.len());
+        let cause = self.duplicate.write_all_at(&[0xff], end).err();
+        let cut = self.duplicate.set_len(self.length).err();
+        cut.or(cause).unwrap_or_else(|| io::Error::other("libopagent did not write a whole record"))
+    }
+
+    /// Frees the handle without letting its buffer, or a close record, reach the dump.
+    fn silence_library(&mut self) {
+        if let Some(open) = self.open.take() {
+            point_at_nothing(open.descriptor);
+            open.close();
+        }
+    }
+}
+
+impl Drain for ThroughLibrary {
+    fn write(&mut self, groups: Groups) -> io::Result<usize> {
+        for record in Records::bare(groups.bytes) {
+            let record = record.map_err(io::Error::other)?;
+            // The library finds the lock already its own, and releases it after each record.
+            if !try_lock(&self.duplicate) {
+                return Ok(record.offset);
+            }
+            let size = record.size as u64;
+            if !self.forward(record) {
+                return Err(self.cut_back());
+            }
+            self.length += size;
+        }
+        Ok(groups.bytes.len())
+    }
+}
+
+impl Drop for ThroughLibrary {
+    fn drop(&mut self) {
+        self.silence_library();
+    }
+}

@@ -1,0 +1,265 @@
+//! The queue between the JVM's threads and one output file, and the thread that empties it.
+//!
+//! The JVM's threads only append to memory, so neither a slow disk nor a held lock can hold the program up.
+//! Records travel in groups, such as a load with its lines; a file only ever ends between two groups.
+
+use super::{Delivery, Health};
+use crate::os::place::cure;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// How long a record waits for company. Well within the 100 ms after which it must survive SIGKILL.
+const LINGER: Duration = Duration::from_millis(40);
+/// The most to write at a time, since opjitconv gives up on a dump that stays locked for 1 ms.
+const CHUNK: usize = 256 << 10;
+const MAX_BACKLOG: usize = 64 << 20;
+const LOCK_RETRY: Duration = Duration::from_millis(5);
+/// Past the deadline, how long `close` waits for a write that is under way.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// Whole groups of records. `ends` are the offsets in `bytes` at which a file may end, after adding `base`.
+#[derive(Clone, Copy)]
+pub struct Groups<'a> {
+    pub bytes: &'a [u8],
+    base: usize,
+    ends: &'a [usize],
+}
+
+impl<'a> Groups<'a> {
+    pub fn single(bytes: &'a [u8]) -> Self {
+        Self { bytes, base: 0, ends: &[] }
+    }
+
+    /// How much of the first `length` bytes is whole groups.
+    pub fn whole_within(&self, length: usize) -> usize {
+        let fitting = self.ends.partition_point(|&end| end - self.base <= length);
+        self.ends[..fitting].last().map_or(0, |end| end - self.base)
+    }
+}
+
+/// The way into one file.
+pub trait Drain: Send {
+    /// Returns how many bytes it wrote: fewer than all only while another process holds the file's lock.
+    /// After an error the file ends on a whole record.
+    fn write(&mut self, groups: Groups) -> io::Result<usize>;
+}
+
+#[derive(Default)]
+struct Batch {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl Batch {
+    /// The next groups from `offset` on: about a chunk of them, and at least one.
+    fn chunk_at(&self, offset: usize) -> Groups<'_> {
+        let ends = &self.ends[self.ends.partition_point(|&end| end <= offset)..];
+        let ends = &ends[..ends.partition_point(|&end| end <= offset + CHUNK).max(1)];
+        Groups { bytes: &self.bytes[offset..ends[ends.len() - 1]], base: offset, ends }
+    }
+
+    /// Keeps the usual capacity, and gives back what a backlog took.
+    fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+        self.bytes.shrink_to(2 * CHUNK);
+        self.ends.shrink_to(CHUNK / 64);
+    }
+}
+
+struct State {
+    waiting: Batch,
+    /// Bytes that the writer has taken and not written yet.
+    in_flight: usize,
+    /// Bytes left under the limit, the trailer set aside.
+    room: u64,
+    health: Health,
+    has_lost_records: bool,
+    /// The trailer is queued, and nothing may follow it.
+    sealed: bool,
+    /// When to stop waiting for the lock.
+    deadline: Option<Instant>,
+    finished: bool,
+}
+
+struct Shared {
+    path: PathBuf,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+pub struct Spool {
+    shared: Arc<Shared>,
+    trailer: fn(&mut Vec<u8>),
+    limit: u64,
+}
+
+pub struct Plan {
+    pub path: PathBuf,
+    /// The most that the file may hold, and what it holds already.
+    pub limit: u64,
+    pub length: u64,
+    /// Encodes what ends the file, at the same length each time.
+    pub trailer: fn(&mut Vec<u8>),
+    pub request_replay: fn(),
+}
+
+impl Spool {
+    pub fn start(drain: Box<dyn Drain>, plan: Plan) -> io::Result<Self> {
+        let mut trailer = Vec::new();
+        (plan.trailer)(&mut trailer);
+        let state = State {
+            waiting: Batch::default(),
+            in_flight: 0,
+            room: plan.limit.saturating_sub(plan.length + trailer.len() as u64),
+            health: Health::Working,
+            has_lost_records: false,
+            sealed: false,
+            deadline: None,
+            finished: false,
+        };
+        let shared = Arc::new(Shared { path: plan.path, state: Mutex::new(state), changed: Condvar::new() });
+        let writer = Arc::clone(&shared);
+        std::thread::Builder::new().name("opjvm-write".into()).spawn(move || writer.run(drain, plan.request_replay))?;
+        Ok(Self { shared, trailer: plan.trailer, limit: plan.limit })
+    }
+
+    pub fn health(&self) -> Health {
+        self.shared.state.lock().health
+    }
+
+    /// Queues a load, unless too much is waiting.
+    pub fn push_load(&self, encode: impl FnOnce(&mut Vec<u8>)) -> Delivery {
+        let mut state = self.shared.state.lock();
+        if state.health == Health::Working && state.waiting.bytes.len() + state.in_flight >= MAX_BACKLOG {
+            state.health = Health::Behind;
+            if !std::mem::replace(&mut state.has_lost_records, true) {
+                log::warn!(
+                    "records were lost: 64 MiB are waiting for {}, which is locked or slow; \
+                     live code will be written when it catches up",
+                    self.shared.path.display()
+                );
+            }
+        }
+        if state.health == Health::Working { self.push(&mut state, encode) } else { Delivery::Dropped }
+    }
+
+    /// Queues an unload even when behind: no replay can make up for one, and there is at most one for each load.
+    pub fn push_unload(&self, encode: impl FnOnce(&mut Vec<u8>)) {
+        let mut state = self.shared.state.lock();
+        if state.health != Health::Failed {
+            self.push(&mut state, encode);
+        }
+    }
+
+    fn push(&self, state: &mut State, encode: impl FnOnce(&mut Vec<u8>)) -> Delivery {
+        let start = state.waiting.bytes.len();
+        encode(&mut state.waiting.bytes);
+        let end = state.waiting.bytes.len();
+        let Some(room) = state.room.checked_sub((end - start) as u64) else {
+            log::warn!(
+                "{} has reached its limit of {} bytes and is closed; later code goes unnamed: raise limit=",
+                self.shared.path.display(),
+                self.limit
+            );
+            self.seal(state);
+            return Delivery::Dropped;
+        };
+        state.room = room;
+        if end > start {
+            state.waiting.ends.push(end);
+            if start == 0 || (start < CHUNK && end >= CHUNK) {
+                self.shared.changed.notify_all();
+            }
+        }
+        Delivery::Taken
+    }
+
+    fn seal(&self, state: &mut State) {
+        if !std::mem::replace(&mut state.sealed, true) {
+            let Batch { bytes, ends } = &mut state.waiting;
+            let whole = ends.last().copied().unwrap_or(0);
+            bytes.truncate(whole);
+            (self.trailer)(bytes);
+            ends.extend((bytes.len() > whole).then_some(bytes.len()));
+        }
+        state.health = Health::Failed;
+        self.shared.changed.notify_all();
+    }
+
+    pub fn close(self, deadline: Instant) {
+        let mut state = self.shared.state.lock();
+        state.deadline = Some(deadline);
+        self.seal(&mut state);
+        let latest = deadline.max(Instant::now()) + GRACE;
+        if self.shared.changed.wait_while_until(&mut state, |state| !state.finished, latest).timed_out() {
+            log::warn!("records were lost: writing to {} takes too long", self.shared.path.display());
+        }
+    }
+}
+
+enum Stop {
+    Io(io::Error),
+    StillLocked,
+}
+
+impl Shared {
+    fn run(&self, mut drain: Box<dyn Drain>, request_replay: fn()) {
+        let path = self.path.display();
+        match catch_unwind(AssertUnwindSafe(move || self.write_until_sealed(&mut *drain, request_replay))) {
+            Ok(Err(Stop::Io(cause))) => {
+                log::warn!("cannot write {path}: {cause}; it is closed, and later code goes unnamed: {}", cure(&cause));
+            }
+            Ok(Err(Stop::StillLocked)) => {
+                log::warn!("records were lost: another process still holds the lock on {path}");
+            }
+            // The panic hook has spoken.
+            Ok(Ok(())) | Err(_) => {}
+        }
+        let mut state = self.state.lock();
+        (state.health, state.sealed, state.finished) = (Health::Failed, true, true);
+        state.waiting = Batch::default();
+        self.changed.notify_all();
+    }
+
+    fn write_until_sealed(&self, drain: &mut dyn Drain, request_replay: fn()) -> Result<(), Stop> {
+        let mut batch = Batch::default();
+        let mut state = self.state.lock();
+        loop {
+            if state.health == Health::Behind && state.waiting.ends.is_empty() {
+                state.health = Health::Working;
+                MutexGuard::unlocked(&mut state, request_replay);
+            }
+            self.changed.wait_while(&mut state, |state| state.waiting.ends.is_empty() && !state.sealed);
+            self.changed.wait_while_for(&mut state, |state| state.waiting.bytes.len() < CHUNK && !state.sealed, LINGER);
+            std::mem::swap(&mut batch, &mut state.waiting);
+            let was_last = state.sealed;
+            self.write_batch(&mut state, drain, &batch)?;
+            if was_last {
+                return Ok(());
+            }
+            batch.clear();
+        }
+    }
+
+    fn write_batch(&self, state: &mut MutexGuard<State>, drain: &mut dyn Drain, batch: &Batch) -> Result<(), Stop> {
+        let length = batch.ends.last().copied().unwrap_or(0);
+        state.in_flight = length;
+        while state.in_flight > 0 {
+            let chunk = batch.chunk_at(length - state.in_flight);
+            let written = MutexGuard::unlocked(state, || drain.write(chunk)).map_err(Stop::Io)?;
+            state.in_flight -= written;
+            if written < chunk.bytes.len() {
+                if state.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                    return Err(Stop::StillLocked);
+                }
+                MutexGuard::unlocked(state, || std::thread::sleep(LOCK_RETRY));
+            }
+        }
+        Ok(())
+    }
+}
