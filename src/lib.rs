@@ -5,6 +5,9 @@
 
 mod agent;
 pub mod code;
+#[cfg(test)]
+#[allow(unsafe_code)]
+mod counting_allocator;
 #[allow(unsafe_code)]
 mod entry;
 pub mod format;
@@ -13,3 +16,5 @@ mod logging;
 pub mod options;
 pub mod os;
 pub mod output;
+#[cfg(test)]
+mod seeded;

@@ -3,6 +3,8 @@
 mod compilation;
 mod live;
 mod method;
+#[cfg(test)]
+mod properties;
 mod symbol;
 pub mod text;
 

@@ -122,4 +122,6 @@ pub fn help() -> String {
 }
 
 #[cfg(test)]
+mod properties;
+#[cfg(test)]
 mod tests;

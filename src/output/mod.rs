@@ -1,6 +1,8 @@
 //! Where regions go: one module for each profiler, behind one trait.
 
 mod fanout;
+#[cfg(test)]
+mod fanout_tests;
 mod file;
 pub mod oprofile;
 mod spool;

@@ -245,4 +245,6 @@ impl<'a> Iterator for Records<'a> {
 }
 
 #[cfg(test)]
+mod properties;
+#[cfg(test)]
 mod tests;
