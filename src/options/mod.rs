@@ -53,9 +53,9 @@ pub enum OptionError {
     NoValue { key: &'static str, syntax: &'static str },
     #[error(
         "option \"{key}\" needs a value: jcmd cuts unquoted options at the first \"=\", \
-         so quote them twice, as in '\"{key}={syntax}\"'"
+         so quote them twice, as in '\"names=dotted,debug=yes\"'"
     )]
-    CutByJcmd { key: &'static str, syntax: &'static str },
+    CutByJcmd { key: &'static str },
     #[error("option \"stop\" is for a running JVM: give it when attaching, and remove it from the command line")]
     StopAtLaunch,
     #[error("the options are not valid UTF-8: rename the file that they name, or link to it")]
@@ -90,8 +90,8 @@ impl Options {
             let key = option.key;
             let value = match (value, option.takes) {
                 (None, Takes::Boolean) => "yes",
-                (None, Takes::Value(syntax)) if occasion == Occasion::Attach && !text.contains('=') => {
-                    return Err(OptionError::CutByJcmd { key, syntax });
+                (None, Takes::Value(_)) if occasion == Occasion::Attach && !text.contains('=') => {
+                    return Err(OptionError::CutByJcmd { key });
                 }
                 (None | Some(""), Takes::Value(syntax)) => return Err(OptionError::NoValue { key, syntax }),
                 (Some(value), _) => value,

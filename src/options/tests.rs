@@ -50,7 +50,7 @@ fn an_unknown_key_gets_the_nearest() {
 fn refusals_name_the_cure() {
     assert_eq!(refusal("names=java", Occasion::Launch), r#"bad value "java" for option "names": use jvm or dotted"#);
     assert_eq!(refusal("log", Occasion::Launch), r#"option "log" needs a value: write log=FILE"#);
-    assert!(refusal("debug,names", Occasion::Attach).ends_with(r#"'"names=jvm|dotted"'"#));
+    assert!(refusal("debug,names", Occasion::Attach).ends_with(r#"'"names=dotted,debug=yes"'"#));
     assert!(!refusal("debug=yes,names", Occasion::Attach).contains("jcmd"));
     assert_eq!(launch("stop"), Err(OptionError::StopAtLaunch));
 }

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 pub enum PlaceError {
     #[error("{} is {what}: remove it", .path.display())]
     InTheWay { path: PathBuf, what: &'static str },
-    #[error("{}: {cause}: {}", .path.display(), cure(.cause))]
+    #[error("{}: {}", .path.display(), with_cure(.cause))]
     Io { path: PathBuf, cause: io::Error },
 }
 
@@ -26,16 +26,19 @@ impl PlaceError {
     }
 }
 
-pub fn cure(cause: &io::Error) -> &'static str {
+/// The system's errors get a cure here; the agent's own bring theirs.
+pub fn with_cure(cause: &io::Error) -> String {
     use io::ErrorKind::*;
-    match cause.kind() {
+    let cure = match cause.kind() {
         PermissionDenied => "make the folder writable for this user (chmod 1777 for all users)",
         StorageFull | QuotaExceeded => "free some space there",
         FileTooLarge => "raise the limit on file sizes (ulimit -f)",
         ReadOnlyFilesystem => "mount a writable file system there",
         NotFound => "create the folder",
+        Other => return cause.to_string(),
         _ => "check the folder and its file system",
-    }
+    };
+    format!("{cause}: {cure}")
 }
 
 pub struct Folder {

@@ -1,10 +1,11 @@
 //! The queue between the JVM's threads and one output file, and the thread that empties it.
 //!
 //! The JVM's threads only append to memory, so neither a slow disk nor a held lock can hold the program up.
+//! Even the warnings come from the writer's thread, since standard error can block too.
 //! Records travel in groups, such as a load with its lines; a file only ever ends between two groups.
 
 use super::{Delivery, Health};
-use crate::os::place::cure;
+use crate::os::place::with_cure;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -78,7 +79,8 @@ struct State {
     /// Bytes left under the limit, the trailer set aside.
     room: u64,
     health: Health,
-    has_lost_records: bool,
+    has_warned_of_loss: bool,
+    reached_limit: bool,
     /// The trailer is queued, and nothing may follow it.
     sealed: bool,
     /// When to stop waiting for the lock.
@@ -88,6 +90,7 @@ struct State {
 
 struct Shared {
     path: PathBuf,
+    limit: u64,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -95,7 +98,6 @@ struct Shared {
 pub struct Spool {
     shared: Arc<Shared>,
     trailer: fn(&mut Vec<u8>),
-    limit: u64,
 }
 
 pub struct Plan {
@@ -117,15 +119,17 @@ impl Spool {
             in_flight: 0,
             room: plan.limit.saturating_sub(plan.length + trailer.len() as u64),
             health: Health::Working,
-            has_lost_records: false,
+            has_warned_of_loss: false,
+            reached_limit: false,
             sealed: false,
             deadline: None,
             finished: false,
         };
-        let shared = Arc::new(Shared { path: plan.path, state: Mutex::new(state), changed: Condvar::new() });
+        let shared =
+            Arc::new(Shared { path: plan.path, limit: plan.limit, state: Mutex::new(state), changed: Condvar::new() });
         let writer = Arc::clone(&shared);
         std::thread::Builder::new().name("opjvm-write".into()).spawn(move || writer.run(drain, plan.request_replay))?;
-        Ok(Self { shared, trailer: plan.trailer, limit: plan.limit })
+        Ok(Self { shared, trailer: plan.trailer })
     }
 
     pub fn health(&self) -> Health {
@@ -137,13 +141,6 @@ impl Spool {
         let mut state = self.shared.state.lock();
         if state.health == Health::Working && state.waiting.bytes.len() + state.in_flight >= MAX_BACKLOG {
             state.health = Health::Behind;
-            if !std::mem::replace(&mut state.has_lost_records, true) {
-                log::warn!(
-                    "records were lost: 64 MiB are waiting for {}, which is locked or slow; \
-                     live code will be written when it catches up",
-                    self.shared.path.display()
-                );
-            }
         }
         if state.health == Health::Working { self.push(&mut state, encode) } else { Delivery::Dropped }
     }
@@ -161,11 +158,7 @@ impl Spool {
         encode(&mut state.waiting.bytes);
         let end = state.waiting.bytes.len();
         let Some(room) = state.room.checked_sub((end - start) as u64) else {
-            log::warn!(
-                "{} has reached its limit of {} bytes and is closed; later code goes unnamed: raise limit=",
-                self.shared.path.display(),
-                self.limit
-            );
+            state.reached_limit = true;
             self.seal(state);
             return Delivery::Dropped;
         };
@@ -212,11 +205,15 @@ impl Shared {
         let path = self.path.display();
         match catch_unwind(AssertUnwindSafe(move || self.write_until_sealed(&mut *drain, request_replay))) {
             Ok(Err(Stop::Io(cause))) => {
-                log::warn!("cannot write {path}: {cause}; it is closed, and later code goes unnamed: {}", cure(&cause));
+                log::warn!("cannot write {path}, so it is closed and later code goes unnamed: {}", with_cure(&cause));
             }
             Ok(Err(Stop::StillLocked)) => {
                 log::warn!("records were lost: another process still holds the lock on {path}");
             }
+            Ok(Ok(())) if self.state.lock().reached_limit => log::warn!(
+                "{path} has reached its limit of {} bytes and is closed; later code goes unnamed: raise limit=",
+                self.limit
+            ),
             // The panic hook has spoken.
             Ok(Ok(())) | Err(_) => {}
         }
@@ -246,6 +243,14 @@ impl Shared {
         }
     }
 
+    fn warn_of_loss(&self) {
+        log::warn!(
+            "records were lost: 64 MiB are waiting for {}, which is locked or slow; \
+             live code will be written when it catches up",
+            self.path.display()
+        );
+    }
+
     fn write_batch(&self, state: &mut MutexGuard<State>, drain: &mut dyn Drain, batch: &Batch) -> Result<(), Stop> {
         let length = batch.ends.last().copied().unwrap_or(0);
         state.in_flight = length;
@@ -253,6 +258,9 @@ impl Shared {
             let chunk = batch.chunk_at(length - state.in_flight);
             let written = MutexGuard::unlocked(state, || drain.write(chunk)).map_err(Stop::Io)?;
             state.in_flight -= written;
+            if state.health == Health::Behind && !std::mem::replace(&mut state.has_warned_of_loss, true) {
+                MutexGuard::unlocked(state, || self.warn_of_loss());
+            }
             if written < chunk.bytes.len() {
                 if state.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                     return Err(Stop::StillLocked);

@@ -84,7 +84,8 @@ impl ThroughLibrary {
         let end = self.duplicate.metadata().map_or(self.length, |metadata| metadata.len());
         let cause = self.duplicate.write_all_at(&[0xff], end).err();
         let cut = self.duplicate.set_len(self.length).err();
-        cut.or(cause).unwrap_or_else(|| io::Error::other("libopagent did not write a whole record"))
+        cut.or(cause)
+            .unwrap_or_else(|| io::Error::other("libopagent did not write a whole record (try opagent=builtin)"))
     }
 
     /// Frees the handle without letting its buffer, or a close record, reach the dump.
