@@ -86,9 +86,9 @@
           <!-- The harness mostly waits: leave the cores to the JVMs under test. -->
           <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
           <systemPropertyVariables>
-            <test.jdk>${test.jdk}</test.jdk>
-            <product.dir>${product.dir}</product.dir>
-            <build.dir>${project.build.directory}</build.dir>
+            <jdk.home>${test.jdk}</jdk.home>
+            <binaries.dir>${product.dir}</binaries.dir>
+            <output.dir>${project.build.directory}</output.dir>
             <tests.dir>${project.basedir}</tests.dir>
           </systemPropertyVariables>
         </configuration>

@@ -116,7 +116,8 @@ final class DumpParser {
     private void lines(ByteBuffer body) {
         Integer index = live.get(body.getLong());
         long count = Integer.toUnsignedLong(body.getInt());
-        check(body.getInt() == 0, Fault.MALFORMED_RECORD);
+        // Padding, in which libopagent leaves whatever was on its stack.
+        body.getInt();
         List<Line> table = new ArrayList<>();
         while (table.size() < count) {
             long address = body.getLong();

@@ -25,7 +25,7 @@ public final class Disassembly {
         String listing = Command.of("objdump", "-D", "-b", "binary", "-m", "i386:x86-64",
                 "--adjust-vma=" + region.start(), code).run().succeeded().stdout();
         return DIRECT_CALL.matcher(listing).results()
-                .map(call -> new Call(Long.parseUnsignedLong(call.group(1), 16), Long.parseUnsignedLong(call.group(2), 16)))
+                .map(m -> new Call(Long.parseUnsignedLong(m.group(1), 16), Long.parseUnsignedLong(m.group(2), 16)))
                 .toList();
     }
 }

@@ -8,7 +8,7 @@ import java.util.regex.Pattern;
 
 /** The JDK under test, named by {@code -Dtest.jdk=HOME}. It need not be the one that runs the tests. */
 public final class Jdk {
-    public static final Path HOME = Layout.property("test.jdk");
+    public static final Path HOME = Layout.property("jdk.home");
     /** 8, 11, 17 and so on. */
     public static final int FEATURE = feature();
 

@@ -27,7 +27,7 @@ public final class Layout {
     }
 
     public static Path workloadClasses() {
-        return property("build.dir").resolve("classes");
+        return property("output.dir").resolve("classes");
     }
 
     static Path nativeSources() {
@@ -43,7 +43,7 @@ public final class Layout {
     }
 
     private static Path product(String name) {
-        Path file = property("product.dir").resolve(name);
+        Path file = property("binaries.dir").resolve(name);
         if (!Files.exists(file)) {
             throw new IllegalStateException(file + " is missing: run `cargo build --release`");
         }

@@ -8,7 +8,7 @@ import java.util.stream.Stream;
 /** Working folders. They are kept until the next run, so that a failure can be looked into. */
 public final class Scratch {
     private static final Path ROOT = Io.call(() -> {
-        Path root = Files.createDirectories(Layout.property("build.dir").resolve("scratch"));
+        Path root = Files.createDirectories(Layout.property("output.dir").resolve("scratch"));
         try (Stream<Path> old = Files.walk(root)) {
             for (Path path : old.sorted(Comparator.reverseOrder()).toList()) {
                 Files.delete(path);
