@@ -1,5 +1,6 @@
 //! Questions answered by `/proc`.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, RawFd};
@@ -30,6 +31,14 @@ pub fn other_descriptor_of(file: &File) -> io::Result<RawFd> {
     others
         .find(|fd| fs::metadata(format!("/proc/self/fd/{fd}")).is_ok_and(is_same))
         .ok_or_else(|| io::Error::other("no other descriptor leads to the file"))
+}
+
+/// The device and inode of each file that a process has open, as far as the caller may see.
+pub fn files_in_use() -> HashSet<(u64, u64)> {
+    let tables =
+        numbers_in("/proc").into_iter().flatten().filter_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).ok());
+    let files = tables.flatten().filter_map(|entry| fs::metadata(entry.ok()?.path()).ok());
+    files.map(|file| (file.dev(), file.ino())).collect()
 }
 
 fn numbers_in(folder: &str) -> io::Result<impl Iterator<Item = u32>> {

@@ -1,5 +1,6 @@
 //! `opjvm`, the agent's companion tool.
 
+mod clean;
 mod dump;
 mod inspect;
 mod terminal;
@@ -21,11 +22,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Inspect(inspect::Inspect),
+    Clean(clean::Clean),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Inspect(inspect) => inspect.run(),
+        Command::Clean(clean) => clean.run(),
     };
     outcome.unwrap_or_else(|error| {
         terminal::complain(format_args!("{error:#}"));

@@ -196,6 +196,11 @@ impl<'a> Records<'a> {
         Self { dump: records, offset: 0 }
     }
 
+    /// Where the next record starts.
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
     fn read(&self) -> Result<Record<'a>, FaultKind> {
         let mut fields = Cursor(&self.dump[self.offset..]);
         let (id, size) = fields.u32().zip(fields.u32()).ok_or(FaultKind::Torn)?;

@@ -73,6 +73,14 @@ impl DumpFile {
         (self.format.list)(&self.bytes)
     }
 
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn salvage(&self) -> Result<Vec<u8>> {
+        Ok((self.format.salvage)(&self.bytes)?)
+    }
+
     fn read_open(file: &File, patience: Duration) -> Result<Self> {
         let format = Format::of(&read_start(file, Format::PREFIX)?)
             .with_context(|| format!("unknown magic number at offset 0; give a JIT dump, as found in {DUMP_FOLDER}"))?;

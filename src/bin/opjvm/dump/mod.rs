@@ -4,6 +4,8 @@ mod file;
 mod listing;
 mod oprofile;
 
+use oprofile_jvmti::format::Fault;
+
 pub use file::{DumpFile, Source};
 pub use listing::{Damage, Kind, Line, Listing, Symbol};
 
@@ -14,6 +16,8 @@ struct Format {
     /// Whether the bytes stop in the middle of a record.
     is_torn: fn(&[u8]) -> bool,
     list: fn(&[u8]) -> Listing<'_>,
+    /// The header and the records that are whole. It fails if the header is not.
+    salvage: fn(&[u8]) -> Result<Vec<u8>, Fault>,
 }
 
 impl Format {

@@ -2,10 +2,10 @@
 
 use super::{Format, Line, Listing};
 use crate::terminal::Untrusted;
-use oprofile_jvmti::format::oprofile::{self, Body, LineEntries};
+use oprofile_jvmti::format::oprofile::{self, Body, LineEntries, Record, Records};
 use oprofile_jvmti::format::{Fault, FaultKind};
 
-pub(super) const FORMAT: Format = Format { recognises, is_torn, list };
+pub(super) const FORMAT: Format = Format { recognises, is_torn, list, salvage };
 
 /// A file cut inside the magic number, even an empty one, is a torn dump rather than a stranger.
 fn recognises(prefix: &[u8]) -> bool {
@@ -40,6 +40,38 @@ fn replay<'a>(bytes: &'a [u8], listing: &mut Listing<'a>) -> Result<(), Fault> {
         }
     }
     Ok(())
+}
+
+/// After a full disk libopagent writes on behind the record that it tore, so the search goes on past a tear.
+fn salvage(bytes: &[u8]) -> Result<Vec<u8>, Fault> {
+    /// Tells records from chance bytes: no JVM runs for longer, and no clock is set back further.
+    const LONGEST_RUN_SECONDS: u64 = 20 * 365 * 86_400;
+    let (header, records) = oprofile::decode(bytes)?;
+    let record_at = |offset: usize| {
+        let record = Records::bare(&bytes[offset..]).next()?.ok()?;
+        (record.time.abs_diff(header.time) < LONGEST_RUN_SECONDS).then_some(record)
+    };
+    let mut offset = records.offset();
+    let mut whole = bytes[..offset].to_vec();
+    while offset < bytes.len() {
+        let Some(Record { size, body, .. }) = record_at(offset) else {
+            offset += 1;
+            continue;
+        };
+        let end = offset + size;
+        // A torn load looks whole when the records behind it make up its size, and then one of them starts inside it.
+        let is_followed = end == bytes.len() || record_at(end).is_some();
+        if !is_followed && let Some(inner) = (offset + 1..end).find(|&inner| record_at(inner).is_some()) {
+            offset = inner;
+            continue;
+        }
+        // An empty region makes older releases of opjitconv loop for ever.
+        if !matches!(body, Body::Load { size: 0, .. }) {
+            whole.extend_from_slice(&bytes[offset..end]);
+        }
+        offset = end;
+    }
+    Ok(whole)
 }
 
 /// An entry runs up to the next one, so the last only closes the table.
@@ -102,7 +134,28 @@ pub(super) mod tests {
         }
     }
 
+    #[test]
+    fn records_behind_a_tear_are_salvaged() {
+        let time = 1_800_000_000;
+        let load = |name, code: &[u8]| {
+            let mut record = Vec::new();
+            oprofile::encode_load(&mut record, time, 0x7f00_0000_1000, name, code);
+            record
+        };
+        let mut before = Vec::new();
+        oprofile::encode_header(&mut before, time, Target { arch: 8, mach: 8, name: c"elf64-x86-64" });
+        before.extend(load("first", &[0x90; 30]));
+        let (torn, after) = (load("torn", &[0x90; 70]), [load("next", &[0x90; 200]), load("last", &[0xc3])].concat());
+        for length in 0..torn.len() {
+            assert_eq!(salvage(&[&before, &torn[..length]].concat()).unwrap(), before, "cut at {length}");
+            let dump = [&before[..], &torn[..length], &after, &load("empty", &[])].concat();
+            assert_eq!(salvage(&dump).unwrap(), [&before[..], &after].concat(), "cut at {length}");
+        }
+    }
+
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
         #[test]
         fn corruption_never_panics_or_points_outside_the_file(edits: Vec<(prop::sample::Index, u8)>) {
             let mut dump = sample();
@@ -110,6 +163,7 @@ pub(super) mod tests {
                 *at.get_mut(&mut dump) = byte;
             }
             prop_assert!(list(&dump).damage.iter().all(|damage| damage.offset < dump.len()));
+            prop_assert!(!salvage(&dump).is_ok_and(|whole| is_torn(&whole)));
         }
     }
 }

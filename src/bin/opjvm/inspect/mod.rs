@@ -1,12 +1,13 @@
 //! `opjvm inspect`: what a dump holds, and whether it is sound.
 
 mod json;
+mod repair;
 mod text;
 mod view;
 
 use crate::dump::{Damage, DumpFile, Source};
 use crate::terminal;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use view::{Detail, View};
 
@@ -15,7 +16,9 @@ const FAULTS_SHOWN: usize = 10;
 
 /// Summarise a JIT dump, list its symbols and lines, and check it for damage
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: 0 for a sound dump, 1 for a damaged one, 2 if it could not be read.")]
+#[command(
+    after_help = "Exit status: 0 for a sound dump or a written copy, 1 for a damaged one, 2 if it could not be read."
+)]
 pub struct Inspect {
     /// A dump file, or the process id of a JVM that runs or ran with the agent
     #[arg(value_name = "DUMP|PID")]
@@ -32,11 +35,20 @@ pub struct Inspect {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    /// Write a copy without the torn records, as DUMP.repaired, and leave the original alone
+    #[arg(long, conflicts_with_all = ["symbols", "lines", "filter", "json"])]
+    repair: bool,
+    /// Where --repair writes the copy
+    #[arg(long, short, value_name = "FILE", requires = "repair")]
+    output: Option<PathBuf>,
 }
 
 impl Inspect {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let dump = DumpFile::read(&self.source)?;
+        if self.repair {
+            return repair::write_copy(&dump, &self.source.path(), self.output).map(|()| ExitCode::SUCCESS);
+        }
         let listing = dump.list();
         let view = View::new(&listing, self.detail(), self.filter.as_deref());
         terminal::print(|out| if self.json { json::write(out, &view) } else { text::write(out, &view) })?;
