@@ -8,8 +8,9 @@
   <description>Starts real JVMs under the agent and checks what it wrote.</description>
 
   <properties>
-    <!-- Each of these three can be set with -D. -->
+    <!-- Each of these can be set with -D. -->
     <test.jdk>${java.home}</test.jdk>
+    <test.gc>G1</test.gc>
     <product.dir>${project.basedir}/../target/release</product.dir>
     <build.dir>${project.basedir}/target</build.dir>
 
@@ -87,6 +88,7 @@
           <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
           <systemPropertyVariables>
             <jdk.home>${test.jdk}</jdk.home>
+            <jdk.collector>${test.gc}</jdk.collector>
             <binaries.dir>${product.dir}</binaries.dir>
             <output.dir>${project.build.directory}</output.dir>
             <tests.dir>${project.basedir}</tests.dir>

@@ -11,6 +11,8 @@ public final class Jdk {
     public static final Path HOME = Layout.property("jdk.home");
     /** 8, 11, 17 and so on. */
     public static final int FEATURE = feature();
+    /** From {@code -Dtest.gc}, as in -XX:+Use...GC: G1, Z, Serial and so on. "ZGC" means Z. */
+    public static final String COLLECTOR = System.getProperty("jdk.collector").replaceFirst("GC$", "");
 
     private Jdk() {}
 

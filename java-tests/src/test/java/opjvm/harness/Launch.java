@@ -18,6 +18,7 @@ public final class Launch {
     private final Map<String, String> environment = new HashMap<>();
     private final Set<Fault> tolerated = EnumSet.noneOf(Fault.class);
     private Path classPath = Layout.workloadClasses();
+    private boolean hasAgent = true;
 
     private Launch() {}
 
@@ -42,6 +43,12 @@ public final class Launch {
     /** Agent options. They are joined with commas. */
     public Launch options(String... more) {
         options.addAll(List.of(more));
+        return this;
+    }
+
+    /** Leaves the agent off the command line: for a later attach, or for a control run. */
+    public Launch unattached() {
+        hasAgent = false;
         return this;
     }
 
@@ -76,8 +83,10 @@ public final class Launch {
     public List<Object> words() {
         List<Object> words = new ArrayList<>(wrapper);
         words.add(Jdk.tool("java"));
-        words.add("-agentpath:" + Layout.agent() + (options.isEmpty() ? "" : "=" + String.join(",", options)));
-        words.addAll(List.of("-XX:+UseG1GC", "-Xmx512m"));
+        if (hasAgent) {
+            words.add("-agentpath:" + Layout.agent() + (options.isEmpty() ? "" : "=" + String.join(",", options)));
+        }
+        words.addAll(List.of("-XX:+Use" + Jdk.COLLECTOR + "GC", "-Xmx512m"));
         words.addAll(flags);
         words.addAll(List.of("-cp", classPath));
         words.addAll(program);
