@@ -57,6 +57,7 @@ public final class Jvm implements AutoCloseable {
     @Override
     public void close() {
         child.close();
-        Io.call(() -> Files.deleteIfExists(Layout.dumpOf(pid())));
+        Observe.dumpFiles(pid()).forEach(file -> Io.call(() -> Files.deleteIfExists(file)));
+        Io.call(() -> Files.deleteIfExists(Attach.socketOf(pid())));
     }
 }

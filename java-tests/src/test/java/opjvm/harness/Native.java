@@ -11,6 +11,12 @@ public final class Native {
 
     private Native() {}
 
+    /** A library that includes jni.h or jvmti.h. Any JDK's headers will do. */
+    public static Path withJni(String source) {
+        Path include = Path.of(System.getProperty("java.home"), "include");
+        return library(source, source.replace(".c", ".so"), "-I" + include, "-I" + include.resolve("linux"));
+    }
+
     public static Path library(String source, String name, String... flags) {
         return BUILT.computeIfAbsent(List.of(source, name, List.of(flags)), key -> {
             Path library = Scratch.folder("native").resolve(name);

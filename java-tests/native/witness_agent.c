@@ -1,0 +1,77 @@
+/*
+ * A second JVMTI agent, which gives the tests evidence that owes nothing to the first. Its option is one of:
+ *   spy   print each environment, capability request and event switch of the agents that are loaded after it
+ *   lag   be slow at code events, so that they queue up in the JVM
+ *   PATH  on attach: write the address and size of every compiled method to this file
+ */
+#include <jvmti.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static const struct JNIInvokeInterface_ *real_vm;
+static const struct jvmtiInterface_1_ *real_env;
+static FILE *listing;
+static __thread int is_listing;
+
+static jvmtiError JNICALL add_capabilities(jvmtiEnv *env, const jvmtiCapabilities *wanted) {
+    dprintf(STDOUT_FILENO, "jvmti capabilities\n");
+    return real_env->AddCapabilities(env, wanted);
+}
+
+static jvmtiError JNICALL switch_event(jvmtiEnv *env, jvmtiEventMode mode, jvmtiEvent event, jthread thread, ...) {
+    dprintf(STDOUT_FILENO, "jvmti %s %d\n", mode == JVMTI_ENABLE ? "on" : "off", event);
+    return real_env->SetEventNotificationMode(env, mode, event, thread);
+}
+
+static jint JNICALL get_env(JavaVM *vm, void **result, jint version) {
+    static struct jvmtiInterface_1_ functions;
+    jint status = real_vm->GetEnv(vm, result, version);
+    if (status == JNI_OK && (version & JVMTI_VERSION_MASK_INTERFACE_TYPE) == JVMTI_VERSION_INTERFACE_JVMTI) {
+        dprintf(STDOUT_FILENO, "jvmti environment\n");
+        jvmtiEnv *env = *result;
+        functions = *(real_env = *env);
+        functions.AddCapabilities = add_capabilities;
+        functions.SetEventNotificationMode = switch_event;
+        *env = &functions;
+    }
+    return status;
+}
+
+static void JNICALL on_load(jvmtiEnv *env, jmethodID method, jint size, const void *code, jint map_length,
+                            const jvmtiAddrLocationMap *map, const void *info) {
+    if (is_listing) fprintf(listing, "%lu %d\n", (unsigned long)code, size);
+}
+
+static void JNICALL on_unload(jvmtiEnv *env, jmethodID method, const void *code) {
+    usleep(300);
+}
+
+static jvmtiEnv *listen_to(JavaVM *vm, jvmtiEvent event) {
+    jvmtiEnv *env;
+    jvmtiCapabilities wanted = {.can_generate_compiled_method_load_events = 1};
+    jvmtiEventCallbacks callbacks = {.CompiledMethodLoad = on_load, .CompiledMethodUnload = on_unload};
+    int failed = (*vm)->GetEnv(vm, (void **)&env, JVMTI_VERSION_1) || (*env)->AddCapabilities(env, &wanted)
+        || (*env)->SetEventCallbacks(env, &callbacks, sizeof callbacks)
+        || (*env)->SetEventNotificationMode(env, JVMTI_ENABLE, event, NULL);
+    return failed ? NULL : env;
+}
+
+JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *option, void *reserved) {
+    static struct JNIInvokeInterface_ functions;
+    if (strcmp(option, "lag") == 0) return listen_to(vm, JVMTI_EVENT_COMPILED_METHOD_UNLOAD) ? JNI_OK : JNI_ERR;
+    functions = *(real_vm = *vm);
+    functions.GetEnv = get_env;
+    *vm = &functions;
+    return JNI_OK;
+}
+
+JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *path, void *reserved) {
+    jvmtiEnv *env = listen_to(vm, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    if (!env || !(listing = fopen(path, "w"))) return JNI_ERR;
+    is_listing = 1;
+    int failed = (*env)->GenerateEvents(env, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    is_listing = 0;
+    failed |= (*env)->SetEventNotificationMode(env, JVMTI_DISABLE, JVMTI_EVENT_COMPILED_METHOD_LOAD, NULL);
+    return fclose(listing) || failed ? JNI_ERR : JNI_OK;
+}
