@@ -29,6 +29,16 @@ public final class Workloads {
         return Launch.of("demo.Churn", classes, 600).flags("-Xbatch", "-XX:ReservedCodeCacheSize=8m");
     }
 
+    /** Obeys {@link Jvm#tell}. Only C1 runs, so each generated class's method is compiled exactly once. */
+    public static Launch turnover() {
+        return Launch.of("probe.Turnover").flags("-Xbatch", "-XX:TieredStopAtLevel=1");
+    }
+
+    /** The hot method of a class that {@link #churn} or {@link #turnover} has made. */
+    public static String generated(int number) {
+        return String.format("Ldemo/Gen%06d;applyAsLong(J)J", number);
+    }
+
     public static Launch storm() {
         Jdk.assumeAtLeast(11, "demo.Storm");
         return Launch.of("demo.Storm", 60, source("demo/Mixer.java"))
