@@ -134,7 +134,10 @@ int op_write_native_code(void *handle, const char *name, uint64_t vma, const voi
     put32(dump, 0);
     put_string(dump, name);
     if (code) put(dump, code, code_size);
-    return end(dump, size);
+    if (end(dump, size) == 0) return 0;
+    /* FAULT: says so on standard output. */
+    printf("stand-in libopagent: cannot write a record\n");
+    return -1;
 }
 
 int op_write_debug_line_info(void *handle, const void *code, size_t count, const struct debug_line_info *lines) {

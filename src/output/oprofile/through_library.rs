@@ -1,8 +1,8 @@
 //! Writes the dump through libopagent, and covers that library's faults.
 //!
 //! It drops a record, and prints to standard output, if the dump's lock is not free within 1 ms. It leaves torn
-//! records on a full disk, often without saying so. Its descriptor survives `exec`. All three are mended through a
-//! duplicate of that descriptor, which shares its lock and its position.
+//! records on a full disk, and says so on standard output or not at all. Its descriptor survives `exec`. All three are
+//! mended through a duplicate of that descriptor, which shares its lock and its position.
 
 use super::libopagent::{Handle, Libopagent};
 use crate::format::oprofile::{self as format, Body, Record, Records};
@@ -10,7 +10,9 @@ use crate::os::fork::{NotInherited, point_at_nothing};
 use crate::os::process::other_descriptor_of;
 use crate::output::file::try_lock;
 use crate::output::spool::{Drain, Groups};
-use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::io::{Errno, FdFlags, fcntl_setfd};
+use rustix::process::{Resource, getrlimit};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
@@ -22,6 +24,8 @@ pub struct ThroughLibrary {
     /// Until the library closes the dump.
     open: Option<Open>,
     length: u64,
+    /// The length up to which the file is known to have room.
+    reserved: u64,
 }
 
 struct Open {
@@ -54,7 +58,8 @@ impl ThroughLibrary {
         fcntl_setfd(theirs, FdFlags::CLOEXEC)?;
         let duplicate = File::from(theirs.try_clone_to_owned()?);
         let open = Some(Open { handle, descriptor, not_inherited: NotInherited::new(descriptor) });
-        let mut this = Self { _not_inherited: NotInherited::new(duplicate.as_raw_fd()), duplicate, open, length: 0 };
+        let mut this =
+            Self { _not_inherited: NotInherited::new(duplicate.as_raw_fd()), duplicate, open, length: 0, reserved: 0 };
 
         let mut header = Vec::new();
         dump.read_to_end(&mut header)?;
@@ -63,6 +68,25 @@ impl ThroughLibrary {
         }
         this.length = header.len() as u64;
         Ok((this, header.len() as u64))
+    }
+
+    /// Makes sure of room for `size` more bytes, so that the library meets no failure to print about.
+    fn reserve(&mut self, size: u64) -> io::Result<()> {
+        let end = self.length + size;
+        if end <= self.reserved {
+            return Ok(());
+        }
+        if getrlimit(Resource::Fsize).current.is_some_and(|most| end > most) {
+            return Err(Errno::FBIG.into());
+        }
+        // The length stays, since opjitconv cannot get past zeros. A file system that cannot reserve is still usable.
+        if let Err(cause @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) =
+            fallocate(&self.duplicate, FallocateFlags::KEEP_SIZE, self.length, size)
+        {
+            return Err(cause.into());
+        }
+        self.reserved = end;
+        Ok(())
     }
 
     /// Returns whether the whole record is now in the file.
@@ -99,13 +123,16 @@ impl ThroughLibrary {
 
 impl Drain for ThroughLibrary {
     fn write(&mut self, groups: Groups) -> io::Result<usize> {
+        // One call serves all the records. If they do not all fit, as many are written as do.
+        _ = self.reserve(groups.bytes.len() as u64);
         for record in Records::bare(groups.bytes) {
             let record = record.map_err(io::Error::other)?;
+            let size = record.size as u64;
+            self.reserve(size)?;
             // The library finds the lock already its own, and releases it after each record.
             if !try_lock(&self.duplicate) {
                 return Ok(record.offset);
             }
-            let size = record.size as u64;
             if !self.forward(record) {
                 return Err(self.cut_back());
             }
