@@ -1,0 +1,55 @@
+package opjvm;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import java.util.stream.Stream;
+import opjvm.harness.DumpFile;
+import opjvm.harness.Expect;
+import opjvm.harness.FaultyHost;
+import opjvm.harness.Io;
+import opjvm.harness.Jvm;
+import opjvm.harness.Mill;
+import opjvm.harness.Run;
+import opjvm.harness.Workloads;
+import opjvm.harness.Writer;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** A JVMTI function goes wrong again and again inside the callbacks. */
+class CallbackFaultIT {
+    private static final int CLASSES = 20;
+
+    /** GetClassSignature is first called in ClassLoad, on the program's own thread. */
+    static Stream<Arguments> functions() {
+        return Stream.of(Writer.values()).map(writer ->
+                Arguments.of(writer, writer == Writer.BUILT_IN ? "GetClassSignature" : "GetMethodName"));
+    }
+
+    @ParameterizedTest(name = "{0}, {1}")
+    @MethodSource("functions")
+    void anErrorIsLoggedOnce(Writer writer, String function) {
+        Expect.contains(onlyWarning(writer, "HOST_FAIL", function), "JVMTI: " + function + " failed with error 110");
+    }
+
+    @ParameterizedTest(name = "{0}, {1}")
+    @MethodSource("functions")
+    void aPanicIsContainedAndLoggedOnce(Writer writer, String function) {
+        Expect.contains(onlyWarning(writer, "HOST_NOTHING", function), "internal error, contained", "no string");
+    }
+
+    private static String onlyWarning(Writer writer, String fault, String function) {
+        try (Jvm jvm = FaultyHost.start(Mill.launch().writer(writer).flags("-Xcheck:jni"), fault, function)) {
+            jvm.tell("compile " + CLASSES);
+            jvm.tell("work");
+            jvm.awaitLoad(Workloads.PUPPET_WORK);
+            Run run = jvm.finish();
+            assertEquals("ready\ndone compile " + CLASSES + "\ndone work\n", run.result().succeeded().stdout());
+            Expect.atLeast(CLASSES, FaultyHost.faults(run), "faults");
+            assertEquals(2, run.stderr().lines().count(), run::stderr);
+            assertEquals(1, run.dump().closes());
+            new DumpFile(writer).assertUsable(Io.bytes(run.dumpFile()));
+            return Expect.only(run.messages("warning"));
+        }
+    }
+}

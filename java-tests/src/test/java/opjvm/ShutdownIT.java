@@ -1,0 +1,79 @@
+package opjvm;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import java.util.stream.Stream;
+import opjvm.harness.DumpFile;
+import opjvm.harness.EachWriter;
+import opjvm.harness.Expect;
+import opjvm.harness.FaultyHost;
+import opjvm.harness.Io;
+import opjvm.harness.Jvm;
+import opjvm.harness.Mill;
+import opjvm.harness.OutputFile;
+import opjvm.harness.Run;
+import opjvm.harness.Writer;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** The JVM shuts down while events keep coming. A record after the close record is a fault of the dump. */
+class ShutdownIT {
+    enum Ending {
+        MAIN_RETURNS(0),
+        EXIT(7),
+        HALT(9),
+        SIGTERM(128 + 15);
+
+        final int status;
+
+        Ending(int status) {
+            this.status = status;
+        }
+    }
+
+    static Stream<Arguments> endings() {
+        return Stream.of(Writer.values()).flatMap(writer -> Stream.of(Ending.values()).map(e -> Arguments.of(writer, e)));
+    }
+
+    @ParameterizedTest(name = "{0}, {1}")
+    @MethodSource("endings")
+    void inACompileStormTheDumpIsCompleteAndClosed(Writer writer, Ending ending) {
+        OutputFile dump = new DumpFile(writer);
+        try (Mill mill = Mill.start(dump, Mill.launch())) {
+            mill.tell("compile 20");
+            mill.tell("storm");
+            switch (ending) {
+                case MAIN_RETURNS -> {}
+                case EXIT -> mill.process().send("exit");
+                case HALT -> mill.process().send("halt");
+                case SIGTERM -> {
+                    // Or main would see its input end, and race the signal for the exit status.
+                    mill.process().send("sleep");
+                    mill.signal("TERM");
+                }
+            }
+            Run run = mill.finish();
+            assertEquals(ending.status, run.result().exit(), run.result()::toString);
+            assertEquals("ready\ndone compile 20\ndone storm\n", run.stdout());
+            assertEquals("", run.stderr());
+            Expect.none(Mill.missing(20, dump.symbols(mill.bytes())), "methods lost");
+            dump.assertUsable(mill.bytes());
+            dump.assertClosed(mill.bytes());
+        }
+    }
+
+    /** HotSpot sends such events only now and then, so the host sends them for certain. */
+    @EachWriter
+    void eventsAfterTheCloseAreIgnored(Writer writer) {
+        try (Jvm jvm = FaultyHost.start(Mill.launch().writer(writer), "HOST_LATE", "1")) {
+            Run run = jvm.finish();
+            assertEquals("ready\n", run.result().succeeded().stdout());
+            assertEquals("host: " + FaultyHost.faults(run) + "\n", run.stderr());
+            Expect.atLeast(1, run.dump().named("during shutdown").size(), "stubs from before the close");
+            Expect.none(run.dump().named("after shutdown"), "stubs from after the close");
+            assertEquals(1, run.dump().closes());
+            new DumpFile(writer).assertUsable(Io.bytes(run.dumpFile()));
+        }
+    }
+}
