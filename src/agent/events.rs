@@ -5,7 +5,7 @@ use crate::code::{Content, MethodKey, Origin, Region, Spelling};
 use crate::jvm::{self, CompiledMethod, Jvm};
 
 pub fn method_loaded(connection: &Connection, event: &CompiledMethod) {
-    let origin = Jvm::origin();
+    let origin = connection.jvm.method_origin();
     let wanted = OUTPUTS.lock().depth_wanted(event.identity(), origin);
     if let Some(depth) = wanted {
         jvm::describe(&connection.jvm, &connection.names, event, depth, |region| deliver(region, origin));
@@ -13,7 +13,7 @@ pub fn method_loaded(connection: &Connection, event: &CompiledMethod) {
 }
 
 pub fn stub_generated(name: &str, code: &[u8]) {
-    deliver(&Region { start: code.as_ptr() as u64, code, content: Content::Stub(name) }, Jvm::origin());
+    deliver(&Region { start: code.as_ptr() as u64, code, content: Content::Stub(name) }, Jvm::stub_origin());
 }
 
 pub fn method_unloaded(start: u64, method: MethodKey) {

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 pub enum Origin {
     /// Posted by the JVM as it happened.
     Live,
-    /// Posted because the agent called GenerateEvents.
+    /// Posted because an agent called GenerateEvents.
     Replay,
 }
 

@@ -1,5 +1,6 @@
 //! The agent's JVMTI environment: getting it, switching its events, and replaying them.
 
+use super::mirror::current_thread_name;
 use crate::code::Origin;
 use crate::logging::warn_once;
 use jni::JavaVM;
@@ -166,8 +167,28 @@ impl Jvm {
         replayed.unwrap_or_else(|cause| log::debug!("no replay: {cause}"));
     }
 
-    /// What brought the event that this thread is handling.
-    pub fn origin() -> Origin {
+    /// What brought the stub event that this thread is handling.
+    pub fn stub_origin() -> Origin {
         ORIGIN.get()
+    }
+
+    /// The same for a method's load. JDK 8 posts one agent's replay to all agents, on the thread that asked for it;
+    /// live loads come only on the service thread.
+    pub fn method_origin(&self) -> Origin {
+        thread_local!(static IS_SERVICE_THREAD: Cell<Option<bool>> = const { Cell::new(None) });
+        if ORIGIN.get() == Origin::Replay {
+            return Origin::Replay;
+        }
+        // The JVM answers only between VMInit and VMDeath.
+        if IS_SERVICE_THREAD.get().is_none()
+            && let Ok(name) = current_thread_name(self)
+        {
+            let is_service_thread = name.read() == "Service Thread";
+            IS_SERVICE_THREAD.set(Some(is_service_thread));
+            if !is_service_thread {
+                log::debug!("another agent replays the code on the thread {}", name.read());
+            }
+        }
+        if IS_SERVICE_THREAD.get() == Some(false) { Origin::Replay } else { Origin::Live }
     }
 }

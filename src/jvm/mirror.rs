@@ -1,4 +1,4 @@
-//! Questions about classes and methods. Every buffer and reference that the JVM returns is owned and released here.
+//! Questions about classes, methods and threads. Every buffer and reference that the JVM returns is owned and released here.
 
 use super::env::jvmti;
 use super::{Error, Jvm};
@@ -8,7 +8,7 @@ use jni::objects::{JFieldID, JObject};
 use jni::signature::{JavaType, Primitive};
 use jni::sys::{jclass, jmethodID};
 use jni::{Env, jni_sig, jni_str};
-use jvmti_sys::jvmtiLineNumberEntry;
+use jvmti_sys::{jthread, jvmtiLineNumberEntry, jvmtiThreadInfo};
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
@@ -43,6 +43,17 @@ impl Text<'_> {
         assert!(!self.0.start.is_null(), "JVMTI reported success and returned no string");
         // SAFETY: the JVM wrote a NUL-terminated string, which lives as long as the buffer.
         from_modified_utf8(unsafe { CStr::from_ptr(self.0.start) }.to_bytes())
+    }
+}
+
+/// For use inside a callback, whose end releases the two local references that come with the name.
+pub(super) fn current_thread_name(jvm: &Jvm) -> Result<Text<'_>, Error> {
+    // SAFETY: the structure holds only integers and pointers, a null thread means this one, and the name is ours.
+    unsafe {
+        let mut info: jvmtiThreadInfo = std::mem::zeroed();
+        let this_thread: jthread = ptr::null_mut();
+        jvmti!(jvm, GetThreadInfo, this_thread, &raw mut info)?;
+        Ok(Text(Buffer { jvm, start: info.name }))
     }
 }
 

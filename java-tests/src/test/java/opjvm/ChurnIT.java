@@ -55,6 +55,7 @@ class ChurnIT {
         assertIterableEquals(
                 run.dump().unloads().stream().map(r -> String.format("unload %#x", r.start())).sorted().toList(),
                 logged(run, "unload "));
+        Expect.none(logged(run, "another agent replays"), "threads whose live loads were taken for a replay");
     }
 
     @Test
