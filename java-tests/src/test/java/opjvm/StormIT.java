@@ -5,10 +5,9 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.HashSet;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
@@ -29,6 +28,7 @@ class StormIT {
     private static final Pattern PERF_MAP_METHOD =
             Pattern.compile("(?m)^0x(\\p{XDigit}+) 0x(\\p{XDigit}+) \\S+ (\\S+\\.[^.\\s]+)\\(.*\\)$");
     private static final Pattern SOURCE_PATH = Pattern.compile("(\\w+/)+[\\w$]+\\.java");
+    private static final String WORK_BUFFER = "Compile::scratch_buffer|C1 temporary CodeBuffer";
     private static final Map<Writer, Storm> STORMS = new ConcurrentHashMap<>();
 
     private record Storm(Run run, String perfMap) {}
@@ -79,8 +79,17 @@ class StormIT {
     void eachStubIsReportedOnce(Writer writer) {
         Dump dump = storm(writer).run().dump();
         Expect.atLeast(100, dump.stubs().size(), "stubs");
-        Set<Long> starts = new HashSet<>();
-        Expect.none(dump.stubs().stream().filter(stub -> !starts.add(stub.start())).toList(), "repeated stubs");
+        Map<Long, Region> holders = new HashMap<>();
+        List<Region> repeats = new ArrayList<>();
+        for (Region stub : dump.stubs()) {
+            Region earlier = holders.put(stub.start(), stub);
+            // A compiler's work buffer is freed without an event, and another stub may then take its address.
+            boolean reused = earlier != null && earlier.name().matches(WORK_BUFFER) && earlier.size() != stub.size();
+            if (earlier != null && !reused) {
+                repeats.add(stub);
+            }
+        }
+        Expect.none(repeats, "repeated stubs");
     }
 
     @EachWriter
