@@ -11,7 +11,7 @@ import opjvm.dump.Dump;
 /** native/witness_agent.c: a second agent, which tells what the JVM holds and what the first agent asks of it. */
 public final class Witness {
     /** JVMTI's number for CompiledMethodLoad, as the spy prints it. */
-    public static final String LOADS_ON = "on 75";
+    public static final String LOADS_ON = "on 68";
 
     public record Code(long start, long size) {}
 

@@ -1,0 +1,101 @@
+package opjvm;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.jar.JarOutputStream;
+import java.util.jar.Manifest;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import opjvm.dump.Line;
+import opjvm.dump.Region;
+import opjvm.harness.Await;
+import opjvm.harness.EachWriter;
+import opjvm.harness.Io;
+import opjvm.harness.Jvm;
+import opjvm.harness.Launch;
+import opjvm.harness.Observe;
+import opjvm.harness.Run;
+import opjvm.harness.Scratch;
+import opjvm.harness.Workloads;
+import opjvm.harness.Writer;
+import org.junit.jupiter.api.Test;
+
+/** RedefineClasses keeps each jmethodID, and changes what it stands for. Calls.run has Relay.forward inlined. */
+class RedefinitionIT {
+    /** Only the lines and the file's name change. HotSpot treats such a method as the same one. */
+    static final Path MOVED_RELAY = variant("Relay", "Moved.java", 100, "leafB(x)");
+    static final Path CHANGED_RELAY = variant("Relay", "Changed.java", 200, "leafB(x + 1)");
+    private static final Path MOVED_CALLS = variant("Calls", "Calls.java", 300, "leafB(x)");
+
+    @EachWriter
+    void newCodeHasTheNewLinesUnderC1(Writer writer) {
+        check(writer, "-XX:TieredStopAtLevel=1");
+    }
+
+    @Test
+    void newCodeHasTheNewLinesUnderC2() {
+        check(Writer.BUILT_IN, "-XX:-TieredCompilation");
+    }
+
+    private static void check(Writer writer, String compiler) {
+        try (Jvm jvm = redefining("probe.Redefiner").flags(compiler).writer(writer).start()) {
+            jvm.process().expect("ready");
+            compileAndCheck(jvm, 0, "demo/Relay.java:5");
+            jvm.tell("redefine demo.Relay " + MOVED_RELAY);
+            compileAndCheck(jvm, 0, "demo/Moved.java:105");
+            jvm.tell("redefine demo.Relay " + CHANGED_RELAY);
+            compileAndCheck(jvm, 0, "demo/Changed.java:205");
+            jvm.tell("redefine demo.Calls " + MOVED_CALLS);
+            compileAndCheck(jvm, 300, "demo/Changed.java:205");
+            Run run = jvm.finish();
+            assertEquals("", run.result().succeeded().stderr());
+            assertEquals(1, run.dump().closes());
+        }
+    }
+
+    static Launch redefining(String mainClass) {
+        Path jar = Scratch.folder("javaagent").resolve("redefiner.jar");
+        Manifest manifest = new Manifest();
+        Map.of("Manifest-Version", "1.0", "Premain-Class", "probe.Redefiner", "Can-Redefine-Classes", "true")
+                .forEach(manifest.getMainAttributes()::putValue);
+        Io.call(() -> {
+            new JarOutputStream(Files.newOutputStream(jar), manifest).close();
+            return null;
+        });
+        return Launch.of(mainClass).flags("-javaagent:" + jar, "-Xbatch", "-XX:CompileCommand=quiet",
+                "-XX:CompileCommand=dontinline,demo.Calls::*", "-XX:CompileCommand=inline,demo.Relay::forward");
+    }
+
+    private static void compileAndCheck(Jvm jvm, int callsMovedBy, String inlined) {
+        int earlier = compilations(jvm).size();
+        jvm.tell("run");
+        Await.until(() -> compilations(jvm).size() > earlier, () -> "Calls.run to be compiled again");
+        Set<String> places = compilations(jvm).get(earlier).lines().stream().map(Line::place)
+                .collect(Collectors.toCollection(HashSet::new));
+        List<String> own = IntStream.rangeClosed(13, 17)
+                .mapToObj(n -> "demo/Calls.java:" + (n + callsMovedBy)).toList();
+        assertTrue(places.containsAll(List.of(own.get(1), inlined, own.get(3))), places::toString);
+        own.forEach(places::remove);
+        assertEquals(Set.of(inlined), places);
+    }
+
+    /** Those whose lines have been written too. */
+    private static List<Region> compilations(Jvm jvm) {
+        return Observe.dump(jvm).named(Workloads.CALLS_RUN).stream().filter(run -> !run.lines().isEmpty()).toList();
+    }
+
+    private static Path variant(String type, String fileName, int movedBy, String call) {
+        String text = "\n".repeat(movedBy)
+                + Io.text(Workloads.source("demo/" + type + ".java")).replace("leafB(x)", call);
+        Path source = Io.call(() -> Files.writeString(Scratch.folder("source").resolve(fileName), text));
+        Path other = Workloads.source(type.equals("Calls") ? "demo/Relay.java" : "demo/Calls.java");
+        return Workloads.compile("-g", source, other).resolve("demo/" + type + ".class");
+    }
+}
