@@ -1,0 +1,90 @@
+package opjvm;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.File;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.ToLongFunction;
+import opjvm.dump.Dump;
+import opjvm.harness.Attach;
+import opjvm.harness.Command;
+import opjvm.harness.Expect;
+import opjvm.harness.Io;
+import opjvm.harness.Jvm;
+import opjvm.harness.Launch;
+import opjvm.harness.Layout;
+import opjvm.harness.Native;
+import opjvm.harness.Observe;
+import opjvm.harness.Scratch;
+import opjvm.harness.Workloads;
+import opjvm.harness.Writer;
+import org.junit.jupiter.api.Test;
+
+/** Run by scripts/soak only: one JVM under churn and redefinition, with attach, a competing lock and stop in a loop. */
+class Soak {
+    private static final Duration LENGTH = Duration.ofMinutes(Integer.getInteger("soak.minutes", 10));
+    private static final List<Writer> WRITERS = List.of(Writer.BUILT_IN, Writer.STAND_IN);
+
+    /** What the JVM holds after a stop. Its resident size includes HotSpot's own jmethodIDs, which it never frees. */
+    private record Held(long agentBytes, long descriptors, long residentBytes) {}
+
+    @Test
+    void noCrashNoFaultAndFlatMemory() throws IOException {
+        Path meter = Scratch.folder("meter").resolve("held");
+        Launch launch = RedefinitionIT.redefining("probe.Restless").unattached()
+                .flags("-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch", "-XX:ReservedCodeCacheSize=16m")
+                .env("HEAP_METER", meter)
+                .env("LD_PRELOAD", Native.library("heap_meter.c", "heap_meter.so") + ":" + Layout.agent());
+        List<Held> rounds = new ArrayList<>();
+        long loads = 0;
+        try (Jvm jvm = Attach.expectedBy(launch).start()) {
+            jvm.process().expect("ready");
+            for (Instant end = Instant.now().plus(LENGTH); Instant.now().isBefore(end); ) {
+                loads += round(jvm, rounds.size()).loads().size();
+                long agentBytes = ByteBuffer.wrap(Io.bytes(meter)).order(ByteOrder.nativeOrder()).getLong(Long.BYTES);
+                int descriptors = new File("/proc/" + jvm.pid() + "/fd").list().length;
+                rounds.add(new Held(agentBytes, descriptors, Observe.residentBytes(jvm.pid())));
+            }
+            assertEquals("", jvm.finish().result().succeeded().stderr());
+        }
+        int quarter = rounds.size() / 4;
+        Held early = typical(rounds.subList(quarter, 2 * quarter));
+        Held late = typical(rounds.subList(3 * quarter, rounds.size()));
+        System.out.printf("soak: %d rounds, %d loads%n  second quarter: %s%n  last quarter:   %s%n",
+                rounds.size(), loads, early, late);
+        assertTrue(late.agentBytes - early.agentBytes < 64 << 10, "the agent's heap grew");
+        assertTrue(late.descriptors <= early.descriptors, "descriptors leaked");
+    }
+
+    private static Dump round(Jvm jvm, int number) throws IOException {
+        Path file = Layout.dumpOf(jvm.pid());
+        Attach.agent(jvm, WRITERS.get(number % WRITERS.size()).option());
+        for (Path relay : List.of(RedefinitionIT.MOVED_RELAY, RedefinitionIT.CHANGED_RELAY)) {
+            jvm.tell("redefine demo.Relay " + relay);
+            jvm.tell("run");
+            Command.of("flock", file, "sleep", "0.4").run().succeeded();
+        }
+        Attach.agent(jvm, "stop");
+        Dump dump = Observe.closedDump(file);
+        Expect.atLeast(1, dump.named(Workloads.CALLS_RUN).size(), "compilations of the redefined code");
+        Files.deleteIfExists(Path.of(file + ".1"));
+        return dump;
+    }
+
+    private static Held typical(List<Held> rounds) {
+        return new Held(median(rounds, Held::agentBytes), median(rounds, Held::descriptors), median(rounds, Held::residentBytes));
+    }
+
+    private static long median(List<Held> rounds, ToLongFunction<Held> figure) {
+        return rounds.stream().mapToLong(figure).sorted().skip(rounds.size() / 2).findFirst().orElseThrow();
+    }
+}

@@ -1,0 +1,21 @@
+package probe;
+
+import demo.Churn;
+
+/** {@link Redefiner}, while classes come and go in the background without end. */
+public class Restless {
+    public static void main(String[] args) throws Exception {
+        Thread churn = new Thread(() -> {
+            try {
+                while (true) {
+                    Churn.main(new String[] {"20000", "600"});
+                }
+            } catch (Exception e) {
+                throw new IllegalStateException(e);
+            }
+        });
+        churn.setDaemon(true);
+        churn.start();
+        Redefiner.main(args);
+    }
+}
