@@ -4,8 +4,7 @@ pub mod events;
 
 use crate::jvm::{self, Callbacks, Jvm, NameCache};
 use crate::logging::{self, LogError};
-use crate::options::{self, Occasion, OptionError, Options, When};
-use crate::os::process::find_running;
+use crate::options::{self, Occasion, OptionError, Options, Selection, When};
 use crate::output::{self, Fanout, Health, Kind, OpenError, Output, Setup, Wanted};
 use jni::JavaVM;
 use parking_lot::Mutex;
@@ -37,6 +36,17 @@ struct Life {
     is_over: bool,
 }
 
+impl Life {
+    /// What a request starts from. One attach's settings do not reach the outputs of another, but logging goes on.
+    fn inherited(&self) -> Options {
+        let launched = self.launched_with.clone();
+        let Some(running) = &self.running_with else { return launched.unwrap_or_default() };
+        let open = Selection { auto: false, named: OUTPUTS.lock().health().map(|(kind, _)| kind).collect() };
+        let base = launched.unwrap_or_else(|| Options { output: Some(open), ..Options::default() });
+        Options { debug: running.debug, log: running.log.clone(), ..base }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     #[error(transparent)]
@@ -64,16 +74,15 @@ pub fn request(vm: JavaVM, callbacks: &Callbacks, text: &[u8], occasion: Occasio
     if life.is_over {
         return Err(Refusal::ShuttingDown);
     }
-    let inherited = life.running_with.clone().or_else(|| life.launched_with.clone()).unwrap_or_default();
-    let options = inherited.amended(text, occasion)?;
+    let options = life.inherited().amended(text, occasion)?;
     if options.version || options.help {
         return print_answers(&options).map(|()| Outcome::Printed);
     }
-    let dormant = !options.stop && options.when == When::Profiling && find_running(output::PROFILER_COMMANDS).is_none();
+    let dormant = !options.stop && options.when == When::Profiling && !output::a_profiler_is_running();
     if !dormant || options.debug {
         let previous_logging = logging::configure(&options)?;
         if options.stop {
-            stop(|_| true);
+            stop(|kind| options.output.is_none() || output::wanted(&options).any(|named| named.kind == kind));
         } else if dormant {
             log::debug!("no profiler is running: dormant until an attach");
         } else {
@@ -149,7 +158,7 @@ fn open_missing(
         }
         let failed = OUTPUTS.lock().remove(|open| open == kind);
         failed.into_iter().for_each(|output| output.close(Instant::now()));
-        match kind.open(&setup) {
+        match output::open(kind, &setup) {
             Ok(output) => opened.push((kind, output)),
             Err(cause) if required => return Err(Refusal::Output { kind, cause }),
             Err(cause) => failures.push(Refusal::Output { kind, cause }),

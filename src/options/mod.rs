@@ -1,7 +1,10 @@
 //! The agent's option string. `table` lists the options; parsing and the help text both come from it.
 
+mod outputs;
 mod table;
 mod value;
+
+pub use outputs::{OutputKind, Selection};
 
 use crate::code::NameStyle;
 use std::fmt::Write;
@@ -19,6 +22,8 @@ pub struct Options {
     /// `None` unless the options name it, which makes OProfile's dump a requirement.
     pub opagent: Option<Opagent>,
     pub names: NameStyle,
+    /// `None` means `auto`, or with `stop` all that are open.
+    pub output: Option<Selection>,
     pub when: When,
     pub limit: u64,
 }
@@ -72,6 +77,7 @@ impl Default for Options {
             log: None,
             opagent: None,
             names: NameStyle::Jvm,
+            output: None,
             when: When::Always,
             limit: 2 << 30,
         }
@@ -82,7 +88,8 @@ impl Options {
     /// These settings, changed by `text`. What only made sense for the earlier request is not inherited.
     pub fn amended(&self, text: &[u8], occasion: Occasion) -> Result<Self, OptionError> {
         let text = str::from_utf8(text).map_err(|_| OptionError::NotUtf8)?;
-        let mut options = Self { version: false, help: false, stop: false, when: When::Always, ..self.clone() };
+        let mut options =
+            Self { version: false, help: false, stop: false, when: When::Always, output: None, ..self.clone() };
         for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
             let (key, value) =
                 item.split_once('=').map_or((item, None), |(key, value)| (key.trim(), Some(value.trim())));
@@ -104,6 +111,9 @@ impl Options {
         }
         if options.stop && occasion == Occasion::Launch {
             return Err(OptionError::StopAtLaunch);
+        }
+        if !options.stop {
+            options.output = options.output.or_else(|| self.output.clone());
         }
         Ok(options)
     }

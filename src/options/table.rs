@@ -1,7 +1,7 @@
 //! Every option: its spelling, its help and its effect.
 
 use super::value::{Expected, boolean, keyword, size};
-use super::{Opagent, OptionError, Options, When};
+use super::{Opagent, OptionError, Options, Selection, When};
 use crate::code::NameStyle;
 
 #[derive(Clone, Copy)]
@@ -64,6 +64,12 @@ pub const OPTIONS: &[Spec] = &[
         },
     },
     Spec {
+        key: "output",
+        takes: Takes::Value("A+B"),
+        help: "of oprofile, vtune, gprofng; auto (the default) is oprofile and the one that runs the JVM",
+        apply: |options, text| Selection::parse(text).map(|value| options.output = Some(value)),
+    },
+    Spec {
         key: "when",
         takes: Takes::Value("always|profiling"),
         help: "profiling: stay dormant unless a profiler is running (default: always)",
@@ -80,7 +86,7 @@ pub const OPTIONS: &[Spec] = &[
     Spec {
         key: "stop",
         takes: Takes::Boolean,
-        help: "on attach: close the outputs and stop listening",
+        help: "on attach: close the outputs, or only those that output= names",
         apply: |options, text| boolean(text).map(|value| options.stop = value),
     },
 ];

@@ -63,6 +63,17 @@ fn an_attach_inherits_settings_but_not_requests() {
 }
 
 #[test]
+fn outputs_are_joined_by_plus_and_stop_inherits_none() {
+    let launched = launch("output= OProfile + auto").unwrap();
+    let selection = Some(Selection { auto: true, named: vec![OutputKind::Oprofile] });
+    assert_eq!(launched.amended(b"", Occasion::Attach).unwrap().output, selection);
+    assert_eq!(launched.amended(b"stop", Occasion::Attach).unwrap().output, None);
+    for text in ["output=oprofile+", "output=prof"] {
+        assert!(refusal(text, Occasion::Launch).contains("use auto, oprofile"));
+    }
+}
+
+#[test]
 fn the_manual_lists_every_option() {
     let manual = include_str!("../../docs/options.md");
     for option in OPTIONS {

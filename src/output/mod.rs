@@ -1,5 +1,6 @@
 //! Where regions go: one module for each profiler, behind one trait.
 
+mod choice;
 mod fanout;
 #[cfg(test)]
 mod fanout_tests;
@@ -7,6 +8,8 @@ mod file;
 pub mod oprofile;
 mod spool;
 
+pub use crate::options::OutputKind as Kind;
+pub use choice::{Wanted, a_profiler_is_running, open, wanted};
 pub use fanout::Fanout;
 
 use crate::code::{Depth, Region, Span};
@@ -64,37 +67,4 @@ pub struct Setup<'a> {
     pub options: &'a Options,
     /// Asks for all live code to be offered again. It returns at once.
     pub request_replay: fn(),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Oprofile,
-}
-
-/// An output that the options lead to.
-pub struct Wanted {
-    pub kind: Kind,
-    /// The options name it, so the agent must not start without it.
-    pub required: bool,
-}
-
-/// The commands that `when=profiling` looks for.
-pub const PROFILER_COMMANDS: &[&str] = &["operf", "oprofiled"];
-
-pub fn wanted(options: &Options) -> Vec<Wanted> {
-    vec![Wanted { kind: Kind::Oprofile, required: options.opagent.is_some() }]
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Oprofile => "oprofile",
-        }
-    }
-
-    pub fn open(self, setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
-        match self {
-            Self::Oprofile => oprofile::open(setup),
-        }
-    }
 }

@@ -1,0 +1,42 @@
+//! The list of outputs, and which of them the options lead to.
+
+use super::{Kind, OpenError, Output, Setup, oprofile};
+use crate::options::{Options, Selection};
+use crate::os::process::find_running;
+
+/// The profilers that run as processes of their own.
+const PROFILER_COMMANDS: &[&str] = &["operf", "oprofiled"];
+
+pub fn open(kind: Kind, setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
+    match kind {
+        Kind::Oprofile => oprofile::open(setup),
+    }
+}
+
+/// Whether the JVM was started by this profiler, with its collector inside.
+fn runs_under(kind: Kind) -> bool {
+    match kind {
+        Kind::Oprofile => false,
+    }
+}
+
+pub struct Wanted {
+    pub kind: Kind,
+    /// The options name it, so the agent must not start without it.
+    pub required: bool,
+}
+
+pub fn wanted(options: &Options) -> impl Iterator<Item = Wanted> {
+    let selection = options.output.clone().unwrap_or(Selection::AUTO);
+    Kind::all().filter_map(move |kind| {
+        let named = selection.named.contains(&kind);
+        let automatic = selection.auto && (kind == Kind::Oprofile || runs_under(kind));
+        let required = named || (kind == Kind::Oprofile && options.opagent.is_some());
+        (named || automatic).then_some(Wanted { kind, required })
+    })
+}
+
+/// What `when=profiling` asks.
+pub fn a_profiler_is_running() -> bool {
+    Kind::all().any(runs_under) || find_running(PROFILER_COMMANDS).is_some()
+}
