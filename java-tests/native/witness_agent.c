@@ -1,7 +1,7 @@
 /*
  * A second JVMTI agent, which gives the tests evidence that owes nothing to the first. Its option is one of:
- *   spy   print each environment, capability request and event switch of the agents that are loaded after it
- *   lag   be slow at code events, so that they queue up in the JVM
+ *   spy   at launch: print each environment, capability request and event switch of the agents loaded after it
+ *   PATH  at launch: stall at an unload for as long as this file exists, so that later events queue up in the JVM
  *   PATH  on attach: write the address and size of every compiled method to this file
  */
 #include <jvmti.h>
@@ -11,6 +11,7 @@
 
 static const struct JNIInvokeInterface_ *real_vm;
 static const struct jvmtiInterface_1_ *real_env;
+static char *gate;
 static FILE *listing;
 static __thread int is_listing;
 
@@ -44,22 +45,27 @@ static void JNICALL on_load(jvmtiEnv *env, jmethodID method, jint size, const vo
 }
 
 static void JNICALL on_unload(jvmtiEnv *env, jmethodID method, const void *code) {
-    usleep(300);
+    while (access(gate, F_OK) == 0) usleep(1000);
 }
 
-static jvmtiEnv *listen_to(JavaVM *vm, jvmtiEvent event) {
+static jvmtiEnv *listen_to_loads(JavaVM *vm) {
     jvmtiEnv *env;
     jvmtiCapabilities wanted = {.can_generate_compiled_method_load_events = 1};
     jvmtiEventCallbacks callbacks = {.CompiledMethodLoad = on_load, .CompiledMethodUnload = on_unload};
     int failed = (*vm)->GetEnv(vm, (void **)&env, JVMTI_VERSION_1) || (*env)->AddCapabilities(env, &wanted)
         || (*env)->SetEventCallbacks(env, &callbacks, sizeof callbacks)
-        || (*env)->SetEventNotificationMode(env, JVMTI_ENABLE, event, NULL);
+        || (*env)->SetEventNotificationMode(env, JVMTI_ENABLE, JVMTI_EVENT_COMPILED_METHOD_LOAD, NULL);
     return failed ? NULL : env;
 }
 
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *option, void *reserved) {
     static struct JNIInvokeInterface_ functions;
-    if (strcmp(option, "lag") == 0) return listen_to(vm, JVMTI_EVENT_COMPILED_METHOD_UNLOAD) ? JNI_OK : JNI_ERR;
+    if (strcmp(option, "spy") != 0) {
+        gate = strdup(option);
+        /* The JVM posts an unload only for a method whose load it has posted. */
+        jvmtiEnv *env = listen_to_loads(vm);
+        return !env || (*env)->SetEventNotificationMode(env, JVMTI_ENABLE, JVMTI_EVENT_COMPILED_METHOD_UNLOAD, NULL);
+    }
     functions = *(real_vm = *vm);
     functions.GetEnv = get_env;
     *vm = &functions;
@@ -67,7 +73,7 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *option, void *reserved) {
 }
 
 JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *path, void *reserved) {
-    jvmtiEnv *env = listen_to(vm, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    jvmtiEnv *env = listen_to_loads(vm);
     if (!env || !(listing = fopen(path, "w"))) return JNI_ERR;
     is_listing = 1;
     int failed = (*env)->GenerateEvents(env, JVMTI_EVENT_COMPILED_METHOD_LOAD);

@@ -1,7 +1,10 @@
 package opjvm;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -12,26 +15,34 @@ import opjvm.dump.Region;
 import opjvm.harness.Attach;
 import opjvm.harness.EachWriter;
 import opjvm.harness.Expect;
+import opjvm.harness.Io;
 import opjvm.harness.Jvm;
 import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.Observe;
+import opjvm.harness.Scratch;
 import opjvm.harness.Witness;
 import opjvm.harness.Workloads;
 import opjvm.harness.Writer;
 
 /** An attach replays the code cache while older loads and unloads of the same addresses are still queued. */
 class AttachDuringChurnIT {
-    private static final int ROUNDS = 3;
+    private static final int ROUNDS = 2;
 
     @EachWriter
     void nothingOverlapsAndNoLiveMethodIsDropped(Writer writer) {
-        Launch launch = Workloads.turnover().unattached().flags("-XX:ReservedCodeCacheSize=4m", Witness.lagging());
+        Path gate = Scratch.folder("gate").resolve("closed");
+        Launch launch = Workloads.turnover().unattached()
+                .flags("-XX:ReservedCodeCacheSize=4m", Witness.stallingWhile(gate));
         try (Jvm jvm = Attach.expectedBy(launch).start()) {
             List<Region> loads = new ArrayList<>();
             for (int round = 1; round <= ROUNDS; round++) {
+                Io.call(() -> Files.createFile(gate));
+                jvm.tell("start");
+                jvm.tell("pause");
                 jvm.tell("start");
                 Attach.agent(jvm, writer.option());
+                assertTrue(gate.toFile().delete());
                 jvm.tell("pause");
                 jvm.tell("start");
                 jvm.tell("pause");

@@ -22,9 +22,9 @@ public final class Witness {
         return "-agentpath:" + library() + "=spy";
     }
 
-    /** A JVM flag that makes code events queue up behind the unloads. */
-    public static String lagging() {
-        return "-agentpath:" + library() + "=lag";
+    /** A JVM flag that makes code events queue up behind the next unload, for as long as this file exists. */
+    public static String stallingWhile(Path gate) {
+        return "-agentpath:" + library() + "=" + gate;
     }
 
     /** What the spy saw between two lines of the program's output; null stands for its start or its end. */
