@@ -24,7 +24,8 @@ class OprofileIT {
     @ParameterizedTest(name = "{0}")
     @EnumSource(names = {"BUILT_IN", "LIBOPAGENT"})
     void theTimeIsInTheHotMethodAndOnTheLinesInlinedIntoIt(Writer writer) {
-        Operf profile = Operf.profile(Launch.of("demo.Hot", 3000).writer(writer));
+        // Long enough to dwarf the start-up, which under ZGC is a third of a second.
+        Operf profile = Operf.profile(Launch.of("demo.Hot", 6000).writer(writer));
 
         String symbols = profile.report("opreport", "-l");
         show(writer, "opreport -l", symbols.lines().filter(line -> line.matches("(samples|\\d+) .*")).limit(4));
