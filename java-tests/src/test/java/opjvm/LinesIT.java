@@ -55,7 +55,7 @@ class LinesIT {
     }
 
     /** A static call leads to HotSpot's resolver at first, then to the callee or to the caller's own stub for it. */
-    private static boolean isToALeaf(Disassembly.Call call, Region caller, Dump dump) {
+    static boolean isToALeaf(Disassembly.Call call, Region caller, Dump dump) {
         return caller.contains(call.target()) && call.target() != call.address() + Disassembly.Call.SIZE
                 || dump.loads().stream()
                         .filter(region -> region.contains(call.target()))
