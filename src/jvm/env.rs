@@ -1,6 +1,6 @@
 //! The agent's JVMTI environment: getting it, switching its events, and replaying them.
 
-use super::mirror::current_thread_name;
+use super::mirror::{current_thread_name, reference_all_classes};
 use crate::code::Origin;
 use crate::logging::warn_once;
 use jni::JavaVM;
@@ -149,12 +149,32 @@ impl Jvm {
         if asked.is_err() || !matches!(phase, jvmtiPhase::JVMTI_PHASE_LIVE) {
             return;
         }
+        if !self.is_jdk_8() {
+            return self.generate_events();
+        }
+        // JDK 8 does not keep a replayed method's class alive, and reads freed memory if it is unloaded meanwhile.
+        // Local references to all classes put that off until the frame ends.
+        let framed = self.vm.with_local_frame(1, |_| {
+            reference_all_classes(self).map_or_else(Error::report, |()| self.generate_events());
+            Ok::<_, jni::errors::Error>(())
+        });
+        framed.unwrap_or_else(|cause| log::debug!("no replay: {cause}"));
+    }
+
+    fn generate_events(&self) {
         ORIGIN.set(Origin::Replay);
         for event in [JVMTI_EVENT_DYNAMIC_CODE_GENERATED, JVMTI_EVENT_COMPILED_METHOD_LOAD] {
             // SAFETY: the environment is valid.
             unsafe { jvmti!(self, GenerateEvents, event) }.unwrap_or_else(Error::report);
         }
         ORIGIN.set(Origin::Live);
+    }
+
+    /// From JDK 9 on, JVMTI's major version is the JDK's.
+    fn is_jdk_8(&self) -> bool {
+        let mut version = 0;
+        // SAFETY: the environment is valid.
+        unsafe { jvmti!(self, GetVersionNumber, &raw mut version) }.is_ok() && version >> 16 & 0xfff == 1
     }
 
     /// The same from a thread of the agent's own, which joins the JVM meanwhile.

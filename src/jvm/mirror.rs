@@ -46,6 +46,13 @@ impl Text<'_> {
     }
 }
 
+/// Leaves a reference to each loaded class in the current local frame.
+pub(super) fn reference_all_classes(jvm: &Jvm) -> Result<(), Error> {
+    let (mut count, mut classes) = (0, Buffer::<jclass>::new(jvm));
+    // SAFETY: the buffer takes what is returned.
+    unsafe { jvmti!(jvm, GetLoadedClasses, &raw mut count, &raw mut classes.start) }
+}
+
 /// For use inside a callback, whose end releases the two local references that come with the name.
 pub(super) fn current_thread_name(jvm: &Jvm) -> Result<Text<'_>, Error> {
     // SAFETY: the structure holds only integers and pointers, a null thread means this one, and the name is ours.
