@@ -102,7 +102,8 @@ pub fn shut_down() {
     if let Some(mut life) = LIFE.try_lock_for(2 * CLOSE_PATIENCE)
         && !std::mem::replace(&mut life.is_over, true)
     {
-        close(|_| true);
+        close(|_| true, Output::close);
+        output::at_exit();
     }
 }
 
@@ -195,7 +196,7 @@ fn request_replay() {
 }
 
 fn stop(chosen: impl Fn(Kind) -> bool) {
-    close(chosen);
+    close(chosen, Output::stop);
     let is_idle = OUTPUTS.lock().is_empty();
     if let Some(connection) = connection().filter(|_| is_idle) {
         connection.jvm.stop_listening();
@@ -205,7 +206,7 @@ fn stop(chosen: impl Fn(Kind) -> bool) {
 }
 
 /// Recovers the loads that are still in the JVM's queue, which it would drop, and closes the outputs.
-fn close(chosen: impl Fn(Kind) -> bool) {
+fn close(chosen: impl Fn(Kind) -> bool, end: fn(Box<dyn Output>, Instant)) {
     let any_is =
         |wanted: &[Health]| OUTPUTS.lock().health().any(|(kind, health)| chosen(kind) && wanted.contains(&health));
     let Some(connection) = connection().filter(|_| !OUTPUTS.lock().is_empty()) else { return };
@@ -222,7 +223,7 @@ fn close(chosen: impl Fn(Kind) -> bool) {
         }
     }
     let outputs = OUTPUTS.lock().remove(&chosen);
-    outputs.into_iter().for_each(|output| output.close(deadline));
+    outputs.into_iter().for_each(|output| end(output, deadline));
     connection.names.evict_freed();
     log::debug!("name cache: {}", connection.names);
 }

@@ -136,6 +136,12 @@ impl Compilation {
         self.lines_by(|frames| frames.iter().copied().find(|frame| frame.line != 0))
     }
 
+    /// The compiled method's own line for each stretch, so inlined code counts towards its call.
+    /// It needs [`Depth::WholeStacks`].
+    pub fn outermost_lines(&self) -> impl Iterator<Item = LineRange<'_>> {
+        self.lines_by(|frames| frames.last().copied().filter(|frame| frame.method == Self::ROOT))
+    }
+
     fn lines_by(&self, choose: impl Fn(&[Frame]) -> Option<Frame>) -> impl Iterator<Item = LineRange<'_>> {
         let ranges = self.stretches().map(move |Stretch { start, end, frames }| {
             let frame = choose(frames).unwrap_or(Frame { method: Self::ROOT, line: 0 });

@@ -5,9 +5,12 @@ use super::value::{Expected, keyword};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OutputKind {
     Oprofile,
+    Vtune,
+    Gprofng,
 }
 
-const NAMES: &[(&str, OutputKind)] = &[("oprofile", OutputKind::Oprofile)];
+const NAMES: &[(&str, OutputKind)] =
+    &[("oprofile", OutputKind::Oprofile), ("vtune", OutputKind::Vtune), ("gprofng", OutputKind::Gprofng)];
 
 impl OutputKind {
     pub fn all() -> impl Iterator<Item = Self> {

@@ -1,6 +1,6 @@
 //! The list of outputs, and which of them the options lead to.
 
-use super::{Kind, OpenError, Output, Setup, oprofile};
+use super::{Kind, OpenError, Output, Setup, gprofng, oprofile, vtune};
 use crate::options::{Options, Selection};
 use crate::os::process::find_running;
 
@@ -10,6 +10,8 @@ const PROFILER_COMMANDS: &[&str] = &["operf", "oprofiled"];
 pub fn open(kind: Kind, setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
     match kind {
         Kind::Oprofile => oprofile::open(setup),
+        Kind::Vtune => vtune::open(setup),
+        Kind::Gprofng => gprofng::open(setup),
     }
 }
 
@@ -17,7 +19,14 @@ pub fn open(kind: Kind, setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
 fn runs_under(kind: Kind) -> bool {
     match kind {
         Kind::Oprofile => false,
+        Kind::Vtune => vtune::is_present(),
+        Kind::Gprofng => gprofng::is_collecting(),
     }
+}
+
+/// Ends what outlasts an output. It follows the last `close`, even if `stop` has left nothing to close.
+pub fn at_exit() {
+    vtune::shut_down();
 }
 
 pub struct Wanted {

@@ -5,11 +5,14 @@ mod fanout;
 #[cfg(test)]
 mod fanout_tests;
 mod file;
+#[allow(unsafe_code)]
+mod gprofng;
 pub mod oprofile;
 mod spool;
+mod vtune;
 
 pub use crate::options::OutputKind as Kind;
-pub use choice::{Wanted, a_profiler_is_running, open, wanted};
+pub use choice::{Wanted, a_profiler_is_running, at_exit, open, wanted};
 pub use fanout::Fanout;
 
 use crate::code::{Depth, Region, Span};
@@ -32,6 +35,11 @@ pub trait Output: Send {
 
     /// Ends the output, waiting until about `deadline` for what has not been written yet.
     fn close(self: Box<Self>, deadline: Instant);
+
+    /// Like `close`, but the program runs on.
+    fn stop(self: Box<Self>, deadline: Instant) {
+        self.close(deadline);
+    }
 
     /// Takes back the opening of an output that has been given nothing.
     fn discard(self: Box<Self>);
