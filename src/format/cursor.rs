@@ -1,5 +1,6 @@
 //! Native-endian fields, read with bounds checks and written to a growing buffer.
 
+use super::{Fault, FaultKind};
 use std::ffi::CStr;
 
 #[derive(Clone, Debug)]
@@ -24,6 +25,24 @@ impl<'a> Cursor<'a> {
         let text = CStr::from_bytes_until_nul(self.0).ok()?;
         self.bytes(text.count_bytes() + 1)?;
         Some(text)
+    }
+
+    /// The two words that each binary format starts with.
+    pub fn magic_and_version(&mut self, magic: u32, version: u32) -> Result<(), Fault> {
+        let mut word = || self.u32().ok_or(FaultKind::TornHeader.at(0));
+        if word()? != magic {
+            return Err(FaultKind::Magic.at(0));
+        }
+        let found = word()?;
+        if found == version { Ok(()) } else { Err(FaultKind::Version(found).at(4)) }
+    }
+
+    /// A record's type, size and time, and the rest of it.
+    pub fn timed_record(&mut self) -> Result<(u32, usize, u64, Self), FaultKind> {
+        let (id, size) = self.u32().zip(self.u32()).ok_or(FaultKind::Torn)?;
+        let size = size as usize;
+        let mut fields = Self(size.checked_sub(8).and_then(|rest| self.bytes(rest)).ok_or(FaultKind::Torn)?);
+        Ok((id, size, fields.u64().ok_or(FaultKind::Malformed)?, fields))
     }
 }
 
@@ -57,4 +76,22 @@ impl Put for Vec<u8> {
     fn patch_u32(&mut self, at: usize, value: u32) {
         self[at..at + 4].copy_from_slice(&value.to_ne_bytes());
     }
+}
+
+/// Appends a record that starts with its type, size and time, padded with zeros to a multiple of `alignment`.
+pub(super) fn put_timed_record(
+    out: &mut Vec<u8>,
+    id: u32,
+    time: u64,
+    alignment: usize,
+    body: impl FnOnce(&mut Vec<u8>),
+) {
+    let start = out.len();
+    out.put_u32(id);
+    out.put_u32(0);
+    out.put_u64(time);
+    body(out);
+    let size = (out.len() - start).next_multiple_of(alignment);
+    out.resize(start + size, 0);
+    out.patch_u32(start + 4, size as u32);
 }

@@ -1,7 +1,12 @@
 //! File formats as bytes, with no I/O: each encoder stands beside its decoder.
 
 mod cursor;
+pub mod jitdump;
+mod lines;
 pub mod oprofile;
+pub mod perfmap;
+
+pub use lines::{LineEntries, LineEntry};
 
 /// The first place where a file stops making sense. Everything before `offset` is whole.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,6 +31,8 @@ pub enum FaultKind {
     UnknownRecord(u32),
     #[error("record whose contents do not match its size")]
     Malformed,
+    #[error("line that is not `START SIZE name`")]
+    NotAMapLine,
 }
 
 impl FaultKind {

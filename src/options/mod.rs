@@ -26,6 +26,8 @@ pub struct Options {
     pub output: Option<Selection>,
     pub when: When,
     pub limit: u64,
+    pub dir: Option<PathBuf>,
+    pub inline: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,11 +82,23 @@ impl Default for Options {
             output: None,
             when: When::Always,
             limit: 2 << 30,
+            dir: None,
+            inline: false,
         }
     }
 }
 
+/// Where the jitdump goes unless `dir=` says.
+pub fn default_folder() -> PathBuf {
+    let named = |variable| std::env::var_os(variable).filter(|value| !value.is_empty());
+    named("JITDUMPDIR").or_else(|| named("TMPDIR")).map_or_else(|| "/tmp".into(), PathBuf::from)
+}
+
 impl Options {
+    pub fn folder(&self) -> PathBuf {
+        self.dir.clone().unwrap_or_else(default_folder)
+    }
+
     /// These settings, changed by `text`. What only made sense for the earlier request is not inherited.
     pub fn amended(&self, text: &[u8], occasion: Occasion) -> Result<Self, OptionError> {
         let text = str::from_utf8(text).map_err(|_| OptionError::NotUtf8)?;

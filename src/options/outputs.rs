@@ -5,12 +5,19 @@ use super::value::{Expected, keyword};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OutputKind {
     Oprofile,
+    Jitdump,
+    Perfmap,
     Vtune,
     Gprofng,
 }
 
-const NAMES: &[(&str, OutputKind)] =
-    &[("oprofile", OutputKind::Oprofile), ("vtune", OutputKind::Vtune), ("gprofng", OutputKind::Gprofng)];
+const NAMES: &[(&str, OutputKind)] = &[
+    ("oprofile", OutputKind::Oprofile),
+    ("jitdump", OutputKind::Jitdump),
+    ("perfmap", OutputKind::Perfmap),
+    ("vtune", OutputKind::Vtune),
+    ("gprofng", OutputKind::Gprofng),
+];
 
 impl OutputKind {
     pub fn all() -> impl Iterator<Item = Self> {

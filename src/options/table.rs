@@ -66,8 +66,23 @@ pub const OPTIONS: &[Spec] = &[
     Spec {
         key: "output",
         takes: Takes::Value("A+B"),
-        help: "of oprofile, vtune, gprofng; auto (the default) is oprofile and the one that runs the JVM",
+        help: "of oprofile, jitdump, perfmap, vtune, gprofng (default: oprofile, and what runs the JVM)",
         apply: |options, text| Selection::parse(text).map(|value| options.output = Some(value)),
+    },
+    Spec {
+        key: "dir",
+        takes: Takes::Value("PATH"),
+        help: "where the jitdump goes (default: $JITDUMPDIR, else the temporary folder)",
+        apply: |options, text| {
+            options.dir = Some(text.into());
+            Ok(())
+        },
+    },
+    Spec {
+        key: "inline",
+        takes: Takes::Boolean,
+        help: "perf map: name each stretch of a method by its inline stack, as outer->inner",
+        apply: |options, text| boolean(text).map(|value| options.inline = value),
     },
     Spec {
         key: "when",

@@ -3,6 +3,8 @@
 pub mod clock;
 #[allow(unsafe_code)]
 pub mod fork;
+#[allow(unsafe_code)]
+pub mod marker;
 pub mod place;
 pub mod process;
 #[allow(unsafe_code)]

@@ -44,11 +44,13 @@ pub fn with_cure(cause: &io::Error) -> String {
 pub struct Folder {
     path: PathBuf,
     descriptor: OwnedFd,
+    /// Its device and inode, which stay the same however its path is spelled.
+    identity: (u64, u64),
     others_can_swap_files: bool,
 }
 
 /// Where this process has made files. What lies there later is a closed output, not an earlier process's leftover.
-static MADE_HERE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static MADE_HERE: Mutex<Vec<((u64, u64), String)>> = Mutex::new(Vec::new());
 
 impl Folder {
     /// A folder that the user or the system chose. Its path may hold links.
@@ -83,7 +85,12 @@ impl Folder {
         let mode = Mode::from_raw_mode(stat.st_mode);
         let foreign = stat.st_uid != 0 && stat.st_uid != geteuid().as_raw();
         let unguarded = mode.intersects(Mode::WGRP | Mode::WOTH) && !mode.contains(Mode::SVTX);
-        Ok(Self { path, descriptor, others_can_swap_files: parent_is_open || foreign || unguarded })
+        Ok(Self {
+            path,
+            descriptor,
+            identity: (stat.st_dev, stat.st_ino),
+            others_can_swap_files: parent_is_open || foreign || unguarded,
+        })
     }
 
     /// Whether a user other than this one and root could replace a file here, which makes opening by name unsafe.
@@ -97,7 +104,8 @@ impl Folder {
         let place = Place { path: self.path.join(name), name: name.to_owned(), folder: self };
         let failed = |cause| PlaceError::io(&place.path, cause);
         let mut made_here = MADE_HERE.lock();
-        let ours = made_here.contains(&place.path);
+        let identity = (place.folder.identity, name.to_owned());
+        let ours = made_here.contains(&identity);
         match fs::statat(&place.folder, name, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(found) => match obstacle(&found) {
                 Some(what) => return Err(PlaceError::InTheWay { path: place.path, what }),
@@ -113,7 +121,7 @@ impl Folder {
         // Undoes the umask. A file system without modes may refuse, and is still usable.
         _ = fs::fchmod(&file, private);
         if !ours {
-            made_here.push(place.path.clone());
+            made_here.push(identity);
         }
         Ok((file.into(), place))
     }

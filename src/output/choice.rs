@@ -1,15 +1,17 @@
 //! The list of outputs, and which of them the options lead to.
 
-use super::{Kind, OpenError, Output, Setup, gprofng, oprofile, vtune};
+use super::{Kind, OpenError, Output, Setup, gprofng, jitdump, oprofile, perfmap, vtune};
 use crate::options::{Options, Selection};
 use crate::os::process::find_running;
 
 /// The profilers that run as processes of their own.
-const PROFILER_COMMANDS: &[&str] = &["operf", "oprofiled"];
+const PROFILER_COMMANDS: &[&str] = &["operf", "oprofiled", "perf", "samply"];
 
 pub fn open(kind: Kind, setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
     match kind {
         Kind::Oprofile => oprofile::open(setup),
+        Kind::Jitdump => jitdump::open(setup),
+        Kind::Perfmap => perfmap::open(setup),
         Kind::Vtune => vtune::open(setup),
         Kind::Gprofng => gprofng::open(setup),
     }
@@ -18,7 +20,7 @@ pub fn open(kind: Kind, setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
 /// Whether the JVM was started by this profiler, with its collector inside.
 fn runs_under(kind: Kind) -> bool {
     match kind {
-        Kind::Oprofile => false,
+        Kind::Oprofile | Kind::Jitdump | Kind::Perfmap => false,
         Kind::Vtune => vtune::is_present(),
         Kind::Gprofng => gprofng::is_collecting(),
     }

@@ -7,7 +7,10 @@ mod fanout_tests;
 mod file;
 #[allow(unsafe_code)]
 mod gprofng;
+mod jitdump;
+mod load_clock;
 pub mod oprofile;
+mod perfmap;
 mod spool;
 mod vtune;
 

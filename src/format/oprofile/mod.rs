@@ -2,8 +2,8 @@
 //!
 //! Fields are in native byte order, records are padded to a multiple of 8, and times are wall-clock seconds.
 
-use super::cursor::{Cursor, Put};
-use super::{Fault, FaultKind};
+use super::cursor::{Cursor, Put, put_timed_record};
+use super::{Fault, FaultKind, LineEntries};
 use std::ffi::CStr;
 
 /// Fixed in libopagent and opjitconv alike.
@@ -47,8 +47,9 @@ pub fn encode_header(out: &mut Vec<u8>, time: u64, target: Target) {
     }
     out.put_u64(time);
     out.extend_from_slice(target.name.to_bytes_with_nul());
-    let size = pad(out, start);
-    out.patch_u32(start + 8, size);
+    let size = (out.len() - start).next_multiple_of(8);
+    out.resize(start + size, 0);
+    out.patch_u32(start + 8, size as u32);
 }
 
 pub fn encode_load(out: &mut Vec<u8>, time: u64, address: u64, name: &str, code: &[u8]) {
@@ -88,19 +89,7 @@ pub fn encode_close(out: &mut Vec<u8>, time: u64) {
 }
 
 fn record(out: &mut Vec<u8>, id: u32, time: u64, body: impl FnOnce(&mut Vec<u8>)) {
-    let start = out.len();
-    out.put_u32(id);
-    out.put_u32(0);
-    out.put_u64(time);
-    body(out);
-    let size = pad(out, start);
-    out.patch_u32(start + 4, size);
-}
-
-fn pad(out: &mut Vec<u8>, start: usize) -> u32 {
-    let size = (out.len() - start).next_multiple_of(8);
-    out.resize(start + size, 0);
-    size as u32
+    put_timed_record(out, id, time, 8, body);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,42 +125,11 @@ pub enum Body<'a> {
     Close,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LineEntry<'a> {
-    pub address: u64,
-    pub line: u32,
-    pub file: &'a CStr,
-}
-
-/// Read in place, so that a count in the file never sizes an allocation.
-#[derive(Clone, Debug)]
-pub struct LineEntries<'a> {
-    left: u32,
-    fields: Cursor<'a>,
-}
-
-impl<'a> Iterator for LineEntries<'a> {
-    type Item = LineEntry<'a>;
-
-    fn next(&mut self) -> Option<LineEntry<'a>> {
-        let left = self.left.checked_sub(1)?;
-        let entry = LineEntry { address: self.fields.u64()?, line: self.fields.u32()?, file: self.fields.c_str()? };
-        self.left = left;
-        Some(entry)
-    }
-}
-
 /// Splits a dump into its header and its records.
 pub fn decode(dump: &[u8]) -> Result<(Header<'_>, Records<'_>), Fault> {
     let torn = || FaultKind::TornHeader.at(0);
     let mut fields = Cursor(dump);
-    if fields.u32().ok_or_else(torn)? != MAGIC {
-        return Err(FaultKind::Magic.at(0));
-    }
-    match fields.u32().ok_or_else(torn)? {
-        VERSION => {}
-        other => return Err(FaultKind::Version(other).at(4)),
-    }
+    fields.magic_and_version(MAGIC, VERSION)?;
     let size = fields.u32().ok_or_else(torn)? as usize;
     let header = dump.get(12..size).and_then(header_fields).ok_or_else(torn)?;
     Ok((header, Records { dump, offset: size }))
@@ -202,11 +160,7 @@ impl<'a> Records<'a> {
     }
 
     fn read(&self) -> Result<Record<'a>, FaultKind> {
-        let mut fields = Cursor(&self.dump[self.offset..]);
-        let (id, size) = fields.u32().zip(fields.u32()).ok_or(FaultKind::Torn)?;
-        let size = size as usize;
-        let mut fields = Cursor(size.checked_sub(8).and_then(|rest| fields.bytes(rest)).ok_or(FaultKind::Torn)?);
-        let time = fields.u64().ok_or(FaultKind::Malformed)?;
+        let (id, size, time, mut fields) = Cursor(&self.dump[self.offset..]).timed_record()?;
         let body = match id {
             LOAD => load_body(&mut fields),
             LINES => lines_body(&mut fields),
@@ -229,11 +183,7 @@ fn load_body<'a>(fields: &mut Cursor<'a>) -> Option<Body<'a>> {
 
 fn lines_body<'a>(fields: &mut Cursor<'a>) -> Option<Body<'a>> {
     let (address, count, _padding) = (fields.u64()?, fields.u32()?, fields.u32()?);
-    let entries = LineEntries { left: count, fields: fields.clone() };
-    let mut walk = entries.clone();
-    walk.by_ref().for_each(drop);
-    *fields = walk.fields;
-    (walk.left == 0).then_some(Body::Lines { address, entries })
+    Some(Body::Lines { address, entries: LineEntries::take(fields, count.into(), 0)? })
 }
 
 impl<'a> Iterator for Records<'a> {

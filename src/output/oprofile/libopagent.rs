@@ -1,6 +1,6 @@
 //! OProfile's libopagent: its seven functions as one table, and safe calls to them.
 
-use crate::format::oprofile::LineEntries;
+use crate::format::LineEntries;
 use crate::output::OpenError;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use std::error::Error;

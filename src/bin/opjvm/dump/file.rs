@@ -1,8 +1,8 @@
 //! Finds a dump and reads it, even while a JVM is writing it.
 
-use super::{Format, Listing};
+use super::{Family, Format, Listing};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use oprofile_jvmti::format::oprofile::{DUMP_FOLDER, dump_name};
+use oprofile_jvmti::options::default_folder;
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 use std::ffi::OsString;
@@ -32,7 +32,11 @@ impl From<OsString> for Source {
 impl Source {
     pub fn path(&self) -> PathBuf {
         match self {
-            Self::Pid(pid) => Path::new(DUMP_FOLDER).join(dump_name(*pid)),
+            Self::Pid(pid) => {
+                let usual = Family::all(default_folder()).map(|family| family.path_of(*pid));
+                let existing = usual.iter().find(|path| path.exists()).cloned();
+                existing.or_else(|| open_dump_of(*pid)).unwrap_or_else(|| usual[0].clone())
+            }
             Self::Path(path) => path.clone(),
         }
     }
@@ -57,6 +61,16 @@ impl Source {
     }
 }
 
+/// A file that the running process writes to a folder of its own choice, or in a container.
+fn open_dump_of(pid: u32) -> Option<PathBuf> {
+    let families = Family::all(PathBuf::new());
+    let is_dump = |target: PathBuf| {
+        families.iter().any(|family| family.pid_in(&target.file_name().unwrap_or_default().to_string_lossy()).is_some())
+    };
+    let mut descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).ok()?.flatten().map(|entry| entry.path());
+    descriptors.find(|link| link.read_link().is_ok_and(is_dump))
+}
+
 /// A dump's bytes at one moment. If they are torn, so is the file.
 pub struct DumpFile {
     format: &'static Format,
@@ -65,12 +79,12 @@ pub struct DumpFile {
 
 impl DumpFile {
     pub fn read(source: &Source) -> Result<Self> {
-        let read = source.open().and_then(|file| Self::read_open(&file, LOCK_PATIENCE));
+        let read = source.open().and_then(|file| Self::read_open(&file, &source.path(), LOCK_PATIENCE));
         read.with_context(|| format!("cannot read {}", source.path().display()))
     }
 
     pub fn list(&self) -> Listing<'_> {
-        (self.format.list)(&self.bytes)
+        self.format.list(&self.bytes)
     }
 
     pub fn size(&self) -> usize {
@@ -81,12 +95,12 @@ impl DumpFile {
         Ok((self.format.salvage)(&self.bytes)?)
     }
 
-    fn read_open(file: &File, patience: Duration) -> Result<Self> {
-        let format = Format::of(&read_start(file, Format::PREFIX)?)
-            .with_context(|| format!("unknown magic number at offset 0; give a JIT dump, as found in {DUMP_FOLDER}"))?;
+    fn read_open(file: &File, path: &Path, patience: Duration) -> Result<Self> {
+        let format = Format::of(&read_start(file, Format::PREFIX)?, path)
+            .context("unknown magic number at offset 0; give an OProfile dump, a jitdump or a perf map")?;
         // libopagent drops a record when it waits 1 ms for the lock, so only a doubt is worth taking it for.
         let mut bytes = read_start(file, file.metadata()?.len())?;
-        if (format.is_torn)(&bytes) {
+        if format.is_torn(&bytes) {
             drop(bytes);
             bytes = read_start(file, length_between_writes(file, patience)?)?;
         }
@@ -160,7 +174,8 @@ mod tests {
         let dump = sample();
         let mut writer = locked_file_of(&dump[..60]);
         let reader = writer.reopen().unwrap();
-        let reading = std::thread::spawn(move || DumpFile::read_open(&reader, Duration::from_secs(60)));
+        let reading =
+            std::thread::spawn(move || DumpFile::read_open(&reader, Path::new("1.dump"), Duration::from_secs(60)));
         std::thread::sleep(Duration::from_millis(100));
         writer.write_all(&dump[60..]).unwrap();
         flock(&writer, FlockOperation::Unlock).unwrap();
@@ -170,13 +185,18 @@ mod tests {
     #[test]
     fn a_whole_dump_is_read_without_its_lock() {
         let writer = locked_file_of(&sample());
-        assert_eq!(DumpFile::read_open(&writer.reopen().unwrap(), Duration::ZERO).unwrap().bytes, sample());
+        assert_eq!(
+            DumpFile::read_open(&writer.reopen().unwrap(), Path::new("1.dump"), Duration::ZERO).unwrap().bytes,
+            sample()
+        );
     }
 
     #[test]
     fn a_stalled_writer_is_not_called_damage() {
         let writer = locked_file_of(&sample()[..60]);
-        let error = DumpFile::read_open(&writer.reopen().unwrap(), Duration::ZERO).err().expect("a refusal");
+        let error = DumpFile::read_open(&writer.reopen().unwrap(), Path::new("1.dump"), Duration::ZERO)
+            .err()
+            .expect("a refusal");
         assert!(error.to_string().contains("holds its lock"), "{error}");
     }
 
@@ -184,7 +204,7 @@ mod tests {
     fn a_tear_that_nobody_is_writing_is_damage_and_the_lock_is_given_back() {
         let file = file_of(&sample()[..60]);
         let reader = file.reopen().unwrap();
-        let dump = DumpFile::read_open(&reader, Duration::ZERO).unwrap();
+        let dump = DumpFile::read_open(&reader, Path::new("1.dump"), Duration::ZERO).unwrap();
         assert_eq!(dump.list().damage[0].to_string(), "torn record at offset 48");
         assert_eq!(flock(&file, FlockOperation::NonBlockingLockExclusive), Ok(()));
     }

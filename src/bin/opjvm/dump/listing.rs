@@ -1,6 +1,7 @@
 //! What a dump holds, in no format's terms, and the rules that the events of a sound dump keep.
 
 use crate::terminal::Untrusted;
+use oprofile_jvmti::format::LineEntries;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
@@ -50,6 +51,21 @@ pub struct Damage {
     pub what: String,
 }
 
+impl<'a> Line<'a> {
+    /// An entry runs up to the next one, so the last only closes the table.
+    pub(super) fn ranges(entries: LineEntries<'a>) -> Vec<Self> {
+        let pairs = entries.clone().zip(entries.skip(1));
+        pairs
+            .map(|(entry, next)| Self {
+                start: entry.address,
+                end: next.address,
+                file: Untrusted(entry.file.to_bytes()),
+                line: entry.line,
+            })
+            .collect()
+    }
+}
+
 impl Symbol<'_> {
     /// No format marks its methods, so they are told by their descriptor. Brackets alone will not do: there are
     /// stubs named `StubRoutines (1)` and `I2C/C2I adapters(0xbb)@0x7f00`.
@@ -78,14 +94,17 @@ impl<'a> Listing<'a> {
         let Some(end) = address.checked_add(size) else {
             return self.damaged(offset, "region past the end of the address space");
         };
-        while let Some((&start, &index)) = self.live.range(..end).next_back()
-            && self.symbols[index].end() > address
-        {
-            self.retire(start);
+        while let Some(start) = self.retire_overlap(address, end) {
             self.damaged(offset, format_args!("load that overlaps a live region ({start:#x})"));
         }
         self.live.insert(address, self.symbols.len());
         self.symbols.push(Symbol { name, address, size, live: true, lines: Vec::new() });
+    }
+
+    /// A load in a format without unloads, where it ends whatever held its addresses.
+    pub(super) fn take_over(&mut self, offset: usize, name: Untrusted<'a>, address: u64, size: u64) {
+        while size > 0 && self.retire_overlap(address, address.saturating_add(size)).is_some() {}
+        self.load(offset, name, address, size);
     }
 
     pub(super) fn lines(&mut self, offset: usize, address: u64, lines: Vec<Line<'a>>) {
@@ -124,6 +143,11 @@ impl<'a> Listing<'a> {
         if self.closed {
             self.damaged(offset, "record after close");
         }
+    }
+
+    fn retire_overlap(&mut self, address: u64, end: u64) -> Option<u64> {
+        let (&start, &index) = self.live.range(..end).next_back()?;
+        (self.symbols[index].end() > address && self.retire(start)).then_some(start)
     }
 
     fn retire(&mut self, address: u64) -> bool {

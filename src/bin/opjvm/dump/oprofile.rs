@@ -1,28 +1,20 @@
 //! The reader of OProfile's JIT dump.
 
-use super::{Format, Line, Listing};
+use super::{Format, Line, Listing, starts_like};
 use crate::terminal::Untrusted;
-use oprofile_jvmti::format::oprofile::{self, Body, LineEntries, Record, Records};
-use oprofile_jvmti::format::{Fault, FaultKind};
+use oprofile_jvmti::format::Fault;
+use oprofile_jvmti::format::oprofile::{self, Body, Record, Records};
 
-pub(super) const FORMAT: Format = Format { recognises, is_torn, list, salvage };
+pub(super) const FORMAT: Format = Format {
+    name: "oprofile",
+    recognises: |prefix| starts_like(prefix, oprofile::MAGIC),
+    first_fault,
+    replay,
+    salvage,
+};
 
-/// A file cut inside the magic number, even an empty one, is a torn dump rather than a stranger.
-fn recognises(prefix: &[u8]) -> bool {
-    prefix.iter().zip(oprofile::MAGIC.to_ne_bytes()).all(|(&found, expected)| found == expected)
-}
-
-fn is_torn(bytes: &[u8]) -> bool {
-    let fault = oprofile::decode(bytes).map_or_else(Some, |(_, mut records)| records.find_map(Result::err));
-    fault.is_some_and(|fault| matches!(fault.kind, FaultKind::Torn | FaultKind::TornHeader))
-}
-
-fn list(bytes: &[u8]) -> Listing<'_> {
-    let mut listing = Listing::new("oprofile");
-    if let Err(fault) = replay(bytes, &mut listing) {
-        listing.damaged(fault.offset, fault.kind);
-    }
-    listing
+fn first_fault(bytes: &[u8]) -> Option<Fault> {
+    oprofile::decode(bytes).map_or_else(Some, |(_, mut records)| records.find_map(Result::err))
 }
 
 fn replay<'a>(bytes: &'a [u8], listing: &mut Listing<'a>) -> Result<(), Fault> {
@@ -34,7 +26,7 @@ fn replay<'a>(bytes: &'a [u8], listing: &mut Listing<'a>) -> Result<(), Fault> {
             Body::Load { address, size, name, .. } => {
                 listing.load(record.offset, Untrusted(name.to_bytes()), address, size.into());
             }
-            Body::Lines { address, entries } => listing.lines(record.offset, address, ranges(entries)),
+            Body::Lines { address, entries } => listing.lines(record.offset, address, Line::ranges(entries)),
             Body::Unload { address } => listing.unload(record.offset, address),
             Body::Close => listing.close(record.offset),
         }
@@ -74,19 +66,6 @@ fn salvage(bytes: &[u8]) -> Result<Vec<u8>, Fault> {
     Ok(whole)
 }
 
-/// An entry runs up to the next one, so the last only closes the table.
-fn ranges(entries: LineEntries<'_>) -> Vec<Line<'_>> {
-    let pairs = entries.clone().zip(entries.skip(1));
-    pairs
-        .map(|(entry, next)| Line {
-            start: entry.address,
-            end: next.address,
-            file: Untrusted(entry.file.to_bytes()),
-            line: entry.line,
-        })
-        .collect()
-}
-
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
@@ -108,7 +87,7 @@ pub(super) mod tests {
     #[test]
     fn entries_become_ranges() {
         let dump = sample();
-        let listing = list(&dump);
+        let listing = FORMAT.list(&dump);
         assert_eq!(listing.damage, []);
         assert_eq!((listing.architecture, listing.unloads), (Some(Untrusted(b"elf64-x86-64")), 1));
         assert!(listing.closed);
@@ -126,10 +105,10 @@ pub(super) mod tests {
         for length in 0..dump.len() {
             let cut = &dump[..length];
             let torn = starts.into_iter().rfind(|&start| start <= length).filter(|&start| start < length || start == 0);
-            let listing = list(cut);
-            assert!(recognises(cut));
+            let listing = FORMAT.list(cut);
+            assert!((FORMAT.recognises)(cut));
             assert_eq!(listing.damage.first().map(|damage| damage.offset), torn, "cut at {length}");
-            assert_eq!(is_torn(cut), torn.is_some(), "cut at {length}");
+            assert_eq!(FORMAT.is_torn(cut), torn.is_some(), "cut at {length}");
             assert_eq!(listing.symbols.len(), usize::from(length >= 104), "cut at {length}");
         }
     }
@@ -162,8 +141,8 @@ pub(super) mod tests {
             for (at, byte) in edits.into_iter().take(4) {
                 *at.get_mut(&mut dump) = byte;
             }
-            prop_assert!(list(&dump).damage.iter().all(|damage| damage.offset < dump.len()));
-            prop_assert!(!salvage(&dump).is_ok_and(|whole| is_torn(&whole)));
+            prop_assert!(FORMAT.list(&dump).damage.iter().all(|damage| damage.offset < dump.len()));
+            prop_assert!(!salvage(&dump).is_ok_and(|whole| FORMAT.is_torn(&whole)));
         }
     }
 }

@@ -1,0 +1,65 @@
+//! perf and samply: `jit-PID.dump`, with code, lines and the time of each load.
+//!
+//! ```sh
+//! perf record -k mono -o raw java -agentpath:liboprofile_jvmti.so=output=jitdump ...
+//! perf inject --jit -i raw -o jit && perf report -i jit
+//! ```
+
+use super::file::{self, Appender, Encoder};
+use super::load_clock::LoadClock;
+use super::{OpenError, Output, Setup};
+use crate::code::{Region, Span, Spelling};
+use crate::format::jitdump::{self as format, Header, Load};
+use crate::os::clock::monotonic_nanos;
+use crate::os::marker::Marker;
+use crate::os::place::Folder;
+
+struct JitdumpEncoder {
+    spelling: Spelling,
+    clock: LoadClock,
+    pid: u32,
+    loads: u64,
+    _marker: Marker,
+}
+
+impl Encoder for JitdumpEncoder {
+    fn load(&mut self, out: &mut Vec<u8>, region: &Region) {
+        let time = self.clock.load();
+        if let Some(lines) = region.line_starts() {
+            format::encode_lines(out, time, region.start, lines);
+        }
+        self.loads += 1;
+        let name = self.spelling.region(region);
+        format::encode_load(
+            out,
+            time,
+            Load { pid: self.pid, index: self.loads, address: region.start, name, code: region.code },
+        );
+    }
+
+    fn unload(&mut self, _out: &mut Vec<u8>, _span: Span) {
+        self.clock.unload();
+    }
+
+    fn trailer(out: &mut Vec<u8>) {
+        format::encode_close(out, monotonic_nanos());
+    }
+}
+
+pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
+    let pid = std::process::id();
+    let (dump, place) = Folder::existing(&setup.options.folder())?.create(&format::dump_name(pid))?;
+    let marker = Marker::new(&dump).map_err(|cause| {
+        place.remove();
+        OpenError::Unavailable(format!(
+            "cannot map {} as executable, which is how perf finds it ({cause}): give dir= a folder that is not noexec",
+            place.path().display()
+        ))
+    })?;
+    log::debug!("jitdump: writing {}", place.path().display());
+    let mut header = Vec::new();
+    format::encode_header(&mut header, Header::native(pid, monotonic_nanos()));
+    let spelling = Spelling::new(setup.options.names);
+    let encoder = JitdumpEncoder { spelling, clock: LoadClock::new(), pid, loads: 0, _marker: marker };
+    file::start(setup, place, encoder, || Appender::with_header(dump, &header))
+}

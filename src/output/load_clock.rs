@@ -1,0 +1,43 @@
+//! The time from which a load holds its addresses, for formats that have time.
+//!
+//! An event comes up to tens of milliseconds after its code began to run, and samples in between would go to the
+//! address's last holder. So a load is dated back, but never to before an unload: the last holder's came first.
+
+use crate::os::clock::monotonic_nanos;
+
+const LONGEST_DELAY_NANOS: u64 = 100_000_000;
+
+pub struct LoadClock {
+    earliest: u64,
+}
+
+impl LoadClock {
+    pub fn new() -> Self {
+        Self { earliest: monotonic_nanos() }
+    }
+
+    /// Each time is later than the one before.
+    pub fn load(&mut self) -> u64 {
+        self.earliest = (self.earliest + 1).max(monotonic_nanos().saturating_sub(LONGEST_DELAY_NANOS));
+        self.earliest
+    }
+
+    pub fn unload(&mut self) -> u64 {
+        self.earliest = (self.earliest + 1).max(monotonic_nanos());
+        self.earliest
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_load_is_dated_back_but_not_past_an_unload() {
+        let mut clock = LoadClock { earliest: 0 };
+        let (before, load, after) = (monotonic_nanos(), clock.load(), monotonic_nanos());
+        assert!((before..=after).contains(&(load + LONGEST_DELAY_NANOS)));
+        let unload = clock.unload();
+        assert!(after <= unload && unload < clock.load());
+    }
+}

@@ -1,0 +1,87 @@
+//! `/tmp/perf-PID.map`, written as code appears: names without time or lines, for `perf top` and eBPF tools.
+
+use super::file::{self, Appender, Encoder};
+use super::{OpenError, Output, Setup};
+use crate::code::{Compilation, Depth, Frame, Region, Spelling};
+use crate::format::perfmap::{self as format, MAP_FOLDER};
+use crate::os::place::Folder;
+use std::path::Path;
+
+/// Flame-graph tools split a name into frames here.
+const ARROW: &str = "->";
+
+struct MapEncoder {
+    spelling: Spelling,
+    inline: bool,
+    stack: String,
+}
+
+impl MapEncoder {
+    /// One line for each run of stretches that have the same methods.
+    fn encode_stretches(&mut self, out: &mut Vec<u8>, region: &Region, compilation: &Compilation) {
+        let same_methods = |a: &[Frame], b: &[Frame]| a.iter().map(|f| f.method).eq(b.iter().map(|f| f.method));
+        let mut stretches = compilation.stretches().peekable();
+        while let Some(mut run) = stretches.next() {
+            while let Some(next) = stretches.next_if(|next| same_methods(next.frames, run.frames)) {
+                run.end = next.end;
+            }
+            self.stack.clear();
+            push_frame(&mut self.stack, self.spelling.region(region));
+            for &frame in run.frames.iter().rev().skip(1) {
+                self.stack.push_str(ARROW);
+                push_frame(&mut self.stack, self.spelling.method(compilation.method(frame)));
+            }
+            format::encode(out, region.start + u64::from(run.start), run.end - run.start, &self.stack);
+        }
+    }
+}
+
+/// A class's name may hold an arrow of its own.
+fn push_frame(stack: &mut String, name: &str) {
+    if name.contains(ARROW) { stack.push_str(&name.replace(ARROW, r"-\u{3e}")) } else { stack.push_str(name) }
+}
+
+impl Encoder for MapEncoder {
+    fn depth(&self) -> Depth {
+        if self.inline { Depth::WholeStacks } else { Depth::Innermost }
+    }
+
+    fn load(&mut self, out: &mut Vec<u8>, region: &Region) {
+        match region.compilation().filter(|_| self.inline) {
+            Some(compilation) => self.encode_stretches(out, region, compilation),
+            None => format::encode(out, region.start, region.span().size, self.spelling.region(region)),
+        }
+    }
+}
+
+pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
+    let (map, place) = Folder::existing(Path::new(MAP_FOLDER))?.create(&format::map_name(std::process::id()))?;
+    log::debug!("perfmap: writing {}", place.path().display());
+    let spelling = Spelling::new(setup.options.names);
+    let encoder = MapEncoder { spelling, inline: setup.options.inline, stack: String::new() };
+    file::start(setup, place, encoder, || Appender::with_header(map, &[]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::code::{Content, Method};
+
+    fn map_of(inline: bool) -> String {
+        let methods =
+            [Method::example(1, "A", "a", &[(0, 1), (5, 2)]), Method::example(2, "x->y", "b", &[(0, 7), (5, 8)])];
+        let stacks: &[(u32, &[_])] = &[(2, &[(0, 0)]), (4, &[(0, 5)]), (8, &[(1, 0), (0, 5)]), (20, &[(1, 5), (0, 5)])];
+        let mut encoder = MapEncoder { spelling: Spelling::default(), inline, stack: String::new() };
+        let compilation = Compilation::example(&methods, 32, encoder.depth(), stacks);
+        let mut out = Vec::new();
+        encoder.load(&mut out, &Region { start: 0x100, code: &[0; 32], content: Content::Method(&compilation) });
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn a_method_is_one_line_or_one_for_each_inline_stack() {
+        assert_eq!(map_of(false), "100 20 Ldemo/A;a()V\n");
+        let expected = ["100 4 Ldemo/A;a()V", r"104 10 Ldemo/A;a()V->Ldemo/x-\u{3e}y;b()V", "114 c Ldemo/A;a()V"];
+        assert_eq!(map_of(true).lines().collect::<Vec<_>>(), expected);
+    }
+}
