@@ -1,0 +1,32 @@
+package opjvm.harness;
+
+import java.lang.annotation.ElementType;
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
+import java.lang.annotation.Target;
+import org.junit.jupiter.api.extension.ConditionEvaluationResult;
+import org.junit.jupiter.api.extension.ExecutionCondition;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.api.extension.ExtensionContext;
+
+/**
+ * Marks tests that take a real profile, which is slow. {@code -Dtest.perf=false} leaves them out, and scripts/test
+ * gives that to every run but those of JDK 17 and of the newest JDK with G1.
+ */
+@Target({ElementType.TYPE, ElementType.METHOD})
+@Retention(RetentionPolicy.RUNTIME)
+@ExtendWith(OnPerfJdks.Condition.class)
+public @interface OnPerfJdks {
+    final class Condition implements ExecutionCondition {
+        @Override
+        public ConditionEvaluationResult evaluateExecutionCondition(ExtensionContext test) {
+            if (Boolean.parseBoolean(System.getProperty("test.perf", "true"))) {
+                return ConditionEvaluationResult.enabled("this JDK is profiled");
+            }
+            String reason = "perf's tests run on JDK 17 and the newest only (-Dtest.perf=true)";
+            System.out.println("SKIPPED " + test.getRequiredTestClass().getSimpleName()
+                    + test.getTestMethod().map(method -> "." + method.getName()).orElse("") + ": " + reason);
+            return ConditionEvaluationResult.disabled(reason);
+        }
+    }
+}
