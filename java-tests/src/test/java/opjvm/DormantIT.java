@@ -53,7 +53,7 @@ class DormantIT {
 
     @OnOneJdk
     @ParameterizedTest
-    @ValueSource(strings = {"operf", "oprofiled"})
+    @ValueSource(strings = {"operf", "oprofiled", "perf", "samply"})
     void withAProfilerTheAgentIsActive(String profiler) {
         Run run = beside(profiler, Workloads.calls().options("when=profiling")).run();
         assertFalse(run.dump().named(Workloads.CALLS_RUN).isEmpty());
@@ -80,6 +80,6 @@ class DormantIT {
     }
 
     private static boolean aProfilerRuns() {
-        return !Command.of("sh", "-c", "grep -sxE 'operf|oprofiled' /proc/[0-9]*/comm").run().stdout().isEmpty();
+        return !Command.of("sh", "-c", "grep -sxE 'operf|oprofiled|perf|samply' /proc/[0-9]*/comm").run().stdout().isEmpty();
     }
 }

@@ -23,7 +23,7 @@ class LegalNamesIT {
     private static final int LONGEST = 65_535;
     private static final String SCRIPTS = "\u0438\u043c\u044f\u540d\u0627\u0633\u0645\ud801\udc00\ud83d\ude00";
     /** Each name in the class file, and its spelling in the dump. */
-    private static final Map<String, String> METHODS = Map.of(
+    static final Map<String, String> METHODS = Map.of(
             SCRIPTS, SCRIPTS,
             "a b%s%n\"'\\(", "a b%s%n\"'\\(",
             "nul\0line\ntab\tesc\033del\177next\u0085", "nul\\u{0}line\\u{a}tab\\u{9}esc\\u{1b}del\\u{7f}next\\u{85}",
@@ -37,12 +37,7 @@ class LegalNamesIT {
 
     @EachWriter
     void everyLegalNameReachesTheDumpWithoutAWarning(Writer writer) {
-        Run run = Launch.of("probe.Definer", classFiles()).writer(writer)
-                .flags("-Xbatch", "-XX:TieredStopAtLevel=1")
-                // Reflection would generate classes around these names, which have no room to grow.
-                .flags("-Dsun.reflect.inflationThreshold=" + Integer.MAX_VALUE)
-                .flags("-Djdk.reflect.useNativeAccessorOnly=true")
-                .run();
+        Run run = definer().writer(writer).run();
         assertEquals("", run.stderr() + run.stdout());
         Dump dump = run.dump();
         METHODS.values().forEach(name -> checkFile(dump.last("Lodd/Methods;" + name + "(J)J"), "odd/Methods.java"));
@@ -53,6 +48,14 @@ class LegalNamesIT {
         checkFile(matching(dump, "Lprobe/Hidden[./]\\w+;f\\(J\\)J"), "probe/Hidden.java");
         assertEquals("probe/Definer.java", dump.last("Lprobe/Definer;lambda$main$0(J)J").lines().get(0).file());
         matching(dump, "Lprobe/Definer\\$\\$Lambda[$./\\w]+;applyAsLong\\(J\\)J");
+    }
+
+    static Launch definer() {
+        return Launch.of("probe.Definer", classFiles())
+                .flags("-Xbatch", "-XX:TieredStopAtLevel=1")
+                // Reflection would generate classes around these names, which have no room to grow.
+                .flags("-Dsun.reflect.inflationThreshold=" + Integer.MAX_VALUE)
+                .flags("-Djdk.reflect.useNativeAccessorOnly=true");
     }
 
     private static Region matching(Dump dump, String pattern) {

@@ -21,7 +21,7 @@ import org.junit.jupiter.api.Test;
 
 /** Lines are checked on call instructions, the only ones for which HotSpot's debug information is exact. */
 class LinesIT {
-    private static final List<String> CALL_LINES =
+    static final List<String> CALL_LINES =
             List.of("demo/Calls.java:14", "demo/Relay.java:5", "demo/Calls.java:16");
 
     @EachWriter
@@ -56,8 +56,12 @@ class LinesIT {
 
     /** A static call leads to HotSpot's resolver at first, then to the callee or to the caller's own stub for it. */
     static boolean isToALeaf(Disassembly.Call call, Region caller, Dump dump) {
+        return isToALeaf(call, caller, dump.loads());
+    }
+
+    static boolean isToALeaf(Disassembly.Call call, Region caller, List<Region> loads) {
         return caller.contains(call.target()) && call.target() != call.address() + Disassembly.Call.SIZE
-                || dump.loads().stream()
+                || loads.stream()
                         .filter(region -> region.contains(call.target()))
                         .anyMatch(region -> region.name().matches("Ldemo/Calls;leaf.*|.*resolve_static_call.*"));
     }

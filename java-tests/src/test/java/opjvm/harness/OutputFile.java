@@ -7,7 +7,7 @@ import java.util.stream.Stream;
 /** A kind of file that the agent writes. One that is listed in {@link #all} gets the tests of files' faults. */
 public interface OutputFile {
     static Stream<OutputFile> all() {
-        return Stream.of(Writer.values()).map(DumpFile::new);
+        return Stream.concat(Stream.of(Writer.values()).map(DumpFile::new), Stream.of(PerfFile.values()));
     }
 
     /** The agent options that name this output, so that the JVM does not start without it. */
