@@ -1,6 +1,6 @@
 //! One compiled method: which source lines, of which inlined methods, each stretch of its code came from.
 
-use super::Method;
+use super::{Method, Tier};
 use std::sync::Arc;
 
 /// How much of each inline stack is wanted. Whole stacks cost more to describe.
@@ -47,6 +47,8 @@ struct Boundary {
 /// The stretches are contiguous, not empty, and cover the code.
 #[derive(Debug, Default)]
 pub struct Compilation {
+    /// `None` until some output has called [`Tier::ask`], and for code that no compiler made.
+    pub tier: Option<Tier>,
     size: u32,
     depth: Depth,
     methods: Vec<Arc<Method>>,
@@ -64,7 +66,7 @@ impl Compilation {
         self.boundaries.clear();
         self.methods.push(root);
         self.boundaries.push(Boundary::default());
-        (self.size, self.depth) = (size, depth);
+        (self.size, self.depth, self.tier) = (size, depth, None);
     }
 
     pub fn add_method(&mut self, method: Arc<Method>) -> u32 {

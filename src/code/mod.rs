@@ -7,11 +7,13 @@ mod method;
 mod properties;
 mod symbol;
 pub mod text;
+mod tier;
 
 pub use compilation::{Compilation, Depth, Frame, LineRange, Stretch};
 pub use live::{Identity, LiveTable, Origin};
 pub use method::{LineNumbers, Method, MethodKey};
-pub use symbol::{NameStyle, Spelling};
+pub use symbol::{NameStyle, Spelling, TierMark};
+pub use tier::{Compiler, Tier};
 
 /// A range of addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! How a region is named.
 
-use super::{Content, Method, Region};
+use super::{Compilation, Content, Method, Region};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum NameStyle {
@@ -11,25 +11,47 @@ pub enum NameStyle {
     Dotted,
 }
 
+/// Where a compilation's symbol shows its tier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TierMark {
+    /// `name(sig)ret~c2`, the only place where opreport takes it.
+    AtEnd,
+    /// `name~c2(sig)ret`, because perf's demangler loses what follows the return type.
+    AfterName,
+}
+
 /// Spells symbols into a buffer of its own.
 #[derive(Debug, Default)]
 pub struct Spelling {
     style: NameStyle,
+    mark: Option<TierMark>,
     symbol: String,
 }
 
 impl Spelling {
-    pub fn new(style: NameStyle) -> Self {
-        Self { style, symbol: String::new() }
+    pub fn new(style: NameStyle, mark: Option<TierMark>) -> Self {
+        Self { style, mark, symbol: String::new() }
     }
 
     pub fn region<'a>(&'a mut self, region: &Region<'a>) -> &'a str {
         match region.content {
             Content::Stub(name) => name,
-            Content::Method(compilation) => self.method(compilation.root()),
+            Content::Method(compilation) => self.compilation(compilation),
         }
     }
 
+    pub fn compilation(&mut self, compilation: &Compilation) -> &str {
+        let root = compilation.root();
+        self.method(root);
+        if let (Some(mark), Some(tier)) = (self.mark, compilation.tier) {
+            let place = self.symbol.len() - if mark == TierMark::AfterName { root.descriptor.len() } else { 0 };
+            self.symbol.insert_str(place, tier.name());
+            self.symbol.insert(place, '~');
+        }
+        &self.symbol
+    }
+
+    /// Without a tier, as for an inlined method.
     pub fn method(&mut self, method: &Method) -> &str {
         self.symbol.clear();
         match self.style {
@@ -48,7 +70,7 @@ mod tests {
     #[test]
     fn both_styles() {
         let method = Method::example(1, "Outer$Inner", "<init>", &[]);
-        assert_eq!(Spelling::new(NameStyle::Jvm).method(&method), "Ldemo/Outer$Inner;<init>()V");
-        assert_eq!(Spelling::new(NameStyle::Dotted).method(&method), "demo.Outer$Inner.<init>()V");
+        assert_eq!(Spelling::new(NameStyle::Jvm, None).method(&method), "Ldemo/Outer$Inner;<init>()V");
+        assert_eq!(Spelling::new(NameStyle::Dotted, None).method(&method), "demo.Outer$Inner.<init>()V");
     }
 }

@@ -1,8 +1,9 @@
 //! From a CompiledMethodLoad event to a `Compilation`.
 
 use super::mirror::MethodId;
+use super::tiers::tier_of;
 use super::{CompiledMethod, Error, Jvm, NameCache};
-use crate::code::{Compilation, Content, Depth, MethodKey, Region};
+use crate::code::{Compilation, Content, Depth, MethodKey, Region, Tier};
 use crate::logging::warn_once;
 use jni::Env;
 use parking_lot::Mutex;
@@ -26,6 +27,9 @@ pub fn describe(jvm: &Jvm, names: &NameCache, event: &CompiledMethod, depth: Dep
         jvm.vm.with_top_local_frame(|jni| Ok::<_, jni::errors::Error>(workspace.fill(jvm, jni, names, event, depth)));
     match filled {
         Ok(Ok(())) => {
+            if Tier::is_wanted() {
+                workspace.compilation.tier = tier_of(jvm, event.identity().span);
+            }
             let content = Content::Method(&workspace.compilation);
             deliver(&Region { start: event.identity().span.start, code: event.code, content });
         }

@@ -11,6 +11,10 @@ mod event;
 #[allow(unsafe_code)]
 mod mirror;
 mod names;
+#[allow(unsafe_code)]
+mod structs;
+#[allow(unsafe_code)]
+mod tiers;
 
 pub use describe::describe;
 pub use env::{Callbacks, Error, Jvm};

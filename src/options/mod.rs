@@ -28,6 +28,7 @@ pub struct Options {
     pub limit: u64,
     pub dir: Option<PathBuf>,
     pub inline: bool,
+    pub tiers: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,6 +85,7 @@ impl Default for Options {
             limit: 2 << 30,
             dir: None,
             inline: false,
+            tiers: false,
         }
     }
 }

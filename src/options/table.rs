@@ -85,6 +85,12 @@ pub const OPTIONS: &[Spec] = &[
         apply: |options, text| boolean(text).map(|value| options.inline = value),
     },
     Spec {
+        key: "tiers",
+        takes: Takes::Boolean,
+        help: "mark each method with its compiler: ~c1, ~c2, ~c1-osr or ~c2-osr",
+        apply: |options, text| boolean(text).map(|value| options.tiers = value),
+    },
+    Spec {
         key: "when",
         takes: Takes::Value("always|profiling"),
         help: "profiling: stay dormant unless a profiler is running (default: always)",

@@ -8,7 +8,7 @@
 //! The collector stamps each call with the time and copies the code from its address, so nothing can be queued.
 
 use super::{Delivery, Health, OpenError, Output, Setup};
-use crate::code::{Content, Depth, Region, Span, Spelling};
+use crate::code::{Content, Depth, Region, Span, Spelling, TierMark};
 use rustc_hash::FxHashSet;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr::{self, NonNull};
@@ -73,7 +73,7 @@ pub(super) fn is_collecting() -> bool {
 pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
     let collector = Collector::find().map_err(|problem| OpenError::Unavailable(problem.into()))?;
     log::debug!("gprofng: reporting to its collector");
-    Ok(Box::new(Gprofng::new(collector, Spelling::new(setup.options.names))))
+    Ok(Box::new(Gprofng::new(collector, setup.spelling(TierMark::AtEnd))))
 }
 
 /// HotSpot registers its stubs with gprofng by itself, apart from these and the scratch buffers, which never run.

@@ -8,7 +8,7 @@
 use super::file::{self, Appender, Encoder};
 use super::load_clock::LoadClock;
 use super::{OpenError, Output, Setup};
-use crate::code::{Region, Span, Spelling};
+use crate::code::{Region, Span, Spelling, TierMark};
 use crate::format::jitdump::{self as format, Header, Load};
 use crate::os::clock::monotonic_nanos;
 use crate::os::marker::Marker;
@@ -59,7 +59,7 @@ pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
     log::debug!("jitdump: writing {}", place.path().display());
     let mut header = Vec::new();
     format::encode_header(&mut header, Header::native(pid, monotonic_nanos()));
-    let spelling = Spelling::new(setup.options.names);
+    let spelling = setup.spelling(TierMark::AfterName);
     let encoder = JitdumpEncoder { spelling, clock: LoadClock::new(), pid, loads: 0, _marker: marker };
     file::start(setup, place, encoder, || Appender::with_header(dump, &header))
 }

@@ -10,6 +10,7 @@ mod gprofng;
 mod jitdump;
 mod load_clock;
 pub mod oprofile;
+mod perf_unwind;
 mod perfmap;
 mod spool;
 mod vtune;
@@ -18,7 +19,7 @@ pub use crate::options::OutputKind as Kind;
 pub use choice::{Wanted, a_profiler_is_running, at_exit, open, wanted};
 pub use fanout::Fanout;
 
-use crate::code::{Depth, Region, Span};
+use crate::code::{Depth, Region, Span, Spelling, Tier, TierMark};
 use crate::options::Options;
 use crate::os::place::PlaceError;
 use std::time::Instant;
@@ -78,4 +79,14 @@ pub struct Setup<'a> {
     pub options: &'a Options,
     /// Asks for all live code to be offered again. It returns at once.
     pub request_replay: fn(),
+}
+
+impl Setup<'_> {
+    /// Symbols as the options want them, with the tier where this output's profiler shows it.
+    fn spelling(&self, mark: TierMark) -> Spelling {
+        if self.options.tiers {
+            Tier::ask();
+        }
+        Spelling::new(self.options.names, self.options.tiers.then_some(mark))
+    }
 }

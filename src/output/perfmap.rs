@@ -2,7 +2,7 @@
 
 use super::file::{self, Appender, Encoder};
 use super::{OpenError, Output, Setup};
-use crate::code::{Compilation, Depth, Frame, Region, Spelling};
+use crate::code::{Compilation, Depth, Frame, Region, Spelling, TierMark};
 use crate::format::perfmap::{self as format, MAP_FOLDER};
 use crate::os::place::Folder;
 use std::path::Path;
@@ -57,7 +57,7 @@ impl Encoder for MapEncoder {
 pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
     let (map, place) = Folder::existing(Path::new(MAP_FOLDER))?.create(&format::map_name(std::process::id()))?;
     log::debug!("perfmap: writing {}", place.path().display());
-    let spelling = Spelling::new(setup.options.names);
+    let spelling = setup.spelling(TierMark::AtEnd);
     let encoder = MapEncoder { spelling, inline: setup.options.inline, stack: String::new() };
     file::start(setup, place, encoder, || Appender::with_header(map, &[]))
 }

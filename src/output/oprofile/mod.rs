@@ -14,7 +14,7 @@ mod through_library;
 
 use super::file::{self, Appender, Encoder};
 use super::{OpenError, Output, Setup};
-use crate::code::{Region, Span, Spelling};
+use crate::code::{Region, Span, Spelling, TierMark};
 use crate::format::oprofile::{self as format, DUMP_FOLDER, Target};
 use crate::options::{Opagent, Options};
 use crate::os::clock::wall_seconds;
@@ -56,7 +56,7 @@ pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
         );
     }
     let (dump, place) = folder.create(&format::dump_name(std::process::id()))?;
-    let encoder = DumpEncoder(Spelling::new(setup.options.names));
+    let encoder = DumpEncoder(setup.spelling(TierMark::AtEnd));
     let path = place.path().display();
     match library {
         Some(library) => {

@@ -16,7 +16,7 @@ mod tree_tests;
 pub(super) use session::shut_down;
 
 use super::{Delivery, Health, OpenError, Output, Setup};
-use crate::code::{Compilation, Content, Depth, Region, Span, Spelling};
+use crate::code::{Compilation, Content, Depth, Region, Span, Spelling, TierMark};
 use collector::{Code, Owner};
 use rustc_hash::FxHashMap;
 use session::{Absence, Session, VARIABLE};
@@ -42,7 +42,7 @@ pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
         OpenError::Unavailable(format!("{cause}: launch the JVM with `vtune -collect hotspots -- java ...`"))
     })?;
     log::debug!("vtune: reporting to the collector that {VARIABLE} names");
-    let spelling = Spelling::new(setup.options.names);
+    let spelling = setup.spelling(TierMark::AtEnd);
     Ok(Box::new(Vtune { spelling, tree: Tree::default(), live: FxHashMap::default(), health: Health::Working }))
 }
 
@@ -76,7 +76,10 @@ impl Vtune {
                 id,
                 owner: node.parent.map_or(Owner::Module(METHOD_MODULE), |parent| Owner::Parent(first_id + parent)),
                 span: Span { start: start + u64::from(node.code.start), size: node.code.end - node.code.start },
-                name: self.spelling.method(method),
+                name: match node.parent {
+                    None => self.spelling.compilation(compilation),
+                    Some(_) => self.spelling.method(method),
+                },
                 source: method.source.as_deref(),
                 lines: self.tree.lines(node),
             });

@@ -1,0 +1,134 @@
+//! The tables in which HotSpot describes its own C++ structures to debuggers.
+
+use libloading::os::unix::Library;
+use rustc_hash::FxHashMap;
+use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+
+/// What about this JVM is not as expected.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unrecognised(pub String);
+
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub type_name: &'static str,
+    /// An offset, or for a static field its address.
+    pub place: usize,
+}
+
+#[derive(Default)]
+pub struct Structs {
+    /// By `Type::field`.
+    pub fields: FxHashMap<String, Field>,
+    pub sizes: FxHashMap<&'static str, usize>,
+}
+
+impl Structs {
+    /// The tables of the library that holds `vm`, which need not have been loaded globally.
+    pub fn of(vm: *const c_void) -> Result<Self, Unrecognised> {
+        // An agent that hosts this one may hand it a JavaVM of its own making.
+        let by_address = file_of(vm).and_then(|file| Self::exported_by(file).ok());
+        by_address.map_or_else(|| Self::exported_by(OsStr::new("libjvm.so")), Ok)
+    }
+
+    fn exported_by(file: &OsStr) -> Result<Self, Unrecognised> {
+        // SAFETY: RTLD_NOLOAD only finds a library that is loaded already, so no initialiser runs.
+        let library = unsafe { Library::open(Some(file), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }
+            .map_err(|_| Unrecognised(format!("{} is not loaded", file.display())))?;
+        let word = |name: &str| {
+            let name = format!("gHotSpotVM{name}");
+            // SAFETY: each of these symbols is a 64-bit variable that libjvm sets as it loads.
+            let value = unsafe { library.get::<*const u64>(name.as_bytes()).map(|symbol| **symbol as usize) };
+            value.map_err(|_| Unrecognised(format!("it does not export {name}")))
+        };
+        let column = |name: &str| word(&format!("StructEntry{name}Offset"));
+        let (owner, name, type_name) = (column("TypeName")?, column("FieldName")?, column("TypeString")?);
+        let (is_static, offset, address) = (column("IsStatic")?, column("Offset")?, column("Address")?);
+        let (sized, size) = (word("TypeEntryTypeNameOffset")?, word("TypeEntrySizeOffset")?);
+        let mut structs = Self::default();
+        // SAFETY: the JVM gives each table's start, stride and columns, and ends it with a row that has no name.
+        unsafe {
+            for (row, owner) in rows(word("Structs")?, word("StructEntryArrayStride")?, owner) {
+                let place = read(row + if read::<i32>(row + is_static) != 0 { address } else { offset });
+                let field = Field { type_name: text(row + type_name).unwrap_or_default(), place };
+                structs.fields.insert(format!("{owner}::{}", text(row + name).unwrap_or_default()), field);
+            }
+            let types = rows(word("Types")?, word("TypeEntryArrayStride")?, sized);
+            structs.sizes.extend(types.map(|(row, name)| (name, read(row + size))));
+        }
+        Ok(structs)
+    }
+
+    /// The first of these names that this JVM has.
+    pub fn field(&self, names: &[&str]) -> Result<Field, Unrecognised> {
+        let found = names.iter().find_map(|&name| self.fields.get(name));
+        found.copied().ok_or_else(|| Unrecognised(format!("it has no {}", names[0])))
+    }
+
+    /// Like `field`, for one whose type must be `type_name`.
+    pub fn place(&self, names: &[&str], type_name: &str) -> Result<usize, Unrecognised> {
+        match self.field(names)? {
+            field if field.type_name == type_name => Ok(field.place),
+            field => Err(Unrecognised(format!("{} has the type {}", names[0], field.type_name))),
+        }
+    }
+
+    pub fn size(&self, type_name: &str) -> Result<usize, Unrecognised> {
+        self.sizes.get(type_name).copied().ok_or_else(|| Unrecognised(format!("it has no type {type_name}")))
+    }
+
+    /// Whether a boolean -XX flag is on. One that this JVM lacks is off.
+    ///
+    /// # Safety
+    /// The tables describe this process.
+    pub unsafe fn is_flag_on(&self, flag: &str) -> Result<bool, Unrecognised> {
+        let owner = if self.sizes.contains_key("JVMFlag") { "JVMFlag" } else { "Flag" };
+        let place = |field| self.field(&[&format!("{owner}::{field}")]).map(|field| field.place);
+        let (table, count, name, value) = (place("flags")?, place("numFlags")?, place("_name")?, place("_addr")?);
+        // SAFETY: the caller's promise; no more rows are read than the table has, and each points to its value.
+        unsafe {
+            let found = rows(read(table), self.size(owner)?, name).take(read(count)).find(|row| row.1 == flag);
+            Ok(found.is_some_and(|(row, _)| read::<u8>(read(row + value)) != 0))
+        }
+    }
+}
+
+fn file_of(address: *const c_void) -> Option<&'static OsStr> {
+    // SAFETY: dladdr takes any address, and the name lasts as long as the JVM's library.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let is_known = libc::dladdr(address, &raw mut info) != 0 && !info.dli_fname.is_null();
+        is_known.then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()))
+    }
+}
+
+/// Volatile, because the JVM's other threads write to these structures.
+///
+/// # Safety
+/// `address` is readable, and aligned for the integer type `T`.
+pub unsafe fn read<T: Copy>(address: usize) -> T {
+    // SAFETY: the caller's promise.
+    unsafe { (address as *const T).read_volatile() }
+}
+
+/// # Safety
+/// `address` holds null, or a pointer to a string constant.
+unsafe fn text(address: usize) -> Option<&'static str> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let start = read::<*const c_char>(address);
+        (!start.is_null()).then(|| CStr::from_ptr(start).to_str().unwrap_or_default())
+    }
+}
+
+/// Each row's address and name.
+///
+/// # Safety
+/// `start` is null, or a table that ends with a row whose name, at offset `name`, is null.
+unsafe fn rows(start: usize, stride: usize, name: usize) -> impl Iterator<Item = (usize, &'static str)> {
+    let first = (start != 0 && stride != 0).then_some(start);
+    // SAFETY: the caller's promise.
+    std::iter::successors(first, move |row| Some(row + stride))
+        .map_while(move |row| Some((row, unsafe { text(row + name) }?)))
+}
