@@ -5,6 +5,10 @@ use super::{OpenError, Output, Setup};
 use crate::code::{Compilation, Depth, Frame, Region, Spelling, TierMark};
 use crate::format::perfmap::{self as format, MAP_FOLDER};
 use crate::os::place::Folder;
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::io::Errno;
+use std::fs::File;
+use std::io;
 use std::path::Path;
 
 /// Flame-graph tools split a name into frames here.
@@ -59,7 +63,15 @@ pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
     log::debug!("perfmap: writing {}", place.path().display());
     let spelling = setup.spelling(TierMark::AtEnd);
     let encoder = MapEncoder { spelling, inline: setup.options.inline, stack: String::new() };
-    file::start(setup, place, encoder, || Appender::with_header(map, &[]))
+    file::start(setup, place, encoder, || check_room(&map).and_then(|()| Appender::with_header(map, &[])))
+}
+
+/// A map has no header whose writing would show that the disk is full. Not every file system can reserve space.
+fn check_room(map: &File) -> io::Result<()> {
+    match fallocate(map, FallocateFlags::KEEP_SIZE, 0, 1) {
+        Err(full @ (Errno::NOSPC | Errno::DQUOT)) => Err(full.into()),
+        _ => Ok(()),
+    }
 }
 
 #[cfg(test)]
