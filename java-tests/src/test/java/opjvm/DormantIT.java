@@ -80,6 +80,7 @@ class DormantIT {
     }
 
     private static boolean aProfilerRuns() {
-        return !Command.of("sh", "-c", "grep -sxE 'operf|oprofiled|perf|samply' /proc/[0-9]*/comm").run().stdout().isEmpty();
+        return !Command.of("sh", "-c", "grep -sxE 'operf|oprofiled|perf|samply' /proc/[0-9]*/comm")
+                .run().stdout().isEmpty();
     }
 }

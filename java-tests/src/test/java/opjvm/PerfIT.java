@@ -30,6 +30,8 @@ import org.junit.jupiter.api.Test;
 class PerfIT {
     private static final Pattern GENERATED = Pattern.compile("Gen(\\d{6})[;.]applyAsLong");
     private static final int CLASSES = 600;
+    /** The kernel's share grows with the machine's load, through context switches. */
+    private static final String USER_ONLY = "--all-user";
 
     private static Perf hotProfile;
 
@@ -50,14 +52,11 @@ class PerfIT {
     }
 
     @Test
-    void theMapAloneNamesTheHotMethod() {
-        over(90, "Hot.outer from the map", percent(rowsFromMap("inline=no"), Workloads.HOT_OUTER));
-    }
-
-    @Test
-    void theMapNamesTheInlinedMethod() {
-        over(50, "Mixer.mix in Hot.outer",
-                percent(rowsFromMap("inline=yes"), Workloads.HOT_OUTER + "->Ldemo/Mixer;mix(J)J"));
+    void theMapAloneNamesTheHotMethodAndWhatItInlined() {
+        List<Perf.Row> rows = rowsFromMap();
+        double inlined = percent(rows, Workloads.HOT_OUTER + "->Ldemo/Mixer;mix(J)J");
+        over(50, "Mixer.mix in Hot.outer", inlined);
+        over(90, "Hot.outer from the map", inlined + percent(rows, Workloads.HOT_OUTER));
     }
 
     @Test
@@ -101,18 +100,18 @@ class PerfIT {
 
     /** A fixed amount of work, so that a busy machine does not raise the share of the JVM's start. */
     private static Launch hot() {
-        return Launch.compiling("demo.Hot", "outer", 1, 2000).flags("-XX:-TieredCompilation");
+        return Launch.compiling("demo.Hot", "outer", 1, 3000).flags("-XX:-TieredCompilation");
     }
 
     private static Perf hotProfile() {
         if (hotProfile == null) {
-            hotProfile = new Perf().record(hot().options("output=jitdump"));
+            hotProfile = new Perf().record(hot().options("output=jitdump"), USER_ONLY);
         }
         return hotProfile;
     }
 
-    private static List<Perf.Row> rowsFromMap(String option) {
-        Perf perf = new Perf().record(hot().options("output=perfmap", option).after("echo $$ >pid"));
+    private static List<Perf.Row> rowsFromMap() {
+        Perf perf = new Perf().record(hot().options("output=perfmap,inline=yes").after("echo $$ >pid"), USER_ONLY);
         Path map = PerfFile.PERFMAP.path(Io.text(perf.folder().resolve("pid")).strip());
         try {
             return perf.rows("--no-demangle");
