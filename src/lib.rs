@@ -18,3 +18,4 @@ pub mod os;
 pub mod output;
 #[cfg(test)]
 mod seeded;
+pub mod unwind;

@@ -8,12 +8,14 @@ mod properties;
 mod symbol;
 pub mod text;
 mod tier;
+mod unwind;
 
 pub use compilation::{Compilation, Depth, Frame, LineRange, Stretch};
 pub use live::{Identity, LiveTable, Origin};
 pub use method::{LineNumbers, Method, MethodKey};
 pub use symbol::{NameStyle, Spelling, TierMark};
 pub use tier::{Compiler, Tier};
+pub use unwind::{Register, Rule, UnwindRow, UnwindTable};
 
 /// A range of addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -89,6 +89,24 @@ pub fn encode_lines<'a>(out: &mut Vec<u8>, time: u64, address: u64, lines: impl 
     });
 }
 
+#[derive(Clone, Copy)]
+pub struct Unwind<'a> {
+    /// `.eh_frame`, then `.eh_frame_hdr`. The specification has them the other way round, but perf does not.
+    pub data: &'a [u8],
+    pub header_size: usize,
+    /// How far perf extends the code's mapping.
+    pub mapped_size: usize,
+}
+
+pub fn encode_unwind(out: &mut Vec<u8>, time: u64, unwind: Unwind) {
+    record(out, UNWIND, time, |out| {
+        for field in [unwind.data.len(), unwind.header_size, unwind.mapped_size] {
+            out.put_u64(field as u64);
+        }
+        out.extend_from_slice(unwind.data);
+    });
+}
+
 pub fn encode_close(out: &mut Vec<u8>, time: u64) {
     record(out, CLOSE, time, |_| {});
 }

@@ -1,6 +1,7 @@
 //! File formats as bytes, with no I/O: each encoder stands beside its decoder.
 
 mod cursor;
+pub mod eh_frame;
 pub mod jitdump;
 mod lines;
 pub mod oprofile;

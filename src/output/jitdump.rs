@@ -1,4 +1,4 @@
-//! perf and samply: `jit-PID.dump`, with code, lines and the time of each load.
+//! perf and samply: `jit-PID.dump`, with code, lines, unwind tables and the time of each load.
 //!
 //! ```sh
 //! perf record -k mono -o raw java -agentpath:liboprofile_jvmti.so=output=jitdump ...
@@ -7,6 +7,7 @@
 
 use super::file::{self, Appender, Encoder};
 use super::load_clock::LoadClock;
+use super::perf_unwind::UnwindRecords;
 use super::{OpenError, Output, Setup};
 use crate::code::{Region, Span, Spelling, TierMark};
 use crate::format::jitdump::{self as format, Header, Load};
@@ -17,6 +18,7 @@ use crate::os::place::Folder;
 struct JitdumpEncoder {
     spelling: Spelling,
     clock: LoadClock,
+    unwind: UnwindRecords,
     pid: u32,
     loads: u64,
     _marker: Marker,
@@ -28,13 +30,10 @@ impl Encoder for JitdumpEncoder {
         if let Some(lines) = region.line_starts() {
             format::encode_lines(out, time, region.start, lines);
         }
+        let code = self.unwind.encode(out, time, region);
         self.loads += 1;
         let name = self.spelling.region(region);
-        format::encode_load(
-            out,
-            time,
-            Load { pid: self.pid, index: self.loads, address: region.start, name, code: region.code },
-        );
+        format::encode_load(out, time, Load { pid: self.pid, index: self.loads, address: region.start, name, code });
     }
 
     fn unload(&mut self, _out: &mut Vec<u8>, _span: Span) {
@@ -60,6 +59,13 @@ pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
     let mut header = Vec::new();
     format::encode_header(&mut header, Header::native(pid, monotonic_nanos()));
     let spelling = setup.spelling(TierMark::AfterName);
-    let encoder = JitdumpEncoder { spelling, clock: LoadClock::new(), pid, loads: 0, _marker: marker };
+    let encoder = JitdumpEncoder {
+        spelling,
+        clock: LoadClock::new(),
+        unwind: UnwindRecords::default(),
+        pid,
+        loads: 0,
+        _marker: marker,
+    };
     file::start(setup, place, encoder, || Appender::with_header(dump, &header))
 }

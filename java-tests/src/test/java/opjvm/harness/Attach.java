@@ -25,10 +25,19 @@ public final class Attach {
         assertEquals(0, attempt(jvm, Layout.agent(), options), "the result of Agent_OnAttach");
     }
 
+    /** The same, for a JVM that a profiler has started. */
+    public static void agent(long pid, String... options) {
+        assertEquals(0, attempt(pid, Layout.agent(), options), "the result of Agent_OnAttach");
+    }
+
     /** Returns what the library's Agent_OnAttach returned. */
     public static int attempt(Jvm jvm, Path library, String... options) {
+        return attempt(jvm.pid(), library, options);
+    }
+
+    private static int attempt(long pid, Path library, String... options) {
         String request = String.join("\0", "1", "load", library.toString(), "true", String.join(",", options), "");
-        Path socket = listening(jvm.pid());
+        Path socket = listening(pid);
         String reply = assertTimeoutPreemptively(Await.PATIENCE, () -> {
             try (SocketChannel channel = SocketChannel.open(UnixDomainSocketAddress.of(socket))) {
                 Channels.newOutputStream(channel).write(request.getBytes(StandardCharsets.UTF_8));

@@ -1,0 +1,74 @@
+//! Reads the shape of each frame from HotSpot's machine code. `docs/unwinding.md` lists the shapes.
+
+mod x86_64;
+
+use crate::code::{Region, Rule, UnwindTable};
+use std::ops::Range;
+
+/// Keeps its buffers, so that the load path does not allocate.
+#[derive(Debug, Default)]
+pub struct FrameReader {
+    sketch: Sketch,
+    table: UnwindTable,
+}
+
+impl FrameReader {
+    /// The table is empty if the code is not recognised, and on every architecture but x86-64.
+    pub fn read(&mut self, region: &Region) -> &UnwindTable {
+        self.sketch.exceptions.clear();
+        let usual = if cfg!(target_arch = "x86_64") { x86_64::read(region, &mut self.sketch) } else { Rule::Unknown };
+        self.sketch.draw(usual, region.code.len(), &mut self.table);
+        &self.table
+    }
+}
+
+/// What lies after a region in the code cache. It matters to perf, which looks for the table there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Surroundings {
+    /// No code for this many bytes, counted from the region's size rounded up to 8.
+    Gap(usize),
+    /// A vtable or itable stub: no frame, and only a 16-byte header before the next one.
+    Dispatch,
+    /// More code may follow at once, but the region's own last bytes hardly ever run.
+    ColdTail,
+    /// The same, for a stub that ran once at start-up and is reported before any dispatch stub.
+    Spent,
+    /// More code may follow at once.
+    Packed,
+}
+
+impl Surroundings {
+    pub fn of(region: &Region) -> Self {
+        if cfg!(target_arch = "x86_64") { x86_64::surroundings(region) } else { Self::Packed }
+    }
+}
+
+/// The stretches where a region's usual rule does not hold, in any order.
+#[derive(Debug, Default)]
+struct Sketch {
+    exceptions: Vec<(Range<usize>, Rule)>,
+}
+
+impl Sketch {
+    fn mark(&mut self, stretch: Range<usize>, rule: Rule) {
+        self.exceptions.push((stretch, rule));
+    }
+
+    /// Of two stretches that overlap, the one that starts first wins.
+    fn draw(&mut self, usual: Rule, size: usize, table: &mut UnwindTable) {
+        self.exceptions.sort_unstable_by_key(|(stretch, _)| stretch.start);
+        table.clear();
+        let mut done = 0;
+        for (stretch, rule) in &self.exceptions {
+            let (start, end) = (stretch.start.max(done), stretch.end.min(size));
+            if start < end {
+                table.push(done as u32, usual);
+                table.push(start as u32, *rule);
+                done = end;
+            }
+        }
+        if done < size {
+            table.push(done as u32, usual);
+        }
+    }
+}

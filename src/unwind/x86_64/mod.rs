@@ -1,0 +1,67 @@
+//! HotSpot's frames on x86-64, found by searching for the few byte sequences that build and remove them.
+//!
+//! Each reader marks the exceptions in a sketch, and returns the rule for the rest of the code.
+
+mod compiled;
+mod exit;
+mod interpreter;
+mod stubs;
+#[cfg(test)]
+mod tests;
+
+use super::{Sketch, Surroundings};
+use crate::code::{Content, Region, Register, Rule};
+
+const RAX: Register = Register(0);
+const R13: Register = Register(13);
+
+/// `push rbp; mov rbp, rsp`
+const ENTER: &[u8] = &[0x55, 0x48, 0x8b, 0xec];
+const LEAVE: u8 = 0xc9;
+const POP_RBP: u8 = 0x5d;
+
+/// Only rbp and the return address are on the stack.
+const RBP_PUSHED: Rule = Rule::Sized { size: 16, fp_saved: true };
+/// The interpreter's calling convention.
+const SENDER_IN_R13: Rule = Rule::SpInRegister { sp: R13, pc_at: 0 };
+
+/// The next blob's header and relocations come before its code.
+const GAP_AFTER_METHOD: usize = 256;
+const GAP_AFTER_BLOB: usize = 96;
+
+pub(super) fn read(region: &Region, sketch: &mut Sketch) -> Rule {
+    match region.content {
+        Content::Stub(name) => stubs::read(name, region.code, sketch),
+        Content::Method(compilation) => match (&*compilation.root().class, &*compilation.root().name) {
+            // These only jump on.
+            (
+                "java/lang/invoke/MethodHandle",
+                "invokeBasic" | "linkToStatic" | "linkToSpecial" | "linkToVirtual" | "linkToInterface" | "linkToNative",
+            ) => Rule::FRAMELESS,
+            // These switch stacks.
+            ("jdk/internal/vm/Continuation", "enterSpecial" | "doYield") => Rule::Unknown,
+            _ => compiled::read(region.code, sketch),
+        },
+    }
+}
+
+pub(super) fn surroundings(region: &Region) -> Surroundings {
+    match region.content {
+        Content::Stub(name) => stubs::surroundings(name),
+        Content::Method(_) => Surroundings::Gap(GAP_AFTER_METHOD),
+    }
+}
+
+/// The code from `at` on; empty past the end.
+fn from(code: &[u8], at: usize) -> &[u8] {
+    code.get(at..).unwrap_or_default()
+}
+
+/// The amount and the length of a `sub rsp, N`.
+fn sub_rsp(code: &[u8]) -> Option<(u32, usize)> {
+    match *code {
+        [0x48, 0x83, 0xec, amount @ ..0x80, ..] => Some((amount.into(), 4)),
+        [0x48, 0x81, 0xec, a, b, c, 0, ..] => Some((u32::from_le_bytes([a, b, c, 0]), 7)),
+        _ => None,
+    }
+}
