@@ -2,7 +2,7 @@
 
 use crate::agent::{self, Connection, Outcome, events};
 use crate::code::MethodKey;
-use crate::jvm::{Callbacks, Class, CompiledMethod, Error, generated_code};
+use crate::jvm::{Callbacks, Class, CompiledMethod, generated_code};
 use crate::logging;
 use crate::options::Occasion;
 use crate::os::twin;
@@ -89,7 +89,7 @@ unsafe extern "C" fn class_load<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread, 
     connected(|connection| {
         // SAFETY: the reference lasts as long as the callback.
         let class = unsafe { Class::from_raw(&connection.jvm, class) };
-        connection.names.class_loaded(class).unwrap_or_else(Error::report);
+        events::class_loaded(connection, class);
     });
 }
 

@@ -1,10 +1,25 @@
-//! What the agent does with each code event.
+//! What the agent does with each class and code event.
 
 use super::{Connection, OUTPUTS};
 use crate::code::{Content, MethodKey, Origin, Region, Spelling};
-use crate::jvm::{self, CompiledMethod, Jvm};
+use crate::jvm::{self, Class, CompiledMethod, Jvm};
+
+pub fn class_loaded(connection: &Connection, class: Class) {
+    forget_freed_classes(connection);
+    connection.names.class_loaded(class).unwrap_or_else(jvm::Error::report);
+}
+
+/// Where the JVM posts no unloads, code goes with its class. Other code goes when its addresses are used again.
+pub(super) fn forget_freed_classes(connection: &Connection) {
+    let methods = connection.names.evict_freed();
+    if !methods.is_empty() && !connection.jvm.posts_unloads() {
+        let unloaded = OUTPUTS.lock().unload_methods(|method| methods.contains(&method));
+        unloaded.iter().for_each(|start| log::debug!("unload {start:#x}"));
+    }
+}
 
 pub fn method_loaded(connection: &Connection, event: &CompiledMethod) {
+    forget_freed_classes(connection);
     let origin = connection.jvm.method_origin();
     let wanted = OUTPUTS.lock().depth_wanted(event.identity(), origin);
     if let Some(depth) = wanted {

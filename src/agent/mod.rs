@@ -212,6 +212,7 @@ fn close(chosen: impl Fn(Kind) -> bool, end: fn(Box<dyn Output>, Instant)) {
     let Some(connection) = connection().filter(|_| !OUTPUTS.lock().is_empty()) else { return };
     let deadline = Instant::now() + CLOSE_PATIENCE;
     let must_wait = || any_is(&[Health::Behind]) && Instant::now() < deadline;
+    events::forget_freed_classes(connection);
     OUTPUTS.lock().begin_closing(&chosen);
     while any_is(&[Health::Working, Health::Behind]) {
         while must_wait() {
@@ -224,6 +225,5 @@ fn close(chosen: impl Fn(Kind) -> bool, end: fn(Box<dyn Output>, Instant)) {
     }
     let outputs = OUTPUTS.lock().remove(&chosen);
     outputs.into_iter().for_each(|output| end(output, deadline));
-    connection.names.evict_freed();
     log::debug!("name cache: {}", connection.names);
 }

@@ -67,7 +67,7 @@ impl LiveTable {
     /// Removes the region that an unload means, if it is here.
     ///
     /// An unload may be older than a replayed region, so there the method has to match. After a live load it
-    /// need not, and on JDK 8 it does not once the class has been redefined.
+    /// need not: a redefinition may have changed the id.
     pub fn unload(&mut self, start: u64, method: MethodKey) -> Option<Span> {
         let entry = self.by_start.get(&start)?;
         let held = entry.identity.method?;
@@ -75,6 +75,17 @@ impl LiveTable {
             return None;
         }
         self.by_start.remove(&start).map(|entry| entry.identity.span)
+    }
+
+    /// Removes all code of the chosen methods.
+    pub fn unload_methods(&mut self, chosen: impl Fn(MethodKey) -> bool) -> Vec<Span> {
+        let mut spans = Vec::new();
+        self.by_start.retain(|_, entry| {
+            let goes = entry.identity.method.is_some_and(&chosen);
+            spans.extend(goes.then_some(entry.identity.span));
+            !goes
+        });
+        spans
     }
 
     fn last_overlap(&mut self, span: Span) -> Option<&mut Entry> {

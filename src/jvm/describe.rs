@@ -22,7 +22,6 @@ static SPARE: Mutex<Option<Workspace>> = Mutex::new(None);
 /// Describes the method and gives the result to `deliver`, unless the JVM cannot name it.
 pub fn describe(jvm: &Jvm, names: &NameCache, event: &CompiledMethod, depth: Depth, deliver: impl FnOnce(&Region)) {
     let mut workspace = SPARE.lock().take().unwrap_or_default();
-    names.evict_freed();
     let filled =
         jvm.vm.with_top_local_frame(|jni| Ok::<_, jni::errors::Error>(workspace.fill(jvm, jni, names, event, depth)));
     match filled {

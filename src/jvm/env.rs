@@ -93,6 +93,7 @@ thread_local!(static ORIGIN: Cell<Origin> = const { Cell::new(Origin::Live) });
 pub struct Jvm {
     pub(super) vm: JavaVM,
     env: *mut jvmtiEnv,
+    is_jdk_8: bool,
 }
 
 // SAFETY: a JVMTI environment may be used from any thread.
@@ -108,7 +109,10 @@ impl Jvm {
         unsafe {
             let status = ((**vm.get_raw()).v1_2.GetEnv)(vm.get_raw(), &raw mut env, JVMTI_VERSION_1_2 as i32);
             Error::check("GetEnv", status as u32)?;
-            let jvm = Self { vm, env: env.cast() };
+            let mut jvm = Self { vm, env: env.cast(), is_jdk_8: false };
+            // From JDK 9 on, JVMTI's major version is the JDK's.
+            let mut version = 0;
+            jvm.is_jdk_8 = jvmti!(jvm, GetVersionNumber, &raw mut version).is_ok() && version >> 16 & 0xfff == 1;
             jvmti!(jvm, AddCapabilities, ptr::from_ref(&CAPABILITIES))
                 .and_then(|()| jvmti!(jvm, SetEventCallbacks, ptr::from_ref(callbacks), size_of::<Callbacks>() as i32))
                 .inspect_err(|_| _ = jvmti!(jvm, DisposeEnvironment))?;
@@ -122,7 +126,14 @@ impl Jvm {
 
     /// Switches all events on, or none.
     pub fn listen(&self) -> Result<(), Error> {
-        EVENTS.into_iter().try_for_each(|event| self.switch(JVMTI_ENABLE, event)).inspect_err(|_| self.stop_listening())
+        let is_wanted = |event: &jvmtiEvent| !matches!(event, JVMTI_EVENT_COMPILED_METHOD_UNLOAD) || self.posts_unloads();
+        EVENTS.into_iter().filter(is_wanted).try_for_each(|event| self.switch(JVMTI_ENABLE, event)).inspect_err(|_| self.stop_listening())
+    }
+
+    /// JDK 8 is not asked to. It queues a collection's unloads on a lock-free list and reads each node again after
+    /// publishing it, when the service thread may have freed it. Sooner or later that corrupts the JVM's C heap.
+    pub fn posts_unloads(&self) -> bool {
+        !self.is_jdk_8
     }
 
     pub fn stop_listening(&self) {
@@ -149,7 +160,7 @@ impl Jvm {
         if asked.is_err() || !matches!(phase, jvmtiPhase::JVMTI_PHASE_LIVE) {
             return;
         }
-        if !self.is_jdk_8() {
+        if !self.is_jdk_8 {
             return self.generate_events();
         }
         // JDK 8 does not keep a replayed method's class alive, and reads freed memory if it is unloaded meanwhile.
@@ -168,13 +179,6 @@ impl Jvm {
             unsafe { jvmti!(self, GenerateEvents, event) }.unwrap_or_else(Error::report);
         }
         ORIGIN.set(Origin::Live);
-    }
-
-    /// From JDK 9 on, JVMTI's major version is the JDK's.
-    fn is_jdk_8(&self) -> bool {
-        let mut version = 0;
-        // SAFETY: the environment is valid.
-        unsafe { jvmti!(self, GetVersionNumber, &raw mut version) }.is_ok() && version >> 16 & 0xfff == 1
     }
 
     /// The same from a thread of the agent's own, which joins the JVM meanwhile.

@@ -10,7 +10,7 @@ use crate::code::{Method, MethodKey};
 use dashmap::DashMap;
 use jni::Env;
 use parking_lot::Mutex;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
@@ -55,7 +55,6 @@ impl NameCache {
     }
 
     pub fn class_loaded(&self, class: Class) -> Result<(), Error> {
-        self.evict_freed();
         // The event repeats for each loader that asks for the class.
         if self.counts.held.load(Relaxed) < MOST_CLASSES_AT_LOAD && class.tag()? == 0 {
             self.add_class(class, 0)?;
@@ -68,12 +67,16 @@ impl NameCache {
         self.freed.lock().push(tag);
     }
 
-    pub fn evict_freed(&self) {
+    /// Returns the methods that left with the classes.
+    pub fn evict_freed(&self) -> FxHashSet<MethodKey> {
         let freed = std::mem::take(&mut *self.freed.lock());
-        for _ in freed.iter().filter_map(|tag| self.classes.remove(tag)) {
+        let mut methods = FxHashSet::default();
+        for (_, class) in freed.iter().filter_map(|tag| self.classes.remove(tag)) {
+            methods.extend(class.definition.into_iter().flat_map(|definition| definition.methods.into_keys()));
             self.counts.evictions.fetch_add(1, Relaxed);
             self.counts.held.fetch_sub(1, Relaxed);
         }
+        methods
     }
 
     /// For when the events are off, and unloads would go unseen. Classes keep their tags, and re-enter under them.

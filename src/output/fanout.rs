@@ -2,6 +2,7 @@
 
 use super::{Delivery, Health, Kind, Output};
 use crate::code::{Depth, Identity, LiveTable, MethodKey, Origin, Region};
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Outputs start at different times and may drop loads, so each has its own table of what it knows.
@@ -94,8 +95,23 @@ impl Fanout {
         self.offer(|channel| channel.unload(start, method))
     }
 
-    fn offer(&mut self, event: impl Fn(&mut Channel) -> bool) -> bool {
-        self.channels.iter_mut().fold(false, |taken, channel| channel.guarded(&event) | taken)
+    /// Unloads all code of the chosen methods, and returns where it started.
+    pub fn unload_methods(&mut self, chosen: impl Fn(MethodKey) -> bool) -> BTreeSet<u64> {
+        let mut starts = BTreeSet::new();
+        self.offer(|channel| {
+            if channel.health() != Health::Failed {
+                for span in channel.live.unload_methods(&chosen) {
+                    channel.output.unload(span);
+                    starts.insert(span.start);
+                }
+            }
+            true
+        });
+        starts
+    }
+
+    fn offer(&mut self, mut event: impl FnMut(&mut Channel) -> bool) -> bool {
+        self.channels.iter_mut().fold(false, |taken, channel| channel.guarded(&mut event) | taken)
     }
 
     pub fn begin_closing(&mut self, chosen: impl Fn(Kind) -> bool) {
