@@ -126,8 +126,13 @@ impl Jvm {
 
     /// Switches all events on, or none.
     pub fn listen(&self) -> Result<(), Error> {
-        let is_wanted = |event: &jvmtiEvent| !matches!(event, JVMTI_EVENT_COMPILED_METHOD_UNLOAD) || self.posts_unloads();
-        EVENTS.into_iter().filter(is_wanted).try_for_each(|event| self.switch(JVMTI_ENABLE, event)).inspect_err(|_| self.stop_listening())
+        let is_wanted =
+            |event: &jvmtiEvent| !matches!(event, JVMTI_EVENT_COMPILED_METHOD_UNLOAD) || self.posts_unloads();
+        EVENTS
+            .into_iter()
+            .filter(is_wanted)
+            .try_for_each(|event| self.switch(JVMTI_ENABLE, event))
+            .inspect_err(|_| self.stop_listening())
     }
 
     /// JDK 8 is not asked to. It queues a collection's unloads on a lock-free list and reads each node again after

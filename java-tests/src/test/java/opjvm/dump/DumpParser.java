@@ -90,7 +90,8 @@ final class DumpParser {
         long start = body.getLong();
         boolean hasCode = body.getLong() != 0;
         long size = Integer.toUnsignedLong(body.getInt());
-        check(body.getInt() == 0, Fault.MALFORMED_RECORD);
+        // Padding, in which libopagent leaves whatever was on its stack.
+        body.getInt();
         String name = string(body);
         if (hasCode && size > body.remaining()) {
             throw new BufferUnderflowException();
