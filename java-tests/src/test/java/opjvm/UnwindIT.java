@@ -1,0 +1,156 @@
+package opjvm;
+
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import opjvm.harness.Attach;
+import opjvm.harness.Child;
+import opjvm.harness.Launch;
+import opjvm.harness.OnPerfJdks;
+import opjvm.harness.Perf;
+import opjvm.harness.Workloads;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+
+/** The real perf walks Java stacks by the jitdump's unwind tables. */
+@OnPerfJdks
+class UnwindIT {
+    private static final Pattern FRAME = Pattern.compile("(?m)^\\s+\\p{XDigit}+ (.*) \\((.*)\\)$");
+    private static final Pattern CHAIN_METHOD = Pattern.compile("probe\\.Chain[.$]([\\w.]+)\\(");
+    private static final List<String> CHAIN = List.of("third", "second", "first");
+    private static final Set<String> ROOTS = Set.of("JavaMain", "thread_native_entry", "java_start", "start_thread");
+
+    /** Innermost first. */
+    private record Stack(List<String> symbols, boolean inJava) {
+        String leaf() {
+            return symbols.get(0);
+        }
+
+        boolean isRooted() {
+            return symbols.stream().anyMatch(ROOTS::contains);
+        }
+
+        /** The workload's own methods, less the loop that drives them, which is compiled at no fixed time. */
+        List<String> methods() {
+            return symbols.stream().map(Stack::shortName).filter(name -> !name.isEmpty() && !name.equals("run"))
+                    .toList();
+        }
+
+        /** The same with the interpreter's frames, up to the one that the loop called. */
+        List<String> javaPart() {
+            List<String> names = symbols.stream().map(name -> name.equals("Interpreter") ? name : shortName(name))
+                    .filter(name -> !name.isEmpty()).toList();
+            int size = names.contains("dispatch") ? names.indexOf("dispatch") + 2 : names.indexOf("first") + 1;
+            return size == 0 ? names : names.stream().limit(size).toList();
+        }
+
+        static String shortName(String symbol) {
+            Matcher method = CHAIN_METHOD.matcher(symbol);
+            return method.find() ? method.group(1) : "";
+        }
+
+        @Override
+        public String toString() {
+            return leaf() + " ... " + symbols.get(symbols.size() - 1);
+        }
+    }
+
+    @BeforeAll
+    static void onX8664() {
+        assumeTrue(System.getProperty("os.arch").equals("amd64"), "unwind tables are written on x86-64 only");
+    }
+
+    @Test
+    void stacksAreWholeAndAgreeWithFramePointers() {
+        List<Stack> stacks = byTables(chain());
+        assertWhole(stacks);
+
+        Launch withPointers = chain().flags("-XX:+PreserveFramePointer");
+        Set<List<String>> walked = stacks(new Perf().record(withPointers, "-F", 1999, "--call-graph", "fp")).stream()
+                .filter(Stack::isRooted).map(Stack::javaPart).collect(Collectors.toSet());
+        assertShare("agree with frame pointers", 99, stacks, stack -> stack.isRooted() && !stack.methods().isEmpty(),
+                stack -> walked.contains(stack.javaPart()));
+    }
+
+    @Test
+    void soAreThoseOfC1() {
+        assertWhole(byTables(chain().flags("-XX:TieredStopAtLevel=1")));
+    }
+
+    @Test
+    void soAreThoseWithFramePointers() {
+        assertWhole(byTables(chain().flags("-XX:+PreserveFramePointer")));
+    }
+
+    @Test
+    void soAreThoseAfterAnAttach() {
+        Perf perf = new Perf();
+        try (Child recorder = perf.recorder(Attach.expectedBy(chain().unattached()), dwarf(999, 8192)).start()) {
+            recorder.expect("ready");
+            long pid = ProcessHandle.of(recorder.pid()).orElseThrow().children().findFirst().orElseThrow().pid();
+            Attach.agent(pid, "output=jitdump");
+            recorder.finish().succeeded();
+        }
+        assertWhole(stacks(perf));
+    }
+
+    @Test
+    void realCodeReachesItsThreadsRoot() {
+        Launch storm = Workloads.storm().options("output=jitdump");
+        assertShare("Storm", 95, stacks(new Perf().record(storm, dwarf(1499, 32768))), Stack::inJava, Stack::isRooted);
+    }
+
+    private static void assertWhole(List<Stack> stacks) {
+        assertShare("chain", 95, stacks, stack -> CHAIN.contains(Stack.shortName(stack.leaf())), stack -> {
+            List<String> expected = CHAIN.subList(CHAIN.indexOf(Stack.shortName(stack.leaf())), CHAIN.size());
+            return stack.methods().equals(expected) && stack.symbols().contains("JavaMain");
+        });
+        // A copying stub has no room for a table, so its first and last instructions go wrong.
+        Map<String, String> callers = Map.of("arraycopy", "Copy.applyAsLong", "holdsLock", "Native.applyAsLong");
+        callers.forEach((leaf, caller) -> assertShare(leaf, 70, stacks,
+                stack -> stack.inJava() && stack.leaf().contains(leaf),
+                stack -> stack.isRooted() && stack.methods().equals(List.of(caller, "dispatch"))));
+        assertShare("itable stub", 90, stacks, stack -> stack.leaf().equals("itable stub"),
+                stack -> stack.isRooted() && stack.methods().equals(List.of("dispatch")));
+    }
+
+    private static void assertShare(
+            String what, int percent, List<Stack> stacks, Predicate<Stack> chosen, Predicate<Stack> good) {
+        List<Stack> all = stacks.stream().filter(chosen).toList();
+        List<Stack> bad = all.stream().filter(good.negate()).toList();
+        String figures = what + ": " + (all.size() - bad.size()) + " of " + all.size();
+        System.out.println("UnwindIT " + figures);
+        assertTrue(all.size() >= 5 && bad.size() * 100 <= all.size() * (100 - percent),
+                () -> figures + ", but not " + bad.stream().limit(30).toList());
+    }
+
+    private static Launch chain() {
+        return Launch.of("probe.Chain", 600).options("output=jitdump").flags("-Xbatch", "-XX:CompileCommand=quiet",
+                "-XX:CompileCommand=dontinline,probe.Chain*::*", "-XX:CompileCommand=exclude,probe.Chain::interpreted");
+    }
+
+    private static List<Stack> byTables(Launch launch) {
+        return stacks(new Perf().record(launch, dwarf(999, 8192)));
+    }
+
+    private static Object[] dwarf(int frequency, int stackBytes) {
+        return new Object[] {"-F", frequency, "--all-user", "--call-graph", "dwarf," + stackBytes};
+    }
+
+    private static List<Stack> stacks(Perf perf) {
+        String script = perf.inject().script("--no-inline", "--max-stack", 1000, "-F", "ip,sym,dso");
+        return Arrays.stream(script.split("\n\n")).map(sample -> FRAME.matcher(sample).results().toList())
+                .filter(frames -> !frames.isEmpty())
+                .map(frames -> new Stack(frames.stream().map(frame -> frame.group(1)).toList(),
+                        frames.get(0).group(2).contains("/jitted-")))
+                .toList();
+    }
+}
