@@ -126,13 +126,11 @@ impl Jvm {
 
     /// Switches all events on, or none.
     pub fn listen(&self) -> Result<(), Error> {
-        let is_wanted =
-            |event: &jvmtiEvent| !matches!(event, JVMTI_EVENT_COMPILED_METHOD_UNLOAD) || self.posts_unloads();
-        EVENTS
-            .into_iter()
-            .filter(is_wanted)
-            .try_for_each(|event| self.switch(JVMTI_ENABLE, event))
-            .inspect_err(|_| self.stop_listening())
+        self.events().try_for_each(|event| self.switch(JVMTI_ENABLE, event)).inspect_err(|_| self.stop_listening())
+    }
+
+    fn events(&self) -> impl DoubleEndedIterator<Item = jvmtiEvent> {
+        EVENTS.into_iter().filter(|event| self.posts_unloads() || !matches!(event, JVMTI_EVENT_COMPILED_METHOD_UNLOAD))
     }
 
     /// JDK 8 is not asked to. It queues a collection's unloads on a lock-free list and reads each node again after
@@ -142,7 +140,7 @@ impl Jvm {
     }
 
     pub fn stop_listening(&self) {
-        for event in EVENTS.into_iter().rev() {
+        for event in self.events().rev() {
             self.switch(JVMTI_DISABLE, event).unwrap_or_else(Error::report);
         }
     }
@@ -165,19 +163,8 @@ impl Jvm {
         if asked.is_err() || !matches!(phase, jvmtiPhase::JVMTI_PHASE_LIVE) {
             return;
         }
-        if !self.is_jdk_8 {
-            return self.generate_events();
-        }
         // JDK 8 does not keep a replayed method's class alive, and reads freed memory if it is unloaded meanwhile.
-        // Local references to all classes put that off until the frame ends.
-        let framed = self.vm.with_local_frame(1, |_| {
-            reference_all_classes(self).map_or_else(Error::report, |()| self.generate_events());
-            Ok::<_, jni::errors::Error>(())
-        });
-        framed.unwrap_or_else(|cause| log::debug!("no replay: {cause}"));
-    }
-
-    fn generate_events(&self) {
+        let _kept_alive = self.is_jdk_8.then(|| reference_all_classes(self));
         ORIGIN.set(Origin::Replay);
         for event in [JVMTI_EVENT_DYNAMIC_CODE_GENERATED, JVMTI_EVENT_COMPILED_METHOD_LOAD] {
             // SAFETY: the environment is valid.

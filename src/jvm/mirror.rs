@@ -4,7 +4,7 @@ use super::env::jvmti;
 use super::{Error, Jvm};
 use crate::code::text::from_modified_utf8;
 use crate::code::{LineNumbers, MethodKey};
-use jni::objects::{JFieldID, JObject};
+use jni::objects::{Global, JFieldID, JObject};
 use jni::signature::{JavaType, Primitive};
 use jni::sys::{jclass, jmethodID};
 use jni::{Env, jni_sig, jni_str};
@@ -46,11 +46,17 @@ impl Text<'_> {
     }
 }
 
-/// Leaves a reference to each loaded class in the current local frame.
-pub(super) fn reference_all_classes(jvm: &Jvm) -> Result<(), Error> {
-    let (mut count, mut classes) = (0, Buffer::<jclass>::new(jvm));
-    // SAFETY: the buffer takes what is returned.
-    unsafe { jvmti!(jvm, GetLoadedClasses, &raw mut count, &raw mut classes.start) }
+/// No class that is loaded now can be unloaded until the result is dropped.
+pub(super) fn reference_all_classes(jvm: &Jvm) -> jni::errors::Result<Vec<Global<JObject<'static>>>> {
+    jvm.vm.with_local_frame(1, |jni| {
+        let (mut count, mut classes) = (0, Buffer::<jclass>::new(jvm));
+        // SAFETY: the buffer takes `count` local references, which go with the frame. Only -Xcheck:jni needs the capacity.
+        unsafe {
+            jvmti!(jvm, GetLoadedClasses, &raw mut count, &raw mut classes.start).unwrap_or_else(Error::report);
+            ((**jni.get_raw()).v1_2.EnsureLocalCapacity)(jni.get_raw(), count);
+            array(classes.start, count).iter().map(|&class| jni.new_global_ref(JObject::from_raw(jni, class))).collect()
+        }
+    })
 }
 
 /// For use inside a callback, whose end releases the two local references that come with the name.

@@ -100,6 +100,7 @@ class AttachIT {
 
             List<String> atLaunch = Witness.requests(run, null, "ready");
             assertTrue(atLaunch.contains(Witness.LOADS_ON), atLaunch::toString);
+            assertEquals(Jdk.FEATURE > 8, atLaunch.contains(Witness.UNLOADS_ON), "unload events can corrupt JDK 8");
             assertEquals(events(atLaunch, "on "),
                     events(Witness.requests(run, "done keep 900001", "done keep 900002"), "off "));
             assertEquals(Set.of(), events(Witness.requests(run, "ready", "done collect"), "on "));

@@ -54,7 +54,7 @@ class ChurnIT {
                 logged(run, "load "));
         assertIterableEquals(
                 run.dump().unloads().stream().map(r -> String.format("unload %#x", r.start())).sorted().toList(),
-                logged(run, "unload "));
+                logged(run, "unload ").stream().map(line -> line.replaceFirst(" from oprofile: .*", "")).toList());
         Expect.none(logged(run, "another agent replays"), "threads whose live loads were taken for a replay");
     }
 

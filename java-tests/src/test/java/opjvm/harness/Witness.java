@@ -12,6 +12,7 @@ import opjvm.dump.Dump;
 public final class Witness {
     /** JVMTI's number for CompiledMethodLoad, as the spy prints it. */
     public static final String LOADS_ON = "on 68";
+    public static final String UNLOADS_ON = "on 69";
 
     public record Code(long start, long size) {}
 
