@@ -208,6 +208,14 @@ mod tests {
     }
 
     #[test]
+    fn the_table_of_shortened_code_ends_with_it() {
+        let methods = [Method::example(1, "A", "a", &[(0, 5), (4, 6)])];
+        let compilation = Compilation::example(&methods, 40, Depth::Innermost, &[(20, &[(0, 4)])]);
+        let region = Region { start: 1000, code: &[0; 16], content: Content::Method(&compilation) };
+        assert!(region.line_starts().unwrap().eq([(1000, 6, "demo/A.java"), (1016, 6, "demo/A.java")]));
+    }
+
+    #[test]
     fn an_inlined_method_without_lines_counts_towards_its_caller() {
         let methods = [Method::example(1, "A", "a", &[(0, 5), (4, 6)]), Method::example(2, "B", "b", &[])];
         assert_eq!(

@@ -62,17 +62,18 @@ impl<'a> Region<'a> {
     }
 
     /// The line table as dump formats want it: where each line starts, then an entry that closes the table.
-    /// `None` if no line of the code is known.
+    /// It ends with `code`, even if that is less than was compiled. `None` if no line of the code is known.
     pub fn line_starts(&self) -> Option<impl Iterator<Item = (u64, u32, &'a str)> + use<'a>> {
-        let mut ranges = self.compilation().filter(|compilation| compilation.has_lines())?.lines();
-        let start = self.start;
+        let Span { start, size } = self.span();
+        let ranges = self.compilation().filter(|compilation| compilation.has_lines())?.lines();
+        let mut ranges = ranges.take_while(move |range| range.start < size);
         let mut last = None;
         Some(std::iter::from_fn(move || match ranges.next() {
             Some(range) => {
                 last = Some(range);
                 Some((start + u64::from(range.start), range.line, range.file))
             }
-            None => last.take().map(|range| (start + u64::from(range.end), range.line, range.file)),
+            None => last.take().map(|range| (start + u64::from(size), range.line, range.file)),
         }))
     }
 }

@@ -27,10 +27,10 @@ struct JitdumpEncoder {
 impl Encoder for JitdumpEncoder {
     fn load(&mut self, out: &mut Vec<u8>, region: &Region) {
         let time = self.clock.load();
-        if let Some(lines) = region.line_starts() {
+        let code = self.unwind.encode(out, time, region);
+        if let Some(lines) = (Region { code, ..*region }).line_starts() {
             format::encode_lines(out, time, region.start, lines);
         }
-        let code = self.unwind.encode(out, time, region);
         self.loads += 1;
         let name = self.spelling.region(region);
         format::encode_load(out, time, Load { pid: self.pid, index: self.loads, address: region.start, name, code });
