@@ -119,7 +119,7 @@ public class Mill {
         return "" + (char) (text.length() >> 8) + (char) (text.length() & 0xff) + text;
     }
 
-    private static String readTemplate() throws IOException {
+    static String readTemplate() throws IOException {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         try (InputStream in = Mill.class.getResourceAsStream("/demo/Gen000000.class")) {
             for (int b; (b = in.read()) >= 0; ) {

@@ -4,6 +4,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 
 /** Builds the C aids in native/, each once a run and into a folder of its own. */
 public final class Native {
@@ -18,11 +19,19 @@ public final class Native {
     }
 
     public static Path library(String source, String name, String... flags) {
-        return BUILT.computeIfAbsent(List.of(source, name, List.of(flags)), key -> {
-            Path library = Scratch.folder("native").resolve(name);
-            Command.of("cc", "-Wall", "-Werror", "-O1", "-shared", "-fPIC", List.of(flags), "-o", library,
+        return build(source, name, Stream.concat(Stream.of("-shared", "-fPIC"), Stream.of(flags)).toList());
+    }
+
+    public static Path program(String source) {
+        return build(source, source.replace(".c", ""), List.of());
+    }
+
+    private static Path build(String source, String name, List<String> flags) {
+        return BUILT.computeIfAbsent(List.of(source, name, flags), key -> {
+            Path built = Scratch.folder("native").resolve(name);
+            Command.of("cc", "-Wall", "-Werror", "-O1", flags, "-o", built,
                     Layout.nativeSources().resolve(source), "-ldl").run().succeeded();
-            return library;
+            return built;
         });
     }
 }

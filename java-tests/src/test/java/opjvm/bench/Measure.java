@@ -1,0 +1,76 @@
+package opjvm.bench;
+
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.File;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import opjvm.harness.Command;
+import opjvm.harness.Io;
+import opjvm.harness.Jdk;
+import opjvm.harness.Layout;
+import opjvm.harness.Native;
+import opjvm.harness.Result;
+import opjvm.harness.Scratch;
+
+/** One run of one JVM, and its figures. */
+final class Measure {
+    private static final Path STOPWATCH = Native.program("stopwatch.c");
+    private static final Pattern OWN_THREAD = Pattern.compile("(?m)^cpu (\\d+) opjvm");
+
+    private Measure() {}
+
+    /** Microseconds for each compiled method: "agent" is callbacks, start, shutdown and own threads. */
+    static Map<String, Double> perMethod(Agent agent, List<?> program) {
+        Result result = run(agent, "-agentpath:" + Native.withJni("meter_agent.c") + "=", program);
+        double loads = number(result.stderr(), "loads=");
+        double threads = OWN_THREAD.matcher(result.stdout()).results().mapToDouble(m -> Long.parseLong(m.group(1))).sum();
+        double own = number(result.stderr(), "micros=") + threads;
+        return Map.of("methods", loads, "agent", own / loads, "threads", threads / loads,
+                "with replays", (own + number(result.stderr(), "replay=")) / loads);
+    }
+
+    /** Milliseconds for the whole process. */
+    static Map<String, Double> process(Agent agent, List<?> program) {
+        String times = run(agent, "-agentpath:", program).stderr();
+        return Map.of("wall", number(times, "wall=") / 1000, "cpu", number(times, "cpu=") / 1000);
+    }
+
+    static Map<String, Double> hotCall(Agent agent) {
+        return Map.of("micros", number(run(agent, "-agentpath:", List.of("demo.HotRate")).stdout(), "nanos ") / 1000);
+    }
+
+    private static Result run(Agent agent, String flag, List<?> program) {
+        Path folder = Scratch.folder("bench");
+        List<Object> flags = new ArrayList<>(List.of("-XX:+UseG1GC", "-Djava.io.tmpdir=" + folder));
+        agent.path().ifPresent(path -> flags.add(flag + path));
+        Result result = Command.of(STOPWATCH, Jdk.tool("java"), flags, "-cp", Layout.workloadClasses(), program)
+                .env(Map.of("JITDUMPDIR", folder.toString())).in(folder).run().succeeded();
+        assertFalse(result.stderr().contains("oprofile-jvmti:"), result::toString);
+        Path dump = Layout.dumpOf((long) number(result.stderr(), "pid="));
+        boolean leftADump = Io.call(() -> Files.deleteIfExists(dump));
+        assertFalse(agent == Agent.DORMANT && leftADump, "a profiler is running, so the agent was not dormant");
+        empty(folder);
+        return result;
+    }
+
+    private static void empty(Path folder) {
+        try (Stream<Path> files = Io.call(() -> Files.walk(folder))) {
+            files.sorted(Comparator.reverseOrder()).map(Path::toFile).forEach(File::delete);
+        }
+    }
+
+    private static double number(String text, String label) {
+        Matcher found = Pattern.compile(label + "(\\d+)").matcher(text);
+        assertTrue(found.find(), () -> "no " + label + " in: " + text);
+        return Long.parseLong(found.group(1));
+    }
+}

@@ -1,0 +1,7 @@
+package probe;
+
+public class Hello {
+    public static void main(String[] args) {
+        System.out.println("hello");
+    }
+}
