@@ -60,10 +60,14 @@ pub struct Compilation {
 impl Compilation {
     pub const ROOT: u32 = 0;
 
-    pub fn begin(&mut self, root: Arc<Method>, size: u32, depth: Depth) {
+    pub fn clear(&mut self) {
         self.methods.clear();
         self.frames.clear();
         self.boundaries.clear();
+    }
+
+    pub fn begin(&mut self, root: Arc<Method>, size: u32, depth: Depth) {
+        self.clear();
         self.methods.push(root);
         self.boundaries.push(Boundary::default());
         (self.size, self.depth, self.tier) = (size, depth, None);

@@ -1,11 +1,10 @@
 //! From a CompiledMethodLoad event to a `Compilation`.
 
-use super::mirror::MethodId;
+use super::mirror::{Jni, MethodId};
+use super::names::Checked;
 use super::tiers::tier_of;
 use super::{CompiledMethod, Error, Jvm, NameCache};
 use crate::code::{Compilation, Content, Depth, MethodKey, Region, Tier};
-use crate::logging::warn_once;
-use jni::Env;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -14,6 +13,7 @@ struct Workspace {
     compilation: Compilation,
     /// Each method's index in the compilation, or `None` if the JVM would not name it.
     indices: FxHashMap<MethodKey, Option<u32>>,
+    checked: Checked,
 }
 
 /// Taken and put back by each event, so its buffers are reused. A replay beside the service thread makes its own.
@@ -22,42 +22,38 @@ static SPARE: Mutex<Option<Workspace>> = Mutex::new(None);
 /// Describes the method and gives the result to `deliver`, unless the JVM cannot name it.
 pub fn describe(jvm: &Jvm, names: &NameCache, event: &CompiledMethod, depth: Depth, deliver: impl FnOnce(&Region)) {
     let mut workspace = SPARE.lock().take().unwrap_or_default();
-    let filled =
-        jvm.vm.with_top_local_frame(|jni| Ok::<_, jni::errors::Error>(workspace.fill(jvm, jni, names, event, depth)));
-    match filled {
-        Ok(Ok(())) => {
+    match workspace.fill(jvm, names, event, depth) {
+        Ok(()) => {
             if Tier::is_wanted() {
                 workspace.compilation.tier = tier_of(jvm, event.identity().span);
             }
             let content = Content::Method(&workspace.compilation);
             deliver(&Region { start: event.identity().span.start, code: event.code, content });
         }
-        Ok(Err(error)) => error.report(),
-        Err(cause) => warn_once!("JNI: {cause}; some code may go unnamed, and further errors are not logged"),
+        Err(error) => error.report(),
     }
+    // Now, while the methods' reference counts are still in the CPU's cache.
+    workspace.compilation.clear();
     *SPARE.lock() = Some(workspace);
 }
 
 impl Workspace {
-    fn fill(
-        &mut self,
-        jvm: &Jvm,
-        jni: &mut Env,
-        names: &NameCache,
-        event: &CompiledMethod,
-        depth: Depth,
-    ) -> Result<(), Error> {
-        let mut look_up = |id: MethodId| names.method(jvm, jni, id);
-        let Self { compilation, indices } = self;
+    fn fill(&mut self, jvm: &Jvm, names: &NameCache, event: &CompiledMethod, depth: Depth) -> Result<(), Error> {
+        let jni = Jni::of_this_thread(jvm)?;
+        let Self { compilation, indices, checked } = self;
+        checked.clear();
+        let mut look_up = |id: MethodId| names.method(jvm, jni, id, checked);
         compilation.begin(look_up(event.method)?, event.code.len() as u32, depth);
         indices.clear();
         indices.insert(event.method.key(), Some(Compilation::ROOT));
+        let mut last = (event.method.key(), Some(Compilation::ROOT));
         for (end, frames) in event.stacks() {
             for (id, bytecode_index) in frames {
-                let add = || look_up(id).map(|method| compilation.add_method(method)).map_err(Error::report).ok();
-                if let Some(index) = *indices.entry(id.key()).or_insert_with(add)
-                    && !compilation.push_frame(index, bytecode_index)
-                {
+                if id.key() != last.0 {
+                    let add = || look_up(id).map(|method| compilation.add_method(method)).map_err(Error::report).ok();
+                    last = (id.key(), *indices.entry(id.key()).or_insert_with(add));
+                }
+                if last.1.is_some_and(|index| !compilation.push_frame(index, bytecode_index)) {
                     break;
                 }
             }

@@ -5,9 +5,8 @@ use super::{Error, Jvm};
 use crate::code::text::from_modified_utf8;
 use crate::code::{LineNumbers, MethodKey};
 use jni::objects::{Global, JFieldID, JObject};
-use jni::signature::{JavaType, Primitive};
-use jni::sys::{jclass, jmethodID};
-use jni::{Env, jni_sig, jni_str};
+use jni::sys::{JNI_VERSION_1_2, JNIEnv, jclass, jmethodID};
+use jni::{jni_sig, jni_str};
 use jvmti_sys::{jthread, jvmtiLineNumberEntry, jvmtiThreadInfo};
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
@@ -118,19 +117,37 @@ impl<'a> Class<'a> {
     ///
     /// JVMTI's own notice, ClassFileLoadHook, slows every class load and misses retransformations. HotSpot keeps
     /// this count in `java.lang.Class` for reflection's caches, which have the same problem.
-    pub(super) fn redefinitions(self, jni: &mut Env) -> Option<i32> {
+    pub(super) fn redefinitions(self, jni: Jni) -> Option<i32> {
         static FIELD: OnceLock<Option<JFieldID>> = OnceLock::new();
-        // SAFETY: the reference is valid, and the wrapper does not delete it.
-        let class = unsafe { JObject::from_raw(jni, self.raw) };
         let field = FIELD.get().copied().unwrap_or_else(|| {
-            let found = jni.with_local_frame(1, |jni| {
-                let class_class = jni.get_object_class(&class)?;
-                jni.get_field_id(&class_class, jni_str!("classRedefinedCount"), jni_sig!("I"))
-            });
+            let found = self.redefinition_field();
             *FIELD.get_or_init(|| found.ok())
         })?;
         // SAFETY: the field is an int of `java.lang.Class`, and the object is one.
-        unsafe { jni.get_field_unchecked(&class, field, JavaType::Primitive(Primitive::Int)) }.ok()?.i().ok()
+        Some(unsafe { ((**jni.0).v1_1.GetIntField)(jni.0, self.raw, field.into_raw()) })
+    }
+
+    #[cold]
+    fn redefinition_field(self) -> jni::errors::Result<JFieldID> {
+        self.jvm.vm.with_local_frame(1, |jni| {
+            // SAFETY: the reference is valid, and the wrapper does not delete it.
+            let class_class = jni.get_object_class(unsafe { JObject::from_raw(jni, self.raw) })?;
+            jni.get_field_id(&class_class, jni_str!("classRedefinedCount"), jni_sig!("I"))
+        })
+    }
+}
+
+/// This thread's JNI, bare. The `jni` crate's checks around each call cost a tenth of the time of a load.
+#[derive(Clone, Copy)]
+pub(super) struct Jni(*mut JNIEnv);
+
+impl Jni {
+    /// For use until the callback returns.
+    pub fn of_this_thread(jvm: &Jvm) -> Result<Self, Error> {
+        let (vm, mut env) = (jvm.vm.get_raw(), ptr::null_mut());
+        // SAFETY: the JVM is running.
+        let status = unsafe { ((**vm).v1_2.GetEnv)(vm, &raw mut env, JNI_VERSION_1_2) };
+        Error::check("GetEnv", status as u32).map(|()| Self(env.cast()))
     }
 }
 
@@ -155,15 +172,15 @@ impl MethodId<'_> {
     pub(super) fn with_class<T>(
         self,
         jvm: &Jvm,
-        jni: &mut Env,
-        work: impl FnOnce(Class, &mut Env) -> Result<T, Error>,
+        jni: Jni,
+        work: impl FnOnce(Class) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let mut raw = ptr::null_mut();
         // SAFETY: the event keeps the method alive.
         unsafe { jvmti!(jvm, GetMethodDeclaringClass, self.raw, &raw mut raw) }?;
-        let result = work(Class { jvm, raw }, jni);
+        let result = work(Class { jvm, raw });
         // SAFETY: the call made this local reference, and `work` cannot have kept it.
-        jni.delete_local_ref(unsafe { JObject::from_raw(jni, raw) });
+        unsafe { ((**jni.0).v1_1.DeleteLocalRef)(jni.0, raw) };
         result
     }
 

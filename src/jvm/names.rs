@@ -1,22 +1,25 @@
-//! The name cache: each class under its JVMTI tag, with those of its methods that have been seen in compiled code.
+//! The name cache: each class under its JVMTI tag, and those of its methods that have been seen in compiled code.
 //!
 //! A class enters at ClassLoad, or on demand: early classes, and all that precede an attach, have no such event.
 //! Methods always enter on demand, since listing a class's methods makes the JVM keep a jmethodID for each.
 
-use super::mirror::{Class, MethodId};
+use super::mirror::{Class, Jni, MethodId};
 use super::{Error, Jvm};
 use crate::code::text::{class_of_signature, source_path};
 use crate::code::{Method, MethodKey};
 use dashmap::DashMap;
-use jni::Env;
 use parking_lot::Mutex;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 
-/// Above this many classes ClassLoad adds no more: on JDK 8, 30,000 tags add 3 ms to every young collection.
-const MOST_CLASSES_AT_LOAD: i64 = 4096;
+/// Above this many classes ClassLoad adds no more. Most never have a method compiled, and on JDK 8
+/// 30,000 tags add 3 ms to every young collection.
+const MOST_CLASSES_AT_LOAD: i64 = 1024;
+
+/// The default reads cgroup files to count processors, at every JVM's start. Few shards also stay in the CPU's cache.
+const SHARDS: usize = 4;
 
 struct ClassEntry {
     name: Arc<str>,
@@ -27,7 +30,32 @@ struct ClassEntry {
 struct Definition {
     redefinitions: i32,
     source: Option<Arc<str>>,
-    methods: FxHashMap<MethodKey, Arc<Method>>,
+    /// To remove with the class.
+    methods: Vec<MethodKey>,
+}
+
+#[derive(Clone)]
+struct MethodEntry {
+    method: Arc<Method>,
+    /// Of its class, when the method was read.
+    redefinitions: i32,
+}
+
+impl MethodEntry {
+    /// A class's methods share one allocation of its name, which therefore tells it from others of that name.
+    fn definition(&self) -> (usize, i32) {
+        (self.method.class.as_ptr() as usize, self.redefinitions)
+    }
+}
+
+/// The class definitions that have been found current during one event, so that the JVM is asked once for each.
+#[derive(Default)]
+pub(super) struct Checked(Vec<(usize, i32)>);
+
+impl Checked {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
 }
 
 #[derive(Default)]
@@ -39,19 +67,28 @@ struct Counts {
     held: AtomicI64,
 }
 
+/// A guard of `classes` may be held while `methods` is changed, never the other way round.
 pub struct NameCache {
     classes: DashMap<i64, ClassEntry, FxBuildHasher>,
+    /// Apart from their classes, so that a hit does not need the tag, which is the JVM's slowest answer.
+    methods: DashMap<MethodKey, MethodEntry, FxBuildHasher>,
     last_tag: AtomicI64,
     /// ObjectFree may come from inside a collection, where it should do no more than note the tag.
     freed: Mutex<Vec<i64>>,
+    any_freed: AtomicBool,
     counts: Counts,
 }
 
 impl NameCache {
     pub fn new() -> Self {
-        // A fixed number of shards: the default reads cgroup files to count processors, at every JVM's start.
-        let classes = DashMap::with_hasher_and_shard_amount(FxBuildHasher, 16);
-        Self { classes, last_tag: AtomicI64::new(0), freed: Mutex::default(), counts: Counts::default() }
+        Self {
+            classes: DashMap::with_hasher_and_shard_amount(FxBuildHasher, SHARDS),
+            methods: DashMap::with_hasher_and_shard_amount(FxBuildHasher, SHARDS),
+            last_tag: AtomicI64::new(0),
+            freed: Mutex::default(),
+            any_freed: AtomicBool::new(false),
+            counts: Counts::default(),
+        }
     }
 
     pub fn class_loaded(&self, class: Class) -> Result<(), Error> {
@@ -64,15 +101,22 @@ impl NameCache {
     }
 
     pub fn class_freed(&self, tag: i64) {
-        self.freed.lock().push(tag);
+        let mut freed = self.freed.lock();
+        freed.push(tag);
+        self.any_freed.store(true, Relaxed);
     }
 
     /// Returns the methods that left with the classes.
     pub fn evict_freed(&self) -> FxHashSet<MethodKey> {
-        let freed = std::mem::take(&mut *self.freed.lock());
         let mut methods = FxHashSet::default();
+        if !self.any_freed.load(Relaxed) {
+            return methods;
+        }
+        self.any_freed.store(false, Relaxed);
+        let freed = std::mem::take(&mut *self.freed.lock());
         for (_, class) in freed.iter().filter_map(|tag| self.classes.remove(tag)) {
-            methods.extend(class.definition.into_iter().flat_map(|definition| definition.methods.into_keys()));
+            methods.extend(class.definition.iter().flat_map(|definition| &definition.methods));
+            self.forget(class.definition);
             self.counts.evictions.fetch_add(1, Relaxed);
             self.counts.held.fetch_sub(1, Relaxed);
         }
@@ -83,30 +127,55 @@ impl NameCache {
     pub fn clear(&self) {
         self.classes.clear();
         self.classes.shrink_to_fit();
+        self.methods.clear();
+        self.methods.shrink_to_fit();
         self.counts.held.store(0, Relaxed);
     }
 
-    pub(super) fn method(&self, jvm: &Jvm, jni: &mut Env, id: MethodId) -> Result<Arc<Method>, Error> {
-        id.with_class(jvm, jni, |class, jni| {
+    pub(super) fn method(
+        &self,
+        jvm: &Jvm,
+        jni: Jni,
+        id: MethodId,
+        checked: &mut Checked,
+    ) -> Result<Arc<Method>, Error> {
+        let hit = |known: MethodEntry| {
+            self.counts.hits.fetch_add(1, Relaxed);
+            Ok(known.method)
+        };
+        let mut known = self.methods.get(&id.key()).map(|known| known.clone());
+        if let Some(known) = known.take_if(|known| checked.0.contains(&known.definition())) {
+            return hit(known);
+        }
+        id.with_class(jvm, jni, |class| {
             // Read first: if a redefinition overtakes what follows, the next look-up sees another count.
             let redefinitions = class.redefinitions(jni);
-            let tag = class.tag()?;
-            let (mut name, mut source) = (None, None);
-            if let Some(entry) = self.classes.get(&tag) {
-                let current = entry.definition.as_ref().filter(|known| Some(known.redefinitions) == redefinitions);
-                if let Some(method) = current.and_then(|definition| definition.methods.get(&id.key())) {
-                    self.counts.hits.fetch_add(1, Relaxed);
-                    return Ok(Arc::clone(method));
-                }
-                (name, source) = (Some(entry.name.clone()), current.map(|definition| definition.source.clone()));
+            if let Some(known) = known.filter(|known| Some(known.redefinitions) == redefinitions) {
+                checked.0.push(known.definition());
+                return hit(known);
             }
             self.counts.misses.fetch_add(1, Relaxed);
-            let (tag, name) = name.map_or_else(|| self.add_class(class, tag), |name| Ok((tag, name)))?;
-            let source = source.map_or_else(|| read_source(class, &name), Ok)?;
-            let method = Arc::new(read_method(jvm, id, name, source)?);
-            redefinitions.inspect(|&count| self.remember(tag, count, &method));
-            Ok(method)
+            self.add_method(jvm, id, class, redefinitions)
         })
+    }
+
+    fn add_method(
+        &self,
+        jvm: &Jvm,
+        id: MethodId,
+        class: Class,
+        redefinitions: Option<i32>,
+    ) -> Result<Arc<Method>, Error> {
+        let tag = class.tag()?;
+        let (name, source) = self.classes.get(&tag).map_or((None, None), |entry| {
+            let current = entry.definition.as_ref().filter(|known| Some(known.redefinitions) == redefinitions);
+            (Some(entry.name.clone()), current.map(|definition| definition.source.clone()))
+        });
+        let (tag, name) = name.map_or_else(|| self.add_class(class, tag), |name| Ok((tag, name)))?;
+        let source = source.map_or_else(|| read_source(class, &name), Ok)?;
+        let method = Arc::new(read_method(jvm, id, name, source)?);
+        redefinitions.inspect(|&count| self.remember(tag, count, &method));
+        Ok(method)
     }
 
     fn add_class(&self, class: Class, mut tag: i64) -> Result<(i64, Arc<str>), Error> {
@@ -115,17 +184,25 @@ impl NameCache {
             tag = self.last_tag.fetch_add(1, Relaxed) + 1;
             class.set_tag(tag)?;
         }
-        if self.classes.insert(tag, ClassEntry { name: name.clone(), definition: None }).is_none() {
+        self.classes.entry(tag).or_insert_with(|| {
             self.counts.held.fetch_add(1, Relaxed);
-        }
+            ClassEntry { name: name.clone(), definition: None }
+        });
         Ok((tag, name))
     }
 
     fn remember(&self, tag: i64, redefinitions: i32, method: &Arc<Method>) {
-        if let Some(mut entry) = self.classes.get_mut(&tag) {
-            entry.definition.take_if(|known| known.redefinitions != redefinitions);
-            let fresh = || Definition { redefinitions, source: method.source.clone(), methods: FxHashMap::default() };
-            entry.definition.get_or_insert_with(fresh).methods.insert(method.key, Arc::clone(method));
+        if let Some(mut class) = self.classes.get_mut(&tag) {
+            self.forget(class.definition.take_if(|known| known.redefinitions != redefinitions));
+            let fresh = || Definition { redefinitions, source: method.source.clone(), methods: Vec::new() };
+            class.definition.get_or_insert_with(fresh).methods.push(method.key);
+            self.methods.insert(method.key, MethodEntry { method: Arc::clone(method), redefinitions });
+        }
+    }
+
+    fn forget(&self, definition: Option<Definition>) {
+        for key in definition.into_iter().flat_map(|definition| definition.methods) {
+            self.methods.remove(&key);
         }
     }
 }

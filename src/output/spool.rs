@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// How long a record waits for company. Well within the 100 ms after which it must survive SIGKILL.
-const LINGER: Duration = Duration::from_millis(40);
+const LINGER: Duration = Duration::from_millis(50);
 /// The most to write at a time, since opjitconv gives up on a dump that stays locked for 1 ms.
 const CHUNK: usize = 256 << 10;
 const MAX_BACKLOG: usize = 64 << 20;
@@ -56,6 +56,11 @@ struct Batch {
 }
 
 impl Batch {
+    /// The room costs nothing until it is used, and saves copying.
+    fn new() -> Self {
+        Self { bytes: Vec::with_capacity(2 * CHUNK), ends: Vec::new() }
+    }
+
     /// The next groups from `offset` on: about a chunk of them, and at least one.
     fn chunk_at(&self, offset: usize) -> Groups<'_> {
         let ends = &self.ends[self.ends.partition_point(|&end| end <= offset)..];
@@ -76,6 +81,8 @@ struct State {
     waiting: Batch,
     /// Bytes that the writer has taken and not written yet.
     in_flight: usize,
+    /// The writer waits without a time-out, so the next record has to wake it.
+    writer_is_asleep: bool,
     /// Bytes left under the limit, the trailer set aside.
     room: u64,
     health: Health,
@@ -115,8 +122,9 @@ impl Spool {
         let mut trailer = Vec::new();
         (plan.trailer)(&mut trailer);
         let state = State {
-            waiting: Batch::default(),
+            waiting: Batch::new(),
             in_flight: 0,
+            writer_is_asleep: false,
             room: plan.limit.saturating_sub(plan.length + trailer.len() as u64),
             health: Health::Working,
             has_warned_of_loss: false,
@@ -165,7 +173,7 @@ impl Spool {
         state.room = room;
         if end > start {
             state.waiting.ends.push(end);
-            if start == 0 || (start < CHUNK && end >= CHUNK) {
+            if std::mem::take(&mut state.writer_is_asleep) || (start < CHUNK && end >= CHUNK) {
                 self.shared.changed.notify_all();
             }
         }
@@ -224,15 +232,20 @@ impl Shared {
     }
 
     fn write_until_sealed(&self, drain: &mut dyn Drain, request_replay: fn()) -> Result<(), Stop> {
-        let mut batch = Batch::default();
+        let mut batch = Batch::new();
         let mut state = self.state.lock();
         loop {
             if state.health == Health::Behind && state.waiting.ends.is_empty() {
                 state.health = Health::Working;
                 MutexGuard::unlocked(&mut state, request_replay);
             }
-            self.changed.wait_while(&mut state, |state| state.waiting.ends.is_empty() && !state.sealed);
             self.changed.wait_while_for(&mut state, |state| state.waiting.bytes.len() < CHUNK && !state.sealed, LINGER);
+            // While records keep coming the timer does all the waking, which spares the JVM's threads a system call.
+            if state.waiting.ends.is_empty() && !state.sealed {
+                state.writer_is_asleep = true;
+                self.changed.wait_while(&mut state, |state| state.writer_is_asleep && !state.sealed);
+                continue;
+            }
             std::mem::swap(&mut batch, &mut state.waiting);
             let was_last = state.sealed;
             self.write_batch(&mut state, drain, &batch)?;
