@@ -21,6 +21,12 @@ impl<'a> Cursor<'a> {
         Some(u64::from_ne_bytes(self.bytes(8)?.try_into().ok()?))
     }
 
+    /// Unsigned LEB128.
+    pub fn varint(&mut self) -> Option<u32> {
+        let length = self.0.iter().take(5).position(|byte| byte & 0x80 == 0)? + 1;
+        self.bytes(length)?.iter().rev().fold(0u64, |value, byte| value << 7 | u64::from(byte & 0x7f)).try_into().ok()
+    }
+
     pub fn c_str(&mut self) -> Option<&'a CStr> {
         let text = CStr::from_bytes_until_nul(self.0).ok()?;
         self.bytes(text.count_bytes() + 1)?;
@@ -49,6 +55,7 @@ impl<'a> Cursor<'a> {
 pub(super) trait Put {
     fn put_u32(&mut self, value: u32);
     fn put_u64(&mut self, value: u64);
+    fn put_varints<const N: usize>(&mut self, values: [u32; N]);
     /// `text` holds no NUL: names are escaped when they leave the JVM.
     fn put_c_str(&mut self, text: &str);
     /// Fills in a field whose value was unknown when its place was written.
@@ -64,6 +71,17 @@ impl Put for Vec<u8> {
     #[inline]
     fn put_u64(&mut self, value: u64) {
         self.extend_from_slice(&value.to_ne_bytes());
+    }
+
+    #[inline]
+    fn put_varints<const N: usize>(&mut self, values: [u32; N]) {
+        for mut value in values {
+            while value >= 0x80 {
+                self.push(value as u8 | 0x80);
+                value >>= 7;
+            }
+            self.push(value as u8);
+        }
     }
 
     #[inline]

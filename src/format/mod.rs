@@ -1,5 +1,6 @@
 //! File formats as bytes, with no I/O: each encoder stands beside its decoder.
 
+pub mod codelog;
 mod cursor;
 pub mod eh_frame;
 pub mod jitdump;

@@ -90,7 +90,7 @@ impl Default for Options {
     }
 }
 
-/// Where the jitdump goes unless `dir=` says.
+/// Where the jitdump and the code log go unless `dir=` says.
 pub fn default_folder() -> PathBuf {
     let named = |variable| std::env::var_os(variable).filter(|value| !value.is_empty());
     named("JITDUMPDIR").or_else(|| named("TMPDIR")).map_or_else(|| "/tmp".into(), PathBuf::from)

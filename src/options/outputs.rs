@@ -9,6 +9,7 @@ pub enum OutputKind {
     Perfmap,
     Vtune,
     Gprofng,
+    Codelog,
 }
 
 const NAMES: &[(&str, OutputKind)] = &[
@@ -17,6 +18,7 @@ const NAMES: &[(&str, OutputKind)] = &[
     ("perfmap", OutputKind::Perfmap),
     ("vtune", OutputKind::Vtune),
     ("gprofng", OutputKind::Gprofng),
+    ("codelog", OutputKind::Codelog),
 ];
 
 impl OutputKind {

@@ -66,13 +66,13 @@ pub const OPTIONS: &[Spec] = &[
     Spec {
         key: "output",
         takes: Takes::Value("A+B"),
-        help: "of oprofile, jitdump, perfmap, vtune, gprofng (default: oprofile, and what runs the JVM)",
+        help: "of oprofile, jitdump, perfmap, vtune, gprofng, codelog (default: auto)",
         apply: |options, text| Selection::parse(text).map(|value| options.output = Some(value)),
     },
     Spec {
         key: "dir",
         takes: Takes::Value("PATH"),
-        help: "where the jitdump goes (default: $JITDUMPDIR, else the temporary folder)",
+        help: "where the jitdump and the code log go (default: $JITDUMPDIR, else the temporary folder)",
         apply: |options, text| {
             options.dir = Some(text.into());
             Ok(())

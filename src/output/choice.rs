@@ -1,6 +1,6 @@
 //! The list of outputs, and which of them the options lead to.
 
-use super::{Kind, OpenError, Output, Setup, gprofng, jitdump, oprofile, perfmap, vtune};
+use super::{Kind, OpenError, Output, Setup, codelog, gprofng, jitdump, oprofile, perfmap, vtune};
 use crate::options::{Options, Selection};
 use crate::os::process::find_running;
 
@@ -12,6 +12,7 @@ pub fn open(kind: Kind, setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
         Kind::Oprofile => oprofile::open(setup),
         Kind::Jitdump => jitdump::open(setup),
         Kind::Perfmap => perfmap::open(setup),
+        Kind::Codelog => codelog::open(setup),
         Kind::Vtune => vtune::open(setup),
         Kind::Gprofng => gprofng::open(setup),
     }
@@ -20,7 +21,7 @@ pub fn open(kind: Kind, setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
 /// Whether the JVM was started by this profiler, with its collector inside.
 fn runs_under(kind: Kind) -> bool {
     match kind {
-        Kind::Oprofile | Kind::Jitdump | Kind::Perfmap => false,
+        Kind::Oprofile | Kind::Jitdump | Kind::Perfmap | Kind::Codelog => false,
         Kind::Vtune => vtune::is_present(),
         Kind::Gprofng => gprofng::is_collecting(),
     }

@@ -1,6 +1,7 @@
 //! Where regions go: one module for each profiler, behind one trait.
 
 mod choice;
+mod codelog;
 mod fanout;
 #[cfg(test)]
 mod fanout_tests;

@@ -3,6 +3,8 @@
 mod clean;
 mod dump;
 mod inspect;
+mod profile;
+mod recording;
 mod terminal;
 
 use clap::{Parser, Subcommand};

@@ -14,11 +14,12 @@ pub struct Family {
 
 impl Family {
     /// `dir` is the agent's option of that name.
-    pub fn all(dir: PathBuf) -> [Self; 3] {
+    pub fn all(dir: PathBuf) -> [Self; 4] {
         [
             Self { folder: DUMP_FOLDER.into(), prefix: "", suffix: ".dump" },
-            Self { folder: dir, prefix: "jit-", suffix: ".dump" },
+            Self { folder: dir.clone(), prefix: "jit-", suffix: ".dump" },
             Self { folder: MAP_FOLDER.into(), prefix: "perf-", suffix: ".map" },
+            Self { folder: dir, prefix: "code-", suffix: ".log" },
         ]
     }
 

@@ -97,7 +97,7 @@ impl DumpFile {
 
     fn read_open(file: &File, path: &Path, patience: Duration) -> Result<Self> {
         let format = Format::of(&read_start(file, Format::PREFIX)?, path)
-            .context("unknown magic number at offset 0; give an OProfile dump, a jitdump or a perf map")?;
+            .context("unknown magic number at offset 0; give an OProfile dump, a jitdump, a perf map or a code log")?;
         // libopagent drops a record when it waits 1 ms for the lock, so only a doubt is worth taking it for.
         let mut bytes = read_start(file, file.metadata()?.len())?;
         if format.is_torn(&bytes) {

@@ -22,7 +22,7 @@ fn replay<'a>(bytes: &'a [u8], listing: &mut Listing<'a>) -> Result<(), Fault> {
         match record.body {
             Body::Lines { address, entries } => next_lines = Some((record.offset, address, Line::ranges(entries))),
             Body::Load { address, name, code, .. } => {
-                listing.take_over(record.offset, Untrusted(name.to_bytes()), address, code.len() as u64);
+                listing.take_over(record.offset, name.to_bytes(), address, code.len() as u64);
                 if let Some((offset, address, lines)) = next_lines.take() {
                     listing.lines(offset, address, lines);
                 }

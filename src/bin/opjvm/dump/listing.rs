@@ -2,6 +2,7 @@
 
 use crate::terminal::Untrusted;
 use oprofile_jvmti::format::LineEntries;
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
@@ -21,7 +22,8 @@ pub struct Listing<'a> {
 
 #[derive(Debug)]
 pub struct Symbol<'a> {
-    pub name: Untrusted<'a>,
+    /// Untrusted, and owned only where the format has no ready symbol.
+    pub name: Cow<'a, [u8]>,
     pub address: u64,
     pub size: u64,
     pub live: bool,
@@ -70,7 +72,7 @@ impl Symbol<'_> {
     /// No format marks its methods, so they are told by their descriptor. Brackets alone will not do: there are
     /// stubs named `StubRoutines (1)` and `I2C/C2I adapters(0xbb)@0x7f00`.
     pub fn kind(&self) -> Kind {
-        let after_parameters = self.name.0.split(|&byte| byte == b')').skip(1);
+        let after_parameters = self.name.split(|&byte| byte == b')').skip(1);
         let mut return_types = after_parameters.filter_map(<[u8]>::first);
         if return_types.any(|first| b"VZBCSIJFDL[".contains(first)) { Kind::Method } else { Kind::Stub }
     }
@@ -86,7 +88,7 @@ impl<'a> Listing<'a> {
         Self { format, ..Self::default() }
     }
 
-    pub(super) fn load(&mut self, offset: usize, name: Untrusted<'a>, address: u64, size: u64) {
+    pub(super) fn load(&mut self, offset: usize, name: impl Into<Cow<'a, [u8]>>, address: u64, size: u64) {
         self.expect_open(offset);
         if size == 0 {
             return self.damaged(offset, "empty region");
@@ -98,11 +100,11 @@ impl<'a> Listing<'a> {
             self.damaged(offset, format_args!("load that overlaps a live region ({start:#x})"));
         }
         self.live.insert(address, self.symbols.len());
-        self.symbols.push(Symbol { name, address, size, live: true, lines: Vec::new() });
+        self.symbols.push(Symbol { name: name.into(), address, size, live: true, lines: Vec::new() });
     }
 
     /// A load in a format without unloads, where it ends whatever held its addresses.
-    pub(super) fn take_over(&mut self, offset: usize, name: Untrusted<'a>, address: u64, size: u64) {
+    pub(super) fn take_over(&mut self, offset: usize, name: impl Into<Cow<'a, [u8]>>, address: u64, size: u64) {
         while size > 0 && self.retire_overlap(address, address.saturating_add(size)).is_some() {}
         self.load(offset, name, address, size);
     }
@@ -161,7 +163,7 @@ impl<'a> Listing<'a> {
 mod tests {
     use super::*;
 
-    const NAME: Untrusted = Untrusted(b"La/B;c()V");
+    const NAME: &[u8] = b"La/B;c()V";
 
     fn line(start: u64, end: u64) -> Line<'static> {
         Line { start, end, file: Untrusted(b"a/B.java"), line: 1 }
@@ -216,9 +218,8 @@ mod tests {
 
     #[test]
     fn methods_are_told_from_stubs_by_their_descriptor() {
-        let kind = |name: &str| {
-            Symbol { name: Untrusted(name.as_bytes()), address: 0, size: 1, live: true, lines: vec![] }.kind()
-        };
+        let kind =
+            |name: &str| Symbol { name: name.as_bytes().into(), address: 0, size: 1, live: true, lines: vec![] }.kind();
         for name in ["La/B;c()V", "a.B.c(JI)[J", "La/B;test (one)(I)La/B;"] {
             assert_eq!(kind(name), Kind::Method, "{name}");
         }

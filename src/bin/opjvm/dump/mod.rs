@@ -1,5 +1,6 @@
 //! Reading what a JVM recorded: a file becomes a [`Listing`], through the reader of its format.
 
+mod codelog;
 mod family;
 mod file;
 mod jitdump;
@@ -34,7 +35,9 @@ impl Format {
         if prefix.is_empty() && path.extension().is_some_and(|extension| extension == "map") {
             return Some(&perfmap::FORMAT);
         }
-        [&oprofile::FORMAT, &jitdump::FORMAT, &perfmap::FORMAT].into_iter().find(|format| (format.recognises)(prefix))
+        [&oprofile::FORMAT, &jitdump::FORMAT, &codelog::FORMAT, &perfmap::FORMAT]
+            .into_iter()
+            .find(|format| (format.recognises)(prefix))
     }
 
     /// Whether the bytes stop in the middle of a record.

@@ -24,7 +24,7 @@ fn replay<'a>(bytes: &'a [u8], listing: &mut Listing<'a>) -> Result<(), Fault> {
         let record = record?;
         match record.body {
             Body::Load { address, size, name, .. } => {
-                listing.load(record.offset, Untrusted(name.to_bytes()), address, size.into());
+                listing.load(record.offset, name.to_bytes(), address, size.into());
             }
             Body::Lines { address, entries } => listing.lines(record.offset, address, Line::ranges(entries)),
             Body::Unload { address } => listing.unload(record.offset, address),

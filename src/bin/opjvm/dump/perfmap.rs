@@ -1,7 +1,6 @@
 //! The reader of perf's symbol map.
 
 use super::{Format, Listing};
-use crate::terminal::Untrusted;
 use oprofile_jvmti::format::{Fault, perfmap};
 
 pub(super) const FORMAT: Format = Format {
@@ -16,7 +15,7 @@ pub(super) const FORMAT: Format = Format {
 fn replay<'a>(bytes: &'a [u8], listing: &mut Listing<'a>) -> Result<(), Fault> {
     for entry in perfmap::decode(bytes) {
         match entry {
-            Ok(entry) => listing.take_over(entry.offset, Untrusted(entry.name), entry.start, entry.size),
+            Ok(entry) => listing.take_over(entry.offset, entry.name, entry.start, entry.size),
             Err(fault) => listing.damaged(fault.offset, fault.kind),
         }
     }

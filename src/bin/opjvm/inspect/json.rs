@@ -50,9 +50,9 @@ pub fn write(out: &mut dyn Write, view: &View) -> io::Result<()> {
     writeln!(out)
 }
 
-fn symbol<'a>(symbol: &Symbol<'a>, detail: Detail) -> JsonSymbol<'a> {
+fn symbol<'a>(symbol: &'a Symbol<'a>, detail: Detail) -> JsonSymbol<'a> {
     JsonSymbol {
-        name: symbol.name,
+        name: Untrusted(&symbol.name),
         kind: match symbol.kind() {
             Kind::Method => "method",
             Kind::Stub => "stub",

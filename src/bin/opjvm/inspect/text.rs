@@ -25,7 +25,7 @@ fn write_summary(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
 
 fn write_symbol(out: &mut dyn Write, symbol: &Symbol, detail: Detail) -> io::Result<()> {
     let state = if symbol.live { "live" } else { "unloaded" };
-    writeln!(out, "{:#x} {:>7} {state:<8} {}", symbol.address, symbol.size, symbol.name)?;
+    writeln!(out, "{:#x} {:>7} {state:<8} {}", symbol.address, symbol.size, Untrusted(&symbol.name))?;
     if detail == Detail::Lines {
         for line in &symbol.lines {
             writeln!(out, "    {:#x}..{:#x} {}:{}", line.start, line.end, line.file, line.line)?;

@@ -45,7 +45,7 @@ impl<'a> View<'a> {
             closed: listing.closed,
         };
         // Against the name as it is shown, so that any part of a listing can be pasted in.
-        let passes = |symbol: &&Symbol| filter.is_none_or(|text| symbol.name.to_string().contains(text));
+        let passes = |symbol: &&Symbol| filter.is_none_or(|text| Untrusted(&symbol.name).to_string().contains(text));
         Self { detail, summary, symbols: listing.symbols.iter().filter(passes).collect(), damage: &listing.damage }
     }
 }
@@ -58,8 +58,8 @@ pub fn sample() -> Listing<'static> {
     listing.format = "oprofile";
     listing.unloads = 1;
     listing.symbols = vec![
-        Symbol { name: Untrusted(b"stub\"\x1b\xff"), address: 0x10, size: 16, live: false, lines: vec![] },
-        Symbol { name: Untrusted(b"La/B;c()V"), address: 0x100, size: 5, live: true, lines: vec![line] },
+        Symbol { name: b"stub\"\x1b\xff".into(), address: 0x10, size: 16, live: false, lines: vec![] },
+        Symbol { name: b"La/B;c()V".into(), address: 0x100, size: 5, live: true, lines: vec![line] },
     ];
     listing.damage = vec![Damage { offset: 48, what: "torn record".into() }];
     listing

@@ -1,0 +1,105 @@
+//! The code log: what `opjvm` needs and no profiler's format can hold. `docs/codelog.md` has the layout.
+//!
+//! Loads and unloads have CLOCK_MONOTONIC times, and each load has its tier, inline stacks and unwind rows.
+
+mod decode;
+mod encode;
+#[cfg(test)]
+mod tests;
+
+pub use decode::decode;
+pub use encode::{encode_close, encode_header, encode_load, encode_method, encode_unload};
+
+use crate::code::{Span, Tier, UnwindRow};
+
+pub const MAGIC: u32 = u32::from_le_bytes(*b"OJCL");
+pub const VERSION: u32 = 1;
+
+const METHOD: u32 = 0;
+const LOAD: u32 = 1;
+const UNLOAD: u32 = 2;
+const CLOSE: u32 = 3;
+
+pub fn log_name(pid: u32) -> String {
+    format!("code-{pid}.log")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header {
+    /// As the JVM sees it, which in a container is not the host's number.
+    pub pid: u32,
+    pub time: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record<'a> {
+    pub offset: usize,
+    pub time: u64,
+    pub body: Body<'a>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Body<'a> {
+    /// Methods are numbered from 0 in the order of these records. One method may be defined more than once.
+    Method(MethodName<'a>),
+    Load(Load<'a>),
+    Unload {
+        start: u64,
+    },
+    Close,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MethodName<'a> {
+    /// `pkg/Cls`
+    pub class: &'a str,
+    pub name: &'a str,
+    pub descriptor: &'a str,
+    /// `pkg/File.java`, or empty.
+    pub source: &'a str,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Load<'a> {
+    pub span: Span,
+    pub code: Code<'a>,
+    pub unwind: Vec<UnwindRow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Code<'a> {
+    Stub(&'a str),
+    Method(Compiled),
+}
+
+/// The inline stacks of one compilation, as a tree. Every number in it is that of a method defined earlier.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Compiled {
+    pub method: u32,
+    pub tier: Option<Tier>,
+    nodes: Vec<Node>,
+    /// Where each stretch ends, and its innermost node.
+    stretches: Vec<(u32, u32)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Node {
+    method: u32,
+    line: u32,
+    caller: Option<u32>,
+}
+
+impl Compiled {
+    /// The methods and lines at an offset of the code, innermost first. Line 0 is unknown.
+    pub fn stack_at(&self, offset: u32) -> impl Iterator<Item = (u32, u32)> {
+        let stretch = self.stretches.get(self.stretches.partition_point(|&(end, _)| end <= offset));
+        let node = |index: u32| self.nodes[index as usize];
+        let innermost = stretch.map(|&(_, index)| node(index));
+        std::iter::successors(innermost, move |inner| inner.caller.map(node)).map(|node| (node.method, node.line))
+    }
+
+    /// The offset at which each stretch with one stack ends.
+    pub fn stretch_ends(&self) -> impl Iterator<Item = u32> {
+        self.stretches.iter().map(|&(end, _)| end)
+    }
+}

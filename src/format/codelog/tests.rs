@@ -1,0 +1,89 @@
+use super::*;
+use crate::code::{Compilation, Compiler, Content, Depth, Method, Region, Register, Rule};
+use crate::counting_allocator::allocated_during;
+use proptest::collection::vec;
+use proptest::prelude::*;
+
+const RULES: [Rule; 6] = [
+    Rule::Sized { size: 300, fp_saved: true },
+    Rule::Unknown,
+    Rule::FramePointer,
+    Rule::Interpreter,
+    Rule::SpInRegister { sp: Register(13), pc_at: 8 },
+    Rule::InRegisters { sp: Register(13), pc: Register(0) },
+];
+
+fn rows() -> Vec<UnwindRow> {
+    (0..).zip(RULES).map(|(offset, rule)| UnwindRow { offset, rule }).collect()
+}
+
+/// Two methods, numbered the other way round from the compilation; its load and unload; a stub; the close.
+fn log_of(stacks: &[(u32, &[(u32, i32)])], tier: Option<Tier>) -> (Compilation, Vec<u8>) {
+    let methods = [Method::example(1, "A", "a", &[(0, 5), (2, 600)]), Method::example(2, "B", "b", &[])];
+    let mut compilation = Compilation::example(&methods, 200, Depth::WholeStacks, stacks);
+    compilation.tier = tier;
+    let mut log = Vec::new();
+    encode_header(&mut log, Header { pid: 7, time: 1 });
+    methods.iter().rev().for_each(|method| encode_method(&mut log, 2, method));
+    let region = Region { start: 0x100, code: &[0; 200], content: Content::Method(&compilation) };
+    encode_load(&mut log, 2, &region, &[1, 0], &rows());
+    encode_unload(&mut log, 3, 0x100);
+    encode_load(&mut log, 4, &Region { content: Content::Stub("s"), ..region }, &[], &[]);
+    encode_close(&mut log, 5);
+    (compilation, log)
+}
+
+#[test]
+#[cfg(target_endian = "little")]
+fn version_1_has_these_bytes() {
+    let expected = "4f4a434c 01000000 07000000 00000000 0100000000000000
+        00000000 1e000000 0200000000000000 64656d6f2f4200 6200 28295600 00
+        00000000 29000000 0200000000000000 64656d6f2f4100 6100 28295600 64656d6f2f412e6a61766100
+        01000000 3e000000 0200000000000000 0001000000000000 c801 06 0001ac0201 0100 0202 0303 04040d08 05050d00
+            05 01 080002 01d804 0000 c0010001 0105
+        02000000 18000000 0300000000000000 0001000000000000
+        01000000 1e000000 0400000000000000 0001000000000000 c801 00 00 7300
+        03000000 10000000 0500000000000000";
+    let (_, log) = log_of(&[(8, &[(1, 0), (0, 2)])], Some(Tier { compiler: Compiler::C2, is_osr: true }));
+    let hex: String = log.iter().map(|byte| format!("{byte:02x}")).collect();
+    assert_eq!(hex, expected.split_whitespace().collect::<String>());
+}
+
+proptest! {
+    #![proptest_config(crate::seeded::config())]
+
+    #[test]
+    fn every_offset_keeps_its_stack(
+        recorded in vec((0..220u32, vec((0..2u32, 0..4i32), 1..5)), 0..10),
+        compiler in proptest::option::of(prop::sample::select(&[Compiler::C1, Compiler::C2, Compiler::Jvmci][..])),
+        is_osr: bool,
+    ) {
+        let tier = compiler.map(|compiler| Tier { compiler, is_osr });
+        let (compilation, log) = log_of(&recorded.iter().map(|(end, stack)| (*end, &stack[..])).collect::<Vec<_>>(), tier);
+        let bodies: Vec<_> = decode(&log).unwrap().1.map(|record| record.unwrap().body).collect();
+        let [_, name, Body::Load(Load { code: Code::Method(compiled), unwind, .. }), unload, _, Body::Close] = &bodies[..] else {
+            panic!("{bodies:?}")
+        };
+        prop_assert_eq!(name, &Body::Method(MethodName { class: "demo/A", name: "a", descriptor: "()V", source: "demo/A.java" }));
+        prop_assert_eq!((compiled.method, compiled.tier, unwind, unload), (1, tier, &rows(), &Body::Unload { start: 0x100 }));
+        for stretch in compilation.stretches() {
+            for offset in [stretch.start, stretch.end - 1] {
+                prop_assert!(compiled.stack_at(offset).eq(stretch.frames.iter().map(|frame| (1 - frame.method, frame.line))));
+            }
+        }
+    }
+
+    #[test]
+    fn damage_causes_no_panic_and_no_large_allocation(edits in vec((any::<prop::sample::Index>(), any::<u8>()), 1..6)) {
+        let (_, mut log) = log_of(&[(8, &[(1, 0), (0, 2)])], None);
+        edits.into_iter().for_each(|(at, byte)| *at.get_mut(&mut log) = byte);
+        let (_, allocated) = allocated_during(|| {
+            for record in decode(&log).into_iter().flat_map(|(_, records)| records).flatten() {
+                if let Body::Load(Load { code: Code::Method(compiled), .. }) = record.body {
+                    assert!(compiled.stack_at(0).all(|(method, _)| method < 4));
+                }
+            }
+        });
+        prop_assert!(allocated < 64 * log.len());
+    }
+}

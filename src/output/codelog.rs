@@ -1,0 +1,67 @@
+//! `code-PID.log`, the agent's own record of inline stacks, tiers and times, from which `opjvm` names samples.
+
+use super::file::{self, Appender, Encoder};
+use super::load_clock::LoadClock;
+use super::{OpenError, Output, Setup};
+use crate::code::{Depth, Method, Region, Span, Tier};
+use crate::format::codelog::{self as format, Header};
+use crate::os::clock::monotonic_nanos;
+use crate::os::place::Folder;
+use crate::unwind::FrameReader;
+use rustc_hash::FxHashMap;
+use std::sync::{Arc, Weak};
+
+/// Past this many the numbers are forgotten, and methods are defined again as they come. So memory has a bound.
+const MOST_METHODS_REMEMBERED: usize = 14_000;
+
+struct LogEncoder {
+    clock: LoadClock,
+    frames: FrameReader,
+    /// By the method's address, which the weak reference keeps from being used again. A redefined method is a new one.
+    known: FxHashMap<usize, (u32, Weak<Method>)>,
+    defined: u32,
+    numbers: Vec<u32>,
+}
+
+impl Encoder for LogEncoder {
+    fn depth(&self) -> Depth {
+        Depth::WholeStacks
+    }
+
+    fn load(&mut self, out: &mut Vec<u8>, region: &Region) {
+        let time = self.clock.load();
+        if self.known.len() > MOST_METHODS_REMEMBERED {
+            self.known.clear();
+        }
+        self.numbers.clear();
+        for method in region.compilation().map_or(&[][..], |compilation| compilation.methods()) {
+            let (number, _) = self.known.entry(Arc::as_ptr(method) as usize).or_insert_with(|| {
+                format::encode_method(out, time, method);
+                self.defined += 1;
+                (self.defined - 1, Arc::downgrade(method))
+            });
+            self.numbers.push(*number);
+        }
+        format::encode_load(out, time, region, &self.numbers, self.frames.read(region).rows());
+    }
+
+    fn unload(&mut self, out: &mut Vec<u8>, span: Span) {
+        format::encode_unload(out, self.clock.unload(), span.start);
+    }
+
+    fn trailer(out: &mut Vec<u8>) {
+        format::encode_close(out, monotonic_nanos());
+    }
+}
+
+pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
+    let pid = std::process::id();
+    let (log, place) = Folder::existing(&setup.options.folder())?.create(&format::log_name(pid))?;
+    log::debug!("codelog: writing {}", place.path().display());
+    Tier::ask();
+    let mut header = Vec::new();
+    format::encode_header(&mut header, Header { pid, time: monotonic_nanos() });
+    let (frames, known, numbers) = Default::default();
+    let encoder = LogEncoder { clock: LoadClock::new(), frames, known, defined: 0, numbers };
+    file::start(setup, place, encoder, || Appender::with_header(log, &header))
+}
