@@ -96,7 +96,7 @@ public record Jitdump(int pid, List<Load> loads, boolean closed, int whole) {
         return lines;
     }
 
-    private static String string(ByteBuffer body) {
+    static String string(ByteBuffer body) {
         int start = body.position();
         int length = 0;
         while (body.get() != 0) {

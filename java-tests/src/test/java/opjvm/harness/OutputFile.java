@@ -7,7 +7,8 @@ import java.util.stream.Stream;
 /** A kind of file that the agent writes. One that is listed in {@link #all} gets the tests of files' faults. */
 public interface OutputFile {
     static Stream<OutputFile> all() {
-        return Stream.concat(Stream.of(Writer.values()).map(DumpFile::new), Stream.of(PerfFile.values()));
+        return Stream.concat(Stream.of(Writer.values()).map(DumpFile::new),
+                Stream.of(PerfFile.JITDUMP, PerfFile.PERFMAP, new CodeLogFile()));
     }
 
     /** The agent options that name this output, so that the JVM does not start without it. */
