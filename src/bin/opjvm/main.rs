@@ -3,11 +3,13 @@
 mod clean;
 mod dump;
 mod inspect;
+mod library;
+mod manual;
 mod profile;
 mod recording;
 mod terminal;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::process::ExitCode;
 
 /// The command could not do its job. Clap exits with the same status on wrong usage.
@@ -25,12 +27,18 @@ struct Cli {
 enum Command {
     Inspect(inspect::Inspect),
     Clean(clean::Clean),
+    AgentPath(library::AgentPath),
+    Completions(manual::Completions),
+    ManPages(manual::ManPages),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Inspect(inspect) => inspect.run(),
         Command::Clean(clean) => clean.run(),
+        Command::AgentPath(agent_path) => agent_path.run(),
+        Command::Completions(completions) => completions.run(Cli::command()),
+        Command::ManPages(pages) => pages.run(Cli::command()),
     };
     outcome.unwrap_or_else(|error| {
         terminal::complain(format_args!("{error:#}"));

@@ -73,19 +73,30 @@ pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
 /// The second line of `version`.
 pub fn describe_writer(options: &Options) -> Result<String, OpenError> {
     Ok(match chosen_library(options)? {
-        Some(library) => {
-            let (major, minor) = library.version();
-            format!("libopagent {major}.{minor} ({})", library.path().display())
-        }
+        Some(library) => describe(&library),
         None => "libopagent is not in use: the built-in writer is".into(),
     })
+}
+
+/// The libopagent that `opagent=auto` finds.
+pub fn describe_installed() -> Option<String> {
+    installed_library().as_ref().map(describe)
+}
+
+fn describe(library: &Libopagent) -> String {
+    let (major, minor) = library.version();
+    format!("libopagent {major}.{minor} ({})", library.path().display())
+}
+
+fn installed_library() -> Option<Libopagent> {
+    locate::candidates().find_map(|path| Libopagent::load(&path).ok())
 }
 
 fn chosen_library(options: &Options) -> Result<Option<Libopagent>, OpenError> {
     match &options.opagent {
         Some(Opagent::Builtin) => Ok(None),
         Some(Opagent::Library(path)) => Libopagent::load(path).map(Some),
-        Some(Opagent::Auto) | None => Ok(locate::candidates().find_map(|path| Libopagent::load(&path).ok())),
+        Some(Opagent::Auto) | None => Ok(installed_library()),
     }
 }
 
