@@ -49,8 +49,7 @@ pub fn source() -> Result<Source> {
     }
     ensure!(
         !EMBEDDED.is_empty(),
-        "cannot find {NAME}: put it beside {}, or in ../lib/oprofile-jvmti from there, owned by you, root or \
-         opjvm's owner; or install opjvm again",
+        "cannot find {NAME}; install opjvm again, or put the library beside {}, owned by you, root or opjvm's owner",
         tool.display()
     );
     Ok(Source::Embedded)

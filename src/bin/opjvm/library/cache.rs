@@ -30,7 +30,7 @@ pub fn unpack(folders: &[PathBuf], name: &str, content: &[u8]) -> Result<PathBuf
             Err(refusal) => refusals.push(format!("{refusal:#}")),
         }
     }
-    bail!("cannot unpack the agent's library ({}): set XDG_CACHE_HOME to a folder of your own", refusals.join("; "))
+    bail!("cannot unpack the agent's library ({}); set XDG_CACHE_HOME to a folder of your own", refusals.join("; "))
 }
 
 /// Makes the folder, and returns its path without links, which no other user can then redirect.
