@@ -7,6 +7,7 @@ mod library;
 mod manual;
 mod profile;
 mod recording;
+mod resolve;
 mod terminal;
 
 use clap::{CommandFactory, Parser, Subcommand};

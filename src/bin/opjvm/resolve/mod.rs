@@ -1,0 +1,40 @@
+//! From a profiler's raw data and the JVMs' code logs to a stream of named samples.
+
+mod catalogue;
+mod history;
+mod java_names;
+mod kernel;
+mod library;
+mod operf;
+mod perf;
+mod perf_flags;
+mod process;
+mod symbols;
+#[cfg(test)]
+mod testing;
+mod walk;
+
+pub use perf_flags::perf_arguments;
+
+use crate::profile::Sink;
+use crate::recording::{Profiler, Recording};
+use anyhow::Result;
+use catalogue::Catalogue;
+use history::Logs;
+
+/// The agent's outputs for a recording by operf. Its sample files are read directly, so no dump is converted.
+pub const OPERF_OUTPUTS: &str = "codelog";
+
+/// The flags of `operf` that [`resolve`] needs, besides the event, the session's folder and the target.
+pub fn operf_arguments() -> Vec<String> {
+    vec!["--separate-thread".into()]
+}
+
+/// Native and kernel names come from this machine's files, so call this soon after recording.
+pub fn resolve(recording: &Recording, sink: &mut dyn Sink) -> Result<()> {
+    let (logs, catalogue) = (Logs::find(&recording.folder)?, Catalogue::new(sink));
+    match recording.manifest.profiler {
+        Profiler::Perf => perf::resolve(&recording.perf_data(), &logs, catalogue),
+        Profiler::Operf => operf::resolve(&recording.operf_session(), &logs, catalogue),
+    }
+}

@@ -1,0 +1,75 @@
+//! Functions by address, for libraries and the kernel.
+
+use cpp_demangle::DemangleOptions;
+
+pub struct Symbol {
+    pub start: u64,
+    /// 0 if it is not known, and the symbol holds up to the next.
+    pub size: u64,
+    pub name: Box<str>,
+}
+
+#[derive(Default)]
+pub struct Symbols(Vec<Symbol>);
+
+impl Symbols {
+    /// Of several names for one address, the plainest stays: `read`, not `__libc_read`.
+    pub fn new(mut symbols: Vec<Symbol>) -> Self {
+        let rank = |symbol: &Symbol| (symbol.start, symbol.size == 0, symbol.name.starts_with('_'), symbol.name.len());
+        symbols.sort_by_key(rank);
+        symbols.dedup_by_key(|symbol| symbol.start);
+        Self(symbols)
+    }
+
+    pub fn at(&self, address: u64) -> Option<&str> {
+        let symbol = self.0[..self.0.partition_point(|symbol| symbol.start <= address)].last()?;
+        (symbol.size == 0 || address - symbol.start < symbol.size).then_some(&symbol.name)
+    }
+}
+
+/// Demangled, and without parameters, a version, or the suffix of a compiler's clone such as `.cold`.
+pub fn readable(symbol: &str) -> String {
+    if let Some(rust) = rust_name(symbol) {
+        return rust;
+    }
+    let plain = symbol.split(['.', '@']).next().filter(|plain| !plain.is_empty()).unwrap_or(symbol);
+    let options = DemangleOptions::new().no_params().no_return_type();
+    // Without the prefix, a C function named `f` would be read as the type `float`.
+    let mangled = plain.starts_with("_Z").then(|| cpp_demangle::Symbol::new(plain).ok()).flatten();
+    mangled.and_then(|mangled| mangled.demangle_with_options(&options).ok()).unwrap_or_else(|| plain.into())
+}
+
+/// The agent's own functions. Rust's older mangling is C++'s with a hash at the end, which tells the two apart.
+fn rust_name(symbol: &str) -> Option<String> {
+    let demangled = rustc_demangle::try_demangle(symbol).ok()?;
+    let without_hash = format!("{demangled:#}");
+    (symbol.starts_with("_R") || without_hash != demangled.to_string()).then_some(without_hash)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_symbol_ends_with_its_size_and_the_plainest_alias_wins() {
+        let symbols = [(0x30, 0, "open_ended"), (0x10, 8, "__read"), (0x10, 8, "read_alias"), (0x10, 8, "read")];
+        let symbols = Symbols::new(symbols.map(|(start, size, name)| Symbol { start, size, name: name.into() }).into());
+        let expected = [None, Some("read"), Some("read"), None, Some("open_ended")];
+        assert_eq!([0xf, 0x10, 0x17, 0x18, 0x99].map(|address| symbols.at(address)), expected);
+    }
+
+    #[test]
+    fn names_are_demangled_without_parameters() {
+        for (symbol, name) in [
+            ("_ZN7Monitor4waitEm", "Monitor::wait"),
+            ("_ZN7Monitor4waitEm.part.0", "Monitor::wait"),
+            ("_Z3maxIiET_S0_S0_", "max<int>"),
+            ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"),
+            ("memcpy@GLIBC_2.2.5", "memcpy"),
+            ("f", "f"),
+            ("_Znonsense", "_Znonsense"),
+        ] {
+            assert_eq!(readable(symbol), name);
+        }
+    }
+}

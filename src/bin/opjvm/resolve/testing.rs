@@ -1,0 +1,1 @@
+//! Logs and a sink for unit tests.
