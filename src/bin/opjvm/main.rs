@@ -8,6 +8,7 @@ mod manual;
 mod profile;
 mod recording;
 mod resolve;
+mod report;
 mod terminal;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -26,6 +27,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Report(report::Report),
     Inspect(inspect::Inspect),
     Clean(clean::Clean),
     AgentPath(library::AgentPath),
@@ -35,6 +37,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Report(report) => report.run(),
         Command::Inspect(inspect) => inspect.run(),
         Command::Clean(clean) => clean.run(),
         Command::AgentPath(agent_path) => agent_path.run(),

@@ -1,5 +1,7 @@
 //! Samples with their names resolved: what `resolve` makes of a profiler's data, and what `report` reads.
 
+pub mod store;
+
 use oprofile_jvmti::code::Tier;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

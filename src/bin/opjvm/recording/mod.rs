@@ -60,6 +60,10 @@ impl Recording {
         Ok(Self { folder: folder.to_owned(), manifest: serde_json::from_value(rest).with_context(damaged)? })
     }
 
+    pub fn manifest_file(&self) -> PathBuf {
+        self.folder.join(MANIFEST)
+    }
+
     /// The resolved samples. With this file, a report needs nothing else of the machine or the profiler.
     pub fn samples(&self) -> PathBuf {
         self.folder.join("samples.bin")

@@ -1,0 +1,78 @@
+//! The call tree that a flame graph draws. A method's compilations and inlined copies under one caller are one node.
+
+use super::category::{Category, Mix};
+use super::scan::{Input, Scan};
+use super::stacks::{Stack, Stacks};
+use anyhow::Result;
+use std::cmp::Reverse;
+
+/// A node with less than this part of the samples is far narrower than a pixel.
+const NARROWEST: u64 = 10_000;
+/// A browser slows down beyond this.
+pub const MOST_NODES: usize = 20_000;
+/// inferno takes each node with its whole path, so the sum of their depths decides its memory.
+const MOST_PATH_FRAMES: usize = 1_000_000;
+/// Parts a packed stack's methods, which are numbered from 1, from their categories.
+const DIVIDER: u32 = 0;
+
+pub struct Node {
+    pub method: u32,
+    pub depth: usize,
+    pub mix: Mix,
+    /// The samples to its left.
+    start: u64,
+}
+
+pub struct Tree {
+    pub scan: Scan,
+    /// The widest nodes. Each is followed by its descendants.
+    pub nodes: Vec<Node>,
+}
+
+impl Tree {
+    pub fn collect(input: &Input) -> Result<Self> {
+        let mut stacks = Stacks::default();
+        let scan = input.scan(|catalog, sample| {
+            let places = sample.stack.iter().map(|&frame| catalog.place(frame));
+            let methods = places.clone().map(|place| place.method + 1);
+            stacks.add(methods.chain([DIVIDER]).chain(places.map(|place| place.category as u32)), sample.count);
+        })?;
+        let nodes = widest(merge(stacks.into_sorted(), scan.kept.div_ceil(NARROWEST)));
+        Ok(Self { scan, nodes })
+    }
+}
+
+/// The nodes that have at least `least` samples.
+fn merge(stacks: Vec<Stack>, least: u64) -> Vec<Node> {
+    let (mut nodes, mut path, mut methods) = (Vec::new(), Vec::<Node>::new(), Vec::new());
+    let is_wide = |node: &Node| node.mix.total() >= least;
+    let mut start = 0;
+    for stack in stacks {
+        let mut numbers = stack.numbers();
+        methods.clear();
+        methods.extend(numbers.by_ref().take_while(|&number| number != DIVIDER).map(|number| number - 1));
+        let shared = path.iter().zip(&methods).take_while(|&(node, &method)| node.method == method).count();
+        nodes.extend(path.drain(shared..).filter(is_wide));
+        let further = methods.iter().enumerate().skip(shared);
+        path.extend(further.map(|(depth, &method)| Node { method, depth, mix: Mix::default(), start }));
+        for (node, category) in path.iter_mut().zip(numbers) {
+            node.mix.add(Category::ALL[category as usize], stack.count);
+        }
+        start += stack.count;
+    }
+    nodes.extend(path.into_iter().filter(is_wide));
+    nodes
+}
+
+fn widest(mut nodes: Vec<Node>) -> Vec<Node> {
+    // A parent is at least as wide as its child, so it is never cut before it.
+    nodes.sort_by_cached_key(|node| (Reverse(node.mix.total()), node.depth, node.start));
+    let mut frames = 0;
+    let fits = |node: &Node| {
+        frames += node.depth;
+        frames <= MOST_PATH_FRAMES
+    };
+    let mut nodes: Vec<_> = nodes.into_iter().take(MOST_NODES).take_while(fits).collect();
+    nodes.sort_unstable_by_key(|node| (node.start, node.depth));
+    nodes
+}
