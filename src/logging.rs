@@ -30,6 +30,17 @@ pub struct LogError {
 
 static FILE: Mutex<Option<Arc<File>>> = Mutex::new(None);
 
+/// The warnings since [`note_warnings`], for a reply.
+static NOTED: Mutex<Option<Vec<String>>> = Mutex::new(None);
+
+pub fn note_warnings() {
+    *NOTED.lock() = Some(Vec::new());
+}
+
+pub fn take_warnings() -> Vec<String> {
+    NOTED.lock().take().unwrap_or_default()
+}
+
 struct Destination;
 
 impl Write for Destination {
@@ -56,7 +67,13 @@ pub fn install() {
                     Level::Warn => "warning",
                     _ => "debug",
                 };
-                writeln!(line, "oprofile-jvmti: {level}: {}", escape_controls(&record.args().to_string()))
+                let message = record.args().to_string();
+                if record.level() == Level::Warn
+                    && let Some(noted) = NOTED.lock().as_mut()
+                {
+                    noted.push(message.clone());
+                }
+                writeln!(line, "oprofile-jvmti: {level}: {}", escape_controls(&message))
             })
             .try_init();
         log::set_max_level(LevelFilter::Warn);

@@ -1,6 +1,7 @@
 //! The life cycle: launch, attach, stop and shutdown.
 
 pub mod events;
+mod reply;
 
 use crate::jvm::{self, Callbacks, Jvm, NameCache};
 use crate::logging::{self, LogError};
@@ -8,6 +9,7 @@ use crate::options::{self, Occasion, OptionError, Options, Selection, When};
 use crate::output::{self, Fanout, Health, Kind, OpenError, Output, Setup, Wanted};
 use jni::JavaVM;
 use parking_lot::Mutex;
+use reply::Reply;
 use std::io::Write;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -63,7 +65,9 @@ pub enum Refusal {
 
 #[derive(PartialEq, Eq)]
 pub enum Outcome {
-    Done,
+    Done {
+        opened: Vec<Kind>,
+    },
     /// `version` or `help` was answered, and nothing else was done.
     Printed,
 }
@@ -71,6 +75,21 @@ pub enum Outcome {
 /// One call of Agent_OnLoad or Agent_OnAttach. If it is refused, everything is as it was.
 pub fn request(vm: JavaVM, callbacks: &Callbacks, text: &[u8], occasion: Occasion) -> Result<Outcome, Refusal> {
     let mut life = LIFE.lock();
+    let reply = options::reply_file(text).map(Reply::begin);
+    let result = carry_out(&mut life, vm, callbacks, text, occasion);
+    if let Some(reply) = reply {
+        reply.send(&result);
+    }
+    result
+}
+
+fn carry_out(
+    life: &mut Life,
+    vm: JavaVM,
+    callbacks: &Callbacks,
+    text: &[u8],
+    occasion: Occasion,
+) -> Result<Outcome, Refusal> {
     if life.is_over {
         return Err(Refusal::ShuttingDown);
     }
@@ -79,6 +98,7 @@ pub fn request(vm: JavaVM, callbacks: &Callbacks, text: &[u8], occasion: Occasio
         return print_answers(&options).map(|()| Outcome::Printed);
     }
     let dormant = !options.stop && options.when == When::Profiling && !output::a_profiler_is_running();
+    let mut opened = Vec::new();
     if !dormant || options.debug {
         let previous_logging = logging::configure(&options)?;
         if options.stop {
@@ -86,14 +106,14 @@ pub fn request(vm: JavaVM, callbacks: &Callbacks, text: &[u8], occasion: Occasio
         } else if dormant {
             log::debug!("no profiler is running: dormant until an attach");
         } else {
-            start(vm, callbacks, &options, occasion).inspect_err(|_| previous_logging.restore())?;
+            opened = start(vm, callbacks, &options, occasion).inspect_err(|_| previous_logging.restore())?;
         }
     }
     if occasion == Occasion::Launch {
         life.launched_with = Some(options.clone());
     }
     life.running_with = (!OUTPUTS.lock().is_empty()).then_some(options);
-    Ok(Outcome::Done)
+    Ok(Outcome::Done { opened })
 }
 
 /// VMDeath, and Agent_OnUnload for a JVM that never got that far. Only the first call does anything.
@@ -125,19 +145,20 @@ fn print_answers(options: &Options) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Opens the wanted outputs that are not running yet, and tells them of the code that exists.
-fn start(vm: JavaVM, callbacks: &Callbacks, options: &Options, occasion: Occasion) -> Result<(), Refusal> {
+/// Opens the wanted outputs that are not running yet, and tells them of the code that exists. Returns which.
+fn start(vm: JavaVM, callbacks: &Callbacks, options: &Options, occasion: Occasion) -> Result<Vec<Kind>, Refusal> {
     let mut opened = Vec::new();
     let listening = open_missing(options, occasion, &mut opened)
         .and_then(|()| if opened.is_empty() { Ok(None) } else { Ok(Some(listen(vm, callbacks)?)) });
     match listening {
         Ok(Some(jvm)) => {
+            let kinds = opened.iter().map(|&(kind, _)| kind).collect();
             opened.into_iter().for_each(|(kind, output)| OUTPUTS.lock().add(kind, output));
             log::debug!("version {} is active", env!("CARGO_PKG_VERSION"));
             jvm.replay();
-            Ok(())
+            Ok(kinds)
         }
-        Ok(None) => Ok(()),
+        Ok(None) => Ok(Vec::new()),
         Err(refusal) => {
             opened.into_iter().for_each(|(_, output)| output.discard());
             Err(refusal)

@@ -7,6 +7,7 @@ pub mod jitdump;
 mod lines;
 pub mod oprofile;
 pub mod perfmap;
+pub mod reply;
 
 pub use lines::{LineEntries, LineEntry};
 

@@ -7,8 +7,10 @@ mod value;
 pub use outputs::{OutputKind, Selection};
 
 use crate::code::NameStyle;
+use std::ffi::OsStr;
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use table::{OPTIONS, Takes};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,6 +96,16 @@ impl Default for Options {
 pub fn default_folder() -> PathBuf {
     let named = |variable| std::env::var_os(variable).filter(|value| !value.is_empty());
     named("JITDUMPDIR").or_else(|| named("TMPDIR")).map_or_else(|| "/tmp".into(), PathBuf::from)
+}
+
+/// The value of `reply=`. It is read apart from the rest, since the reply is how a mistake there gets reported.
+pub fn reply_file(text: &[u8]) -> Option<&Path> {
+    text.rsplit(|&byte| byte == b',').find_map(|item| {
+        let at = item.iter().position(|&byte| byte == b'=')?;
+        let (key, value) = (item[..at].trim_ascii(), item[at + 1..].trim_ascii());
+        (key.eq_ignore_ascii_case(table::REPLY.as_bytes()) && !value.is_empty())
+            .then(|| OsStr::from_bytes(value).as_ref())
+    })
 }
 
 impl Options {

@@ -17,6 +17,8 @@ pub struct Spec {
     pub apply: fn(&mut Options, &str) -> Result<(), Expected>,
 }
 
+pub const REPLY: &str = "reply";
+
 pub const OPTIONS: &[Spec] = &[
     Spec {
         key: "version",
@@ -109,6 +111,13 @@ pub const OPTIONS: &[Spec] = &[
         takes: Takes::Boolean,
         help: "on attach: close the outputs, or only those that output= names",
         apply: |options, text| boolean(text).map(|value| options.stop = value),
+    },
+    Spec {
+        key: REPLY,
+        takes: Takes::Value("FILE"),
+        help: "write what came of this request to a new file: the outputs, or the error",
+        // It is no setting, so nothing can inherit it: `reply_file` reads it from the text.
+        apply: |_, _| Ok(()),
     },
 ];
 

@@ -74,6 +74,13 @@ fn outputs_are_joined_by_plus_and_stop_inherits_none() {
 }
 
 #[test]
+fn the_reply_is_found_among_mistakes_and_is_no_setting() {
+    assert_eq!(reply_file(b"reply=/a,nmes,log=\xff, REPLY = /b=c ,reply=,limit=0"), Some(Path::new("/b=c")));
+    assert_eq!(reply_file(b"log=reply=/a,reply"), None);
+    assert_eq!(launch("reply=/a"), Ok(Options::default()));
+}
+
+#[test]
 fn the_manual_lists_every_option() {
     let manual = include_str!("../../docs/options.md");
     for option in OPTIONS {

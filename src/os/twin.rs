@@ -17,11 +17,11 @@ struct Note {
     name: [u8; 16],
 }
 
-const NAME: [u8; 16] = *b"oprofile-jvmti\0\0";
+pub const NOTE_NAME: [u8; 16] = *b"oprofile-jvmti\0\0";
 
 #[used]
 #[unsafe(link_section = ".note.oprofile-jvmti")]
-static NOTE: Note = Note { name_size: 15, data_size: 0, kind: 1, name: NAME };
+static NOTE: Note = Note { name_size: 15, data_size: 0, kind: 1, name: NOTE_NAME };
 
 /// `None` if this copy is the first.
 pub fn earlier_copy() -> Option<Library> {
@@ -43,7 +43,7 @@ unsafe extern "C" fn visit(object: *mut dl_phdr_info, _size: usize, path: *mut c
             if notes.as_ptr_range().contains(&ptr::from_ref(&NOTE).cast()) {
                 return 1;
             }
-            if notes.windows(NAME.len()).any(|name| name == NAME) {
+            if notes.windows(NOTE_NAME.len()).any(|name| name == NOTE_NAME) {
                 *path.cast() = Some(OsStr::from_bytes(CStr::from_ptr(object.dlpi_name).to_bytes()).to_owned());
                 return 1;
             }

@@ -4,6 +4,7 @@ use super::{Delivery, Health, Kind, Output};
 use crate::code::{Depth, Identity, LiveTable, MethodKey, Origin, Region};
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
 
 /// Outputs start at different times and may drop loads, so each has its own table of what it knows.
 struct Channel {
@@ -77,6 +78,12 @@ impl Fanout {
 
     pub fn health(&self) -> impl Iterator<Item = (Kind, Health)> {
         self.channels.iter().map(|channel| (channel.kind, channel.health()))
+    }
+
+    /// The outputs that have not failed.
+    pub fn files(&self) -> Vec<(Kind, Option<PathBuf>)> {
+        let sound = self.channels.iter().filter(|channel| channel.health() != Health::Failed);
+        sound.map(|channel| (channel.kind, channel.output.file().map(Path::to_owned))).collect()
     }
 
     /// How fully a region must be described, or `None` if no output wants it: the cheap way out of a replay.

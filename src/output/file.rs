@@ -10,6 +10,7 @@ use rustix::io::Errno;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
+use std::path::Path;
 use std::time::Instant;
 
 /// Turns events into one format's records. What one call appends reaches the file whole or not at all.
@@ -58,6 +59,10 @@ pub fn start<E: Encoder, D: Drain + 'static>(
 impl<E: Encoder> Output for FileOutput<E> {
     fn depth(&self) -> Depth {
         self.encoder.depth()
+    }
+
+    fn file(&self) -> Option<&Path> {
+        Some(self.place.path())
     }
 
     fn load(&mut self, region: &Region) -> Delivery {

@@ -23,6 +23,7 @@ pub use fanout::Fanout;
 use crate::code::{Depth, Region, Span, Spelling, Tier, TierMark};
 use crate::options::Options;
 use crate::os::place::PlaceError;
+use std::path::Path;
 use std::time::Instant;
 
 /// Calls come one at a time, from the JVM's threads, so none but `close` may wait for anything.
@@ -30,6 +31,11 @@ use std::time::Instant;
 pub trait Output: Send {
     fn depth(&self) -> Depth {
         Depth::Innermost
+    }
+
+    /// The file that it writes, unless a profiler's collector does the writing.
+    fn file(&self) -> Option<&Path> {
+        None
     }
 
     fn load(&mut self, region: &Region) -> Delivery;

@@ -1,5 +1,6 @@
 //! `opjvm`, the agent's companion tool.
 
+mod attach;
 mod clean;
 mod dump;
 mod inspect;
@@ -7,8 +8,9 @@ mod library;
 mod manual;
 mod profile;
 mod recording;
-mod resolve;
 mod report;
+mod resolve;
+mod run;
 mod terminal;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -28,6 +30,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Report(report::Report),
+    Run(run::Run),
+    Attach(attach::Attach),
+    Detach(attach::Detach),
+    #[command(hide = true)]
+    Mirror(attach::Mirror),
     Inspect(inspect::Inspect),
     Clean(clean::Clean),
     AgentPath(library::AgentPath),
@@ -38,6 +45,10 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Report(report) => report.run(),
+        Command::Run(run) => run.run(),
+        Command::Attach(attach) => attach.run(),
+        Command::Detach(detach) => detach.run(),
+        Command::Mirror(mirror) => mirror.run(),
         Command::Inspect(inspect) => inspect.run(),
         Command::Clean(clean) => clean.run(),
         Command::AgentPath(agent_path) => agent_path.run(),

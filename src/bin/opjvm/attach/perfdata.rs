@@ -1,0 +1,66 @@
+//! HotSpot's counters in `/tmp/hsperfdata_USER/PID`, which a JVM keeps unless it is told not to.
+
+use super::files::Files;
+use super::process::Mapping;
+
+const MAGIC: [u8; 4] = [0xca, 0xfe, 0xc0, 0xc0];
+
+/// The largest that `-XX:PerfDataMemorySize` allows.
+const LONGEST: u64 = 2 << 20;
+
+const FIRST_ENTRY_AT: usize = 24;
+const NAME_AT: usize = 4;
+const VALUE_AT: usize = 16;
+
+pub struct Counters(Vec<u8>);
+
+impl Counters {
+    /// A monitoring tool maps other JVMs' files too, so the name must be the JVM's own id.
+    pub fn read(files: &Files, mappings: &[Mapping], own_pid: u32) -> Option<Self> {
+        let folder =
+            mappings.iter().filter(|mapping| mapping.path.ends_with(own_pid.to_string())).find_map(|mapping| {
+                mapping.path.parent()?.file_name()?.to_str().filter(|folder| folder.starts_with("hsperfdata_"))
+            })?;
+        let path = files.system_folder("/tmp").join(folder).join(own_pid.to_string());
+        files.read_own(&path, LONGEST).ok().map(Self)
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.value("sun.rt.createVmEndTime").and_then(<[u8]>::first_chunk::<8>).is_some_and(|time| *time != [0; 8])
+    }
+
+    pub fn allows_attach(&self) -> Option<bool> {
+        Some(*self.value("sun.rt.jvmCapabilities")?.first()? == b'1')
+    }
+
+    fn value(&self, name: &str) -> Option<&[u8]> {
+        let number = |bytes: &[u8], at: usize| Some(u32::from_ne_bytes(*bytes.get(at..)?.first_chunk()?) as usize);
+        let mut rest = self.0.get(number(&self.0, FIRST_ENTRY_AT).filter(|_| self.0.starts_with(&MAGIC))?..)?;
+        loop {
+            let (entry, later) = rest.split_at_checked(number(rest, 0)?)?;
+            if entry.get(number(entry, NAME_AT)?..)?.split(|&byte| byte == 0).next()? == name.as_bytes() {
+                return entry.get(number(entry, VALUE_AT)?..);
+            }
+            rest = later;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_torn_or_empty_file_has_no_counters() {
+        let numbers = |numbers: &[u32]| numbers.iter().flat_map(|number| number.to_ne_bytes()).collect::<Vec<_>>();
+        let entry = [&numbers(&[44, 20, 0, 0, 43])[..], b"sun.rt.jvmCapabilities\x001"].concat();
+        let whole = [&MAGIC[..], &numbers(&[0, 0, 0, 0, 0, 32, 1]), &entry].concat();
+        assert_eq!(Counters(whole.clone()).allows_attach(), Some(true));
+        for length in 0..whole.len() {
+            let mut bytes = whole[..length].to_vec();
+            assert_eq!(Counters(bytes.clone()).allows_attach(), None);
+            bytes.resize(200, 0);
+            assert!(!Counters(bytes).has_started());
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! HotSpot's attach protocol: one request on the socket `/tmp/.java_pidPID`, and one answer.
+//!
+//! The listener starts on SIGQUIT, if the JVM then finds a file `.attach_pidPID` of its own user.
+
+use super::files::{self, Files, Temporary};
+use super::process::Process;
+use super::{peer, readiness};
+use anyhow::{Context, Result, bail, ensure};
+use rustix::fs::FileType;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+const LISTENER_PATIENCE: Duration = Duration::from_secs(20);
+
+/// The agent reports all compiled code before it returns.
+const ANSWER_PATIENCE: Duration = Duration::from_secs(120);
+
+/// HotSpot hangs up on a longer one.
+const LONGEST_ARGUMENT: usize = 1024;
+const LONGEST_ANSWER: u64 = 1 << 16;
+
+fn path(process: &Process, files: &Files, stem: &str) -> PathBuf {
+    files.system_folder("/tmp").join(format!(".{stem}_pid{}", process.own_pid))
+}
+
+pub fn exists(process: &Process, files: &Files) -> bool {
+    files.at(&path(process, files, "java"), |folder, name| files::handle(folder, name, FileType::Socket)).is_ok()
+}
+
+/// Starts the listener if need be.
+pub fn connect(process: &Process, files: &Files) -> Result<UnixStream> {
+    if let Some(stream) = try_connect(process, files)? {
+        return Ok(stream);
+    }
+    let (pid, trigger) = (process.pid, path(process, files, "attach"));
+    readiness::check_signal_is_safe(process, files)?;
+    let made = match Temporary::create(files, trigger.clone()) {
+        // Another attach is under way, or was interrupted.
+        Err(cause) if cause.kind() == ErrorKind::AlreadyExists => files.open_own(&trigger).map(|_| None),
+        made => made.map(Some),
+    };
+    let _trigger = made.with_context(|| {
+        format!(
+            "cannot make {} (the JVM needs a writable /tmp, with nothing of that name)",
+            files.as_seen_outside(&trigger).display()
+        )
+    })?;
+    // Only once, since a JVM that is listening by then takes the signal as a request for a thread dump.
+    process.send_quit().with_context(|| format!("cannot signal process {pid}"))?;
+    let deadline = Instant::now() + LISTENER_PATIENCE;
+    while Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(10));
+        if let Some(stream) = try_connect(process, files)? {
+            return Ok(stream);
+        }
+        process.check_running()?;
+    }
+    bail!("process {pid} did not open its attach socket: if it is not just busy, the socket was deleted, so restart it")
+}
+
+/// `None` if nothing listens.
+fn try_connect(process: &Process, files: &Files) -> Result<Option<UnixStream>> {
+    let socket = path(process, files, "java");
+    let shown = files.as_seen_outside(&socket);
+    // As the JVM's user, because JDK 8 serves no one else, not even root.
+    let connected = files.at(&socket, |folder, name| {
+        UnixStream::connect(files::path_of(&files::handle(folder, name, FileType::Socket)?))
+    });
+    let stream = match connected {
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => return Ok(None),
+        connected => {
+            connected.with_context(|| format!("cannot use {} (remove what is in the way)", shown.display()))?
+        }
+    };
+    ensure!(
+        peer::pid(&stream)? == process.pid,
+        "another process listens at {}: give each container a /tmp of its own",
+        shown.display()
+    );
+    Ok(Some(stream))
+}
+
+pub fn load_request(library: &Path, options: &str) -> Result<Vec<u8>> {
+    let library = library.as_os_str().as_bytes();
+    for (what, length) in [("the library's path", library.len()), ("the option string", options.len())] {
+        let excess = length.saturating_sub(LONGEST_ARGUMENT);
+        ensure!(excess == 0, "{what} is too long for HotSpot's attach protocol: shorten it by {excess} bytes");
+    }
+    // The protocol's version, the command, the library, that its path is absolute, and the options.
+    Ok([b"1", &b"load"[..], library, b"true", options.as_bytes(), b""].join(&0))
+}
+
+pub fn exchange(mut stream: UnixStream, request: &[u8]) -> io::Result<String> {
+    stream.set_read_timeout(Some(ANSWER_PATIENCE))?;
+    stream.write_all(request)?;
+    let mut answer = Vec::new();
+    match stream.take(LONGEST_ANSWER).read_to_end(&mut answer) {
+        Err(cause) if cause.kind() == ErrorKind::WouldBlock => Err(ErrorKind::TimedOut.into()),
+        read => read.map(|_| String::from_utf8_lossy(&answer).into_owned()),
+    }
+}
+
+/// An answer is the command's status, then the agent's or a message. JDK 21 and later give status 0 even with a message.
+pub fn check_answer(answer: &str) -> Result<()> {
+    let Some((status, rest)) = answer.split_once('\n') else { bail!("it hung up: run opjvm as its user and group") };
+    let rest = rest.trim();
+    match rest.strip_prefix("return code: ").unwrap_or(rest).parse::<i32>() {
+        Ok(0) if status == "0" => Ok(()),
+        Ok(code) => bail!("the agent returned {code} and left no reply: see the JVM's standard error"),
+        Err(_) if rest.is_empty() => {
+            bail!("status {status}: check that the library suits the JVM's processor and libc")
+        }
+        Err(_) => bail!("{}", rest.replace('\n', " ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_dialect_of_answer_is_understood() {
+        assert!(check_answer("0\n0\n").is_ok() && check_answer("0\nreturn code: 0\n").is_ok());
+        for (answer, said) in [
+            ("0\n-1\n", "returned -1"),
+            ("0\nreturn code: -1\n", "returned -1"),
+            ("-1\n", "processor and libc"),
+            ("0\n/a.so was not loaded.\nno such file\n", "not loaded. no such file"),
+            ("", "hung up"),
+        ] {
+            assert!(check_answer(answer).unwrap_err().to_string().contains(said), "{answer}");
+        }
+    }
+}

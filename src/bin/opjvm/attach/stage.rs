@@ -1,0 +1,96 @@
+//! Gives the JVM a library that it can load: ours if it can read that, or else a copy that lasts for one request.
+
+use super::files::{Files, Temporary, read_start, same_file};
+use super::process::{Mapping, Process};
+use anyhow::{Context, Result, bail};
+use oprofile_jvmti::os::twin::NOTE_NAME;
+use rustix::fs::{StatVfsMountFlags, fstatvfs};
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// A container's `/tmp` is often mounted `noexec`.
+const FOLDERS: [&str; 4] = ["/tmp", "/var/tmp", "/dev/shm", "/run"];
+const COPY_PREFIX: &str = ".liboprofile_jvmti-";
+
+/// Linkers put the notes right behind the program headers.
+const NOTES_WITHIN: u64 = 4096;
+
+pub enum Library<'a> {
+    Shared(PathBuf),
+    Copy(Temporary<'a>),
+}
+
+impl<'a> Library<'a> {
+    pub fn for_jvm(process: &Process, files: &'a Files) -> Result<Self> {
+        let ours = crate::library::path()?;
+        let ours = ours.canonicalize().with_context(|| format!("cannot read {}", ours.display()))?;
+        if files.open(&ours).is_ok_and(|seen| same_file(seen.metadata(), ours.metadata()) && can_run(&seen)) {
+            return Ok(Self::Shared(ours));
+        }
+        // The loader knows a library by its name, so an earlier copy's name keeps it from mapping one more.
+        let mappings = process.mappings()?;
+        let earlier = mappings.into_iter().find(|mapping| mapping.name_starts_with(COPY_PREFIX));
+        let fresh =
+            FOLDERS.map(|folder| files.system_folder(folder).join(format!("{COPY_PREFIX}{}.so", unguessable())));
+        let mut failures = Vec::new();
+        for path in earlier.map(|mapping| mapping.path).into_iter().chain(fresh) {
+            match copy(&ours, files, path.clone()) {
+                Ok(copy) => return Ok(Self::Copy(copy)),
+                Err(cause) => failures.push(format!("{}: {cause}", path.parent().unwrap_or(&path).display())),
+            }
+        }
+        bail!(
+            "process {} cannot read {}, and has no place for a copy ({}): mount the library there under the same path",
+            process.pid,
+            ours.display(),
+            failures.join("; ")
+        )
+    }
+
+    /// As the JVM sees it.
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Shared(path) => path,
+            Self::Copy(copy) => &copy.path,
+        }
+    }
+}
+
+fn copy<'a>(library: &Path, files: &'a Files, path: PathBuf) -> io::Result<Temporary<'a>> {
+    let (copy, mut file) = Temporary::create(files, path)?;
+    if !can_run(&file) {
+        return Err(io::Error::other("it is mounted noexec"));
+    }
+    io::copy(&mut File::open(library)?, &mut file)?;
+    Ok(copy)
+}
+
+fn can_run(file: &File) -> bool {
+    fstatvfs(file).is_ok_and(|mount| !mount.f_flag.contains(StatVfsMountFlags::NOEXEC))
+}
+
+/// A name for the agent's reply, in a folder that has room if any does.
+pub fn reply_path(files: &Files) -> PathBuf {
+    let paths = FOLDERS.map(|folder| files.system_folder(folder).join(format!(".opjvm-reply-{}", unguessable())));
+    let has_room = |path: &&PathBuf| {
+        Temporary::create(files, path.to_path_buf())
+            .is_ok_and(|(_trial, file)| io::Write::write(&mut &file, b"\n").is_ok())
+    };
+    paths.iter().find(has_room).unwrap_or(&paths[0]).clone()
+}
+
+/// False only if no library of the JVM is the agent under any name. Then `stop` has no reason to load it.
+pub fn may_have_agent(process: &Process, files: &Files) -> Result<bool> {
+    let may_be_agent = |mapping: &Mapping| {
+        let start = files.open(&mapping.path).and_then(|file| read_start(file, NOTES_WITHIN));
+        mapping.is_deleted || start.map_or(true, |start| start.windows(NOTE_NAME.len()).any(|name| name == NOTE_NAME))
+    };
+    Ok(process.mappings()?.iter().filter(|mapping| mapping.is_code).any(may_be_agent))
+}
+
+/// The standard library seeds its hashers from the kernel's random numbers.
+fn unguessable() -> String {
+    format!("{:016x}", RandomState::new().hash_one(0))
+}
