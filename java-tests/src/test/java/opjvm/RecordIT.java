@@ -1,0 +1,177 @@
+package opjvm;
+
+import static opjvm.harness.Recorder.folded;
+import static opjvm.harness.Recorder.names;
+import static opjvm.harness.Recorder.samples;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.regex.Pattern;
+import opjvm.harness.Child;
+import opjvm.harness.Command;
+import opjvm.harness.Expect;
+import opjvm.harness.Launch;
+import opjvm.harness.Layout;
+import opjvm.harness.OnOneJdk;
+import opjvm.harness.Recorder;
+import opjvm.harness.Result;
+import opjvm.harness.Scratch;
+import opjvm.harness.Workloads;
+import org.junit.jupiter.api.Test;
+
+/** {@code opjvm record -- COMMAND}, with the real perf. */
+@OnOneJdk
+class RecordIT {
+    static final String SPIN = "probe\\.Busy\\.spin";
+
+    /** A fixed amount of work, so that a busy machine does not raise the share of the JVM's start. */
+    static Launch hot() {
+        return Launch.compiling("demo.Hot", "outer", 1, 3000).flags("-XX:-TieredCompilation").unattached();
+    }
+
+    static Launch busy() {
+        return Launch.of("probe.Busy").unattached();
+    }
+
+    static void assertMixIsAboveOuter(Path recording) {
+        List<String> stacks = folded(recording);
+        double percent = 100.0 * samples(stacks, "demo\\.Hot\\.outer[^;]*;demo\\.Mixer\\.mix") / samples(stacks, "");
+        System.out.printf("-- Mixer.mix above Hot.outer: %.1f%% of %d samples%n", percent, samples(stacks, ""));
+        assertTrue(percent > 85, () -> percent + "% in " + recording);
+    }
+
+    @Test
+    void theInlinedMethodIsAFrameOfItsOwnEvenAfterAMove() throws IOException {
+        Recorder recorder = Recorder.withPerf();
+        Result result = recorder.record("--", hot().words()).run().succeeded();
+        Expect.contains(result.stderr(), "recording into opjvm-recording with perf, sampling ");
+        Expect.contains(result.stderr(), "demo.Mixer.mix");
+        assertFalse(result.stderr().contains("\033"), "progress without a terminal");
+        assertEquals(List.of(), names(recorder.home));
+        assertEquals(List.of("opjvm-recording"), names(recorder.folder));
+        String files = String.join(" ", names(recorder.recording()));
+        assertTrue(files.matches("code-\\d+.log flamegraph.svg profiler.log recording.json samples.bin"), files);
+        assertMixIsAboveOuter(Files.move(recorder.recording(), Scratch.folder("moved").resolve("else where")));
+    }
+
+    @Test
+    void classesKeepTheirNamesWhereAddressesAreReused() {
+        Recorder recorder = Recorder.withPerf();
+        recorder.record("--", Launch.of("demo.Churn", 600, 1_500_000).unattached()
+                .flags("-Xbatch", "-XX:ReservedCodeCacheSize=8m").words()).run().succeeded();
+        long named = Pattern.compile("demo\\.Gen\\d{6}\\.applyAsLong")
+                .matcher(String.join("\n", folded(recorder.recording()))).results().map(match -> match.group())
+                .distinct().count();
+        System.out.println("-- classes under their own names: " + named + " of 600");
+        assertTrue(named >= 570, named + " of 600");
+    }
+
+    @Test
+    void everyJvmOfAScriptIsRecordedAndKeepsItsStreamsItsStatusAndItsOwnAgent() throws IOException {
+        Recorder recorder = Recorder.withPerf();
+        Path earlier = Files.writeString(Files.createDirectory(recorder.recording()).resolve("recording.json"), "mine");
+        Path copy = Files.copy(Layout.agent(), Scratch.folder("copy").resolve("other.so"));
+        recorder.environment.put("JITDUMPDIR", recorder.home.toString());
+        String script = "java=$1; shift; $java \"$@\" </dev/null; exec $java -agentpath:$0=output=jitdump \"$@\"";
+        try (Child child = recorder.record("--keep-raw", "--frequency", 499, "--", "sh", "-c", script, copy,
+                Workloads.puppet().unattached().words()).start()) {
+            child.send("work");
+            child.send("exit");
+            Result result = child.finish();
+            assertEquals(7, result.exit(), result::toString);
+            assertEquals("ready\nready\ndone work\n", result.stdout());
+            Expect.contains(result.stderr(), "at 499 Hz");
+        }
+        assertEquals("mine", Files.readString(earlier));
+        List<String> files = names(recorder.folder.resolve("opjvm-recording-2"));
+        assertEquals(2, files.stream().filter(name -> name.startsWith("code-")).count(), files::toString);
+        assertTrue(files.containsAll(List.of("perf.data", "flamegraph.svg")), files::toString);
+        assertTrue(Expect.only(names(recorder.home)).matches("jit-\\d+\\.dump"));
+    }
+
+    @Test
+    void ctrlCOnATerminalEndsTheProgramAndStillGivesAReport() {
+        Recorder recorder = Recorder.withPerf();
+        assumeTrue(Command.of("env", "script", "-qec", "true", "/dev/null").run().exit() == 0, "script gives no terminal");
+        String words = String.join("' '", busy().words().stream().map(Object::toString).toList());
+        String line = "exec env --default-signal=INT '" + Layout.opjvm() + "' record -- '" + words + "'";
+        recorder.environment.put("TERM", "xterm");
+        try (Child terminal = Command.of("script", "-qec", line, "/dev/null")
+                .env(recorder.environment).in(recorder.folder).start()) {
+            terminal.expect("ready");
+            terminal.send("\003");
+            Result result = terminal.finish();
+            assertEquals(130, result.exit(), result::toString);
+            Expect.contains(result.stdout(), "Naming the samples");
+        }
+        Expect.atLeast(20, samples(folded(recorder.recording()), SPIN), "samples in Busy.spin");
+    }
+
+    @Test
+    void sigtermReachesTheProgramAndAJvmThatOutlivesItStopsWriting() {
+        Recorder recorder = Recorder.withPerf();
+        String script = "sleep 120 | \"$@\" & wait";
+        List<ProcessHandle> family = List.of();
+        try (Child child = recorder.record("--", "sh", "-c", script, "sh", busy().words()).start()) {
+            child.expect("ready");
+            family = ProcessHandle.of(child.pid()).orElseThrow().descendants().toList();
+            Command.of("kill", "-TERM", child.pid()).run().succeeded();
+            Result result = child.finish();
+            assertEquals(143, result.exit(), result::toString);
+            Expect.atLeast(20, samples(folded(recorder.recording()), SPIN), "samples in Busy.spin");
+            ProcessHandle jvm = Expect.only(family.stream()
+                    .filter(process -> process.info().command().orElse("").endsWith("/java")).toList());
+            assertTrue(isClosed(recorder.recording().resolve("code-" + jvm.pid() + ".log")));
+        } finally {
+            family.forEach(ProcessHandle::destroy);
+        }
+    }
+
+    @Test
+    void aJvmInAPidNamespaceIsNamedByItsOuterId() {
+        Recorder recorder = Recorder.withPerf();
+        List<String> unshare = List.of("unshare", "--pid", "--fork", "--mount-proc");
+        assumeTrue(Command.of("env", unshare, "true").run().exit() == 0, "a PID namespace needs root");
+        try (Child child = recorder.record("--", unshare, busy().flags("-XX:-UsePerfData").words()).start()) {
+            child.expect("ready");
+            child.finish().succeeded();
+        }
+        Expect.atLeast(20, samples(folded(recorder.recording()), SPIN), "samples in Busy.spin");
+    }
+
+    @Test
+    void aStartThatFailsLeavesNothingAndOverwritesNothing() throws IOException {
+        Recorder recorder = Recorder.withPerf();
+        refused(recorder, 2, "true ran no JVM", "--", "true");
+        refused(recorder, 3, "sh ran no JVM", "--", "sh", "-c", "exit 3");
+        refused(recorder, 2, "cannot run jaav", "--", "jaav");
+        refused(recorder, 2, "has a comma", "-o", "a,b", "--", "true");
+        refused(recorder, 2, "cannot make no/where", "-o", "no/where", "--", "true");
+        refused(recorder, 2, "--duration", "--duration", "1s", "--", "true");
+        Path precious = Files.writeString(recorder.home.resolve("perf.data"), "mine");
+        refused(recorder, 2, "is not empty", "-o", recorder.home, "--", "touch", "ran");
+        assertEquals("mine", Files.readString(precious));
+
+        String messages = refused(Recorder.withoutProfilers(), 2, "no profiler works here", "--", "/bin/true");
+        Expect.contains(messages, "opjvm: perf is not on PATH; install");
+        Expect.contains(messages, "opjvm: operf is not on PATH; install");
+    }
+
+    static boolean isClosed(Path log) {
+        return Command.opjvm("inspect", log).run().succeeded().stdout().matches("(?s).*closed: +yes.*");
+    }
+
+    private static String refused(Recorder recorder, int status, String message, Object... args) {
+        Result result = recorder.record(args).run();
+        assertEquals(status, result.exit(), result::toString);
+        Expect.contains(result.stderr(), message);
+        assertEquals(List.of(), names(recorder.folder));
+        return result.stderr();
+    }
+}

@@ -1,0 +1,54 @@
+package opjvm;
+
+import static opjvm.harness.Recorder.names;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import opjvm.harness.Expect;
+import opjvm.harness.Jvm;
+import opjvm.harness.Launch;
+import opjvm.harness.Layout;
+import opjvm.harness.OnOneJdk;
+import opjvm.harness.Programs;
+import opjvm.harness.Recorder;
+import opjvm.harness.Result;
+import opjvm.harness.Scratch;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Isolated;
+
+/** {@code opjvm record} with the real operf. */
+@OnOneJdk
+@Isolated("while operf ends, the dumps of finished JVMs are missing for a moment")
+class RecordOperfIT {
+    @Test
+    void withoutPerfOperfGivesInlinedFramesAndSparesOtherDumps() throws Exception {
+        Recorder recorder = Recorder.withOperf();
+        Path programs = Scratch.folder("path");
+        for (String name : List.of("operf", "ophelp", "opreport")) {
+            Files.createSymbolicLink(programs.resolve(name), Programs.require(name));
+        }
+        recorder.environment.put("PATH", programs.toString());
+        try (Jvm finished = Launch.of("probe.Hello").start()) {
+            finished.finish();
+            List<String> dumps = names(Layout.DUMP_FOLDER);
+            Result result = recorder.record("-o", "a b", "--", RecordIT.hot().words()).run().succeeded();
+            Expect.contains(result.stderr(), "perf is not on PATH");
+            Expect.contains(result.stderr(), "with operf, sampling ");
+            assertEquals(dumps, names(Layout.DUMP_FOLDER));
+        }
+        assertEquals(List.of("a b"), names(recorder.folder));
+        RecordIT.assertMixIsAboveOuter(Files.move(recorder.folder.resolve("a b"), recorder.folder.resolve("moved")));
+    }
+
+    @Test
+    void operfJoinsARunningJvm() {
+        Recorder recorder = Recorder.withOperf();
+        try (Jvm jvm = RecordIT.busy().start()) {
+            jvm.process().expect("ready");
+            recorder.record("--profiler", "operf", "--pid", jvm.pid(), "--duration", "500ms").run().succeeded();
+        }
+        RecordPidIT.assertSpins(recorder.recording());
+    }
+}

@@ -1,0 +1,101 @@
+package opjvm;
+
+import static opjvm.RecordIT.SPIN;
+import static opjvm.harness.Recorder.folded;
+import static opjvm.harness.Recorder.names;
+import static opjvm.harness.Recorder.samples;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import opjvm.harness.Await;
+import opjvm.harness.Child;
+import opjvm.harness.Command;
+import opjvm.harness.Io;
+import opjvm.harness.Jdk;
+import opjvm.harness.Jvm;
+import opjvm.harness.Layout;
+import opjvm.harness.OnOneJdk;
+import opjvm.harness.PrivateTmp;
+import opjvm.harness.Recorder;
+import opjvm.harness.Scratch;
+import org.junit.jupiter.api.Test;
+
+/** {@code opjvm record --pid}, with the real perf. */
+@OnOneJdk
+class RecordPidIT {
+    @Test
+    void aJvmKeepsItsOwnAgentAndOnlyOurOutputIsClosed() throws IOException {
+        Recorder recorder = Recorder.withPerf();
+        Path copy = Files.copy(Layout.agent(), Scratch.folder("copy").resolve("other.so"));
+        try (Jvm jvm = RecordIT.busy().flags("-agentpath:" + copy).start()) {
+            jvm.process().expect("ready");
+            recorder.record("--pid", jvm.pid(), "--duration", "500ms").run().succeeded();
+            assertSpins(recorder.recording());
+            assertTrue(RecordIT.isClosed(recorder.recording().resolve("code-" + jvm.pid() + ".log")));
+            assertFalse(RecordIT.isClosed(Layout.dumpOf(jvm.pid())));
+
+            // A code log of its own is read, and stays open.
+            Command.opjvm("attach", jvm.pid(), "--options", "output=codelog,dir=" + recorder.home).run().succeeded();
+            try (Child second = recorder.record("--pid", jvm.pid(), "-o", "second").start()) {
+                awaitSamples(recorder.folder.resolve("second"), jvm.pid());
+                Command.of("kill", "-INT", second.pid()).run().succeeded();
+                second.finish().succeeded();
+            }
+            assertSpins(recorder.folder.resolve("second"));
+            assertFalse(RecordIT.isClosed(recorder.home.resolve("code-" + jvm.pid() + ".log")));
+            jvm.finish().result().succeeded();
+        }
+    }
+
+    @Test
+    void anotherUsersJvmInAContainerIsRecordedAndLeftClean() {
+        Recorder recorder = Recorder.withPerf();
+        List<Object> become = List.of("setpriv", "--reuid", 4321, "--regid", 4321, "--clear-groups");
+        try (PrivateTmp tmp = PrivateTmp.mount()) {
+            for (Path needed : List.of(Jdk.tool("java"), Layout.workloadClasses().resolve("probe"))) {
+                assumeTrue(tmp.command(become, "test", "-r", needed).run().exit() == 0, "others cannot read " + needed);
+            }
+            try (Child container = tmp.command("unshare", "--pid", "--fork", "--mount-proc", become,
+                    RecordIT.busy().words()).start()) {
+                container.expect("ready");
+                long pid = ProcessHandle.of(container.pid()).orElseThrow().children().findAny().orElseThrow().pid();
+                List<String> before = names(tmp.outside(Path.of("/tmp")));
+                recorder.record("--pid", pid, "--duration", "500ms").run().succeeded();
+                assertSpins(recorder.recording());
+                // The JVM keeps its attach socket until it ends.
+                assertEquals(before, names(tmp.outside(Path.of("/tmp"))).stream()
+                        .filter(name -> !name.startsWith(".java_pid")).toList());
+
+                try (Child second = recorder.record("--pid", pid, "-o", "until-the-end").start()) {
+                    awaitSamples(recorder.folder.resolve("until-the-end"), pid);
+                    container.finish().succeeded();
+                    second.finish().succeeded();
+                }
+                assertSpins(recorder.folder.resolve("until-the-end"));
+            }
+        }
+    }
+
+    static void assertSpins(Path recording) {
+        List<String> stacks = folded(recording);
+        assertTrue(samples(stacks, SPIN) > samples(stacks, "") / 2, stacks::toString);
+    }
+
+    /** Until perf has begun, and the JVM has then had a third of a second of CPU time. */
+    private static void awaitSamples(Path recording, long pid) {
+        Path data = recording.resolve("perf.data");
+        Await.until(() -> Files.exists(data) && Io.call(() -> Files.size(data)) > 0, data::toString);
+        long start = cpuMillis(pid);
+        Await.until(() -> cpuMillis(pid) > start + 330, () -> "CPU time");
+    }
+
+    private static long cpuMillis(long pid) {
+        return ProcessHandle.of(pid).orElseThrow().info().totalCpuDuration().orElseThrow().toMillis();
+    }
+}

@@ -1,0 +1,48 @@
+//! While it samples, `record` outlives the signals that ask it to end, so that there is still a report.
+
+use rustix::process::Signal;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{fs, io};
+
+pub struct Signals {
+    caught: SignalsInfo<WithRawSiginfo>,
+    released: Arc<AtomicBool>,
+}
+
+pub struct Request {
+    pub signal: Signal,
+    /// The terminal signals the whole process group, so the command has it already.
+    pub from_terminal: bool,
+}
+
+impl Signals {
+    pub fn catch() -> io::Result<Self> {
+        // Catching SIGHUP would undo `nohup` for the command.
+        let wanted = [SIGINT, SIGTERM].into_iter().chain(Some(SIGHUP).filter(|&signal| !is_ignored(signal)));
+        let released = Arc::new(AtomicBool::new(false));
+        for signal in wanted.clone() {
+            signal_hook::flag::register_conditional_default(signal, Arc::clone(&released))?;
+        }
+        Ok(Self { caught: SignalsInfo::new(wanted)?, released })
+    }
+
+    pub fn take(&mut self) -> Option<Request> {
+        let info = self.caught.pending().next()?;
+        Some(Request { signal: Signal::from_named_raw(info.si_signo)?, from_terminal: info.si_code == libc::SI_KERNEL })
+    }
+
+    /// From now on they end this process.
+    pub fn release(self) {
+        self.released.store(true, Ordering::SeqCst);
+    }
+}
+
+fn is_ignored(signal: i32) -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}
