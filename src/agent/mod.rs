@@ -93,7 +93,12 @@ fn carry_out(
     if life.is_over {
         return Err(Refusal::ShuttingDown);
     }
-    let options = life.inherited().amended(text, occasion)?;
+    let mut inherited = life.inherited();
+    if occasion == Occasion::Launch {
+        // An earlier -agentpath may be a tool's, in JAVA_TOOL_OPTIONS, and must not divert the program's own files.
+        (inherited.output, inherited.dir) = (None, None);
+    }
+    let options = inherited.amended(text, occasion)?;
     if options.version || options.help {
         return print_answers(&options).map(|()| Outcome::Printed);
     }
