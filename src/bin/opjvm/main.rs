@@ -7,6 +7,7 @@ mod inspect;
 mod library;
 mod manual;
 mod profile;
+mod record;
 mod recording;
 mod report;
 mod resolve;
@@ -29,6 +30,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Record(record::Record),
     Report(report::Report),
     Run(run::Run),
     Attach(attach::Attach),
@@ -40,10 +42,14 @@ enum Command {
     AgentPath(library::AgentPath),
     Completions(manual::Completions),
     ManPages(manual::ManPages),
+    #[command(hide = true)]
+    Gate(record::gate::Gate),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Record(record) => record.run(),
+        Command::Gate(gate) => gate.run(),
         Command::Report(report) => report.run(),
         Command::Run(run) => run.run(),
         Command::Attach(attach) => attach.run(),

@@ -98,7 +98,9 @@ fn make(path: &Path) -> Result<bool> {
     match fs::create_dir(path) {
         Ok(()) => Ok(true),
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Ok(false),
-        Err(cause) => bail!("cannot make {}: {cause}; give -o a place in a folder that you can write to", path.display()),
+        Err(cause) => {
+            bail!("cannot make {}: {cause}; give -o a place in a folder that you can write to", path.display())
+        }
     }
 }
 

@@ -24,7 +24,8 @@ pub fn plan(frequency: u32) -> Result<Plan, String> {
     let bare = attempt(Command::new("operf").arg("--version").env_remove("LD_PRELOAD"), PACKAGE)?;
     // What makes operf work without counters is a preloaded library that gives it the CPU clock in their place.
     let uses_clock = !bare.status.success();
-    let works_preloaded = || attempt(Command::new("operf").arg("--version"), PACKAGE).is_ok_and(|it| it.status.success());
+    let works_preloaded =
+        || attempt(Command::new("operf").arg("--version"), PACKAGE).is_ok_and(|it| it.status.success());
     if uses_clock && !(env::var_os("LD_PRELOAD").is_some() && works_preloaded()) {
         let complaint = gist(&bare.stderr);
         let cure = if complaint.contains("ermi") {
@@ -50,7 +51,8 @@ fn event(usual: &str, count: u64, sees_kernel: bool) -> Option<String> {
 
 fn may_sample_kernel() -> bool {
     kernel_setting("perf_event_paranoid").is_some_and(|level| level < 2)
-        || capabilities(None).is_ok_and(|own| own.effective.intersects(CapabilitySet::SYS_ADMIN | CapabilitySet::PERFMON))
+        || capabilities(None)
+            .is_ok_and(|own| own.effective.intersects(CapabilitySet::SYS_ADMIN | CapabilitySet::PERFMON))
 }
 
 fn cycles_a_second() -> u64 {
@@ -104,7 +106,10 @@ mod tests {
 
     #[test]
     fn the_usual_event_gets_our_count_and_scope() {
-        assert_eq!(event("CPU_CLK_UNHALTED:100000:0:1:1\n", 3_000_000, true).unwrap(), "CPU_CLK_UNHALTED:3000000:0:1:1");
+        assert_eq!(
+            event("CPU_CLK_UNHALTED:100000:0:1:1\n", 3_000_000, true).unwrap(),
+            "CPU_CLK_UNHALTED:3000000:0:1:1"
+        );
         assert_eq!(event("CPU_CYCLES:100000:0x1:1:1", 5_000_000_000, false).unwrap(), "CPU_CYCLES:2147483647:0x1:0:1");
         assert_eq!(event("", 1, true), None);
     }

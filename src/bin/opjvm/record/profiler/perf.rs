@@ -93,7 +93,10 @@ mod tests {
     fn perf_stat_tells_of_counters_and_of_the_kernel() {
         let clock = "0.31,msec,cpu-clock,310000,100.00,0.5,CPUs utilized\n";
         assert_eq!(abilities(&format!("<not supported>,,cycles,0,100.00,,\n{clock}")), (false, true));
-        assert_eq!(abilities(&format!("<not counted>,,cpu_atom/cycles/,0\n9,,cpu_core/cycles/,3\n{clock}")), (true, true));
+        assert_eq!(
+            abilities(&format!("<not counted>,,cpu_atom/cycles/,0\n9,,cpu_core/cycles/,3\n{clock}")),
+            (true, true)
+        );
         assert_eq!(abilities("812,,cycles:u,3,100.00,,\n0.31,msec,cpu-clock:u,3,100.00,,\n"), (true, false));
         assert_eq!(abilities("Error:\nAccess is limited, see, for example, the manual"), (false, false));
     }
