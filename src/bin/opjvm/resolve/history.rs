@@ -8,7 +8,6 @@ use oprofile_jvmti::code::{Rule, Span, UnwindRow};
 use oprofile_jvmti::format::codelog::{self, Body, Code, Compiled, Load, MethodName};
 use oprofile_jvmti::format::{Fault, FaultKind};
 use rustc_hash::FxHashMap;
-use std::collections::hash_map::Entry;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -186,10 +185,13 @@ impl History {
 
     /// Innermost first, and never empty.
     pub fn frames(&mut self, site: Site, catalogue: &mut Catalogue) -> Result<&[u32]> {
-        let new = match self.frames.entry(site) {
-            Entry::Occupied(known) => return Ok(known.into_mut()),
-            Entry::Vacant(new) => new,
-        };
+        if !self.frames.contains_key(&site) {
+            self.frames.insert(site, self.uncached_frames(site, catalogue)?);
+        }
+        Ok(&self.frames[&site])
+    }
+
+    pub fn uncached_frames(&self, site: Site, catalogue: &mut Catalogue) -> Result<Vec<u32>> {
         let mut frames = Vec::new();
         match &self.regions[site.region as usize].content {
             Content::Stub(name) => {
@@ -206,6 +208,6 @@ impl History {
                 }
             }
         }
-        Ok(new.insert(frames))
+        Ok(frames)
     }
 }

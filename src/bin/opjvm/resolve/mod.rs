@@ -2,6 +2,8 @@
 
 mod catalogue;
 mod history;
+#[cfg(test)]
+mod history_tests;
 mod java_names;
 mod kernel;
 mod library;

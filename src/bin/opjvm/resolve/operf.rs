@@ -1,7 +1,7 @@
 //! Reads operf's sample files: a count for each address of each image and thread, with no time and no stack.
 //!
-//! `opreport` gives no addresses for generated code unless opjitconv has converted a dump, and then only those that
-//! its choice among an address's holders covers. The files have them all.
+//! `opreport --details` prints the same counts, but as text for people. Read here, they need no OProfile installed,
+//! and native and kernel functions get the same names as under perf.
 
 use super::catalogue::Catalogue;
 use super::history::{History, Logs};
@@ -129,4 +129,60 @@ fn counts(bytes: &[u8], path: &Path) -> Result<Vec<(u64, u32)>> {
         |node: &[u8]| Some((u64::from_ne_bytes(*node.first_chunk()?), u32::from_ne_bytes(*node[8..].first_chunk()?)));
     let nodes = nodes.with_context(damaged)?.chunks_exact(NODE_SIZE).skip(1);
     Ok(nodes.filter_map(node).filter(|&(_, count)| count > 0).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{Collected, Log};
+    use super::*;
+
+    const ANONYMOUS: &str = "{root}/jdk/bin/java/{dep}/{anon:anon}/7.0x1000.0x2fff/CPU_CLK_UNHALTED.1000000.0.7.9.all";
+
+    /// The header and the table's description, as OProfile's structures lay them out, and an unused node at each end.
+    fn sample_file(counts: &[(u64, u32)]) -> Vec<u8> {
+        let nodes = counts.len() as u32 + 1;
+        let mut bytes =
+            [MAGIC, &0x13u32.to_ne_bytes(), &[0; 64], &(nodes + 1).to_ne_bytes(), &nodes.to_ne_bytes(), &[0; 24]]
+                .concat();
+        for (offset, count) in [&[(1, 1)], counts, &[(1, 1)]].concat() {
+            bytes.extend([&offset.to_ne_bytes()[..], &count.to_ne_bytes(), &[0; 4]].concat());
+        }
+        bytes
+    }
+
+    fn samples(file: &[u8]) -> Result<Vec<String>> {
+        let (folder, mut sink) = (tempfile::tempdir()?, Collected::default());
+        let path = folder.path().join("samples/current").join(ANONYMOUS);
+        fs::create_dir_all(path.parent().unwrap())?;
+        fs::write(path, file)?;
+        fs::write(folder.path().join("code-7.log"), Log::opened(1).inlining(1, 0x1100, "Hot").0)?;
+        resolve(folder.path(), &Logs::find(folder.path())?, Catalogue::new(&mut sink))?;
+        Ok(sink.samples)
+    }
+
+    #[test]
+    fn counts_are_named_from_the_log() {
+        let expected = ["9;demo.Hot.outer 2", "9;demo.Hot.outer;demo.Hot.mix 90", "9;[unknown] 1"];
+        assert_eq!(samples(&sample_file(&[(0x107, 2), (0x108, 90), (0x110, 1)])).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_short_file_or_another_version_is_refused() {
+        let mut file = sample_file(&[(0x107, 2)]);
+        for length in [0, 6, 78, 130] {
+            assert!(samples(&file[..length]).unwrap_err().to_string().contains("is damaged; restore it"));
+        }
+        file[4..8].copy_from_slice(&20u32.to_ne_bytes());
+        assert!(samples(&file).unwrap_err().to_string().contains("is in version 20 of OProfile's format"));
+    }
+
+    #[test]
+    fn paths_name_the_image() {
+        let image = |image| Source::parse(&format!("{{root}}/java/{{dep}}/{image}/E.1.0.7.9.all")).map(|it| it.image);
+        assert_eq!(image("{root}/lib/libc.so.6"), Some(Image::File("/lib/libc.so.6".into())));
+        assert_eq!(image("{anon:[vdso]}/7.0x1.0x2"), Some(Image::File(VDSO.into())));
+        assert_eq!(image("{root}/proc/kallsyms"), Some(Image::Kernel));
+        assert_eq!(image("{kern}/no-vmlinux"), Some(Image::UnnamedKernel));
+        assert_eq!(image("{root}/a/{cg}/{root}/b"), None);
+    }
 }

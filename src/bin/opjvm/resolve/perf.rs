@@ -57,8 +57,8 @@ fn is_finished(file: &File) -> bool {
     end.is_some_and(|end| file.metadata().is_ok_and(|metadata| end <= metadata.len()))
 }
 
-#[derive(Default)]
 struct Task {
+    pid: i32,
     name: String,
     /// In the catalogue, once it has a sample under this name.
     number: Option<u32>,
@@ -88,12 +88,13 @@ impl<'a> Machine<'a> {
             EventRecord::Sample(sample) => self.sample(&sample)?,
             EventRecord::Lost(lost) => self.lost = self.lost.saturating_add(lost.count),
             EventRecord::Fork(fork) => self.fork(&fork),
+            EventRecord::Exit(exit) => self.exit(&exit),
             EventRecord::Comm(comm) => {
                 if comm.is_execve {
                     self.processes.remove(&comm.pid);
                 }
                 let name = String::from_utf8_lossy(&comm.name.as_slice()).into();
-                self.tasks.insert(comm.tid, Task { name, number: None });
+                self.tasks.insert(comm.tid, Task { pid: comm.pid, name, number: None });
             }
             EventRecord::Mmap(map) if map.is_executable => {
                 let range = [map.address, map.length, map.page_offset];
@@ -113,7 +114,7 @@ impl<'a> Machine<'a> {
 
     fn fork(&mut self, fork: &ForkOrExitRecord) {
         let name = self.tasks.get(&fork.ptid).map(|parent| parent.name.clone()).unwrap_or_default();
-        self.tasks.insert(fork.tid, Task { name, number: None });
+        self.tasks.insert(fork.tid, Task { pid: fork.pid, name, number: None });
         if fork.pid != fork.ppid {
             match self.processes.get(&fork.ppid).cloned() {
                 Some(mut child) => {
@@ -122,6 +123,14 @@ impl<'a> Machine<'a> {
                 }
                 None => self.processes.remove(&fork.pid),
             };
+        }
+    }
+
+    /// A process is forgotten with its last thread, so that a build's many JVMs do not add up in memory.
+    fn exit(&mut self, exit: &ForkOrExitRecord) {
+        self.tasks.remove(&exit.tid);
+        if !self.tasks.values().any(|task| task.pid == exit.pid) {
+            self.processes.remove(&exit.pid);
         }
     }
 
@@ -151,7 +160,7 @@ impl<'a> Machine<'a> {
             None => self.stack.push(self.catalogue.incomplete()?),
         }
         self.stack.reverse();
-        let task = self.tasks.entry(tid).or_default();
+        let task = self.tasks.entry(tid).or_insert_with(|| Task { pid, name: String::new(), number: None });
         let thread = match task.number {
             Some(number) => number,
             None => {
@@ -200,4 +209,23 @@ fn snapshot<'a>(sample: &SampleRecord, time: u64, stack: &'a [u8]) -> Option<Sna
     }
     let pc = chain(sample, PERF_CONTEXT_USER).next().or(sample.ip.filter(|_| sample.cpu_mode == CpuMode::User))?;
     Some(Snapshot { time, pc, registers: [0; 16], stack: &[] })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::Collected;
+    use super::*;
+
+    #[test]
+    fn a_file_that_perf_did_not_finish_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, logs) = (folder.path().join("perf.data"), Logs::find(folder.path()).unwrap());
+        let with_data_size =
+            |size: u64| [&b"PERFILE2"[..], &[0; 32], &104u64.to_ne_bytes(), &size.to_ne_bytes(), &[0xff; 200]].concat();
+        for bytes in [Vec::new(), with_data_size(0), with_data_size(999), with_data_size(u64::MAX)] {
+            std::fs::write(&path, bytes).unwrap();
+            let error = resolve(&path, &logs, Catalogue::new(&mut Collected::default())).unwrap_err();
+            assert!(error.to_string().ends_with("perf.data is damaged, or perf did not finish it; record again"));
+        }
+    }
 }

@@ -132,3 +132,52 @@ fn leave_native(library: &Library, linked: u64, here: Position, snapshot: &Snaps
         Ok(None) | Err(_) => Step::Lost,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::history::History;
+    use super::super::testing::{Collected, Log};
+    use super::*;
+
+    const STACK: u64 = 0x7000;
+
+    /// Region N lies at N * 0x100, and is named by its number. `fp` is 0x7010, r13 0x7008, and rax 0x201.
+    fn walk(rules: &[Rule], pc: u64, words: &[u64]) -> String {
+        let stub = |log: Log, (number, rule): (u64, &Rule)| log.stub(1, number * 0x100, &number.to_string(), *rule);
+        let mut history = History::default();
+        history.add_log(&(1..).zip(rules).fold(Log::opened(1), stub).0).unwrap();
+        let mut registers = [0; 16];
+        (registers[SP], registers[FP], registers[13], registers[0]) = (STACK, STACK + 16, STACK + 8, 0x201);
+        let stack: Vec<u8> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
+        let (snapshot, mut sink, mut frames) =
+            (Snapshot { time: 2, pc, registers, stack: &stack }, Collected::default(), Vec::new());
+        Walker::default()
+            .walk(&Process::new(7, history), &snapshot, &mut Catalogue::new(&mut sink), &mut frames)
+            .unwrap();
+        sink.names(&frames)
+    }
+
+    #[test]
+    fn each_rule_finds_the_caller_even_of_a_call_at_the_end_of_a_region() {
+        let saved = Rule::Sized { size: 16, fp_saved: true };
+        let rules = [saved, Rule::Interpreter, Rule::FRAMELESS, Rule::FramePointer, Rule::Unknown];
+        let words = [0x7018, 0x300, 0x7030, 0x7038, 0x301, 0, 0x401, 0, 0x501];
+        assert_eq!(walk(&rules, 0x100, &words), "1;2;3;4;5;[incomplete]");
+    }
+
+    #[test]
+    fn registers_count_only_in_the_sampled_frame() {
+        let (r13, rax) = (Register(13), Register(0));
+        for rule in [Rule::SpInRegister { sp: r13, pc_at: 0 }, Rule::InRegisters { sp: r13, pc: rax }] {
+            assert_eq!(walk(&[rule, Rule::FRAMELESS, rule], 0x100, &[0x201, 0x301, 0x201]), "1;2;3;[incomplete]");
+        }
+    }
+
+    #[test]
+    fn a_walk_that_goes_astray_ends_without_invented_frames() {
+        assert_eq!(walk(&[Rule::FRAMELESS], 0x100, &[0xdead, 0]), "1;[incomplete]");
+        assert_eq!(walk(&[Rule::FRAMELESS], 0x100, &[0x101]), "1;1;[incomplete]");
+        assert_eq!(walk(&[Rule::FramePointer], 0x100, &[0, 0, 0x7010, 0x101]), "1;1;[incomplete]");
+        assert_eq!(walk(&[], 0x100, &[]), "[unknown];[incomplete]");
+    }
+}
