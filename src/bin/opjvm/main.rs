@@ -2,6 +2,7 @@
 
 mod attach;
 mod clean;
+mod doctor;
 mod dump;
 mod inspect;
 mod library;
@@ -39,6 +40,7 @@ enum Command {
     Mirror(attach::Mirror),
     Inspect(inspect::Inspect),
     Clean(clean::Clean),
+    Doctor(doctor::Doctor),
     AgentPath(library::AgentPath),
     Completions(manual::Completions),
     ManPages(manual::ManPages),
@@ -57,6 +59,7 @@ fn main() -> ExitCode {
         Command::Mirror(mirror) => mirror.run(),
         Command::Inspect(inspect) => inspect.run(),
         Command::Clean(clean) => clean.run(),
+        Command::Doctor(doctor) => doctor.run(),
         Command::AgentPath(agent_path) => agent_path.run(),
         Command::Completions(completions) => completions.run(Cli::command()),
         Command::ManPages(pages) => pages.run(Cli::command()),
