@@ -48,10 +48,14 @@ impl Detach {
 }
 
 fn request(pid: u32, options: &str) -> Result<ExitCode> {
-    let reply = Target::find(pid)?.load(options)?;
+    let target = Target::find(pid)?;
+    let reply = target.load(options)?;
     let groups: [(&str, &[Output]); 3] =
         [("opened", &reply.opened), ("closed", &reply.closed), ("still open", &reply.kept)];
     terminal::print(|out| {
+        if target.own_pid() != pid {
+            writeln!(out, "process {pid} is process {} in its own namespace", target.own_pid())?;
+        }
         for (state, outputs) in groups {
             for (kind, file) in outputs {
                 write!(out, "{}: {state}", kind.name())?;

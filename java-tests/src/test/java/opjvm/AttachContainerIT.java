@@ -87,6 +87,7 @@ class AttachContainerIT {
             assertFalse(Files.exists(Path.of("/proc/" + jvm.pid + "/root" + Layout.agent())));
             String opened = Command.opjvm("attach", jvm.pid, "--options", "output=oprofile+jitdump+perfmap,dir=/tmp")
                     .env(Map.of("JITDUMPDIR", "/tmp")).run().succeeded().stdout();
+            Expect.contains(opened, "is process 1 in its own namespace");
             jvm.child.send("work");
             for (OutputFile file : files) {
                 Expect.contains(opened, "opened " + file.path(jvm.pid) + "\n");
