@@ -1,0 +1,100 @@
+//! Times `opjvm report` on a million generated samples, and prints the table of `docs/reports.md`.
+
+// The tool has no library, so the benchmark takes in the module that writes its input.
+#[allow(dead_code, unused_imports)]
+#[path = "../src/bin/opjvm/profile/mod.rs"]
+mod profile;
+
+use anyhow::{Result, ensure};
+use oprofile_jvmti::code::{Compiler, Tier};
+use profile::{Frame, Kind, Sample, Sink, Thread, store};
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+const SAMPLES: u64 = 1_000_000;
+const THREADS: u64 = 16;
+const METHODS: u64 = 20_000;
+/// A method's frames differ in line and kind.
+const FRAMES_OF_METHOD: u64 = 4;
+const DEPTHS: std::ops::RangeInclusive<u64> = 30..=70;
+/// In 100 calls, how many go to a callee other than the usual one. The second makes nearly every stack distinct.
+const DETOURS: [u64; 2] = [3, 20];
+const FORMATS: [&str; 5] = ["text", "json", "folded", "svg", "firefox"];
+
+fn main() -> Result<()> {
+    println!("| distinct stacks | samples.bin | {} |\n|{}", FORMATS.join(" | "), "---|".repeat(FORMATS.len() + 2));
+    for detours in DETOURS {
+        let folder = tempfile::tempdir()?;
+        let distinct = generate(folder.path(), detours)?;
+        let size = fs::metadata(folder.path().join("samples.bin"))?.len() >> 20;
+        let cells = FORMATS.iter().map(|format| measure(folder.path(), format)).collect::<Result<Vec<_>>>()?;
+        println!("| {} | {size} MiB | {} |", indicatif::HumanCount(distinct), cells.join(" | "));
+    }
+    Ok(())
+}
+
+/// SplitMix64's finaliser: the same numbers on each run.
+fn scramble(seed: u64) -> u64 {
+    let seed = seed.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let seed = (seed ^ seed >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let seed = (seed ^ seed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    seed ^ seed >> 31
+}
+
+/// Each stack is a random walk down one call graph. Returns how many are distinct.
+fn generate(folder: &Path, detours: u64) -> Result<u64> {
+    let manifest = r#"{"version": 1, "profiler": "perf", "frequency": 1000, "command": ["java"]}"#;
+    fs::write(folder.join("recording.json"), manifest)?;
+    let mut writer = store::Writer::new(File::create(folder.join("samples.bin"))?)?;
+    for thread in 0..THREADS as u32 {
+        writer.thread(Thread { pid: 1, tid: 2 + thread, name: format!("worker-{thread}") })?;
+    }
+    (0..METHODS * FRAMES_OF_METHOD).try_for_each(|number| writer.frame(frame(number)))?;
+
+    let (mut stack, mut distinct) = (Vec::new(), HashSet::new());
+    let mut random = (0..).map(scramble);
+    let mut below = |limit| random.next().unwrap_or_default() % limit;
+    for number in 0..SAMPLES {
+        stack.clear();
+        let (mut method, mut digest) = (0, 0);
+        for _ in 0..DEPTHS.start() + below(DEPTHS.count() as u64) {
+            let call = if below(100) < detours { 1 + below(FRAMES_OF_METHOD - 1) } else { 0 };
+            let frame = method * FRAMES_OF_METHOD + call;
+            stack.push(frame as u32);
+            (method, digest) = (scramble(frame) % METHODS, scramble(digest ^ frame));
+        }
+        distinct.insert(digest);
+        let time = Some(number * 1_000_000 / THREADS);
+        writer.sample(Sample { thread: (number % THREADS) as u32, time, count: 1, stack: &stack })?;
+    }
+    writer.finish()?;
+    Ok(distinct.len() as u64)
+}
+
+fn frame(number: u64) -> Frame {
+    let (method, call) = (number / FRAMES_OF_METHOD, number % FRAMES_OF_METHOD);
+    let tier = Some(Tier { compiler: if call == 3 { Compiler::C1 } else { Compiler::C2 }, is_osr: false });
+    let class = format!("org.example.service.module{}.RequestHandler{}", method / 500, method / 10);
+    Frame {
+        kind: if method % 2 == 0 { Kind::Compiled(tier) } else { Kind::Inlined(tier) },
+        name: format!("{class}.process{}", method % 10),
+        parameters: "(String, int)".into(),
+        file: class.replace('.', "/") + ".java",
+        line: (10 + method % 10 * 20 + call) as u32,
+    }
+}
+
+/// CPU time and peak memory, which only `wait4` gives for one child. `report` has one thread and waits for nothing.
+#[allow(unsafe_code)]
+fn measure(folder: &Path, format: &str) -> Result<String> {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_opjvm"));
+    let pid = command.arg("report").arg(folder).args(["--format", format]).stdout(Stdio::null()).spawn()?.id() as i32;
+    let (mut status, mut usage) = (0, std::mem::MaybeUninit::<libc::rusage>::zeroed());
+    // SAFETY: both pointers are to live locals, and zeroes are a valid `rusage`.
+    let (waited, usage) = unsafe { (libc::wait4(pid, &mut status, 0, usage.as_mut_ptr()), usage.assume_init()) };
+    ensure!(waited == pid && status == 0, "opjvm report --format {format} failed");
+    let seconds: f64 = [usage.ru_utime, usage.ru_stime].iter().map(|t| t.tv_sec as f64 + t.tv_usec as f64 / 1e6).sum();
+    Ok(format!("{seconds:.1} s, {} MiB", usage.ru_maxrss >> 10))
+}
