@@ -146,6 +146,21 @@ class RecordIT {
     }
 
     @Test
+    void withoutTheRightToSampleTheKernelUserCodeIsSampled() throws IOException {
+        Recorder recorder = Recorder.withPerf();
+        assumeTrue(Files.readAllLines(Path.of("/proc/sys/kernel/perf_event_paranoid")).get(0).equals("2"),
+                "kernel.perf_event_paranoid is not 2");
+        List<String> powerless = System.getProperty("user.name").equals("root")
+                ? List.of("setpriv", "--bounding-set=-all", "--inh-caps=-all") : List.of("env");
+        assumeTrue(Command.of("env", powerless, "true").run().exit() == 0, "capabilities cannot be dropped");
+        try (Child child = recorder.under(powerless, "--", busy().words()).start()) {
+            child.expect("ready");
+            Expect.contains(child.finish().succeeded().stderr(), ":u) at 999 Hz, in user code only");
+        }
+        Expect.atLeast(20, samples(folded(recorder.recording()), SPIN), "samples in Busy.spin");
+    }
+
+    @Test
     void aStartThatFailsLeavesNothingAndOverwritesNothing() throws IOException {
         Recorder recorder = Recorder.withPerf();
         refused(recorder, 2, "true ran no JVM", "--", "true");

@@ -2,6 +2,7 @@ package opjvm;
 
 import static opjvm.harness.Recorder.names;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -26,17 +27,19 @@ class RecordOperfIT {
     void withoutPerfOperfGivesInlinedFramesAndSparesOtherDumps() throws Exception {
         Recorder recorder = Recorder.withOperf();
         Path programs = Scratch.folder("path");
-        for (String name : List.of("operf", "ophelp", "opreport")) {
+        for (String name : List.of("operf", "ophelp", "rm")) {
             Files.createSymbolicLink(programs.resolve(name), Programs.require(name));
         }
         recorder.environment.put("PATH", programs.toString());
         try (Jvm finished = Launch.of("probe.Hello").start()) {
             finished.finish();
-            List<String> dumps = names(Layout.DUMP_FOLDER);
             Result result = recorder.record("-o", "a b", "--", RecordIT.hot().words()).run().succeeded();
             Expect.contains(result.stderr(), "perf is not on PATH");
             Expect.contains(result.stderr(), "with operf, sampling ");
-            assertEquals(dumps, names(Layout.DUMP_FOLDER));
+            Expect.contains(result.stderr(), "threads: java");
+            assertEquals(1, Files.getAttribute(Layout.dumpOf(finished.pid()), "unix:nlink"));
+            String pid = names(recorder.folder.resolve("a b")).get(0).replaceAll("\\D", "");
+            assertFalse(Files.exists(Layout.dumpOf(Long.parseLong(pid))));
         }
         assertEquals(List.of("a b"), names(recorder.folder));
         RecordIT.assertMixIsAboveOuter(Files.move(recorder.folder.resolve("a b"), recorder.folder.resolve("moved")));

@@ -117,7 +117,9 @@ impl Sampler {
     pub fn stop(mut self) -> Result<()> {
         let _spinner = progress::spinner("Saving the samples");
         if !self.end()? {
-            bail!("{} failed, so samples may be missing: {}", name(self.profiler), gist(&self.messages()));
+            let messages = self.messages();
+            let last = messages.trim_ascii_end().rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+            bail!("{} failed, so samples may be missing: {}", name(self.profiler), gist(last));
         }
         Ok(())
     }

@@ -72,7 +72,8 @@ pub fn command(plan: &Plan, pid: u32, folder: &Path) -> Result<Command> {
     fs::create_dir(&session).with_context(|| format!("cannot make {}", session.display()))?;
     let mut command = gate::tied("operf");
     command.args(["--session-dir", OPERF_SESSION, "--events", &plan.event]).args(resolve::operf_arguments());
-    command.args(["--pid", &pid.to_string()]);
+    // Converting as it goes, operf blocks or dies at the first new thread of a process that it has joined.
+    command.args(["--lazy-conversion", "--pid", &pid.to_string()]);
     if !plan.uses_clock {
         command.env_remove("LD_PRELOAD");
     }
