@@ -98,7 +98,8 @@ class RecordIT {
     @Test
     void ctrlCOnATerminalEndsTheProgramAndStillGivesAReport() {
         Recorder recorder = Recorder.withPerf();
-        assumeTrue(Command.of("env", "script", "-qec", "true", "/dev/null").run().exit() == 0, "script gives no terminal");
+        assumeTrue(Command.of("env", "script", "-qec", "true", "/dev/null").run().exit() == 0,
+                "script gives no terminal");
         String words = String.join("' '", busy().words().stream().map(Object::toString).toList());
         String line = "exec env --default-signal=INT '" + Layout.opjvm() + "' record -- '" + words + "'";
         recorder.environment.put("TERM", "xterm");

@@ -158,7 +158,10 @@ fn kernel_setting(name: &str) -> Option<i32> {
 fn attempt(command: &mut Command, package: &str) -> Result<Output, String> {
     let program = command.get_program().display().to_string();
     command.stdin(Stdio::null()).output().map_err(|cause| match cause.kind() {
-        io::ErrorKind::NotFound => format!("{program} is not on PATH; install {package}"),
+        // The second is what a search ends with if PATH has a folder that this user may not read.
+        io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => {
+            format!("{program} is not on PATH; install {package}")
+        }
         _ => format!("{program} cannot be run: {cause}; reinstall {package}"),
     })
 }

@@ -12,10 +12,10 @@ use std::sync::LazyLock;
 
 const PACKAGE: &str = "the package linux-perf (Debian), linux-tools-generic (Ubuntu) or perf";
 
-/// Newer releases do, on a thread that takes a second to end.
-static WATCHES_BPF: LazyLock<bool> = LazyLock::new(|| {
+/// Tells which flags this release has.
+static HELP: LazyLock<String> = LazyLock::new(|| {
     let help = attempt(perf().args(["record", "-h"]), PACKAGE);
-    help.is_ok_and(|help| String::from_utf8_lossy(&[help.stdout, help.stderr].concat()).contains("--no-bpf-event"))
+    help.map(|help| String::from_utf8_lossy(&[help.stdout, help.stderr].concat()).into_owned()).unwrap_or_default()
 });
 
 pub fn plan(frequency: u32) -> Result<Plan, String> {
@@ -63,9 +63,10 @@ fn record(plan: &Plan) -> Command {
     let mut command = perf();
     command.args(["record", "-e", &plan.event, "-F", &plan.frequency.to_string()]);
     command.args(resolve::perf_arguments());
-    if *WATCHES_BPF {
-        command.arg("--no-bpf-event");
-    }
+    // perf watches BPF on a thread that takes a second to end. Newer kernels refuse an event that asks for their
+    // call chains without the right to them, even if it samples only user code.
+    let wanted = [Some("--no-bpf-event"), (!plan.sees_kernel).then_some("--user-callchains")];
+    command.args(wanted.into_iter().flatten().filter(|flag| HELP.contains(flag)));
     command
 }
 
