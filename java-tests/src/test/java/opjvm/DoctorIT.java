@@ -1,0 +1,121 @@
+package opjvm;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import opjvm.harness.Command;
+import opjvm.harness.Expect;
+import opjvm.harness.Jdk;
+import opjvm.harness.Layout;
+import opjvm.harness.OnOneJdk;
+import opjvm.harness.PrivateTmp;
+import opjvm.harness.Programs;
+import opjvm.harness.Result;
+import opjvm.harness.Scratch;
+import org.junit.jupiter.api.Test;
+
+/** {@code opjvm doctor}, on this machine and on ones with something wrong. */
+@OnOneJdk
+class DoctorIT {
+    private static final List<String> SUBJECTS = List.of("agent library", "JDK", "perf", "perf permissions",
+            "kernel symbols", "hardware counters", "jitdump folder", "operf", "libopagent", "oprofile account",
+            "OProfile's folder", "gprofng");
+    private static final String PATH = "PATH=" + Jdk.HOME.resolve("bin") + ":" + System.getenv("PATH");
+    private static final String FOLDER = "OProfile's folder";
+
+    @Test
+    void itAgreesWithTheMachineAndChangesNothing() throws IOException {
+        Path perf = Programs.require("perf");
+        boolean perfWorks = Command.of(perf, "record", "-N", "-e", "cpu-clock", "true").run().exit() == 0;
+        try (PrivateTmp tmp = PrivateTmp.mount()) {
+            // operf would delete this dump, and the agent in the options would make another.
+            tmp.shell("mkdir -p /tmp/home " + Layout.DUMP_FOLDER + "; touch " + Layout.dumpOf(4194305));
+            String listing = "find /tmp -xdev ! -type d -printf '%p %m %s %T@\\n' -o -printf '%p %m\\n' | sort";
+            String before = tmp.shell(listing);
+            Result result = tmp.command("env", "-C", "/tmp/home", "HOME=/tmp/home", PATH,
+                    "JAVA_TOOL_OPTIONS=-agentpath:" + Layout.agent(), Layout.opjvm(), "doctor").run();
+            assertEquals(before, tmp.shell(listing));
+
+            SUBJECTS.forEach(subject -> finding(result, subject));
+            Expect.contains(fine(result, "JDK"), Jdk.HOME.toRealPath().toString());
+            assertEquals(Layout.DUMP_FOLDER.toString(), fine(result, FOLDER));
+            assertEquals(Command.of("id", "oprofile").run().exit() == 0, isFine(result, "oprofile account"));
+            assertEquals(perfWorks, isFine(result, "perf"), result::toString);
+            if (perfWorks) {
+                Expect.contains(result.succeeded().stdout(), "opjvm record is ready, and will use perf.");
+            }
+        }
+    }
+
+    @Test
+    void eachMissingProgramHasItsCure() {
+        String empty = Scratch.folder("empty").toString();
+        Result bare = Command.opjvm("doctor").env(Map.of("PATH", empty, "JAVA_HOME", empty)).run();
+        assertEquals(1, bare.exit(), bare::toString);
+        for (String program : List.of("JDK", "perf", "operf", "gprofng")) {
+            Expect.contains(cure(bare, program).toLowerCase(), "install");
+        }
+        Expect.contains(bare.stdout(), "First cure the JDK.");
+
+        Result javaOnly = Command.opjvm("doctor").env(Map.of("PATH", empty, "JAVA_HOME", Jdk.HOME.toString())).run();
+        assertEquals(1, javaOnly.exit(), javaOnly::toString);
+        Expect.contains(javaOnly.stdout(), "First cure perf or operf");
+    }
+
+    @Test
+    void theCuresForOprofilesFolderWork() {
+        try (PrivateTmp tmp = PrivateTmp.mount()) {
+            for (String fault : List.of("ln -s /nowhere /tmp/.oprofile", "mkdir -m 755 /tmp/.oprofile",
+                    "mkdir -m 777 /tmp/.oprofile/jitdump", "chown 54322 /tmp/.oprofile")) {
+                tmp.shell(fault);
+                tmp.shell(cure(asUser(tmp, "/tmp"), FOLDER).replace("sudo ", ""));
+                fine(asUser(tmp, "/tmp"), FOLDER);
+            }
+        }
+    }
+
+    @Test
+    void aJitdumpFolderMustExistHaveRoomAndAllowCode() {
+        try (PrivateTmp tmp = PrivateTmp.mount()) {
+            tmp.shell("mkdir /tmp/noexec /tmp/full; mount -t tmpfs -o noexec tmpfs /tmp/noexec;"
+                    + "mount -t tmpfs -o size=64k tmpfs /tmp/full; cat /dev/zero >/tmp/full/filler || true");
+            Map.of("/tmp/missing", "create the folder", "/tmp/noexec", "JITDUMPDIR", "/tmp/full", "free some space")
+                    .forEach((folder, cure) -> Expect.contains(cure(asUser(tmp, folder), "jitdump folder"), cure));
+        }
+    }
+
+    /** With no programs on PATH, which is quick. */
+    private static Result asUser(PrivateTmp tmp, String jitdumpFolder) {
+        return tmp.command("setpriv", "--reuid", 54321, "--regid", 54321, "--clear-groups", "env", "-i",
+                "PATH=/nowhere", "JITDUMPDIR=" + jitdumpFolder, Layout.opjvm(), "doctor").run();
+    }
+
+    /** A problem without a cure does not match. */
+    private static Matcher finding(Result result, String subject) {
+        String name = Pattern.quote(String.format("%-18s ", subject));
+        Matcher lines = Pattern.compile("(?m)^(?:ok +" + name + "(?<detail>.+)|problem +" + name
+                + ".+\n +cure: (?<cure>.+))").matcher(result.stdout());
+        assertTrue(lines.find(), () -> "nothing on " + subject + " in " + result);
+        return lines;
+    }
+
+    private static boolean isFine(Result result, String subject) {
+        return finding(result, subject).group("detail") != null;
+    }
+
+    private static String fine(Result result, String subject) {
+        assertTrue(isFine(result, subject), result::toString);
+        return finding(result, subject).group("detail");
+    }
+
+    private static String cure(Result result, String subject) {
+        assertTrue(!isFine(result, subject), result::toString);
+        return finding(result, subject).group("cure");
+    }
+}
