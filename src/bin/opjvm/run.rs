@@ -63,7 +63,7 @@ pub fn tool_options(library: &Path, options: &str) -> Result<OsString> {
     Ok(variable)
 }
 
-/// A daemon that is running has no agent, and one that started now would keep it. The user's own choice comes later, and wins.
+/// A running daemon has no agent, and a new one would keep it. The user's own choice comes later, and wins.
 pub fn gradle_options() -> OsString {
     let mut options = OsString::from("-Dorg.gradle.daemon=false");
     if let Some(own) = env::var_os("GRADLE_OPTS") {

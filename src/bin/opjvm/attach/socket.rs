@@ -103,7 +103,7 @@ pub fn exchange(mut stream: UnixStream, request: &[u8]) -> io::Result<String> {
     }
 }
 
-/// An answer is the command's status, then the agent's or a message. JDK 21 and later give status 0 even with a message.
+/// An answer is the command's status, then the agent's or a message. From JDK 21 a message may follow status 0.
 pub fn check_answer(answer: &str) -> Result<()> {
     let Some((status, rest)) = answer.split_once('\n') else { bail!("it hung up: run opjvm as its user and group") };
     let rest = rest.trim();

@@ -109,7 +109,8 @@ class AttachCommandIT {
     @Test
     @OnOneJdk
     void anotherProgramIsNotSignalledEvenIfItCatchesTheSignal() {
-        try (Child shell = Command.of("sh", "-c", "trap 'echo signalled' QUIT; echo ready; read line; echo end").start()) {
+        try (Child shell = Command.of("sh", "-c", "trap 'echo signalled' QUIT; echo ready; read line; echo end")
+                .start()) {
             shell.expect("ready");
             Expect.contains(refused("attach", shell.pid()), "is not a JVM");
             Expect.contains(refused("detach", shell.pid()), "is not a JVM");

@@ -47,9 +47,11 @@ class AttachContainerIT {
             boolean started = false;
             try {
                 List<Object> unshare = List.of("unshare", "--pid", "--fork", "--kill-child", "--mount-proc");
-                assumeTrue(tmp.command(unshare, user, "test", "-r", Jdk.tool("java"), "-a", "-r", Layout.workloadClasses())
+                assumeTrue(tmp.command(unshare, user, "test", "-r", Jdk.tool("java"), "-a", "-r",
+                        Layout.workloadClasses())
                         .run().exit() == 0, "needs a PID namespace, and a user who can read the JDK and the workloads");
-                Child child = tmp.command(unshare, "sh", "-ec", "[ ! -d \"$0\" ] || mount -t tmpfs tmpfs \"$0\"; exec \"$@\"",
+                Child child = tmp.command(unshare, "sh", "-ec",
+                        "[ ! -d \"$0\" ] || mount -t tmpfs tmpfs \"$0\"; exec \"$@\"",
                         Layout.agent().getParent(), user, launch.words()).start();
                 ProcessHandle parent = ProcessHandle.of(child.pid()).orElseThrow();
                 Await.until(() -> parent.children().anyMatch(jvm -> jvm.info().command().orElse("").endsWith("/java")),
@@ -74,7 +76,8 @@ class AttachContainerIT {
             child.close();
             tmp.close();
             for (OutputFile file : List.of(DUMP, PerfFile.JITDUMP, PerfFile.PERFMAP)) {
-                Io.call(() -> Files.deleteIfExists(file.path(pid)) | Files.deleteIfExists(Path.of(file.path(pid) + ".1")));
+                Io.call(() -> Files.deleteIfExists(file.path(pid))
+                        | Files.deleteIfExists(Path.of(file.path(pid) + ".1")));
             }
         }
     }
@@ -122,7 +125,8 @@ class AttachContainerIT {
         try (Container jvm = Container.start(List.of(), Launch.of("demo.Hot", 600_000).unattached())) {
             Await.until(() -> Command.opjvm("attach", jvm.pid, "--options", "output=perfmap").run().exit() == 0,
                     () -> "an attach");
-            Await.until(() -> Io.text(PerfFile.PERFMAP.path(jvm.pid)).contains(Workloads.HOT_OUTER), () -> "the hot method");
+            Await.until(() -> Io.text(PerfFile.PERFMAP.path(jvm.pid)).contains(Workloads.HOT_OUTER),
+                    () -> "the hot method");
             Command.of("perf", "record", "-e", "cpu-clock", "-N", "-B", "--no-bpf-event", "-o", data, "-p", jvm.pid,
                     "--", "sleep", "1").run().succeeded();
             jvm.child.close();
@@ -157,7 +161,8 @@ class AttachContainerIT {
         Path secret = Io.call(() -> Files.writeString(host.resolve("secret"), "the host's own"));
         try (Container jvm = Container.puppet(List.of(), Workloads.puppet().unattached())) {
             for (String name : List.of("/tmp/.attach_pid1", "/tmp/.java_pid1")) {
-                Path link = Io.call(() -> Files.createSymbolicLink(jvm.tmp.outside(Path.of(name)), host.resolve("new")));
+                Path link = Io.call(() -> Files.createSymbolicLink(jvm.tmp.outside(Path.of(name)),
+                        host.resolve("new")));
                 Expect.contains(refused("attach", jvm.pid), name, "is a symbolic link");
                 Io.call(() -> Files.deleteIfExists(link));
             }
@@ -178,16 +183,20 @@ class AttachContainerIT {
     @OnOneJdk
     void rootReachesAnotherUsersJvmAndAThirdUserDoesNot() {
         try (PrivateTmp tmp = PrivateTmp.mount()) {
-            assumeTrue(tmp.command(AS_USER, "test", "-r", Jdk.tool("java"), "-a", "-r", Layout.workloadClasses(), "-a", "-x",
+            assumeTrue(tmp.command(AS_USER, "test", "-r", Jdk.tool("java"), "-a", "-r", Layout.workloadClasses(), "-a",
+                    "-x",
                     Layout.opjvm()).run().exit() == 0, "other users cannot read the JDK, the workloads or the tool");
             tmp.shell("mkdir -m 700 /tmp/roots; cp " + Layout.opjvm() + " " + Layout.agent() + " /tmp/roots");
             try (Child jvm = tmp.command(AS_USER, Workloads.puppet().unattached().words()).start()) {
                 jvm.expect("ready");
-                Expect.contains(tmp.command("setpriv", "--reuid", USER + 1, Layout.opjvm(), "attach", jvm.pid()).run().stderr(),
+                Expect.contains(tmp.command("setpriv", "--reuid", USER + 1, Layout.opjvm(), "attach", jvm.pid()).run()
+                        .stderr(),
                         "belongs to user " + USER);
-                assertEquals("oprofile: opened " + DUMP.path(jvm.pid()), tmp.shell("/tmp/roots/opjvm attach " + jvm.pid()));
+                assertEquals("oprofile: opened " + DUMP.path(jvm.pid()),
+                        tmp.shell("/tmp/roots/opjvm attach " + jvm.pid()));
                 assertEquals("" + USER, tmp.shell("stat -c %u " + DUMP.path(jvm.pid())));
-                Expect.contains(tmp.command(AS_USER, Layout.opjvm(), "detach", jvm.pid()).run().succeeded().stdout(), "closed");
+                Expect.contains(tmp.command(AS_USER, Layout.opjvm(), "detach", jvm.pid()).run().succeeded().stdout(),
+                        "closed");
                 assertEquals("ready\n", jvm.finish().succeeded().stdout());
             }
         }

@@ -33,7 +33,8 @@ class RunCommandIT {
         Path home = Scratch.folder("it's a \"path\"");
         // Copied by another process: a file that this one has open for writing while it forks cannot be run.
         Command.of("cp", Layout.opjvm(), Layout.agent(), home).run().succeeded();
-        Result result = Command.of(home.resolve("opjvm"), "run", "--options", options + ",log=" + home + "/a log,debug", "--",
+        Result result = Command.of(home.resolve("opjvm"), "run", "--options", options + ",log=" + home + "/a log,debug",
+                "--",
                         "sh", "-c", "\"$@\" && \"$@\"", "sh",
                         Launch.of("probe.Hello").unattached().flags("-XshowSettings:properties").words())
                 .env(Map.of("JAVA_TOOL_OPTIONS", "-Dmine='a b'")).run().succeeded();
