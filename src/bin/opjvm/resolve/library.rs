@@ -3,6 +3,7 @@
 use super::catalogue::Catalogue;
 use super::symbols::{self, Symbol, Symbols};
 use crate::profile::Kind;
+use crate::terminal;
 use anyhow::Result;
 use framehop::x86_64::UnwinderX86_64;
 use framehop::{ExplicitModuleSectionInfo, Module, Unwinder};
@@ -33,6 +34,21 @@ impl Libraries {
             self.0.insert(file.clone(), Library::open(file, pid));
         }
         self.0.get_mut(file).expect("it was just put there")
+    }
+
+    /// One message for all the files that had samples and could not be read.
+    pub fn complain_of_missing(&self) {
+        let missing = self.0.iter().filter(|(_, library)| library.segments.is_empty());
+        let mut names: Vec<_> = missing.map(|(_, library)| &*library.name).collect();
+        names.sort_unstable();
+        names.dedup();
+        if !names.is_empty() {
+            terminal::complain(format_args!(
+                "cannot read {} any more, so functions there have no names and stacks may end there; \
+                 if the JVM is in a container, end the recording while it still runs",
+                names.join(", ")
+            ));
+        }
     }
 }
 

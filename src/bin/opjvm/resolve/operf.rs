@@ -90,6 +90,7 @@ pub fn resolve(session: &Path, logs: &Logs, mut catalogue: Catalogue) -> Result<
             }
         }
     }
+    libraries.complain_of_missing();
     Ok(())
 }
 

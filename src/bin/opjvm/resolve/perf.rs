@@ -37,6 +37,7 @@ pub fn resolve<'a>(path: &Path, logs: &'a Logs, catalogue: Catalogue<'a>) -> Res
             machine.follow(record.parse().with_context(damaged)?)?;
         }
     }
+    machine.walker.libraries.complain_of_missing();
     if machine.lost > 0 {
         terminal::complain(format_args!(
             "perf could not keep up, and lost {} of {} samples; lower --frequency, or raise `ulimit -l` for larger buffers",

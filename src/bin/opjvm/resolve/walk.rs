@@ -44,7 +44,7 @@ enum Step {
 
 #[derive(Default)]
 pub struct Walker {
-    libraries: Libraries,
+    pub libraries: Libraries,
     cache: CacheX86_64,
 }
 
