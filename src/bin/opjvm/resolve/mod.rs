@@ -24,10 +24,8 @@ use anyhow::Result;
 use catalogue::Catalogue;
 use history::Logs;
 
-/// The agent's outputs for a recording by operf. Its sample files are read directly, so no dump is converted.
-pub const OPERF_OUTPUTS: &str = "codelog";
-
 /// The flags of `operf` that [`resolve`] needs, besides the event, the session's folder and the target.
+/// Of the agent it needs only the code log.
 pub fn operf_arguments() -> Vec<String> {
     vec!["--separate-thread".into()]
 }

@@ -10,7 +10,9 @@ use crate::profile::{Sample, Thread};
 use crate::terminal;
 use anyhow::{Context, Result, ensure};
 use linux_perf_data::linux_perf_event_reader::constants::{PERF_CONTEXT_KERNEL, PERF_CONTEXT_MAX, PERF_CONTEXT_USER};
-use linux_perf_data::linux_perf_event_reader::{CpuMode, EventRecord, ForkOrExitRecord, Mmap2FileId, SampleRecord};
+use linux_perf_data::linux_perf_event_reader::{
+    CpuMode, EventRecord, ForkOrExitRecord, Mmap2FileId, SampleFormat, SampleRecord,
+};
 use linux_perf_data::{PerfFileReader, PerfFileRecord};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
@@ -36,6 +38,9 @@ pub fn resolve<'a>(path: &Path, logs: &'a Logs, catalogue: Catalogue<'a>) -> Res
         if let PerfFileRecord::EventRecord { record, .. } = record {
             machine.follow(record.parse().with_context(damaged)?)?;
         }
+    }
+    if !perf_file.event_attributes().iter().any(|event| event.attr.sample_format.contains(SampleFormat::CALLCHAIN)) {
+        terminal::complain("the kernel gave this user no stacks, so samples have no callers; run as root to get them");
     }
     machine.walker.libraries.complain_of_missing();
     if machine.lost > 0 {

@@ -1,8 +1,9 @@
 //! The flags of `perf record` that give samples which can be unwound and named.
 
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Resource, geteuid, getrlimit};
 use std::fs;
 use std::process::Command;
+use std::sync::LazyLock;
 
 /// The most that the kernel copies.
 const LARGEST_STACK_COPY: u64 = 65528;
@@ -16,17 +17,25 @@ const SMALLEST_BUFFER: u64 = 512 << 10;
 
 /// Those besides the event, the frequency, the output and the target.
 pub fn perf_arguments() -> Vec<String> {
+    static CHOSEN: LazyLock<Vec<String>> = LazyLock::new(choose);
+    CHOSEN.clone()
+}
+
+fn choose() -> Vec<String> {
     let buffer = buffer_size(lockable_bytes(), online_cpus());
     let stack_copy = LARGEST_STACK_COPY.min(buffer / FEWEST_SAMPLES_IN_BUFFER);
     let call_graph = if cfg!(target_arch = "x86_64") { format!("dwarf,{stack_copy}") } else { "fp".into() };
     let mut arguments = vec![
         "--clockid=monotonic".into(),
-        format!("--call-graph={call_graph}"),
         format!("--mmap-pages={}K", buffer >> 10),
         // Else perf reads all samples again when it ends, and copies libraries to ~/.debug.
         "--no-buildid".into(),
         "--no-buildid-cache".into(),
     ];
+    let call_graph = format!("--call-graph={call_graph}");
+    if geteuid().is_root() || perf_takes(&call_graph) {
+        arguments.push(call_graph);
+    }
     if perf_compresses() {
         arguments.push("--compression-level=1".into());
     }
@@ -54,6 +63,12 @@ fn lockable_bytes() -> u64 {
 fn online_cpus() -> u64 {
     let statistics = fs::read_to_string("/proc/stat").unwrap_or_default();
     statistics.lines().filter(|line| line.starts_with("cpu") && !line.starts_with("cpu ")).count().max(1) as u64
+}
+
+/// Some kernels let users sample, but refuse them call graphs.
+fn perf_takes(flag: &str) -> bool {
+    let trial = ["record", "--no-buildid", "--no-buildid-cache", "-e", "cpu-clock:u", flag, "-o", "/dev/null", "true"];
+    Command::new("perf").args(trial).env("PERF_CONFIG", "/dev/null").output().is_ok_and(|trial| trial.status.success())
 }
 
 fn perf_compresses() -> bool {
