@@ -32,7 +32,7 @@ class RecordIT {
 
     /** A fixed amount of work, so that a busy machine does not raise the share of the JVM's start. */
     static Launch hot() {
-        return Launch.compiling("demo.Hot", "outer", 1, 3000).flags("-XX:-TieredCompilation").unattached();
+        return Launch.compiling("demo.Hot", "outer", 1, 2000).flags("-XX:-TieredCompilation").unattached();
     }
 
     static Launch busy() {
@@ -63,7 +63,8 @@ class RecordIT {
     @Test
     void classesKeepTheirNamesWhereAddressesAreReused() {
         Recorder recorder = Recorder.withPerf();
-        recorder.record("--", Launch.of("demo.Churn", 600, 1_500_000).unattached()
+        // Each class runs for under 3 ms, so at the default frequency chance leaves some without a sample.
+        recorder.record("--frequency", 2999, "--", Launch.of("demo.Churn", 600, 1_500_000).unattached()
                 .flags("-Xbatch", "-XX:ReservedCodeCacheSize=8m").words()).run().succeeded();
         long named = Pattern.compile("demo\\.Gen\\d{6}\\.applyAsLong")
                 .matcher(String.join("\n", folded(recorder.recording()))).results().map(match -> match.group())

@@ -56,6 +56,8 @@ fn perf() -> Command {
     let mut command = Command::new("perf");
     // The user's ~/.perfconfig could change what is recorded, and a locale the spelling of numbers.
     command.env("PERF_CONFIG", "/dev/null").env("LC_ALL", "C").env("DEBUGINFOD_URLS", "");
+    // operf's shim would pass the clock off as cycles.
+    command.env_remove("LD_PRELOAD");
     command
 }
 
