@@ -14,11 +14,12 @@ use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 
 /// The format holds every sample and every node of each thread's call tree, and so must memory. This is roughly the
-/// most bytes that they may take, and the next three are what each takes.
-pub const ROOM: u64 = 320 << 20;
+/// most bytes that they may take, and the sizes below are what each takes.
+pub const ROOM: u64 = 160 << 20;
 const SAMPLE_SIZE: u64 = 50;
 const NODE_SIZE: u64 = 90;
 const FRAME_SIZE: u64 = 500;
+const STACK_SIZE: u64 = 70;
 const THREADS_SHOWN: usize = 10;
 
 pub struct Firefox {
@@ -72,8 +73,8 @@ struct Track {
     handle: ThreadHandle,
     samples: u64,
     frames: FxHashMap<(u32, Category), FrameHandle>,
-    /// The latest stack, as the recording's frames with their nodes. The next one mostly begins alike.
-    path: Vec<(u32, StackHandle)>,
+    /// A stack that comes again costs one look-up, instead of two for each frame.
+    stacks: FxHashMap<Box<[u32]>, Option<StackHandle>>,
     /// Handles rise, so a greater one is a new node.
     newest: Option<StackHandle>,
 }
@@ -99,7 +100,7 @@ impl Builder {
             let process = *process.or_insert_with(|| profile.add_process(&self.process_name, thread.pid, start));
             let handle = profile.add_thread(process, thread.tid, start, thread.pid == thread.tid);
             profile.set_thread_name(handle, &thread.name);
-            Track { handle, samples: 0, frames: FxHashMap::default(), path: Vec::new(), newest: None }
+            Track { handle, samples: 0, frames: FxHashMap::default(), stacks: FxHashMap::default(), newest: None }
         });
         // Samples without a time are laid end to end.
         let time = sample.time.unwrap_or(track.samples.saturating_mul(self.interval));
@@ -110,27 +111,29 @@ impl Builder {
             return;
         }
 
-        let shared = track.path.iter().zip(sample.stack).take_while(|((old, _), new)| old == *new).count();
-        track.path.truncate(shared);
-        for &frame in &sample.stack[shared..] {
-            let place = catalog.place(frame);
-            let handle = *track.frames.entry((place.method, place.category)).or_insert_with(|| {
-                self.size += FRAME_SIZE;
-                let info = frame_info(profile, catalog, place, self.categories[place.category as usize]);
-                profile.intern_frame(track.handle, info)
-            });
-            let node = profile.intern_stack(track.handle, track.path.last().map(|&(_, node)| node), handle);
-            if Some(node) > track.newest {
-                track.newest = Some(node);
-                self.size += NODE_SIZE;
+        let stack = track.stacks.get(sample.stack).copied().unwrap_or_else(|| {
+            let mut node = None;
+            for place in sample.stack.iter().map(|&frame| catalog.place(frame)) {
+                let frame = *track.frames.entry((place.method, place.category)).or_insert_with(|| {
+                    self.size += FRAME_SIZE;
+                    let info = frame_info(profile, catalog, place, self.categories[place.category as usize]);
+                    profile.intern_frame(track.handle, info)
+                });
+                node = Some(profile.intern_stack(track.handle, node, frame));
+                if node > track.newest {
+                    track.newest = node;
+                    self.size += NODE_SIZE;
+                }
             }
-            track.path.push((frame, node));
-        }
+            self.size += STACK_SIZE + size_of_val(sample.stack) as u64;
+            track.stacks.insert(sample.stack.into(), node);
+            node
+        });
         self.size += SAMPLE_SIZE;
         profile.add_sample(
             track.handle,
             Timestamp::from_nanos_since_reference(time),
-            track.path.last().map(|&(_, node)| node),
+            stack,
             CpuDelta::from_nanos(weight.saturating_mul(self.interval)),
             weight.try_into().unwrap_or(i32::MAX),
         );

@@ -22,6 +22,7 @@ const _: () = assert!(MOST_NODES <= 1 << (4 * DIGITS));
 /// The tooltip has the whole name.
 const LONGEST_NAME: usize = 170;
 const LONGEST_TITLE: usize = 90;
+const DEPTH_OF_A_SCREEN: usize = 45;
 const FONT_SIZE: usize = 12;
 const CHARACTER_WIDTH: f64 = 7.3;
 /// Where inferno puts the subtitle. The legend takes the place of an empty one.
@@ -112,5 +113,12 @@ fn legend(tree: &Tree) -> String {
         legend += &format!(r#"<text x="{text_x:.0}" y="{LEGEND_BASELINE}">{name}</text></g>"#);
         x = text_x + name.len() as f64 * CHARACTER_WIDTH + 12.0;
     }
-    legend + "</g>"
+    legend += "</g>";
+    if tree.nodes.iter().any(|node| node.depth > DEPTH_OF_A_SCREEN) {
+        // The top of a tall graph is a few thin spikes, so it opens at its foot, where the legend is repeated.
+        let lift = LEGEND_BASELINE + 3;
+        legend += &format!(r##"<svg y="100%" overflow="visible"><use xlink:href="#legend" y="-{lift}"/></svg>"##);
+        legend += r#"<script>addEventListener("load", () => setTimeout(() => scrollTo(0, 1e7)));</script>"#;
+    }
+    legend
 }
