@@ -4,20 +4,10 @@ use anyhow::Context;
 use serde::{Serialize, Serializer};
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, BufWriter, Write};
-use std::sync::atomic::{AtomicBool, Ordering};
-
-static STDOUT_IS_TAKEN: AtomicBool = AtomicBool::new(false);
-
-/// From now on [`print`] leaves standard output to another program.
-pub fn print_to_stderr() {
-    STDOUT_IS_TAKEN.store(true, Ordering::Relaxed);
-}
 
 /// Gives `write` a buffered standard output. A reader that has left (`| head`) is no error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
-    let is_taken = STDOUT_IS_TAKEN.load(Ordering::Relaxed);
-    let stream: Box<dyn Write> = if is_taken { Box::new(io::stderr().lock()) } else { Box::new(io::stdout().lock()) };
-    let mut out = BufWriter::new(stream);
+    let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),

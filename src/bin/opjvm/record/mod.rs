@@ -108,10 +108,7 @@ impl Record {
             let raw = recording.perf_data();
             fs::remove_file(&raw).with_context(|| format!("cannot remove {}", raw.display()))?;
         }
-        if self.pid.is_none() {
-            // Standard output is the command's.
-            terminal::print_to_stderr();
-        }
+        terminal::print(|out| writeln!(out))?;
         report::summarise(recording)
     }
 }

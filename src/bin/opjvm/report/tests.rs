@@ -185,6 +185,24 @@ fn the_flame_graph_merges_compilations_and_takes_the_largest_one_s_colour() {
 }
 
 #[test]
+fn a_run_of_interpreted_frames_is_drawn_as_one() {
+    let mut example = example();
+    example.frames.push(java(Kind::Interpreter, "Interpreter", "", 0));
+    example.samples = vec![(0, None, 1, vec![6, 6, 6, 3, 3, 6])];
+    let svg = example.render(Format::Svg);
+    let count = |name: &str| tooltips(&svg).iter().filter(|tooltip| tooltip.starts_with(name)).count();
+    assert_eq!((count("Interpreter"), count("a.B.mix")), (2, 2));
+}
+
+#[test]
+fn a_run_that_is_mostly_warm_up_says_how_to_look_past_it() {
+    let mut example = example();
+    assert!(!example.render(Format::Text).contains("--thread"));
+    example.samples.push((1, None, 70, vec![5]));
+    assert!(example.render(Format::Text).contains("The JIT compilers took 50%"));
+}
+
+#[test]
 fn frames_too_narrow_to_draw_still_count_in_their_callers() {
     let mut example = example();
     example.samples = vec![(0, None, 50_000, vec![0, 1]), (0, None, 1, vec![0, 4]), (0, None, 1, vec![5])];

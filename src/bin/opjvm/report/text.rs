@@ -35,7 +35,19 @@ pub fn write(out: &mut dyn Write, input: &Input, tables: &Tables, top: usize) ->
 
     writeln!(out)?;
     write_shares(out, "tiers:  ", &tables.tiers, tables.scan.kept)?;
-    write_shares(out, "threads:", &threads_by_name(tables), tables.scan.kept)
+    write_shares(out, "threads:", &threads_by_name(tables), tables.scan.kept)?;
+    write_warm_up_hint(out, tables)
+}
+
+/// In a short run the JIT's own functions crowd the program's out of the table.
+fn write_warm_up_hint(out: &mut dyn Write, tables: &Tables) -> io::Result<()> {
+    let name_of = |thread: u32| &tables.scan.catalog.threads[thread as usize].name;
+    let compiling = tables.threads.iter().filter(|&&(thread, _)| name_of(thread).contains(" CompilerThre"));
+    let share = percent(compiling.map(|&(_, count)| count).sum(), tables.scan.kept);
+    if (25.0..100.0).contains(&share) {
+        writeln!(out, "\nThe JIT compilers took {share:.0}%. To see one thread alone: opjvm report DIR --thread NAME")?;
+    }
+    Ok(())
 }
 
 /// Each row comes with its cell under `heading`, and its method.

@@ -33,7 +33,10 @@ impl Tree {
     pub fn collect(input: &Input) -> Result<Self> {
         let mut stacks = Stacks::default();
         let scan = input.scan(|catalog, sample| {
-            let places = sample.stack.iter().map(|&frame| catalog.place(frame));
+            // Interpreted methods have no names, so a tower of them would only push the rest off the screen.
+            let is_interpreted = |frame: u32| catalog.place(frame).category == Category::Interpreter;
+            let runs = sample.stack.chunk_by(move |&outer, &inner| is_interpreted(outer) && is_interpreted(inner));
+            let places = runs.map(|run| catalog.place(run[0]));
             let methods = places.clone().map(|place| place.method + 1);
             stacks.add(methods.chain([DIVIDER]).chain(places.map(|place| place.category as u32)), sample.count);
         })?;

@@ -51,7 +51,7 @@ class RecordIT {
         Recorder recorder = Recorder.withPerf();
         Result result = recorder.record("--", hot().words()).run().succeeded();
         Expect.contains(result.stderr(), "recording into opjvm-recording with perf, sampling ");
-        Expect.contains(result.stderr(), "demo.Mixer.mix");
+        Expect.contains(result.stdout(), "demo.Mixer.mix");
         assertFalse(result.stderr().contains("\033"), "progress without a terminal");
         assertEquals(List.of(), names(recorder.home));
         assertEquals(List.of("opjvm-recording"), names(recorder.folder));
@@ -86,7 +86,7 @@ class RecordIT {
             child.send("exit");
             Result result = child.finish();
             assertEquals(7, result.exit(), result::toString);
-            assertEquals("ready\nready\ndone work\n", result.stdout());
+            assertEquals(List.of("ready", "ready", "done work", ""), result.stdout().lines().limit(4).toList());
             Expect.contains(result.stderr(), "at 499 Hz");
         }
         assertEquals("mine", Files.readString(earlier));

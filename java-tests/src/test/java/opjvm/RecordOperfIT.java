@@ -36,7 +36,7 @@ class RecordOperfIT {
             Result result = recorder.record("-o", "a b", "--", RecordIT.hot().words()).run().succeeded();
             Expect.contains(result.stderr(), "perf is not on PATH");
             Expect.contains(result.stderr(), "with operf, sampling ");
-            Expect.contains(result.stderr(), "threads: java");
+            Expect.contains(result.stdout(), "threads: java");
             assertEquals(1, Files.getAttribute(Layout.dumpOf(finished.pid()), "unix:nlink"));
             String pid = names(recorder.folder.resolve("a b")).get(0).replaceAll("\\D", "");
             assertFalse(Files.exists(Layout.dumpOf(Long.parseLong(pid))));
