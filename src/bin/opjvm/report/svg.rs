@@ -9,7 +9,7 @@ use super::scan::Input;
 use super::tree::{MOST_NODES, Node, Tree};
 use super::words::{grouped, head, percent};
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
-use inferno::flamegraph::{self, FuncFrameAttrsMap, Options};
+use inferno::flamegraph::{self, Direction, FuncFrameAttrsMap, Options};
 use std::io::{self, Write};
 
 const START: char = '\u{1}';
@@ -22,7 +22,6 @@ const _: () = assert!(MOST_NODES <= 1 << (4 * DIGITS));
 /// The tooltip has the whole name.
 const LONGEST_NAME: usize = 170;
 const LONGEST_TITLE: usize = 90;
-const DEPTH_OF_A_SCREEN: usize = 45;
 const FONT_SIZE: usize = 12;
 const CHARACTER_WIDTH: f64 = 7.3;
 /// Where inferno puts the subtitle. The legend takes the place of an empty one.
@@ -48,6 +47,8 @@ pub fn write(out: &mut dyn Write, input: &Input, tree: &Tree) -> io::Result<()> 
     options.subtitle = Some(String::new());
     options.font_size = FONT_SIZE;
     options.name_type = String::new();
+    // Upright, a tall graph would open on a few thin spikes and nothing else.
+    options.direction = if tree.is_tall { Direction::Inverted } else { Direction::Straight };
     options.min_width = 0.0;
     options.bgcolors = Some(BackgroundColor::Flat(Color { r: 0xff, g: 0xff, b: 0xff }));
     options.palette_map = Some(&mut palette);
@@ -113,12 +114,5 @@ fn legend(tree: &Tree) -> String {
         legend += &format!(r#"<text x="{text_x:.0}" y="{LEGEND_BASELINE}">{name}</text></g>"#);
         x = text_x + name.len() as f64 * CHARACTER_WIDTH + 12.0;
     }
-    legend += "</g>";
-    if tree.nodes.iter().any(|node| node.depth > DEPTH_OF_A_SCREEN) {
-        // The top of a tall graph is a few thin spikes, so it opens at its foot, where the legend is repeated.
-        let lift = LEGEND_BASELINE + 3;
-        legend += &format!(r##"<svg y="100%" overflow="visible"><use xlink:href="#legend" y="-{lift}"/></svg>"##);
-        legend += r#"<script>addEventListener("load", () => setTimeout(() => scrollTo(0, 1e7)));</script>"#;
-    }
-    legend
+    legend + "</g>"
 }

@@ -203,6 +203,17 @@ fn a_run_that_is_mostly_warm_up_says_how_to_look_past_it() {
 }
 
 #[test]
+fn a_tall_graph_hangs_from_the_top_unless_only_a_hairline_is_tall() {
+    let hangs = |deep_samples| {
+        let mut example = example();
+        example.samples = vec![(0, None, 5000, vec![0, 1]), (0, None, deep_samples, vec![3; 80])];
+        let svg = example.render(Format::Svg);
+        (svg.contains("var inverted = true"), tooltips(&svg).len() > 80)
+    };
+    assert_eq!([hangs(2), hangs(500)], [(false, false), (true, true)]);
+}
+
+#[test]
 fn frames_too_narrow_to_draw_still_count_in_their_callers() {
     let mut example = example();
     example.samples = vec![(0, None, 50_000, vec![0, 1]), (0, None, 1, vec![0, 4]), (0, None, 1, vec![5])];

@@ -42,7 +42,7 @@ pub fn write(out: &mut dyn Write, input: &Input, tables: &Tables, top: usize) ->
 /// In a short run the JIT's own functions crowd the program's out of the table.
 fn write_warm_up_hint(out: &mut dyn Write, tables: &Tables) -> io::Result<()> {
     let name_of = |thread: u32| &tables.scan.catalog.threads[thread as usize].name;
-    let compiling = tables.threads.iter().filter(|&&(thread, _)| name_of(thread).contains(" CompilerThre"));
+    let compiling = tables.threads.iter().filter(|&&(thread, _)| name_of(thread).contains(" Compiler"));
     let share = percent(compiling.map(|&(_, count)| count).sum(), tables.scan.kept);
     if (25.0..100.0).contains(&share) {
         writeln!(out, "\nThe JIT compilers took {share:.0}%. To see one thread alone: opjvm report DIR --thread NAME")?;

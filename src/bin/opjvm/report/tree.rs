@@ -8,6 +8,9 @@ use std::cmp::Reverse;
 
 /// A node with less than this part of the samples is far narrower than a pixel.
 const NARROWEST: u64 = 10_000;
+/// And one with this part is about a pixel wide.
+const A_PIXEL: u64 = 1000;
+const DEPTH_OF_A_SCREEN: usize = 36;
 /// A browser slows down beyond this.
 pub const MOST_NODES: usize = 20_000;
 /// inferno takes each node with its whole path, so the sum of their depths decides its memory.
@@ -27,6 +30,8 @@ pub struct Tree {
     pub scan: Scan,
     /// The widest nodes. Each is followed by its descendants.
     pub nodes: Vec<Node>,
+    /// It does not fit a screen, even without its hairlines.
+    pub is_tall: bool,
 }
 
 impl Tree {
@@ -40,8 +45,10 @@ impl Tree {
             let methods = places.clone().map(|place| place.method + 1);
             stacks.add(methods.chain([DIVIDER]).chain(places.map(|place| place.category as u32)), sample.count);
         })?;
-        let nodes = widest(merge(stacks.into_sorted(), scan.kept.div_ceil(NARROWEST)));
-        Ok(Self { scan, nodes })
+        let mut nodes = widest(merge(stacks.into_sorted(), scan.kept.div_ceil(NARROWEST)));
+        let is_tall = nodes.iter().any(|node| node.depth > DEPTH_OF_A_SCREEN && node.mix.total() > scan.kept / A_PIXEL);
+        nodes.retain(|node| is_tall || node.depth <= DEPTH_OF_A_SCREEN);
+        Ok(Self { scan, nodes, is_tall })
     }
 }
 
