@@ -19,7 +19,7 @@ pub struct Folder {
     inbox: PathBuf,
     made_here: bool,
     kept: bool,
-    /// A JVM that outlives the recording passes the inbox's path on to its own JVMs, which cannot start without it.
+    /// A process that outlives the recording passes the inbox's path on to its JVMs, which cannot start without it.
     pub inbox_is_needed: bool,
 }
 
@@ -63,8 +63,9 @@ impl Folder {
         Ok(())
     }
 
-    pub fn keep(mut self) {
+    pub fn keep(mut self) -> PathBuf {
         self.kept = true;
+        self.path.clone()
     }
 
     /// By name, since the command may have put files of its own here.

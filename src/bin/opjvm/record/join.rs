@@ -35,10 +35,10 @@ pub fn record(session: &mut Session, pid: u32, target: &Target, duration: Option
         thread::sleep(TICK);
     }
     drop(progress);
-    if let Err(error) = sampler.stop() {
+    // Neither failure is a reason to throw the samples away.
+    for error in [sampler.stop(), log.copy_into(&session.folder, pid)].into_iter().filter_map(Result::err) {
         terminal::complain(format_args!("{error:#}"));
     }
-    log.copy_into(&session.folder, pid)?;
     Ok(command)
 }
 

@@ -13,7 +13,7 @@ use std::io::{self, IsTerminal};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Child;
-use std::{env, thread};
+use std::{env, fs, thread};
 
 pub struct Ending {
     /// As a shell gives it.
@@ -46,7 +46,8 @@ pub fn record(session: &mut Session, command: &[OsString]) -> Result<Ending> {
         let path = session.folder.path().display();
         format!("the full path of {path} has a comma or is not UTF-8, which agent options cannot hold; give -o another")
     })?;
-    let options = run::tool_options(&library::path()?, &format!("output=codelog,dir={inbox}"))?;
+    let agent_options = format!("output=codelog,dir={inbox}");
+    let options = run::tool_options(&library::path()?, &agent_options)?;
     session.folder.admit_other_users()?;
     let mut held = Held::spawn(command, &[("JAVA_TOOL_OPTIONS", options), ("GRADLE_OPTS", run::gradle_options())])?;
     let sampler = session.plan.start(held.child.id(), session.folder.path())?;
@@ -57,15 +58,21 @@ pub fn record(session: &mut Session, command: &[OsString]) -> Result<Ending> {
     let mut logs = Vec::new();
     let status = wait(session, &mut held.child, &mut logs)?;
     let stopped = sampler.stop();
-    logs::collect(&session.folder, &mut logs)?;
-    for survivor in logs.iter().filter(|log| log.is_being_written()) {
-        session.folder.inbox_is_needed = true;
-        join::close_log(survivor.pid);
-    }
-    if let Err(error) = stopped {
+    let collected = logs::collect(&session.folder, &mut logs);
+    let survivors: Vec<_> = logs.iter().filter(|log| log.is_being_written()).collect();
+    survivors.iter().for_each(|survivor| join::close_log(survivor.pid));
+    session.folder.inbox_is_needed = !survivors.is_empty() || is_in_an_environment(&agent_options);
+    for error in [stopped, collected].into_iter().filter_map(Result::err) {
         terminal::complain(format_args!("{error:#}"));
     }
     Ok(Ending { status, jvms: logs.len() })
+}
+
+/// Whether a process that has outlived the command could still start a JVM with these options.
+fn is_in_an_environment(options: &str) -> bool {
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let mut environments = processes.flat_map(|process| fs::read(process.path().join("environ")));
+    environments.any(|environment| memchr::memmem::find(&environment, options.as_bytes()).is_some())
 }
 
 /// The first signal is the command's to act on. A second one ends the recording without it.

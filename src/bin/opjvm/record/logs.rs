@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use oprofile_jvmti::format::codelog::log_name;
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -34,10 +35,21 @@ pub fn collect(folder: &Folder, into: &mut Vec<Log>) -> Result<()> {
         let pid = std::iter::once(own_pid).chain(known_inside_as(own_pid)).find(|&pid| holds(pid, &file));
         let log = Log { pid: pid.unwrap_or(own_pid), file };
         let place = folder.path().join(log_name(log.pid));
-        fs::rename(entry.path(), &place).with_context(|| format!("cannot make {}", place.display()))?;
+        set_aside(&place)
+            .and_then(|()| fs::rename(entry.path(), &place))
+            .with_context(|| format!("cannot make {}", place.display()))?;
         into.push(log);
     }
     Ok(())
+}
+
+/// A long build can give two JVMs one process id. The earlier log then becomes `NAME.N`, as a closed one does.
+fn set_aside(place: &Path) -> io::Result<()> {
+    let mut numbered = (1..).map(|number| place.with_extension(format!("log.{number}")));
+    match numbered.find(|path| !path.exists()) {
+        Some(free) if place.exists() => fs::rename(place, free),
+        _ => Ok(()),
+    }
 }
 
 /// The descriptor, in `/proc`, by which a JVM writes its log.
@@ -66,4 +78,21 @@ fn known_inside_as(own_pid: u32) -> impl Iterator<Item = u32> {
         let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
         ids.and_then(|ids| ids.split_whitespace().last()?.parse().ok()) == Some(own_pid)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_jvm_with_the_same_pid_keeps_the_first_one_s_log() {
+        let place = tempfile::tempdir().unwrap();
+        let folder = Folder::claim(Some(place.path())).unwrap();
+        for text in ["first", "second"] {
+            fs::write(folder.inbox().join("code-5000001.log"), text).unwrap();
+            collect(&folder, &mut Vec::new()).unwrap();
+        }
+        let read = |name| fs::read_to_string(place.path().join(name)).unwrap();
+        assert_eq!([read("code-5000001.log.1"), read("code-5000001.log")], ["first", "second"]);
+    }
 }

@@ -92,8 +92,7 @@ impl Record {
 
         let Session { folder, plan, signals } = session;
         let manifest = Manifest { profiler: plan.profiler, frequency: plan.frequency, command };
-        let recording = Recording::create(folder.path(), manifest)?;
-        folder.keep();
+        let recording = Recording::create(&folder.keep(), manifest)?;
         signals.release();
         Ok(self.report(&recording).map_or_else(|error| failed(error, status), |()| status.into()))
     }

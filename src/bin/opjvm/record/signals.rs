@@ -1,7 +1,7 @@
 //! While it samples, `record` outlives the signals that ask it to end, so that there is still a report.
 
 use rustix::process::Signal;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ pub struct Signals {
 
 pub struct Request {
     pub signal: Signal,
-    /// The terminal signals the whole process group, so the command has it already.
+    /// Ctrl-C goes to the whole process group, so the command has it already. A hang-up goes to the leader alone.
     pub from_terminal: bool,
 }
 
@@ -27,12 +27,15 @@ impl Signals {
         for signal in wanted.clone() {
             signal_hook::flag::register_conditional_default(signal, Arc::clone(&released))?;
         }
+        // Ctrl-\ asks the JVM for a thread dump. A handler, unlike SIG_IGN, is not passed on to the command.
+        signal_hook::flag::register(SIGQUIT, Arc::default())?;
         Ok(Self { caught: SignalsInfo::new(wanted)?, released })
     }
 
     pub fn take(&mut self) -> Option<Request> {
         let info = self.caught.pending().next()?;
-        Some(Request { signal: Signal::from_named_raw(info.si_signo)?, from_terminal: info.si_code == libc::SI_KERNEL })
+        let from_terminal = info.si_signo == SIGINT && info.si_code == libc::SI_KERNEL;
+        Some(Request { signal: Signal::from_named_raw(info.si_signo)?, from_terminal })
     }
 
     /// From now on they end this process.

@@ -13,9 +13,11 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.regex.Pattern;
+import opjvm.harness.Await;
 import opjvm.harness.Child;
 import opjvm.harness.Command;
 import opjvm.harness.Expect;
+import opjvm.harness.Io;
 import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.OnOneJdk;
@@ -113,6 +115,17 @@ class RecordIT {
             Expect.contains(result.stdout(), "Naming the samples");
         }
         Expect.atLeast(20, samples(folded(recorder.recording()), SPIN), "samples in Busy.spin");
+    }
+
+    @Test
+    void recordOutlivesSigquitAndAJvmThatStartsAfterItStillRuns() {
+        Recorder recorder = Recorder.withPerf();
+        String script = "kill -s QUIT $PPID; \"$@\" </dev/null;"
+                + " (until [ -e opjvm-recording/flamegraph.svg ]; do sleep 0.1; done; \"$@\"; echo $? >late) &";
+        recorder.record("--", "sh", "-c", script, "sh", Workloads.puppet().unattached().words()).run().succeeded();
+        Path late = recorder.folder.resolve("late");
+        Await.until(() -> Files.exists(late) && !Io.text(late).isEmpty(), () -> "the late JVM to end");
+        assertEquals("0\n", Io.text(late));
     }
 
     @Test
