@@ -104,11 +104,13 @@ fn carry_out(
     }
     let dormant = !options.stop && options.when == When::Profiling && !output::a_profiler_is_running();
     let mut opened = Vec::new();
-    if !dormant || options.debug {
+    if options.stop {
+        // A log that cannot be opened any more is no reason to keep running.
+        _ = logging::configure(&options).inspect_err(|cause| log::warn!("{cause}"));
+        stop(|kind| options.output.is_none() || output::wanted(&options).any(|named| named.kind == kind));
+    } else if !dormant || options.debug {
         let previous_logging = logging::configure(&options)?;
-        if options.stop {
-            stop(|kind| options.output.is_none() || output::wanted(&options).any(|named| named.kind == kind));
-        } else if dormant {
+        if dormant {
             log::debug!("no profiler is running: dormant until an attach");
         } else {
             opened = start(vm, callbacks, &options, occasion).inspect_err(|_| previous_logging.restore())?;
@@ -217,7 +219,7 @@ fn listen(vm: JavaVM, callbacks: &Callbacks) -> Result<&'static Jvm, jvm::Error>
 fn request_replay() {
     let replay = || connection().map(|connection| connection.jvm.replay_from_own_thread());
     if let Err(cause) = std::thread::Builder::new().name("opjvm-replay".into()).spawn(replay) {
-        log::debug!("no replay before shutdown: {cause}");
+        log::warn!("cannot catch up on the lost records before exit or stop: {cause}");
     }
 }
 
@@ -244,8 +246,10 @@ fn close(chosen: impl Fn(Kind) -> bool, end: fn(Box<dyn Output>, Instant)) {
         while must_wait() {
             std::thread::sleep(Duration::from_millis(5));
         }
+        let dropped = OUTPUTS.lock().dropped_loads();
         connection.jvm.replay();
-        if !must_wait() {
+        let fell_behind = OUTPUTS.lock().dropped_loads() != dropped || any_is(&[Health::Behind]);
+        if !fell_behind || Instant::now() >= deadline {
             break;
         }
     }

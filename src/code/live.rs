@@ -34,8 +34,8 @@ pub struct LiveTable {
 }
 
 impl LiveTable {
-    /// Whether a load says anything new. If it is the live event of a replayed region, that is noted here.
-    pub fn is_news(&mut self, identity: Identity, origin: Origin) -> bool {
+    /// Whether a load says anything new.
+    pub fn is_news(&self, identity: Identity, origin: Origin) -> bool {
         if identity.span.size == 0 {
             return false;
         }
@@ -44,12 +44,18 @@ impl LiveTable {
             // A replayed stub comes from a list made earlier. It may be a buffer that has since been freed,
             // a known stub with other bounds, or the blob around several: never a reason to retire anything.
             Origin::Replay => identity.method.is_some() && entry.identity != identity,
-            Origin::Live if entry.identity == identity && entry.origin == Origin::Replay => {
-                entry.origin = Origin::Live;
-                false
-            }
+            Origin::Live if entry.identity == identity && entry.origin == Origin::Replay => false,
             // The second live load of a method is another compilation, however alike the two look.
             Origin::Live => identity.method.is_some() || entry.identity != identity,
+        }
+    }
+
+    /// Call it once for a load that was no news: a replayed region has only one live event to come.
+    pub fn note_repeat(&mut self, identity: Identity, origin: Origin) {
+        if origin == Origin::Live
+            && let Some(entry) = self.by_start.get_mut(&identity.span.start).filter(|entry| entry.identity == identity)
+        {
+            entry.origin = Origin::Live;
         }
     }
 
@@ -88,8 +94,8 @@ impl LiveTable {
         spans
     }
 
-    fn last_overlap(&mut self, span: Span) -> Option<&mut Entry> {
-        let (_, entry) = self.by_start.range_mut(..span.end()).next_back()?;
+    fn last_overlap(&self, span: Span) -> Option<&Entry> {
+        let (_, entry) = self.by_start.range(..span.end()).next_back()?;
         (entry.identity.span.end() > span.start).then_some(entry)
     }
 }
@@ -116,15 +122,17 @@ mod tests {
     #[test]
     fn a_replay_and_its_live_event_are_one_load_but_two_live_events_are_two() {
         let mut table = table_with(method(100, 10, 1), Replay);
-        assert_eq!(
-            [Replay, Live, Replay, Live].map(|from| table.is_news(method(100, 10, 1), from)),
-            [false, false, false, true]
-        );
+        let news = [Replay, Live, Replay, Live].map(|origin| {
+            let is_news = table.is_news(method(100, 10, 1), origin);
+            table.note_repeat(method(100, 10, 1), origin);
+            is_news
+        });
+        assert_eq!(news, [false, false, false, true]);
     }
 
     #[test]
     fn a_replayed_stub_retires_nothing() {
-        let mut table = table_with(method(100, 10, 1), Live);
+        let table = table_with(method(100, 10, 1), Live);
         assert!(!table.is_news(stub(90, 50), Replay));
         assert!(table.is_news(stub(90, 10), Replay));
         assert!(table.is_news(stub(90, 50), Live));

@@ -180,7 +180,7 @@ impl Jvm {
             self.replay();
             Ok::<_, jni::errors::Error>(())
         });
-        replayed.unwrap_or_else(|cause| log::debug!("no replay: {cause}"));
+        replayed.unwrap_or_else(|cause| log::warn!("cannot catch up on the lost records before exit or stop: {cause}"));
     }
 
     /// What brought the stub event that this thread is handling.

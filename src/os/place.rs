@@ -101,15 +101,16 @@ impl Folder {
     /// A new file of mode 0600. An earlier process's file of that name is replaced if it is this user's, and one that
     /// this process closed is kept as `NAME.N`. Anything else is left alone.
     pub fn create(self, name: &str) -> Result<(File, Place), PlaceError> {
-        let place = Place { path: self.path.join(name), name: name.to_owned(), folder: self };
-        let failed = |cause| PlaceError::io(&place.path, cause);
+        let path = self.path.join(name);
+        let mut place = Place { path: path.clone(), name: name.to_owned(), folder: self, set_aside: None };
+        let failed = |cause| PlaceError::io(&path, cause);
         let mut made_here = MADE_HERE.lock();
         let identity = (place.folder.identity, name.to_owned());
         let ours = made_here.contains(&identity);
         match fs::statat(&place.folder, name, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(found) => match obstacle(&found) {
                 Some(what) => return Err(PlaceError::InTheWay { path: place.path, what }),
-                None if ours => place.set_aside().map_err(failed)?,
+                None if ours => place.set_aside = Some(place.set_aside().map_err(failed)?),
                 None => fs::unlinkat(&place.folder, name, AtFlags::empty()).map_err(failed)?,
             },
             Err(Errno::NOENT) => {}
@@ -117,7 +118,7 @@ impl Folder {
         }
         let private = Mode::RUSR | Mode::WUSR;
         let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let file = fs::openat(&place.folder, name, flags, private).map_err(failed)?;
+        let file = fs::openat(&place.folder, name, flags, private).inspect_err(|_| place.put_back()).map_err(failed)?;
         // Undoes the umask. A file system without modes may refuse, and is still usable.
         _ = fs::fchmod(&file, private);
         if !ours {
@@ -157,6 +158,8 @@ pub struct Place {
     folder: Folder,
     name: String,
     path: PathBuf,
+    /// The new name of the closed file that was here.
+    set_aside: Option<String>,
 }
 
 impl Place {
@@ -164,13 +167,38 @@ impl Place {
         &self.path
     }
 
+    /// Leaves the folder as it was before the file was made.
     pub fn remove(&self) {
         _ = fs::unlinkat(&self.folder, &self.name, AtFlags::empty());
+        self.put_back();
     }
 
-    fn set_aside(&self) -> rustix::io::Result<()> {
+    fn set_aside(&self) -> rustix::io::Result<String> {
         let mut names = (1u64..).map(|number| format!("{}.{number}", self.name));
         let free = names.find(|name| fs::statat(&self.folder, name, AtFlags::SYMLINK_NOFOLLOW).is_err());
-        fs::renameat(&self.folder, &self.name, &self.folder, free.ok_or(Errno::EXIST)?)
+        let free = free.ok_or(Errno::EXIST)?;
+        fs::renameat(&self.folder, &self.name, &self.folder, &free).map(|()| free)
+    }
+
+    fn put_back(&self) {
+        self.set_aside.as_ref().inspect(|name| _ = fs::renameat(&self.folder, *name, &self.folder, &self.name));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::io::Write;
+
+    #[test]
+    fn taking_a_file_back_restores_the_closed_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let create = || Folder::existing(folder.path()).unwrap().create("1.dump").unwrap();
+        create().0.write_all(b"closed").unwrap();
+        let (_, place) = create();
+        assert!(folder.path().join("1.dump.1").exists());
+        place.remove();
+        assert_eq!(std::fs::read(place.path()).unwrap(), b"closed");
+        assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
     }
 }

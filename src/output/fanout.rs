@@ -15,6 +15,7 @@ struct Channel {
     panicked: bool,
     /// The final replay has begun. An unload that it overtook could remove code that is live again.
     closing: bool,
+    dropped: u64,
 }
 
 impl Channel {
@@ -22,7 +23,7 @@ impl Channel {
         if self.panicked { Health::Failed } else { self.output.health() }
     }
 
-    fn wants(&mut self, identity: Identity, origin: Origin) -> bool {
+    fn wants(&self, identity: Identity, origin: Origin) -> bool {
         self.health() == Health::Working && self.live.is_news(identity, origin)
     }
 
@@ -38,6 +39,7 @@ impl Channel {
         // An output that joined while the region was being described gets it from its own replay.
         let too_shallow = region.compilation().is_some_and(|described| described.depth() < self.output.depth());
         if too_shallow || !self.wants(identity, origin) {
+            self.live.note_repeat(identity, origin);
             return false;
         }
         while let Some(stale) = self.live.retire_overlap(identity.span) {
@@ -47,6 +49,8 @@ impl Channel {
         let taken = self.output.load(region) == Delivery::Taken;
         if taken {
             self.live.insert(identity, origin);
+        } else {
+            self.dropped += 1;
         }
         taken
     }
@@ -69,7 +73,14 @@ impl Fanout {
     }
 
     pub fn add(&mut self, kind: Kind, output: Box<dyn Output>) {
-        self.channels.push(Channel { kind, output, live: LiveTable::default(), panicked: false, closing: false });
+        self.channels.push(Channel {
+            kind,
+            output,
+            live: LiveTable::default(),
+            panicked: false,
+            closing: false,
+            dropped: 0,
+        });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -86,10 +97,20 @@ impl Fanout {
         sound.map(|channel| (channel.kind, channel.output.file().map(Path::to_owned))).collect()
     }
 
+    /// It rises whenever an output falls behind, even if it has caught up again.
+    pub fn dropped_loads(&self) -> u64 {
+        self.channels.iter().map(|channel| channel.dropped).sum()
+    }
+
     /// How fully a region must be described, or `None` if no output wants it: the cheap way out of a replay.
     pub fn depth_wanted(&mut self, identity: Identity, origin: Origin) -> Option<Depth> {
-        let wanting = |channel: &mut Channel| channel.wants(identity, origin).then(|| channel.output.depth());
-        self.channels.iter_mut().filter_map(wanting).max()
+        let wanting = self.channels.iter().filter(|channel| channel.wants(identity, origin));
+        let depth = wanting.map(|channel| channel.output.depth()).max();
+        if depth.is_none() {
+            // No `load` follows to do this.
+            self.channels.iter_mut().for_each(|channel| channel.live.note_repeat(identity, origin));
+        }
+        depth
     }
 
     /// Returns whether any output took it.

@@ -1,7 +1,7 @@
 //! The fan-out and its live tables against a naive model, under any order of events.
 
 use super::{Delivery, Fanout, Health, Kind, Output};
-use crate::code::{Compilation, Content, Depth, Method, MethodKey, Origin, Region, Span};
+use crate::code::{Compilation, Content, Depth, Identity, Method, MethodKey, Origin, Region, Span};
 use parking_lot::Mutex;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -128,4 +128,17 @@ fn an_output_that_panics_fails_alone() {
     assert!(load(&mut fanout, span, Some(1), Origin::Live));
     assert_eq!(*sound.live.lock(), [span]);
     assert_eq!(fanout.health().map(|(_, health)| health).collect::<Vec<_>>(), [Health::Failed, Health::Working]);
+}
+
+#[test]
+fn a_live_event_that_only_one_output_lacks_is_no_repeat_for_the_other() {
+    let (mut fanout, early, span) = (Fanout::new(), Strict::default(), Span { start: 8, size: 4 });
+    fanout.add(Kind::Oprofile, Box::new(early.clone()));
+    load(&mut fanout, span, Some(1), Origin::Replay);
+    fanout.add(Kind::Perfmap, Box::new(Strict::default()));
+    // A second load would now be dropped, after the unload that comes before it.
+    *early.drops_loads.lock() = true;
+    assert!(fanout.depth_wanted(Identity { span, method: Some(MethodKey(1)) }, Origin::Live).is_some());
+    assert!(load(&mut fanout, span, Some(1), Origin::Live));
+    assert_eq!(*early.live.lock(), [span]);
 }
