@@ -28,7 +28,7 @@ class StormIT {
     private static final Pattern PERF_MAP_METHOD =
             Pattern.compile("(?m)^0x(\\p{XDigit}+) 0x(\\p{XDigit}+) \\S+ (\\S+\\.[^.\\s]+)\\(.*\\)$");
     private static final Pattern SOURCE_PATH = Pattern.compile("(\\w+/)+[\\w$]+\\.java");
-    private static final String WORK_BUFFER = "Compile::scratch_buffer|C1 temporary CodeBuffer";
+    private static final String WORK_BUFFER = "Compile::.*|.* CodeBuffer";
     private static final Map<Writer, Storm> STORMS = new ConcurrentHashMap<>();
 
     private record Storm(Run run, String perfMap) {}
@@ -82,14 +82,12 @@ class StormIT {
         Map<Long, Region> holders = new HashMap<>();
         List<Region> repeats = new ArrayList<>();
         for (Region stub : dump.stubs()) {
-            Region earlier = holders.put(stub.start(), stub);
-            // A compiler's work buffer is freed without an event, and another stub may then take its address.
-            boolean reused = earlier != null && earlier.name().matches(WORK_BUFFER) && earlier.size() != stub.size();
-            if (earlier != null && !reused) {
+            if (holders.put(stub.start(), stub) != null) {
                 repeats.add(stub);
             }
         }
         Expect.none(repeats, "repeated stubs");
+        Expect.none(dump.stubs().stream().filter(stub -> stub.name().matches(WORK_BUFFER)).toList(), "work buffers");
     }
 
     @EachWriter
