@@ -59,7 +59,7 @@ fn embeds() -> bool {
 /// The build that runs this script holds the lock on its target folder, so this one needs another.
 fn build_library(folder: &Path) -> Vec<u8> {
     let sources = fs::read_dir("src").expect("cannot read src").flatten().map(|entry| entry.path());
-    for input in sources.filter(|path| !path.ends_with("bin")).chain(["Cargo.toml".into(), "Cargo.lock".into()]) {
+    for input in sources.filter(|path| !path.ends_with("opjvm")).chain(["Cargo.toml".into(), "Cargo.lock".into()]) {
         println!("cargo::rerun-if-changed={}", input.display());
     }
 

@@ -5,9 +5,6 @@
 
 mod agent;
 pub mod code;
-#[cfg(test)]
-#[allow(unsafe_code)]
-mod counting_allocator;
 #[allow(unsafe_code)]
 mod entry;
 pub mod format;
@@ -17,5 +14,5 @@ pub mod options;
 pub mod os;
 pub mod output;
 #[cfg(test)]
-mod seeded;
+mod testing;
 pub mod unwind;

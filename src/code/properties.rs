@@ -13,7 +13,7 @@ fn naive_line(table: &Table, bytecode_index: i32) -> u32 {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded::config())]
+    #![proptest_config(crate::testing::seeded::config())]
 
     #[test]
     fn each_byte_has_the_innermost_line_of_the_first_address_after_it(

@@ -2,7 +2,6 @@
 
 pub mod codelog;
 mod cursor;
-pub mod eh_frame;
 pub mod jitdump;
 mod lines;
 pub mod oprofile;
@@ -10,6 +9,11 @@ pub mod perfmap;
 pub mod reply;
 
 pub use lines::{LineEntries, LineEntry};
+
+#[deprecated(note = "it has moved to `unwind::eh_frame`")]
+pub mod eh_frame {
+    pub use crate::unwind::eh_frame::*;
+}
 
 /// The first place where a file stops making sense. Everything before `offset` is whole.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

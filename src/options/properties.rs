@@ -20,7 +20,7 @@ fn attach(base: &Options, text: &str) -> Result<Options, OptionError> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded::config())]
+    #![proptest_config(crate::testing::seeded::config())]
 
     #[test]
     fn case_spaces_and_empty_items_change_nothing(items in vec((select(SETTINGS), any::<bool>(), "[ \t]{0,2}", ",{1,3}"), 0..6)) {

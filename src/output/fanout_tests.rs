@@ -97,7 +97,7 @@ fn model(known: &mut Vec<(Span, Option<usize>, Origin)>, event: &Event) -> bool 
 }
 
 proptest! {
-    #![proptest_config(crate::seeded::config())]
+    #![proptest_config(crate::testing::seeded::config())]
 
     #[test]
     fn an_output_holds_what_the_model_holds(events in vec(event(), 0..60)) {

@@ -4,8 +4,8 @@
 //! reached into the next region would take that region's name away, or be hidden by it.
 
 use crate::code::{Region, Rule, UnwindRow};
-use crate::format::eh_frame::{self, Covered};
 use crate::format::jitdump::{Unwind, encode_unwind};
+use crate::unwind::eh_frame::{self, Covered};
 use crate::unwind::{FrameReader, Surroundings};
 
 /// The interpreter's table is given this much at first.

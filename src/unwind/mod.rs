@@ -2,6 +2,9 @@
 
 mod x86_64;
 
+#[doc(hidden)]
+pub use x86_64::eh_frame;
+
 use crate::code::{Region, Rule, UnwindTable};
 use std::ops::Range;
 

@@ -1,6 +1,6 @@
 use super::*;
 use crate::code::{Compilation, Compiler, Content, Depth, Method, Region, Register, Rule};
-use crate::counting_allocator::allocated_during;
+use crate::testing::counting_allocator::allocated_during;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -50,7 +50,7 @@ fn version_1_has_these_bytes() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded::config())]
+    #![proptest_config(crate::testing::seeded::config())]
 
     #[test]
     fn every_offset_keeps_its_stack(

@@ -1,5 +1,5 @@
 use super::*;
-use crate::counting_allocator::allocated_during;
+use crate::testing::counting_allocator::allocated_during;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -51,7 +51,7 @@ fn plain(body: Body) -> Plain {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded::config())]
+    #![proptest_config(crate::testing::seeded::config())]
 
     #[test]
     fn what_is_encoded_is_decoded(records in records()) {

@@ -37,7 +37,7 @@ fn a_call_from_another_line_is_another_node_and_offsets_are_ends_within_the_node
 }
 
 proptest! {
-    #![proptest_config(crate::seeded::config())]
+    #![proptest_config(crate::testing::seeded::config())]
 
     #[test]
     fn the_nodes_over_each_byte_are_its_inline_stack(

@@ -3,6 +3,7 @@
 //! Each reader marks the exceptions in a sketch, and returns the rule for the rest of the code.
 
 mod compiled;
+pub mod eh_frame;
 mod exit;
 mod interpreter;
 mod stubs;

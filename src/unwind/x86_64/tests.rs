@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::code::{Compilation, Depth, Method, UnwindTable};
-use crate::counting_allocator::allocated_during;
+use crate::testing::counting_allocator::allocated_during;
 use proptest::prelude::*;
 
 const NONE: Rule = Rule::FRAMELESS;
@@ -146,7 +146,7 @@ fn a_method_without_a_known_prologue_has_no_rows() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded::config())]
+    #![proptest_config(crate::testing::seeded::config())]
 
     #[test]
     fn any_code_gives_a_sound_table(

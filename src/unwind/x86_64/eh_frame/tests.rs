@@ -70,7 +70,7 @@ fn encoded(table: &UnwindTable, size: u32, room: usize) -> (Vec<u8>, bool) {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded::config())]
+    #![proptest_config(crate::testing::seeded::config())]
 
     #[test]
     fn a_table_reads_back_whole_or_with_unknown_parts(

@@ -2,7 +2,6 @@
 //!
 //! perf maps the data after the code, where there is little room, so the encoding is as short as it can be.
 
-use super::cursor::Put;
 use crate::code::{Register, Rule, UnwindRow};
 
 pub const HEADER_SIZE: usize = 20;
@@ -58,10 +57,10 @@ pub struct Covered {
 pub fn encode(out: &mut Vec<u8>, rows: &[UnwindRow], covered: Covered, room: usize) -> bool {
     let start = out.len();
     out.extend_from_slice(&CIE);
-    out.put_u32(0);
-    out.put_u32(FDE_OFFSET as u32 + 4);
-    out.put_u32(covered.start.wrapping_sub(FDE_OFFSET as i32 + 8) as u32);
-    out.put_u32(covered.size);
+    put_u32(out, 0);
+    put_u32(out, FDE_OFFSET as u32 + 4);
+    put_u32(out, covered.start.wrapping_sub(FDE_OFFSET as i32 + 8) as u32);
+    put_u32(out, covered.size);
     out.push(0);
 
     let (program, limit) = (out.len(), start + (room - HEADER_SIZE) / 4 * 4);
@@ -80,12 +79,12 @@ pub fn encode(out: &mut Vec<u8>, rows: &[UnwindRow], covered: Covered, room: usi
     }
     let size = (out.len() - start).next_multiple_of(4);
     out.resize(start + size, 0);
-    out.patch_u32(start + FDE_OFFSET, (size - FDE_OFFSET - 4) as u32);
+    out[start + FDE_OFFSET..][..4].copy_from_slice(&((size - FDE_OFFSET - 4) as u32).to_le_bytes());
 
     let size = size as i32;
     out.extend_from_slice(&[1, PCREL_SDATA4, UDATA4, DATAREL_SDATA4]);
     for field in [-size - 4, 1, covered.start - size, FDE_OFFSET as i32 - size] {
-        out.put_u32(field as u32);
+        put_u32(out, field as u32);
     }
     whole
 }
@@ -93,14 +92,14 @@ pub fn encode(out: &mut Vec<u8>, rows: &[UnwindRow], covered: Covered, room: usi
 /// A header without entries, which tells perf to follow the frame pointer.
 pub fn encode_empty_header(out: &mut Vec<u8>) {
     out.extend_from_slice(&[1, PCREL_SDATA4, UDATA4, DATAREL_SDATA4]);
-    out.put_u64(0);
+    out.extend_from_slice(&[0; 8]);
 }
 
 /// A 16-byte header for code whose FDE is somewhere else. Both places count from the header's first byte.
 pub fn encode_borrowing_header(out: &mut Vec<u8>, code: i32, fde: i32) {
     out.extend_from_slice(&[1, OMIT, UDATA4, DATAREL_SDATA4]);
     for field in [1, code, fde] {
-        out.put_u32(field as u32);
+        put_u32(out, field as u32);
     }
 }
 
@@ -142,6 +141,10 @@ fn put_program(out: &mut Vec<u8>, rows: impl Iterator<Item = UnwindRow>, body: R
         (offset, rule) = (row.offset, row.rule);
     }
     true
+}
+
+fn put_u32(out: &mut Vec<u8>, value: u32) {
+    out.extend_from_slice(&value.to_le_bytes());
 }
 
 fn put_advance(out: &mut Vec<u8>, distance: u32) {
@@ -231,5 +234,4 @@ impl State {
 }
 
 #[cfg(test)]
-#[path = "eh_frame_tests.rs"]
 mod tests;

@@ -2,7 +2,7 @@
 
 // The tool has no library, so the benchmark takes in the module that writes its input.
 #[allow(dead_code, unused_imports)]
-#[path = "../bin/opjvm/profile/mod.rs"]
+#[path = "../opjvm/profile/mod.rs"]
 mod profile;
 
 use anyhow::{Result, ensure};
