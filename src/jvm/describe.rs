@@ -1,6 +1,6 @@
 //! From a CompiledMethodLoad event to a `Compilation`.
 
-use super::mirror::{Jni, MethodId};
+use super::metadata::{Jni, MethodId};
 use super::names::Checked;
 use super::tiers::tier_of;
 use super::{CompiledMethod, Error, Jvm, NameCache};

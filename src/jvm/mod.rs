@@ -9,8 +9,10 @@ mod env;
 #[allow(unsafe_code)]
 mod event;
 #[allow(unsafe_code)]
-mod mirror;
+mod metadata;
 mod names;
+#[allow(unsafe_code)]
+mod replay;
 #[allow(unsafe_code)]
 mod structs;
 #[allow(unsafe_code)]
@@ -19,5 +21,5 @@ mod tiers;
 pub use describe::describe;
 pub use env::{Callbacks, Error, Jvm};
 pub use event::{CompiledMethod, generated_code};
-pub use mirror::Class;
+pub use metadata::Class;
 pub use names::NameCache;

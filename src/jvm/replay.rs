@@ -1,0 +1,66 @@
+//! Replays (GenerateEvents), and how to tell a replayed event from a live one.
+
+use super::env::{Error, Jvm, jvmti};
+use super::metadata::{current_thread_name, reference_all_classes};
+use crate::code::Origin;
+use jni::vm::AttachConfig;
+use jvmti_sys::jvmtiEvent::{JVMTI_EVENT_COMPILED_METHOD_LOAD, JVMTI_EVENT_DYNAMIC_CODE_GENERATED};
+use jvmti_sys::jvmtiPhase;
+use std::cell::Cell;
+
+thread_local!(static ORIGIN: Cell<Origin> = const { Cell::new(Origin::Live) });
+
+impl Jvm {
+    /// Has the JVM post all its code again, to the callbacks, on this thread. Does nothing before VMInit.
+    pub fn replay(&self) {
+        let mut phase = jvmtiPhase::JVMTI_PHASE_ONLOAD;
+        // SAFETY: the environment is valid, and the enum has every phase.
+        let asked = unsafe { jvmti!(self, GetPhase, &raw mut phase) };
+        if asked.is_err() || !matches!(phase, jvmtiPhase::JVMTI_PHASE_LIVE) {
+            return;
+        }
+        // JDK 8 does not keep a replayed method's class alive, and reads freed memory if it is unloaded meanwhile.
+        let _kept_alive = self.is_jdk_8.then(|| reference_all_classes(self));
+        ORIGIN.set(Origin::Replay);
+        for event in [JVMTI_EVENT_DYNAMIC_CODE_GENERATED, JVMTI_EVENT_COMPILED_METHOD_LOAD] {
+            // SAFETY: the environment is valid.
+            unsafe { jvmti!(self, GenerateEvents, event) }.unwrap_or_else(Error::report);
+        }
+        ORIGIN.set(Origin::Live);
+    }
+
+    /// The same from a thread of the agent's own, which joins the JVM meanwhile.
+    pub fn replay_from_own_thread(&self) {
+        let config = || AttachConfig::new().scoped(true).thread_name(jni::jni_str!("opjvm-replay"));
+        let replayed = self.vm.attach_current_thread_with_config(config, None, |_| {
+            self.replay();
+            Ok::<_, jni::errors::Error>(())
+        });
+        replayed.unwrap_or_else(|cause| log::warn!("cannot catch up on the lost records before exit or stop: {cause}"));
+    }
+
+    /// What brought the stub event that this thread is handling.
+    pub fn stub_origin() -> Origin {
+        ORIGIN.get()
+    }
+
+    /// The same for a method's load. JDK 8 posts one agent's replay to all agents, on the thread that asked for it;
+    /// live loads come only on the service thread.
+    pub fn method_origin(&self) -> Origin {
+        thread_local!(static IS_SERVICE_THREAD: Cell<Option<bool>> = const { Cell::new(None) });
+        if ORIGIN.get() == Origin::Replay {
+            return Origin::Replay;
+        }
+        // The JVM answers only between VMInit and VMDeath.
+        if IS_SERVICE_THREAD.get().is_none()
+            && let Ok(name) = current_thread_name(self)
+        {
+            let is_service_thread = name.read() == "Service Thread";
+            IS_SERVICE_THREAD.set(Some(is_service_thread));
+            if !is_service_thread {
+                log::debug!("another agent replays the code on the thread {}", name.read());
+            }
+        }
+        if IS_SERVICE_THREAD.get() == Some(false) { Origin::Replay } else { Origin::Live }
+    }
+}
