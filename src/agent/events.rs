@@ -1,6 +1,6 @@
 //! What the agent does with each class and code event.
 
-use super::{Connection, OUTPUTS};
+use super::state::{Connection, OUTPUTS};
 use crate::code::{Content, MethodKey, Origin, Region, Spelling};
 use crate::jvm::{self, Class, CompiledMethod, Jvm};
 

@@ -1,32 +1,27 @@
 //! The life cycle: launch, attach, stop and shutdown.
 
 pub mod events;
+mod outcome;
 mod reply;
+mod state;
+
+pub use outcome::Outcome;
+pub use state::Connection;
 
 use crate::jvm::{self, Callbacks, Jvm, NameCache};
-use crate::logging::{self, LogError};
-use crate::options::{self, Occasion, OptionError, Options, Selection, When};
-use crate::output::{self, Fanout, Health, Kind, OpenError, Output, Setup, Wanted};
+use crate::logging;
+use crate::options::{self, Occasion, Options, Selection, When};
+use crate::output::{self, Health, Kind, Output, Setup, Wanted};
 use jni::JavaVM;
+use outcome::Refusal;
 use parking_lot::Mutex;
 use reply::Reply;
+use state::{CONNECTION, OUTPUTS};
 use std::io::Write;
-use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 /// How long shutdown and `stop` wait for a file that another process has locked.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
-
-/// Made at the first start and never freed, because callbacks outlive VMDeath and Agent_OnUnload.
-pub struct Connection {
-    pub jvm: Jvm,
-    pub names: NameCache,
-}
-
-static CONNECTION: OnceLock<Connection> = OnceLock::new();
-
-/// The callbacks' lock. It is never held across a call into the JVM or a wait.
-static OUTPUTS: Mutex<Fanout> = Mutex::new(Fanout::new());
 
 /// Keeps requests and shutdown apart. No code or class callback takes it.
 static LIFE: Mutex<Life> = Mutex::new(Life { launched_with: None, running_with: None, is_over: false });
@@ -47,29 +42,6 @@ impl Life {
         let base = launched.unwrap_or_else(|| Options { output: Some(open), ..Options::default() });
         Options { debug: running.debug, log: running.log.clone(), ..base }
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Refusal {
-    #[error(transparent)]
-    Option(#[from] OptionError),
-    #[error(transparent)]
-    Log(#[from] LogError),
-    #[error("no {} output: {cause}", .kind.name())]
-    Output { kind: Kind, cause: OpenError },
-    #[error("this JVM cannot report compiled code ({0}): use HotSpot 8 or later, with JVMTI built in")]
-    Jvm(#[from] jvm::Error),
-    #[error("the JVM is shutting down")]
-    ShuttingDown,
-}
-
-#[derive(PartialEq, Eq)]
-pub enum Outcome {
-    Done {
-        opened: Vec<Kind>,
-    },
-    /// `version` or `help` was answered, and nothing else was done.
-    Printed,
 }
 
 /// One call of Agent_OnLoad or Agent_OnAttach. If it is refused, everything is as it was.

@@ -1,6 +1,7 @@
 //! `reply=FILE`: tells whoever attached what came of it, since HotSpot passes on only a number.
 
-use super::{OUTPUTS, Outcome, Refusal};
+use super::outcome::{Outcome, Refusal};
+use super::state::OUTPUTS;
 use crate::format::reply::{self as format, Change, Line};
 use crate::logging;
 use crate::output::Kind;

@@ -1,4 +1,5 @@
 use super::*;
+use crate::code::NameStyle;
 
 fn launch(text: &str) -> Result<Options, OptionError> {
     Options::default().amended(text.as_bytes(), Occasion::Launch)

@@ -1,0 +1,29 @@
+//! The result of a request: what was done, or why it was refused.
+
+use crate::jvm;
+use crate::logging::LogError;
+use crate::options::OptionError;
+use crate::output::{Kind, OpenError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error(transparent)]
+    Option(#[from] OptionError),
+    #[error(transparent)]
+    Log(#[from] LogError),
+    #[error("no {} output: {cause}", .kind.name())]
+    Output { kind: Kind, cause: OpenError },
+    #[error("this JVM cannot report compiled code ({0}): use HotSpot 8 or later, with JVMTI built in")]
+    Jvm(#[from] jvm::Error),
+    #[error("the JVM is shutting down")]
+    ShuttingDown,
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Outcome {
+    Done {
+        opened: Vec<Kind>,
+    },
+    /// `version` or `help` was answered, and nothing else was done.
+    Printed,
+}

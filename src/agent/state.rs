@@ -1,0 +1,17 @@
+//! The state that requests share with the JVM's callbacks.
+
+use crate::jvm::{Jvm, NameCache};
+use crate::output::Fanout;
+use parking_lot::Mutex;
+use std::sync::OnceLock;
+
+/// Made at the first start and never freed, because callbacks outlive VMDeath and Agent_OnUnload.
+pub struct Connection {
+    pub jvm: Jvm,
+    pub names: NameCache,
+}
+
+pub static CONNECTION: OnceLock<Connection> = OnceLock::new();
+
+/// The callbacks' lock. It is never held across a call into the JVM or a wait.
+pub static OUTPUTS: Mutex<Fanout> = Mutex::new(Fanout::new());
