@@ -165,22 +165,6 @@ impl Compilation {
 }
 
 #[cfg(test)]
-impl Compilation {
-    /// From the methods (the root first) and each recorded offset with its stack of method and bytecode indices.
-    pub(crate) fn example(methods: &[Arc<Method>], size: u32, depth: Depth, stacks: &[(u32, &[(u32, i32)])]) -> Self {
-        let mut compilation = Self::default();
-        compilation.begin(methods[0].clone(), size, depth);
-        compilation.methods.extend_from_slice(&methods[1..]);
-        for (end, stack) in stacks {
-            stack.iter().all(|&(method, index)| compilation.push_frame(method, index));
-            compilation.end_stretch(*end);
-        }
-        compilation.finish();
-        compilation
-    }
-}
-
-#[cfg(test)]
 mod tests {
     use super::*;
     use crate::code::{Content, Region};

@@ -52,21 +52,6 @@ impl LineNumbers {
 }
 
 #[cfg(test)]
-impl Method {
-    /// `demo/CLASS.NAME()V` from `demo/CLASS.java`; with no lines it has no source file either.
-    pub(crate) fn example(key: usize, class: &str, name: &str, lines: &[(u16, u16)]) -> Arc<Self> {
-        Arc::new(Self {
-            key: MethodKey(key),
-            class: format!("demo/{class}").into(),
-            name: name.into(),
-            descriptor: "()V".into(),
-            source: (!lines.is_empty()).then(|| format!("demo/{class}.java").into()),
-            lines: LineNumbers::new(lines.iter().copied()),
-        })
-    }
-}
-
-#[cfg(test)]
 mod tests {
     use super::*;
 

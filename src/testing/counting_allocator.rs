@@ -30,7 +30,12 @@ pub fn allocated_during<T>(work: impl FnOnce() -> T) -> (T, usize) {
     (work(), ALLOCATED.get() - before)
 }
 
-#[test]
-fn allocations_are_seen() {
-    assert_eq!(allocated_during(|| std::hint::black_box(vec![1u8; 100])).1, 100);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn allocations_are_seen() {
+        assert_eq!(allocated_during(|| std::hint::black_box(vec![1u8; 100])).1, 100);
+    }
 }

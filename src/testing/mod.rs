@@ -1,5 +1,6 @@
-//! Aids for the library's unit tests. The other files here are the tool's aids, a test and a benchmark.
+//! Aids for the library's unit tests. The files not declared here are Cargo targets of their own.
 
 #[allow(unsafe_code)]
 pub mod counting_allocator;
+mod examples;
 pub mod seeded;
