@@ -3,8 +3,6 @@
 mod compilation;
 mod live;
 mod method;
-#[cfg(test)]
-mod properties;
 mod region;
 mod span;
 mod symbol;

@@ -76,6 +76,8 @@ pub fn source_path(class: &str, source_file: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use proptest::collection::vec;
+    use proptest::prelude::*;
 
     #[test]
     fn modified_utf8_becomes_one_line_of_utf8() {
@@ -102,6 +104,25 @@ mod tests {
             ("a/C", "", None),
         ] {
             assert_eq!(source_path(class, file).as_deref(), path);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded::config())]
+
+        #[test]
+        fn any_java_string_becomes_text_without_controls(units in vec(prop_oneof![any::<u16>(), 0..0xa0u16, 0xd800..0xe000u16], 0..12)) {
+            let encoded: Vec<u8> = units.iter().flat_map(|&unit| match unit {
+                1..=0x7f => vec![unit as u8],
+                0 | 0x80..=0x7ff => vec![0xc0 | (unit >> 6) as u8, 0x80 | (unit & 0x3f) as u8],
+                _ => vec![0xe0 | (unit >> 12) as u8, 0x80 | (unit >> 6 & 0x3f) as u8, 0x80 | (unit & 0x3f) as u8],
+            }).collect();
+            let text = from_modified_utf8(&encoded);
+            prop_assert!(!text.contains(char::is_control));
+            match String::from_utf16(&units) {
+                Ok(plain) if !plain.contains(char::is_control) => prop_assert_eq!(text, plain),
+                _ => prop_assert!(text.contains("\\u{"), "{}", text),
+            }
         }
     }
 }

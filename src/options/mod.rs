@@ -81,6 +81,4 @@ pub fn help() -> String {
 }
 
 #[cfg(test)]
-mod properties;
-#[cfg(test)]
 mod tests;

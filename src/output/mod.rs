@@ -3,8 +3,6 @@
 mod choice;
 mod codelog;
 mod fanout;
-#[cfg(test)]
-mod fanout_tests;
 mod file;
 #[allow(unsafe_code)]
 mod gprofng;

@@ -200,6 +200,4 @@ impl<'a> Iterator for Records<'a> {
 }
 
 #[cfg(test)]
-mod properties;
-#[cfg(test)]
 mod tests;

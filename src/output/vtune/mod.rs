@@ -10,8 +10,6 @@
 mod collector;
 mod session;
 mod tree;
-#[cfg(test)]
-mod tree_tests;
 
 pub(super) use session::shut_down;
 

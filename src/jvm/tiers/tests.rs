@@ -1,7 +1,7 @@
 //! Layouts and heaps that no sound JVM has. Real ones are in TiersIT.
 
-use super::super::structs::Field;
 use super::*;
+use crate::jvm::structs::Field;
 
 // One array of words stands for the process. These are indices into it.
 const HEAP_POINTER: usize = 0;

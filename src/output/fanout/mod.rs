@@ -151,3 +151,6 @@ impl Fanout {
         self.channels.extract_if(.., |channel| chosen(channel.kind)).map(|channel| channel.output).collect()
     }
 }
+
+#[cfg(test)]
+mod tests;

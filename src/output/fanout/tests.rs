@@ -1,7 +1,7 @@
 //! The fan-out and its live tables against a naive model, under any order of events.
 
-use super::{Delivery, Fanout, Health, Kind, Output};
-use crate::code::{Compilation, Content, Depth, Identity, Method, MethodKey, Origin, Region, Span};
+use super::*;
+use crate::code::{Compilation, Content, Method, Span};
 use parking_lot::Mutex;
 use proptest::collection::vec;
 use proptest::prelude::*;

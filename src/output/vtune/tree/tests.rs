@@ -1,5 +1,5 @@
-use super::tree::{LineEnd, Node, Tree};
-use crate::code::{Compilation, Depth, Method};
+use super::*;
+use crate::code::{Depth, Method};
 use proptest::bool::weighted;
 use proptest::collection::vec;
 use proptest::prelude::*;

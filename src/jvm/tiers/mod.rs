@@ -178,5 +178,4 @@ fn require(condition: bool, otherwise: &str) -> Result<(), Unrecognised> {
 }
 
 #[cfg(test)]
-#[path = "tiers_tests.rs"]
 mod tests;

@@ -102,3 +102,6 @@ fn outermost_first(frames: &[Frame]) -> impl Iterator<Item = Frame> {
     let root = rootless.then_some(Frame { method: Compilation::ROOT, line: 0 });
     root.into_iter().chain(frames.iter().rev().copied())
 }
+
+#[cfg(test)]
+mod tests;
