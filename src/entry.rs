@@ -17,18 +17,18 @@ type EntryPoint = unsafe extern "C" fn(*mut sys::JavaVM, *const c_char, *mut c_v
 #[unsafe(no_mangle)]
 unsafe extern "C" fn Agent_OnLoad(vm: *mut sys::JavaVM, options: *const c_char, _reserved: *mut c_void) -> jint {
     // SAFETY: the JVM's own arguments.
-    contain(|| unsafe { enter("Agent_OnLoad", vm, options, Occasion::Launch) }).unwrap_or(JNI_ERR)
+    catch_panic(|| unsafe { enter("Agent_OnLoad", vm, options, Occasion::Launch) }).unwrap_or(JNI_ERR)
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn Agent_OnAttach(vm: *mut sys::JavaVM, options: *const c_char, _reserved: *mut c_void) -> jint {
     // SAFETY: the JVM's own arguments.
-    contain(|| unsafe { enter("Agent_OnAttach", vm, options, Occasion::Attach) }).unwrap_or(JNI_ERR)
+    catch_panic(|| unsafe { enter("Agent_OnAttach", vm, options, Occasion::Attach) }).unwrap_or(JNI_ERR)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn Agent_OnUnload(_vm: *mut sys::JavaVM) {
-    contain(agent::shut_down);
+    catch_panic(agent::shut_down);
 }
 
 /// # Safety
@@ -46,20 +46,20 @@ unsafe fn enter(name: &str, vm: *mut sys::JavaVM, options: *const c_char, occasi
         // Returning an error would also keep the program from running, but as a failure to start the VM.
         Ok(Outcome::Printed) if occasion == Occasion::Launch => std::process::exit(0),
         Ok(_) => JNI_OK,
-        Err(refusal) => {
-            log::error!("{refusal}");
+        Err(error) => {
+            log::error!("{error}");
             JNI_ERR
         }
     }
 }
 
 /// The panic hook has logged what is caught here.
-fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
+fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
-fn connected(work: impl FnOnce(&Connection)) {
-    contain(|| agent::connection().map(work));
+fn with_connection(work: impl FnOnce(&Connection)) {
+    catch_panic(|| agent::connection().map(work));
 }
 
 /// `Jni` stands for the JNIEnv of the older `jni-sys` that `jvmti-sys` is built on. No callback uses it.
@@ -78,15 +78,15 @@ fn callbacks() -> Callbacks {
 
 /// Some stubs, and methods compiled during start-up, are only ever posted by a replay.
 extern "C" fn vm_init<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread) {
-    connected(|connection| connection.jvm.replay());
+    with_connection(|connection| connection.jvm.replay());
 }
 
 extern "C" fn vm_death<Jni>(_: *mut jvmtiEnv, _: *mut Jni) {
-    contain(agent::shut_down);
+    catch_panic(agent::shut_down);
 }
 
 unsafe extern "C" fn class_load<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread, class: jclass) {
-    connected(|connection| {
+    with_connection(|connection| {
         // SAFETY: the reference lasts as long as the callback.
         let class = unsafe { Class::from_raw(&connection.jvm, class) };
         events::class_loaded(connection, class);
@@ -94,7 +94,7 @@ unsafe extern "C" fn class_load<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread, 
 }
 
 extern "C" fn object_free(_: *mut jvmtiEnv, tag: jlong) {
-    connected(|connection| connection.names.class_freed(tag));
+    with_connection(|connection| connection.names.class_freed(tag));
 }
 
 unsafe extern "C" fn compiled_method_load(
@@ -106,7 +106,7 @@ unsafe extern "C" fn compiled_method_load(
     map: *const jvmtiAddrLocationMap,
     compile_info: *const c_void,
 ) {
-    connected(|connection| {
+    with_connection(|connection| {
         // SAFETY: the callback's own arguments, not kept beyond it.
         let event = unsafe { CompiledMethod::from_raw(method, (code, size), (map, map_length), compile_info) };
         events::method_loaded(connection, &event);
@@ -114,11 +114,11 @@ unsafe extern "C" fn compiled_method_load(
 }
 
 extern "C" fn compiled_method_unload(_: *mut jvmtiEnv, method: jmethodID, code: *const c_void) {
-    contain(|| events::method_unloaded(code as u64, MethodKey(method as usize)));
+    catch_panic(|| events::method_unloaded(code as u64, MethodKey(method as usize)));
 }
 
 unsafe extern "C" fn dynamic_code_generated(_: *mut jvmtiEnv, name: *const c_char, code: *const c_void, size: jint) {
-    contain(|| {
+    catch_panic(|| {
         // SAFETY: the callback's own arguments, not kept beyond it.
         let (name, code) = unsafe { generated_code(name, code, size) };
         events::stub_generated(&name, code);

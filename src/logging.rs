@@ -13,8 +13,8 @@ use std::sync::{Arc, Once};
 /// Logs a warning the first time that this place in the code is reached.
 macro_rules! warn_once {
     ($($message:tt)+) => {{
-        static SAID: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
-        if !SAID.swap(true, std::sync::atomic::Ordering::Relaxed) {
+        static WARNED: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+        if !WARNED.swap(true, std::sync::atomic::Ordering::Relaxed) {
             log::warn!($($message)+);
         }
     }};
@@ -30,15 +30,15 @@ pub struct LogError {
 
 static FILE: Mutex<Option<Arc<File>>> = Mutex::new(None);
 
-/// The warnings since [`note_warnings`], for a reply.
-static NOTED: Mutex<Option<Vec<String>>> = Mutex::new(None);
+/// The warnings since [`capture_warnings`], for a reply.
+static CAPTURED_WARNINGS: Mutex<Option<Vec<String>>> = Mutex::new(None);
 
-pub fn note_warnings() {
-    *NOTED.lock() = Some(Vec::new());
+pub fn capture_warnings() {
+    *CAPTURED_WARNINGS.lock() = Some(Vec::new());
 }
 
 pub fn take_warnings() -> Vec<String> {
-    NOTED.lock().take().unwrap_or_default()
+    CAPTURED_WARNINGS.lock().take().unwrap_or_default()
 }
 
 struct Destination;
@@ -69,9 +69,9 @@ pub fn install() {
                 };
                 let message = record.args().to_string();
                 if record.level() == Level::Warn
-                    && let Some(noted) = NOTED.lock().as_mut()
+                    && let Some(captured) = CAPTURED_WARNINGS.lock().as_mut()
                 {
-                    noted.push(message.clone());
+                    captured.push(message.clone());
                 }
                 writeln!(line, "oprofile-jvmti: {level}: {}", escape_controls(&message))
             })
@@ -84,13 +84,13 @@ pub fn install() {
 }
 
 /// The settings before a [`configure`], for a request that is then refused.
-pub struct Previous {
+pub struct PreviousConfig {
     file: Option<Arc<File>>,
     level: LevelFilter,
     created: Option<String>,
 }
 
-impl Previous {
+impl PreviousConfig {
     pub fn restore(self) {
         *FILE.lock() = self.file;
         log::set_max_level(self.level);
@@ -98,14 +98,14 @@ impl Previous {
     }
 }
 
-pub fn configure(options: &Options) -> Result<Previous, LogError> {
+pub fn configure(options: &Options) -> Result<PreviousConfig, LogError> {
     let (mut file, mut created) = (None, None);
     if let Some(pattern) = &options.log {
         let path = pattern.replace("%p", &std::process::id().to_string());
         created = fs::symlink_metadata(&path).is_err().then(|| path.clone());
         file = Some(Arc::new(open(&path).map_err(|cause| LogError { path, cause })?));
     }
-    let previous = Previous { file: std::mem::replace(&mut FILE.lock(), file), level: log::max_level(), created };
+    let previous = PreviousConfig { file: std::mem::replace(&mut FILE.lock(), file), level: log::max_level(), created };
     log::set_max_level(if options.debug { LevelFilter::Debug } else { LevelFilter::Warn });
     Ok(previous)
 }

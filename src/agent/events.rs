@@ -29,12 +29,12 @@ pub fn method_loaded(connection: &Connection, event: &CompiledMethod) {
 
 /// A replay lists the compilers' work space with the stubs. It never runs, is freed without an event, and is
 /// larger than all of them together.
-fn is_work_space(name: &str) -> bool {
+fn is_compiler_buffer(name: &str) -> bool {
     name.starts_with("Compile::") || name.ends_with(" CodeBuffer")
 }
 
 pub fn stub_generated(name: &str, code: &[u8]) {
-    if is_work_space(name) {
+    if is_compiler_buffer(name) {
         return;
     }
     deliver(&Region { start: code.as_ptr() as u64, code, content: Content::Stub(name) }, Jvm::stub_origin());

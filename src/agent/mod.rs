@@ -13,7 +13,7 @@ use crate::logging;
 use crate::options::{self, Occasion, Options, Selection, When};
 use crate::output::{self, Health, Kind, Output, Setup, Wanted};
 use jni::JavaVM;
-use outcome::Refusal;
+use outcome::RequestError;
 use parking_lot::Mutex;
 use reply::Reply;
 use state::{CONNECTION, OUTPUTS};
@@ -21,19 +21,20 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 /// How long shutdown and `stop` wait for a file that another process has locked.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Keeps requests and shutdown apart. No code or class callback takes it.
-static LIFE: Mutex<Life> = Mutex::new(Life { launched_with: None, running_with: None, is_over: false });
+static LIFECYCLE: Mutex<Lifecycle> =
+    Mutex::new(Lifecycle { launched_with: None, running_with: None, is_shut_down: false });
 
-struct Life {
+struct Lifecycle {
     /// The defaults of each later start, so that an attach with no options wakes a dormant agent as it was set up.
     launched_with: Option<Options>,
     running_with: Option<Options>,
-    is_over: bool,
+    is_shut_down: bool,
 }
 
-impl Life {
+impl Lifecycle {
     /// What a request starts from. One attach's settings do not reach the outputs of another, but logging goes on.
     fn inherited(&self) -> Options {
         let launched = self.launched_with.clone();
@@ -45,34 +46,34 @@ impl Life {
 }
 
 /// One call of Agent_OnLoad or Agent_OnAttach. If it is refused, everything is as it was.
-pub fn request(vm: JavaVM, callbacks: &Callbacks, text: &[u8], occasion: Occasion) -> Result<Outcome, Refusal> {
-    let mut life = LIFE.lock();
+pub fn request(vm: JavaVM, callbacks: &Callbacks, text: &[u8], occasion: Occasion) -> Result<Outcome, RequestError> {
+    let mut lifecycle = LIFECYCLE.lock();
     let reply = options::reply_file(text).map(Reply::begin);
-    let result = carry_out(&mut life, vm, callbacks, text, occasion);
+    let result = handle_request(&mut lifecycle, vm, callbacks, text, occasion);
     if let Some(reply) = reply {
         reply.send(&result);
     }
     result
 }
 
-fn carry_out(
-    life: &mut Life,
+fn handle_request(
+    lifecycle: &mut Lifecycle,
     vm: JavaVM,
     callbacks: &Callbacks,
     text: &[u8],
     occasion: Occasion,
-) -> Result<Outcome, Refusal> {
-    if life.is_over {
-        return Err(Refusal::ShuttingDown);
+) -> Result<Outcome, RequestError> {
+    if lifecycle.is_shut_down {
+        return Err(RequestError::ShuttingDown);
     }
-    let mut inherited = life.inherited();
+    let mut inherited = lifecycle.inherited();
     if occasion == Occasion::Launch {
         // An earlier -agentpath may be a tool's, in JAVA_TOOL_OPTIONS, and must not divert the program's own files.
         (inherited.output, inherited.dir) = (None, None);
     }
     let options = inherited.amended(text, occasion)?;
     if options.version || options.help {
-        return print_answers(&options).map(|()| Outcome::Printed);
+        return print_version_or_help(&options).map(|()| Outcome::Printed);
     }
     let dormant = !options.stop && options.when == When::Profiling && !output::a_profiler_is_running();
     let mut opened = Vec::new();
@@ -89,17 +90,17 @@ fn carry_out(
         }
     }
     if occasion == Occasion::Launch {
-        life.launched_with = Some(options.clone());
+        lifecycle.launched_with = Some(options.clone());
     }
-    life.running_with = (!OUTPUTS.lock().is_empty()).then_some(options);
+    lifecycle.running_with = (!OUTPUTS.lock().is_empty()).then_some(options);
     Ok(Outcome::Done { opened })
 }
 
 /// VMDeath, and Agent_OnUnload for a JVM that never got that far. Only the first call does anything.
 pub fn shut_down() {
     // A request that the VM's last safepoint has frozen would hold the lock for ever.
-    if let Some(mut life) = LIFE.try_lock_for(2 * CLOSE_PATIENCE)
-        && !std::mem::replace(&mut life.is_over, true)
+    if let Some(mut lifecycle) = LIFECYCLE.try_lock_for(2 * CLOSE_TIMEOUT)
+        && !std::mem::replace(&mut lifecycle.is_shut_down, true)
     {
         close(|_| true, Output::close);
         output::at_exit();
@@ -110,11 +111,11 @@ pub fn connection() -> Option<&'static Connection> {
     CONNECTION.get()
 }
 
-fn print_answers(options: &Options) -> Result<(), Refusal> {
+fn print_version_or_help(options: &Options) -> Result<(), RequestError> {
     let mut text = String::new();
     if options.version {
         let writer = output::oprofile::describe_writer(options);
-        let writer = writer.map_err(|cause| Refusal::Output { kind: Kind::Oprofile, cause })?;
+        let writer = writer.map_err(|cause| RequestError::Output { kind: Kind::Oprofile, cause })?;
         text = format!("oprofile-jvmti {}\n{writer}\n", env!("CARGO_PKG_VERSION"));
     }
     if options.help {
@@ -125,7 +126,7 @@ fn print_answers(options: &Options) -> Result<(), Refusal> {
 }
 
 /// Opens the wanted outputs that are not running yet, and tells them of the code that exists. Returns which.
-fn start(vm: JavaVM, callbacks: &Callbacks, options: &Options, occasion: Occasion) -> Result<Vec<Kind>, Refusal> {
+fn start(vm: JavaVM, callbacks: &Callbacks, options: &Options, occasion: Occasion) -> Result<Vec<Kind>, RequestError> {
     let mut opened = Vec::new();
     let listening = open_missing(options, occasion, &mut opened)
         .and_then(|()| if opened.is_empty() { Ok(None) } else { Ok(Some(listen(vm, callbacks)?)) });
@@ -138,9 +139,9 @@ fn start(vm: JavaVM, callbacks: &Callbacks, options: &Options, occasion: Occasio
             Ok(kinds)
         }
         Ok(None) => Ok(Vec::new()),
-        Err(refusal) => {
+        Err(error) => {
             opened.into_iter().for_each(|(_, output)| output.discard());
-            Err(refusal)
+            Err(error)
         }
     }
 }
@@ -149,7 +150,7 @@ fn open_missing(
     options: &Options,
     occasion: Occasion,
     opened: &mut Vec<(Kind, Box<dyn Output>)>,
-) -> Result<(), Refusal> {
+) -> Result<(), RequestError> {
     let setup = Setup { options, request_replay };
     let mut failures = Vec::new();
     for Wanted { kind, required } in output::wanted(options) {
@@ -161,14 +162,14 @@ fn open_missing(
         failed.into_iter().for_each(|output| output.close(Instant::now()));
         match output::open(kind, &setup) {
             Ok(output) => opened.push((kind, output)),
-            Err(cause) if required => return Err(Refusal::Output { kind, cause }),
-            Err(cause) => failures.push(Refusal::Output { kind, cause }),
+            Err(cause) if required => return Err(RequestError::Output { kind, cause }),
+            Err(cause) => failures.push(RequestError::Output { kind, cause }),
         }
     }
     // A program can run without the agent, but an attach that achieves nothing has failed.
-    let pointless = occasion == Occasion::Attach && opened.is_empty() && OUTPUTS.lock().is_empty();
+    let no_output_is_open = occasion == Occasion::Attach && opened.is_empty() && OUTPUTS.lock().is_empty();
     for failure in failures {
-        if pointless {
+        if no_output_is_open {
             return Err(failure);
         }
         log::warn!("{failure}");
@@ -210,7 +211,7 @@ fn close(chosen: impl Fn(Kind) -> bool, end: fn(Box<dyn Output>, Instant)) {
     let any_is =
         |wanted: &[Health]| OUTPUTS.lock().health().any(|(kind, health)| chosen(kind) && wanted.contains(&health));
     let Some(connection) = connection().filter(|_| !OUTPUTS.lock().is_empty()) else { return };
-    let deadline = Instant::now() + CLOSE_PATIENCE;
+    let deadline = Instant::now() + CLOSE_TIMEOUT;
     let must_wait = || any_is(&[Health::Behind]) && Instant::now() < deadline;
     events::forget_freed_classes(connection);
     OUTPUTS.lock().begin_closing(&chosen);

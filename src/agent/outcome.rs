@@ -6,7 +6,7 @@ use crate::options::OptionError;
 use crate::output::{Kind, OpenError};
 
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum RequestError {
     #[error(transparent)]
     Option(#[from] OptionError),
     #[error(transparent)]

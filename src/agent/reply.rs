@@ -1,6 +1,6 @@
 //! `reply=FILE`: tells whoever attached what came of it, since HotSpot passes on only a number.
 
-use super::outcome::{Outcome, Refusal};
+use super::outcome::{Outcome, RequestError};
 use super::state::OUTPUTS;
 use crate::format::reply::{self as format, Change, Line};
 use crate::logging;
@@ -17,18 +17,18 @@ pub struct Reply<'a> {
 
 impl<'a> Reply<'a> {
     pub fn begin(path: &'a Path) -> Self {
-        logging::note_warnings();
+        logging::capture_warnings();
         Self { path, open_before: OUTPUTS.lock().files() }
     }
 
-    pub fn send(self, result: &Result<Outcome, Refusal>) {
+    pub fn send(self, result: &Result<Outcome, RequestError>) {
         let opened = match result {
             Ok(Outcome::Done { opened }) => &opened[..],
             _ => &[],
         };
         let open = OUTPUTS.lock().files();
         let line = |change, (kind, file): &(Kind, Option<PathBuf>)| {
-            Line::Output(change, kind.name().into(), file.as_deref().map(without_links))
+            Line::Output(change, kind.name().into(), file.as_deref().map(resolve_folder))
         };
         let closed = self.open_before.iter().filter(|before| open.iter().all(|now| now.0 != before.0));
         let change = |kind| if opened.contains(&kind) { Change::Opened } else { Change::Kept };
@@ -36,7 +36,7 @@ impl<'a> Reply<'a> {
         (closed.map(|output| line(Change::Closed, output)))
             .chain(open.iter().map(|output| line(change(output.0), output)))
             .chain(logging::take_warnings().into_iter().map(Line::Warning))
-            .chain([result.as_ref().map_or_else(|refusal| Line::Error(refusal.to_string()), |_| Line::Done)])
+            .chain([result.as_ref().map_or_else(|error| Line::Error(error.to_string()), |_| Line::Done)])
             .for_each(|line| format::encode(&mut text, &line));
         // The request stands all the same: a full disk must not keep `stop` from working.
         if let Err(cause) = self.write(&text) {
@@ -54,7 +54,7 @@ impl<'a> Reply<'a> {
 }
 
 /// The reader has another working folder, and may refuse to follow this file system's links.
-fn without_links(file: &Path) -> PathBuf {
+fn resolve_folder(file: &Path) -> PathBuf {
     let resolved = || Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
     resolved().unwrap_or_else(|| file.to_owned())
 }

@@ -1,7 +1,7 @@
 //! From a CompiledMethodLoad event to a `Compilation`.
 
 use super::metadata::{Jni, MethodId};
-use super::names::Checked;
+use super::names::CheckedClasses;
 use super::tiers::tier_of;
 use super::{CompiledMethod, Error, Jvm, NameCache};
 use crate::code::{Compilation, Content, Depth, MethodKey, Region, Tier};
@@ -13,15 +13,15 @@ struct Workspace {
     compilation: Compilation,
     /// Each method's index in the compilation, or `None` if the JVM would not name it.
     indices: FxHashMap<MethodKey, Option<u32>>,
-    checked: Checked,
+    checked: CheckedClasses,
 }
 
 /// Taken and put back by each event, so its buffers are reused. A replay beside the service thread makes its own.
-static SPARE: Mutex<Option<Workspace>> = Mutex::new(None);
+static SPARE_WORKSPACE: Mutex<Option<Workspace>> = Mutex::new(None);
 
 /// Describes the method and gives the result to `deliver`, unless the JVM cannot name it.
 pub fn describe(jvm: &Jvm, names: &NameCache, event: &CompiledMethod, depth: Depth, deliver: impl FnOnce(&Region)) {
-    let mut workspace = SPARE.lock().take().unwrap_or_default();
+    let mut workspace = SPARE_WORKSPACE.lock().take().unwrap_or_default();
     match workspace.fill(jvm, names, event, depth) {
         Ok(()) => {
             if Tier::is_wanted() {
@@ -34,7 +34,7 @@ pub fn describe(jvm: &Jvm, names: &NameCache, event: &CompiledMethod, depth: Dep
     }
     // Now, while the methods' reference counts are still in the CPU's cache.
     workspace.compilation.clear();
-    *SPARE.lock() = Some(workspace);
+    *SPARE_WORKSPACE.lock() = Some(workspace);
 }
 
 impl Workspace {

@@ -45,7 +45,7 @@ impl Error {
     }
 
     /// The class file does not have what was asked for.
-    pub(super) fn is_absence(self) -> bool {
+    pub(super) fn is_absent_information(self) -> bool {
         matches!(self.code, Self::ABSENT_INFORMATION | Self::NATIVE_METHOD)
     }
 

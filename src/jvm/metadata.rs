@@ -35,9 +35,9 @@ impl<T> Drop for Buffer<'_, T> {
     }
 }
 
-pub struct Text<'a>(Buffer<'a, c_char>);
+pub struct JvmString<'a>(Buffer<'a, c_char>);
 
-impl Text<'_> {
+impl JvmString<'_> {
     pub fn read(&self) -> Cow<'_, str> {
         assert!(!self.0.start.is_null(), "JVMTI reported success and returned no string");
         // SAFETY: the JVM wrote a NUL-terminated string, which lives as long as the buffer.
@@ -59,13 +59,13 @@ pub(super) fn reference_all_classes(jvm: &Jvm) -> jni::errors::Result<Vec<Global
 }
 
 /// For use inside a callback, whose end releases the two local references that come with the name.
-pub(super) fn current_thread_name(jvm: &Jvm) -> Result<Text<'_>, Error> {
+pub(super) fn current_thread_name(jvm: &Jvm) -> Result<JvmString<'_>, Error> {
     // SAFETY: the structure holds only integers and pointers, a null thread means this one, and the name is ours.
     unsafe {
         let mut info: jvmtiThreadInfo = std::mem::zeroed();
         let this_thread: jthread = ptr::null_mut();
         jvmti!(jvm, GetThreadInfo, this_thread, &raw mut info)?;
-        Ok(Text(Buffer { jvm, start: info.name }))
+        Ok(JvmString(Buffer { jvm, start: info.name }))
     }
 }
 
@@ -85,19 +85,19 @@ impl<'a> Class<'a> {
         Self { jvm, raw }
     }
 
-    pub(super) fn signature(self) -> Result<Text<'a>, Error> {
+    pub(super) fn signature(self) -> Result<JvmString<'a>, Error> {
         let mut text = Buffer::new(self.jvm);
         // SAFETY: the class is valid, and the buffer takes what is returned.
         unsafe { jvmti!(self.jvm, GetClassSignature, self.raw, &raw mut text.start, NO_GENERIC_SIGNATURE) }?;
-        Ok(Text(text))
+        Ok(JvmString(text))
     }
 
-    pub(super) fn source_file(self) -> Result<Option<Text<'a>>, Error> {
+    pub(super) fn source_file(self) -> Result<Option<JvmString<'a>>, Error> {
         let mut text = Buffer::new(self.jvm);
         // SAFETY: the class is valid, and the buffer takes what is returned.
         match unsafe { jvmti!(self.jvm, GetSourceFileName, self.raw, &raw mut text.start) } {
-            Err(error) if error.is_absence() => Ok(None),
-            status => status.map(|()| Some(Text(text))),
+            Err(error) if error.is_absent_information() => Ok(None),
+            status => status.map(|()| Some(JvmString(text))),
         }
     }
 
@@ -184,20 +184,20 @@ impl MethodId<'_> {
         result
     }
 
-    pub(super) fn name_and_descriptor(self, jvm: &Jvm) -> Result<(Text<'_>, Text<'_>), Error> {
+    pub(super) fn name_and_descriptor(self, jvm: &Jvm) -> Result<(JvmString<'_>, JvmString<'_>), Error> {
         let (mut name, mut descriptor) = (Buffer::new(jvm), Buffer::new(jvm));
         // SAFETY: the event keeps the method alive, and the buffers take what is returned.
         unsafe {
             jvmti!(jvm, GetMethodName, self.raw, &raw mut name.start, &raw mut descriptor.start, NO_GENERIC_SIGNATURE)
         }?;
-        Ok((Text(name), Text(descriptor)))
+        Ok((JvmString(name), JvmString(descriptor)))
     }
 
     pub(super) fn line_numbers(self, jvm: &Jvm) -> Result<LineNumbers, Error> {
         let (mut count, mut table) = (0, Buffer::<jvmtiLineNumberEntry>::new(jvm));
         // SAFETY: the event keeps the method alive, and the buffer takes what is returned.
         match unsafe { jvmti!(jvm, GetLineNumberTable, self.raw, &raw mut count, &raw mut table.start) } {
-            Err(error) if error.is_absence() => return Ok(LineNumbers::default()),
+            Err(error) if error.is_absent_information() => return Ok(LineNumbers::default()),
             status => status?,
         }
         // SAFETY: the JVM wrote `count` entries.

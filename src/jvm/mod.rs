@@ -14,9 +14,9 @@ mod names;
 #[allow(unsafe_code)]
 mod replay;
 #[allow(unsafe_code)]
-mod structs;
-#[allow(unsafe_code)]
 mod tiers;
+#[allow(unsafe_code)]
+mod vm_structs;
 
 pub use describe::describe;
 pub use env::{Callbacks, Error, Jvm};

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 
 /// Above this many classes ClassLoad adds no more. Most never have a method compiled, and on JDK 8
 /// 30,000 tags add 3 ms to every young collection.
-const MOST_CLASSES_AT_LOAD: i64 = 1024;
+const MAX_CLASSES_AT_LOAD: i64 = 1024;
 
 /// The default reads cgroup files to count processors, at every JVM's start. Few shards also stay in the CPU's cache.
 const SHARDS: usize = 4;
@@ -50,9 +50,9 @@ impl MethodEntry {
 
 /// The class definitions that have been found current during one event, so that the JVM is asked once for each.
 #[derive(Default)]
-pub(super) struct Checked(Vec<(usize, i32)>);
+pub(super) struct CheckedClasses(Vec<(usize, i32)>);
 
-impl Checked {
+impl CheckedClasses {
     pub fn clear(&mut self) {
         self.0.clear();
     }
@@ -93,7 +93,7 @@ impl NameCache {
 
     pub fn class_loaded(&self, class: Class) -> Result<(), Error> {
         // The event repeats for each loader that asks for the class.
-        if self.counts.held.load(Relaxed) < MOST_CLASSES_AT_LOAD && class.tag()? == 0 {
+        if self.counts.held.load(Relaxed) < MAX_CLASSES_AT_LOAD && class.tag()? == 0 {
             self.add_class(class, 0)?;
             self.counts.made_by_class_load.fetch_add(1, Relaxed);
         }
@@ -137,7 +137,7 @@ impl NameCache {
         jvm: &Jvm,
         jni: Jni,
         id: MethodId,
-        checked: &mut Checked,
+        checked: &mut CheckedClasses,
     ) -> Result<Arc<Method>, Error> {
         let hit = |known: MethodEntry| {
             self.counts.hits.fetch_add(1, Relaxed);

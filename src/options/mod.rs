@@ -14,7 +14,7 @@ use std::ffi::OsStr;
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use table::{OPTIONS, Takes};
+use table::{OPTIONS, ValueKind};
 
 /// How the string reached the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,12 +44,12 @@ impl Options {
                 item.split_once('=').map_or((item, None), |(key, value)| (key.trim(), Some(value.trim())));
             let option = table::find(key)?;
             let key = option.key;
-            let value = match (value, option.takes) {
-                (None, Takes::Boolean) => "yes",
-                (None, Takes::Value(_)) if occasion == Occasion::Attach && !text.contains('=') => {
+            let value = match (value, option.kind) {
+                (None, ValueKind::Boolean) => "yes",
+                (None, ValueKind::Value(_)) if occasion == Occasion::Attach && !text.contains('=') => {
                     return Err(OptionError::CutByJcmd { key });
                 }
-                (None | Some(""), Takes::Value(syntax)) => return Err(OptionError::NoValue { key, syntax }),
+                (None | Some(""), ValueKind::Value(syntax)) => return Err(OptionError::NoValue { key, syntax }),
                 (Some(value), _) => value,
             };
             (option.apply)(&mut options, value).map_err(|expected| OptionError::BadValue {
@@ -71,9 +71,9 @@ impl Options {
 pub fn help() -> String {
     let mut text = String::from("Usage: java -agentpath:/path/to/liboprofile_jvmti.so[=OPTION,OPTION,...] ...\n\n");
     for option in OPTIONS {
-        let usage = match option.takes {
-            Takes::Boolean => option.key.to_owned(),
-            Takes::Value(syntax) => format!("{}={syntax}", option.key),
+        let usage = match option.kind {
+            ValueKind::Boolean => option.key.to_owned(),
+            ValueKind::Value(syntax) => format!("{}={syntax}", option.key),
         };
         let _infallible = writeln!(text, "  {usage:<27}{}", option.help);
     }

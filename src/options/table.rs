@@ -5,51 +5,51 @@ use super::{Opagent, OptionError, Options, Selection, When};
 use crate::code::NameStyle;
 
 #[derive(Clone, Copy)]
-pub enum Takes {
+pub enum ValueKind {
     Boolean,
     Value(&'static str),
 }
 
-pub struct Spec {
+pub struct OptionSpec {
     pub key: &'static str,
-    pub takes: Takes,
+    pub kind: ValueKind,
     pub help: &'static str,
     pub apply: fn(&mut Options, &str) -> Result<(), Expected>,
 }
 
 pub const REPLY: &str = "reply";
 
-pub const OPTIONS: &[Spec] = &[
-    Spec {
+pub const OPTIONS: &[OptionSpec] = &[
+    OptionSpec {
         key: "version",
-        takes: Takes::Boolean,
+        kind: ValueKind::Boolean,
         help: "print the versions of the agent and libopagent, and exit",
         apply: |options, text| boolean(text).map(|value| options.version = value),
     },
-    Spec {
+    OptionSpec {
         key: "help",
-        takes: Takes::Boolean,
+        kind: ValueKind::Boolean,
         help: "print this text, and exit",
         apply: |options, text| boolean(text).map(|value| options.help = value),
     },
-    Spec {
+    OptionSpec {
         key: "debug",
-        takes: Takes::Boolean,
+        kind: ValueKind::Boolean,
         help: "log activation, every load and unload, and the name cache's counts",
         apply: |options, text| boolean(text).map(|value| options.debug = value),
     },
-    Spec {
+    OptionSpec {
         key: "log",
-        takes: Takes::Value("FILE"),
+        kind: ValueKind::Value("FILE"),
         help: "where messages go; %p is the process id (default: standard error)",
         apply: |options, text| {
             options.log = Some(text.to_owned());
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         key: "opagent",
-        takes: Takes::Value("auto|builtin|PATH"),
+        kind: ValueKind::Value("auto|builtin|PATH"),
         help: "who writes OProfile's dump (default: libopagent if installed, else built in)",
         apply: |options, text| {
             let named = keyword(text, &[("auto", Opagent::Auto), ("builtin", Opagent::Builtin)]);
@@ -57,75 +57,75 @@ pub const OPTIONS: &[Spec] = &[
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         key: "names",
-        takes: Takes::Value("jvm|dotted"),
+        kind: ValueKind::Value("jvm|dotted"),
         help: "Lpkg/Cls;name(sig)ret (the default) or pkg.Cls.name(sig)ret",
         apply: |options, text| {
             keyword(text, &[("jvm", NameStyle::Jvm), ("dotted", NameStyle::Dotted)]).map(|value| options.names = value)
         },
     },
-    Spec {
+    OptionSpec {
         key: "output",
-        takes: Takes::Value("A+B"),
+        kind: ValueKind::Value("A+B"),
         help: "of oprofile, jitdump, perfmap, vtune, gprofng, codelog (default: auto)",
         apply: |options, text| Selection::parse(text).map(|value| options.output = Some(value)),
     },
-    Spec {
+    OptionSpec {
         key: "dir",
-        takes: Takes::Value("PATH"),
+        kind: ValueKind::Value("PATH"),
         help: "where the jitdump and the code log go (default: $JITDUMPDIR, else the temporary folder)",
         apply: |options, text| {
             options.dir = Some(text.into());
             Ok(())
         },
     },
-    Spec {
+    OptionSpec {
         key: "inline",
-        takes: Takes::Boolean,
+        kind: ValueKind::Boolean,
         help: "perf map: name each stretch of a method by its inline stack, as outer->inner",
         apply: |options, text| boolean(text).map(|value| options.inline = value),
     },
-    Spec {
+    OptionSpec {
         key: "tiers",
-        takes: Takes::Boolean,
+        kind: ValueKind::Boolean,
         help: "mark each method with its compiler: ~c1, ~c2, ~c1-osr or ~c2-osr",
         apply: |options, text| boolean(text).map(|value| options.tiers = value),
     },
-    Spec {
+    OptionSpec {
         key: "when",
-        takes: Takes::Value("always|profiling"),
+        kind: ValueKind::Value("always|profiling"),
         help: "profiling: stay dormant unless a profiler is running (default: always)",
         apply: |options, text| {
             keyword(text, &[("always", When::Always), ("profiling", When::Profiling)]).map(|value| options.when = value)
         },
     },
-    Spec {
+    OptionSpec {
         key: "limit",
-        takes: Takes::Value("SIZE"),
+        kind: ValueKind::Value("SIZE"),
         help: "the most that one output file may hold, such as 500k or 64M (default: 2g)",
         apply: |options, text| size(text).map(|value| options.limit = value),
     },
-    Spec {
+    OptionSpec {
         key: "stop",
-        takes: Takes::Boolean,
+        kind: ValueKind::Boolean,
         help: "on attach: close the outputs, or only those that output= names",
         apply: |options, text| boolean(text).map(|value| options.stop = value),
     },
-    Spec {
+    OptionSpec {
         key: REPLY,
-        takes: Takes::Value("FILE"),
+        kind: ValueKind::Value("FILE"),
         help: "write what came of this request to a new file: the outputs, or the error",
         // It is no setting, so nothing can inherit it: `reply_file` reads it from the text.
         apply: |_, _| Ok(()),
     },
 ];
 
-pub fn find(key: &str) -> Result<&'static Spec, OptionError> {
+pub fn find(key: &str) -> Result<&'static OptionSpec, OptionError> {
     OPTIONS.iter().find(|option| option.key.eq_ignore_ascii_case(key)).ok_or_else(|| {
         let typed = key.to_ascii_lowercase();
-        let likeness = |known: &str| strsim::jaro_winkler(known, &typed);
-        let nearest = OPTIONS.iter().map(|option| option.key).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        let similarity = |known: &str| strsim::jaro_winkler(known, &typed);
+        let nearest = OPTIONS.iter().map(|option| option.key).max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
         OptionError::Unknown { key: key.to_owned(), nearest: nearest.unwrap_or("help") }
     })
 }

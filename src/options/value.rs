@@ -4,7 +4,7 @@
 pub type Expected = String;
 
 /// Room for any format's header and closing record.
-const SMALLEST_LIMIT: u64 = 1024;
+const MIN_LIMIT: u64 = 1024;
 
 pub fn boolean(text: &str) -> Result<bool, Expected> {
     let is_one_of = |words: [&str; 4]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
@@ -37,7 +37,7 @@ pub fn size(text: &str) -> Result<u64, Expected> {
     };
     let bytes = shift.zip(number.parse::<f64>().ok()).map(|(shift, number)| number * (1u64 << shift) as f64);
     bytes
-        .filter(|bytes| (SMALLEST_LIMIT as f64..u64::MAX as f64).contains(bytes))
+        .filter(|bytes| (MIN_LIMIT as f64..u64::MAX as f64).contains(bytes))
         .map(|bytes| bytes as u64)
         .ok_or_else(|| "a size of at least 1k, such as 500k, 64M or 1 GiB".into())
 }

@@ -19,7 +19,7 @@ impl NotInherited {
     pub fn new(descriptor: RawFd) -> Self {
         static REGISTER: Once = Once::new();
         // SAFETY: the handler is async-signal-safe, and this library is never unloaded.
-        REGISTER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(disown_in_child)) });
+        REGISTER.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(redirect_in_child)) });
         Self(DESCRIPTORS.iter().find(|slot| slot.compare_exchange(FREE, descriptor, SeqCst, SeqCst).is_ok()))
     }
 }
@@ -30,7 +30,7 @@ impl Drop for NotInherited {
     }
 }
 
-extern "C" fn disown_in_child() {
+extern "C" fn redirect_in_child() {
     for descriptor in DESCRIPTORS.iter().map(|slot| slot.swap(FREE, SeqCst)).filter(|&fd| fd != FREE) {
         point_at_nothing(descriptor);
     }

@@ -50,7 +50,7 @@ pub struct Folder {
 }
 
 /// Where this process has made files. What lies there later is a closed output, not an earlier process's leftover.
-static MADE_HERE: Mutex<Vec<((u64, u64), String)>> = Mutex::new(Vec::new());
+static CREATED_FILES: Mutex<Vec<((u64, u64), String)>> = Mutex::new(Vec::new());
 
 impl Folder {
     /// A folder that the user or the system chose. Its path may hold links.
@@ -80,7 +80,7 @@ impl Folder {
         }
     }
 
-    fn new(path: PathBuf, descriptor: OwnedFd, parent_is_open: bool) -> Result<Self, PlaceError> {
+    fn new(path: PathBuf, descriptor: OwnedFd, parent_is_swappable: bool) -> Result<Self, PlaceError> {
         let stat = fs::fstat(&descriptor).map_err(|cause| PlaceError::io(&path, cause))?;
         let mode = Mode::from_raw_mode(stat.st_mode);
         let foreign = stat.st_uid != 0 && stat.st_uid != geteuid().as_raw();
@@ -89,7 +89,7 @@ impl Folder {
             path,
             descriptor,
             identity: (stat.st_dev, stat.st_ino),
-            others_can_swap_files: parent_is_open || foreign || unguarded,
+            others_can_swap_files: parent_is_swappable || foreign || unguarded,
         })
     }
 
@@ -102,15 +102,15 @@ impl Folder {
     /// this process closed is kept as `NAME.N`. Anything else is left alone.
     pub fn create(self, name: &str) -> Result<(File, Place), PlaceError> {
         let path = self.path.join(name);
-        let mut place = Place { path: path.clone(), name: name.to_owned(), folder: self, set_aside: None };
+        let mut place = Place { path: path.clone(), name: name.to_owned(), folder: self, backup: None };
         let failed = |cause| PlaceError::io(&path, cause);
-        let mut made_here = MADE_HERE.lock();
+        let mut created = CREATED_FILES.lock();
         let identity = (place.folder.identity, name.to_owned());
-        let ours = made_here.contains(&identity);
+        let ours = created.contains(&identity);
         match fs::statat(&place.folder, name, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(found) => match obstacle(&found) {
                 Some(what) => return Err(PlaceError::InTheWay { path: place.path, what }),
-                None if ours => place.set_aside = Some(place.set_aside().map_err(failed)?),
+                None if ours => place.backup = Some(place.back_up().map_err(failed)?),
                 None => fs::unlinkat(&place.folder, name, AtFlags::empty()).map_err(failed)?,
             },
             Err(Errno::NOENT) => {}
@@ -118,11 +118,12 @@ impl Folder {
         }
         let private = Mode::RUSR | Mode::WUSR;
         let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let file = fs::openat(&place.folder, name, flags, private).inspect_err(|_| place.put_back()).map_err(failed)?;
+        let file =
+            fs::openat(&place.folder, name, flags, private).inspect_err(|_| place.restore_backup()).map_err(failed)?;
         // Undoes the umask. A file system without modes may refuse, and is still usable.
         _ = fs::fchmod(&file, private);
         if !ours {
-            made_here.push(identity);
+            created.push(identity);
         }
         Ok((file.into(), place))
     }
@@ -159,7 +160,7 @@ pub struct Place {
     name: String,
     path: PathBuf,
     /// The new name of the closed file that was here.
-    set_aside: Option<String>,
+    backup: Option<String>,
 }
 
 impl Place {
@@ -170,18 +171,18 @@ impl Place {
     /// Leaves the folder as it was before the file was made.
     pub fn remove(&self) {
         _ = fs::unlinkat(&self.folder, &self.name, AtFlags::empty());
-        self.put_back();
+        self.restore_backup();
     }
 
-    fn set_aside(&self) -> rustix::io::Result<String> {
+    fn back_up(&self) -> rustix::io::Result<String> {
         let mut names = (1u64..).map(|number| format!("{}.{number}", self.name));
         let free = names.find(|name| fs::statat(&self.folder, name, AtFlags::SYMLINK_NOFOLLOW).is_err());
         let free = free.ok_or(Errno::EXIST)?;
         fs::renameat(&self.folder, &self.name, &self.folder, &free).map(|()| free)
     }
 
-    fn put_back(&self) {
-        self.set_aside.as_ref().inspect(|name| _ = fs::renameat(&self.folder, *name, &self.folder, &self.name));
+    fn restore_backup(&self) {
+        self.backup.as_ref().inspect(|name| _ = fs::renameat(&self.folder, *name, &self.folder, &self.name));
     }
 }
 

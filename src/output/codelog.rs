@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use std::sync::{Arc, Weak};
 
 /// Past this many the numbers are forgotten, and methods are defined again as they come. So memory has a bound.
-const MOST_METHODS_REMEMBERED: usize = 14_000;
+const MAX_KNOWN_METHODS: usize = 14_000;
 
 struct LogEncoder {
     clock: LoadClock,
@@ -30,7 +30,7 @@ impl Encoder for LogEncoder {
 
     fn load(&mut self, out: &mut Vec<u8>, region: &Region) {
         let time = self.clock.load();
-        if self.known.len() > MOST_METHODS_REMEMBERED {
+        if self.known.len() > MAX_KNOWN_METHODS {
             self.known.clear();
         }
         self.numbers.clear();

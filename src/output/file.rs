@@ -1,6 +1,6 @@
 //! An output that is a file: an encoder, a spool and a safely made place. All files' guarantees come from here.
 
-use super::spool::{Drain, Groups, Plan, Spool};
+use super::spool::{Drain, Groups, Spool, SpoolConfig};
 use super::{Delivery, Health, OpenError, Output, Setup};
 use crate::code::{Depth, Region, Span};
 use crate::os::fork::NotInherited;
@@ -44,7 +44,7 @@ pub fn start<E: Encoder, D: Drain + 'static>(
         let (path, limit) = (place.path().to_owned(), setup.options.limit);
         Spool::start(
             Box::new(drain),
-            Plan { path, limit, length, trailer: E::trailer, request_replay: setup.request_replay },
+            SpoolConfig { path, limit, length, trailer: E::trailer, request_replay: setup.request_replay },
         )
     });
     match spool {

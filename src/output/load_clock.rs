@@ -5,7 +5,7 @@
 
 use crate::os::clock::monotonic_nanos;
 
-const LONGEST_DELAY_NANOS: u64 = 100_000_000;
+const MAX_DELAY_NANOS: u64 = 100_000_000;
 
 pub struct LoadClock {
     earliest: u64,
@@ -18,7 +18,7 @@ impl LoadClock {
 
     /// Each time is later than the one before.
     pub fn load(&mut self) -> u64 {
-        self.earliest = (self.earliest + 1).max(monotonic_nanos().saturating_sub(LONGEST_DELAY_NANOS));
+        self.earliest = (self.earliest + 1).max(monotonic_nanos().saturating_sub(MAX_DELAY_NANOS));
         self.earliest
     }
 
@@ -36,7 +36,7 @@ mod tests {
     fn a_load_is_dated_back_but_not_past_an_unload() {
         let mut clock = LoadClock { earliest: 0 };
         let (before, load, after) = (monotonic_nanos(), clock.load(), monotonic_nanos());
-        assert!((before..=after).contains(&(load + LONGEST_DELAY_NANOS)));
+        assert!((before..=after).contains(&(load + MAX_DELAY_NANOS)));
         let unload = clock.unload();
         assert!(after <= unload && unload < clock.load());
     }

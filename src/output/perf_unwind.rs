@@ -9,11 +9,11 @@ use crate::unwind::eh_frame::{self, Covered};
 use crate::unwind::{FrameReader, Surroundings};
 
 /// The interpreter's table is given this much at first.
-const ROOM_WITHOUT_GAP: usize = 2048;
+const INITIAL_ROOM_WITHOUT_GAP: usize = 2048;
 /// A table takes the place of at most one byte in this many.
-const TAIL_SHARE: usize = 8;
+const MAX_TAIL_DIVISOR: usize = 8;
 /// The shared FDE covers this much on either side of itself, which is the whole of any code cache up to 1 GiB.
-const REACH: i32 = (1 << 30) - 1;
+const SHARED_FDE_REACH: i32 = (1 << 30) - 1;
 
 #[derive(Default)]
 pub(super) struct UnwindRecords {
@@ -33,19 +33,21 @@ impl UnwindRecords {
         match Surroundings::of(region) {
             Surroundings::Spent if code.len() > 2 * eh_frame::LEAST_ROOM => {
                 code = &code[..(code.len() - eh_frame::LEAST_ROOM) / 8 * 8];
-                let everywhere = Covered { start: -REACH, size: 2 * REACH as u32 };
+                let everywhere = Covered { start: -SHARED_FDE_REACH, size: 2 * SHARED_FDE_REACH as u32 };
                 let rows = [UnwindRow { offset: 0, rule: Rule::FRAMELESS }];
                 eh_frame::encode(data, &rows, everywhere, eh_frame::LEAST_ROOM);
                 self.frameless_fde = Some(region.start + (code.len() + eh_frame::FDE_OFFSET) as u64);
             }
             _ if rows.is_empty() => {}
-            Surroundings::Gap(gap) => code = &code[..after_code(data, rows, code.len(), gap)],
-            Surroundings::ColdTail => code = &code[..after_code(data, rows, code.len(), 0)],
+            Surroundings::Gap(gap) => code = &code[..encode_after_code(data, rows, code.len(), gap)],
+            Surroundings::ColdTail => code = &code[..encode_after_code(data, rows, code.len(), 0)],
             Surroundings::Dispatch => {
                 let start = -(code.len().next_multiple_of(8) as i32);
                 let header = region.start.wrapping_add_signed((-start).into());
                 let distance = self.frameless_fde.map(|fde| fde.wrapping_sub(header) as i64);
-                if let Some(distance) = distance.filter(|distance| distance.abs() < i64::from(REACH / 16 * 15)) {
+                if let Some(distance) =
+                    distance.filter(|distance| distance.abs() < i64::from(SHARED_FDE_REACH / 16 * 15))
+                {
                     eh_frame::encode_borrowing_header(data, start, distance as i32);
                     header_size = data.len();
                 }
@@ -67,21 +69,21 @@ impl UnwindRecords {
 
 /// Encodes the table for the gap after the code. If it would lose its end there, it also takes the code's last bytes,
 /// which are handlers and slow paths. Returns how much of the code is left.
-fn after_code(data: &mut Vec<u8>, rows: &[UnwindRow], size: usize, gap: usize) -> usize {
+fn encode_after_code(data: &mut Vec<u8>, rows: &[UnwindRow], size: usize, gap: usize) -> usize {
     let aligned = size.next_multiple_of(8);
     let mut encode = |kept: usize, room: usize| {
         data.clear();
         let covered = Covered { start: -(kept as i32), size: size as u32 };
         (eh_frame::encode(data, rows, covered, room), data.len())
     };
-    let most = gap + size / TAIL_SHARE / 8 * 8;
-    if most < eh_frame::LEAST_ROOM {
+    let max_room = gap + size / MAX_TAIL_DIVISOR / 8 * 8;
+    if max_room < eh_frame::LEAST_ROOM {
         return size;
     }
-    let mut room = if gap == 0 { ROOM_WITHOUT_GAP.min(most) } else { gap };
+    let mut room = if gap == 0 { INITIAL_ROOM_WITHOUT_GAP.min(max_room) } else { gap };
     let used = loop {
         match encode(aligned, room) {
-            (false, _) if room < most => room = (room + room / 4).min(most),
+            (false, _) if room < max_room => room = (room + room / 4).min(max_room),
             (_, used) => break used,
         }
     };
@@ -108,9 +110,9 @@ mod tests {
         for (count, gap, is_cut) in [(3, 256, false), (20, 256, false), (100, 256, true), (100, 0, true), (1, 0, false)]
         {
             let (mut data, size) = (Vec::new(), count as usize * 200 - 3);
-            let kept = after_code(&mut data, &returns(count), size, gap);
+            let kept = encode_after_code(&mut data, &returns(count), size, gap);
             assert!(kept.next_multiple_of(8) + data.len() <= size.next_multiple_of(8) + gap, "{count} {gap}");
-            assert!(kept >= size - size / TAIL_SHARE);
+            assert!(kept >= size - size / MAX_TAIL_DIVISOR);
             assert_eq!(kept < size, is_cut, "{count} {gap}");
         }
     }

@@ -14,13 +14,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// How long a record waits for company. Well within the 100 ms after which it must survive SIGKILL.
-const LINGER: Duration = Duration::from_millis(50);
+const FLUSH_INTERVAL: Duration = Duration::from_millis(50);
 /// The most to write at a time, since opjitconv gives up on a dump that stays locked for 1 ms.
-const CHUNK: usize = 256 << 10;
+const CHUNK_SIZE: usize = 256 << 10;
 const MAX_BACKLOG: usize = 64 << 20;
-const LOCK_RETRY: Duration = Duration::from_millis(5);
+const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(5);
 /// Past the deadline, how long `close` waits for a write that is under way.
-const GRACE: Duration = Duration::from_millis(500);
+const CLOSE_GRACE_PERIOD: Duration = Duration::from_millis(500);
 
 /// Whole groups of records. `ends` are the offsets in `bytes` at which a file may end, after adding `base`.
 #[derive(Clone, Copy)]
@@ -58,13 +58,13 @@ struct Batch {
 impl Batch {
     /// The room costs nothing until it is used, and saves copying.
     fn new() -> Self {
-        Self { bytes: Vec::with_capacity(2 * CHUNK), ends: Vec::new() }
+        Self { bytes: Vec::with_capacity(2 * CHUNK_SIZE), ends: Vec::new() }
     }
 
     /// The next groups from `offset` on: about a chunk of them, and at least one.
     fn chunk_at(&self, offset: usize) -> Groups<'_> {
         let ends = &self.ends[self.ends.partition_point(|&end| end <= offset)..];
-        let ends = &ends[..ends.partition_point(|&end| end <= offset + CHUNK).max(1)];
+        let ends = &ends[..ends.partition_point(|&end| end <= offset + CHUNK_SIZE).max(1)];
         Groups { bytes: &self.bytes[offset..ends[ends.len() - 1]], base: offset, ends }
     }
 
@@ -72,8 +72,8 @@ impl Batch {
     fn clear(&mut self) {
         self.bytes.clear();
         self.ends.clear();
-        self.bytes.shrink_to(2 * CHUNK);
-        self.ends.shrink_to(CHUNK / 64);
+        self.bytes.shrink_to(2 * CHUNK_SIZE);
+        self.ends.shrink_to(CHUNK_SIZE / 64);
     }
 }
 
@@ -107,7 +107,7 @@ pub struct Spool {
     trailer: fn(&mut Vec<u8>),
 }
 
-pub struct Plan {
+pub struct SpoolConfig {
     pub path: PathBuf,
     /// The most that the file may hold, and what it holds already.
     pub limit: u64,
@@ -118,14 +118,14 @@ pub struct Plan {
 }
 
 impl Spool {
-    pub fn start(drain: Box<dyn Drain>, plan: Plan) -> io::Result<Self> {
+    pub fn start(drain: Box<dyn Drain>, config: SpoolConfig) -> io::Result<Self> {
         let mut trailer = Vec::new();
-        (plan.trailer)(&mut trailer);
+        (config.trailer)(&mut trailer);
         let state = State {
             waiting: Batch::new(),
             in_flight: 0,
             writer_is_asleep: false,
-            room: plan.limit.saturating_sub(plan.length + trailer.len() as u64),
+            room: config.limit.saturating_sub(config.length + trailer.len() as u64),
             health: Health::Working,
             has_warned_of_loss: false,
             reached_limit: false,
@@ -133,11 +133,17 @@ impl Spool {
             deadline: None,
             finished: false,
         };
-        let shared =
-            Arc::new(Shared { path: plan.path, limit: plan.limit, state: Mutex::new(state), changed: Condvar::new() });
+        let shared = Arc::new(Shared {
+            path: config.path,
+            limit: config.limit,
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+        });
         let writer = Arc::clone(&shared);
-        std::thread::Builder::new().name("opjvm-write".into()).spawn(move || writer.run(drain, plan.request_replay))?;
-        Ok(Self { shared, trailer: plan.trailer })
+        std::thread::Builder::new()
+            .name("opjvm-write".into())
+            .spawn(move || writer.run(drain, config.request_replay))?;
+        Ok(Self { shared, trailer: config.trailer })
     }
 
     pub fn health(&self) -> Health {
@@ -173,7 +179,7 @@ impl Spool {
         state.room = room;
         if end > start {
             state.waiting.ends.push(end);
-            if std::mem::take(&mut state.writer_is_asleep) || (start < CHUNK && end >= CHUNK) {
+            if std::mem::take(&mut state.writer_is_asleep) || (start < CHUNK_SIZE && end >= CHUNK_SIZE) {
                 self.shared.changed.notify_all();
             }
         }
@@ -196,14 +202,14 @@ impl Spool {
         let mut state = self.shared.state.lock();
         state.deadline = Some(deadline);
         self.seal(&mut state);
-        let latest = deadline.max(Instant::now()) + GRACE;
+        let latest = deadline.max(Instant::now()) + CLOSE_GRACE_PERIOD;
         if self.shared.changed.wait_while_until(&mut state, |state| !state.finished, latest).timed_out() {
             log::warn!("records were lost: writing to {} takes too long", self.shared.path.display());
         }
     }
 }
 
-enum Stop {
+enum WriteError {
     Io(io::Error),
     StillLocked,
 }
@@ -212,10 +218,10 @@ impl Shared {
     fn run(&self, mut drain: Box<dyn Drain>, request_replay: fn()) {
         let path = self.path.display();
         match catch_unwind(AssertUnwindSafe(move || self.write_until_sealed(&mut *drain, request_replay))) {
-            Ok(Err(Stop::Io(cause))) => {
+            Ok(Err(WriteError::Io(cause))) => {
                 log::warn!("cannot write {path}, so it is closed and later code goes unnamed: {}", with_cure(&cause));
             }
-            Ok(Err(Stop::StillLocked)) => {
+            Ok(Err(WriteError::StillLocked)) => {
                 log::warn!("records were lost: another process still holds the lock on {path}");
             }
             Ok(Ok(())) if self.state.lock().reached_limit => log::warn!(
@@ -231,7 +237,7 @@ impl Shared {
         self.changed.notify_all();
     }
 
-    fn write_until_sealed(&self, drain: &mut dyn Drain, request_replay: fn()) -> Result<(), Stop> {
+    fn write_until_sealed(&self, drain: &mut dyn Drain, request_replay: fn()) -> Result<(), WriteError> {
         let mut batch = Batch::new();
         let mut state = self.state.lock();
         loop {
@@ -239,7 +245,11 @@ impl Shared {
                 state.health = Health::Working;
                 MutexGuard::unlocked(&mut state, request_replay);
             }
-            self.changed.wait_while_for(&mut state, |state| state.waiting.bytes.len() < CHUNK && !state.sealed, LINGER);
+            self.changed.wait_while_for(
+                &mut state,
+                |state| state.waiting.bytes.len() < CHUNK_SIZE && !state.sealed,
+                FLUSH_INTERVAL,
+            );
             // While records keep coming the timer does all the waking, which spares the JVM's threads a system call.
             if state.waiting.ends.is_empty() && !state.sealed {
                 state.writer_is_asleep = true;
@@ -264,21 +274,26 @@ impl Shared {
         );
     }
 
-    fn write_batch(&self, state: &mut MutexGuard<State>, drain: &mut dyn Drain, batch: &Batch) -> Result<(), Stop> {
+    fn write_batch(
+        &self,
+        state: &mut MutexGuard<State>,
+        drain: &mut dyn Drain,
+        batch: &Batch,
+    ) -> Result<(), WriteError> {
         let length = batch.ends.last().copied().unwrap_or(0);
         state.in_flight = length;
         while state.in_flight > 0 {
             let chunk = batch.chunk_at(length - state.in_flight);
-            let written = MutexGuard::unlocked(state, || drain.write(chunk)).map_err(Stop::Io)?;
+            let written = MutexGuard::unlocked(state, || drain.write(chunk)).map_err(WriteError::Io)?;
             state.in_flight -= written;
             if state.health == Health::Behind && !std::mem::replace(&mut state.has_warned_of_loss, true) {
                 MutexGuard::unlocked(state, || self.warn_of_loss());
             }
             if written < chunk.bytes.len() {
                 if state.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-                    return Err(Stop::StillLocked);
+                    return Err(WriteError::StillLocked);
                 }
-                MutexGuard::unlocked(state, || std::thread::sleep(LOCK_RETRY));
+                MutexGuard::unlocked(state, || std::thread::sleep(LOCK_RETRY_INTERVAL));
             }
         }
         Ok(())

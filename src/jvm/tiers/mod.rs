@@ -1,7 +1,7 @@
 //! JVMTI does not say which compiler made a method, so this reads it from the method's header in the code cache.
 
 use super::Jvm;
-use super::structs::{Structs, Unrecognised, read};
+use super::vm_structs::{UnknownLayout, VmStructs, read};
 use crate::code::{Compiler, Span, Tier};
 use crate::logging::warn_once;
 use std::ops::Range;
@@ -10,20 +10,20 @@ use std::sync::OnceLock;
 /// In a segment map. Any other value is how many segments to go back, and 0 is the start of a block.
 const FREE_SEGMENT: u8 = 0xff;
 /// HotSpot has three, or one.
-const MOST_HEAPS: i32 = 64;
+const MAX_HEAPS: i32 = 64;
 /// The entry of code that is not for OSR. JDK 8 gives -2 to OSR code that it has retired.
 const METHOD_ENTRY: i32 = -1;
 
 /// The tier of the code of a CompiledMethodLoad event that is still running, which keeps that code in place.
 pub(super) fn tier_of(jvm: &Jvm, code: Span) -> Option<Tier> {
-    static LAYOUT: OnceLock<Result<Layout, Unrecognised>> = OnceLock::new();
+    static LAYOUT: OnceLock<Result<Layout, UnknownLayout>> = OnceLock::new();
     // SAFETY: the tables are this JVM's, and it has made its code heaps, since it has compiled something.
-    let layout = LAYOUT.get_or_init(|| unsafe { Layout::new(&Structs::of(jvm.vm.get_raw().cast())?) });
-    let plain = |cause: &Unrecognised| {
+    let layout = LAYOUT.get_or_init(|| unsafe { Layout::new(&VmStructs::of(jvm.vm.get_raw().cast())?) });
+    let no_tier = |cause: &UnknownLayout| {
         warn_once!("cannot read compile tiers from this JVM ({cause}), so names stay plain: use HotSpot 8 to 25");
         None
     };
-    layout.as_ref().map_or_else(plain, |layout| layout.tier(code).unwrap_or_else(|cause| plain(&cause)))
+    layout.as_ref().map_or_else(no_tier, |layout| layout.tier(code).unwrap_or_else(|cause| no_tier(&cause)))
 }
 
 /// Where a blob says that its code begins.
@@ -55,27 +55,27 @@ struct Layout {
 impl Layout {
     /// # Safety
     /// The tables describe this process, whose code heaps exist and are never freed.
-    unsafe fn new(structs: &Structs) -> Result<Self, Unrecognised> {
+    unsafe fn new(structs: &VmStructs) -> Result<Self, UnknownLayout> {
         let (nmethod_size, block_size) = (structs.size("nmethod")?, structs.size("HeapBlock")?);
         let in_nmethod = |name: &str, type_name: &str, width: usize| {
-            let offset = structs.place(&[name], type_name)?;
+            let offset = structs.location(&[name], type_name)?;
             let fits = offset < nmethod_size && width <= nmethod_size - offset && offset.is_multiple_of(width);
             require(fits, "a field lies outside its nmethod").map(|()| offset)
         };
         let level_type = structs.field(&["nmethod::_comp_level"])?.type_name;
         let level_width = structs.size(level_type)?;
         require(matches!(level_width, 1 | 4), "nmethod::_comp_level is neither a byte nor an int")?;
-        let block_used = structs.place(&["HeapBlock::Header::_used"], "bool")?;
+        let block_used = structs.location(&["HeapBlock::Header::_used"], "bool")?;
         require(block_used < block_size && block_size.is_multiple_of(8), "HeapBlock has an unknown shape")?;
         // SAFETY: the caller's promise.
         let (heaps, is_jvmci) = unsafe { (heaps(structs)?, structs.is_flag_on("UseJVMCICompiler")?) };
         Ok(Self {
             heaps,
-            memory: structs.place(&["CodeHeap::_memory"], "VirtualSpace")?,
-            segment_map: structs.place(&["CodeHeap::_segmap"], "VirtualSpace")?,
-            segment_shift: structs.place(&["CodeHeap::_log2_segment_size"], "int")?,
-            low: structs.place(&["VirtualSpace::_low"], "char*")?,
-            high: structs.place(&["VirtualSpace::_high"], "char*")?,
+            memory: structs.location(&["CodeHeap::_memory"], "VirtualSpace")?,
+            segment_map: structs.location(&["CodeHeap::_segmap"], "VirtualSpace")?,
+            segment_shift: structs.location(&["CodeHeap::_log2_segment_size"], "int")?,
+            low: structs.location(&["VirtualSpace::_low"], "char*")?,
+            high: structs.location(&["VirtualSpace::_high"], "char*")?,
             block_size,
             block_used,
             nmethod_size,
@@ -90,7 +90,7 @@ impl Layout {
         })
     }
 
-    fn tier(&self, code: Span) -> Result<Option<Tier>, Unrecognised> {
+    fn tier(&self, code: Span) -> Result<Option<Tier>, UnknownLayout> {
         let nmethod = self.nmethod(code.start as usize..code.end() as usize)?;
         // SAFETY: `nmethod` found the whole header in committed memory, and `new` found these fields in the header.
         let (level, entry) = unsafe {
@@ -105,13 +105,13 @@ impl Layout {
             0 => return Ok(None),
             1..=3 => Compiler::C1,
             4 => self.top_compiler,
-            _ => return Err(Unrecognised(format!("an nmethod has the level {level}"))),
+            _ => return Err(UnknownLayout(format!("an nmethod has the level {level}"))),
         };
         Ok(Some(Tier { compiler, is_osr: entry != METHOD_ENTRY }))
     }
 
     /// The address of the header that belongs to this code.
-    fn nmethod(&self, code: Range<usize>) -> Result<usize, Unrecognised> {
+    fn nmethod(&self, code: Range<usize>) -> Result<usize, UnknownLayout> {
         let block = self.block(&code)?;
         let blob = block + self.block_size;
         require(blob + self.nmethod_size <= code.start, "there is no room for an nmethod before its code")?;
@@ -128,13 +128,13 @@ impl Layout {
     }
 
     /// Follows the segment map back to the start of the code's block, within the heap's committed memory.
-    fn block(&self, code: &Range<usize>) -> Result<usize, Unrecognised> {
+    fn block(&self, code: &Range<usize>) -> Result<usize, UnknownLayout> {
         // SAFETY: `space` is a VirtualSpace in a CodeHeap. What it has committed only ever grows.
         let committed = |space: usize| unsafe { read::<usize>(space + self.low)..read(space + self.high) };
         let mut heaps = self.heaps.iter().map(|&heap| (heap, committed(heap + self.memory)));
         let (heap, memory) = heaps
             .find(|(_, memory)| memory.contains(&code.start) && code.end <= memory.end)
-            .ok_or_else(|| Unrecognised("a method lies outside the code heaps".into()))?;
+            .ok_or_else(|| UnknownLayout("a method lies outside the code heaps".into()))?;
         // SAFETY: a field of the CodeHeap.
         let shift = unsafe { read::<u32>(heap + self.segment_shift) };
         require((3..=20).contains(&shift) && memory.start.is_multiple_of(8), "a code heap has odd segments")?;
@@ -146,7 +146,7 @@ impl Layout {
             match unsafe { read::<u8>(map.start + segment) } {
                 0 => return Ok(memory.start + (segment << shift)),
                 back if back != FREE_SEGMENT && usize::from(back) <= segment => segment -= usize::from(back),
-                _ => return Err(Unrecognised("a segment map leads to no block".into())),
+                _ => return Err(UnknownLayout("a segment map leads to no block".into())),
             }
         }
     }
@@ -154,27 +154,27 @@ impl Layout {
 
 /// # Safety
 /// As for [`Layout::new`].
-unsafe fn heaps(structs: &Structs) -> Result<Vec<usize>, Unrecognised> {
+unsafe fn heaps(structs: &VmStructs) -> Result<Vec<usize>, UnknownLayout> {
     let follow = |address: usize| {
         require(address != 0, "it has no code heap")?;
         // SAFETY: the caller's promise; only fields that the tables give as pointers come here.
         let pointer = unsafe { read::<usize>(address) };
         require(pointer != 0 && pointer.is_multiple_of(8), "it has no code heap").map(|()| pointer)
     };
-    if let Ok(only) = structs.place(&["CodeCache::_heap"], "CodeHeap*") {
+    if let Ok(only) = structs.location(&["CodeCache::_heap"], "CodeHeap*") {
         return Ok(vec![follow(only)?]);
     }
-    let list = follow(structs.place(&["CodeCache::_heaps"], "GrowableArray<CodeHeap*>*")?)?;
-    let length = structs.place(&["GrowableArrayBase::_len", "GenericGrowableArray::_len"], "int")?;
+    let list = follow(structs.location(&["CodeCache::_heaps"], "GrowableArray<CodeHeap*>*")?)?;
+    let length = structs.location(&["GrowableArrayBase::_len", "GenericGrowableArray::_len"], "int")?;
     // SAFETY: a field of the list.
     let length = unsafe { read::<i32>(list + length) };
-    require((1..=MOST_HEAPS).contains(&length), "its list of code heaps has an odd length")?;
-    let items = follow(list + structs.place(&["GrowableArray<int>::_data"], "int*")?)?;
+    require((1..=MAX_HEAPS).contains(&length), "its list of code heaps has an odd length")?;
+    let items = follow(list + structs.location(&["GrowableArray<int>::_data"], "int*")?)?;
     (0..length as usize).map(|index| follow(items + index * size_of::<usize>())).collect()
 }
 
-fn require(condition: bool, otherwise: &str) -> Result<(), Unrecognised> {
-    if condition { Ok(()) } else { Err(Unrecognised(otherwise.into())) }
+fn require(condition: bool, otherwise: &str) -> Result<(), UnknownLayout> {
+    if condition { Ok(()) } else { Err(UnknownLayout(otherwise.into())) }
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Layouts and heaps that no sound JVM has. Real ones are in TiersIT.
 
 use super::*;
-use crate::jvm::structs::Field;
+use crate::jvm::vm_structs::Field;
 
 // One array of words stands for the process. These are indices into it.
 const HEAP_POINTER: usize = 0;
@@ -19,8 +19,8 @@ const LEVEL: usize = USED + 4;
 const CODE: usize = MEMORY + 24;
 const END: usize = MEMORY + 32;
 
-/// The tier in a heap of four 64-byte segments, of which the last three hold a C2 method, after `spoil`.
-fn tier_after(spoil: impl FnOnce(&mut [usize], &mut Structs)) -> Result<Option<&'static str>, String> {
+/// The tier in a heap of four 64-byte segments, of which the last three hold a C2 method, after `corrupt`.
+fn tier_after(corrupt: impl FnOnce(&mut [usize], &mut VmStructs)) -> Result<Option<&'static str>, String> {
     let mut words = vec![0_usize; END];
     let base = words.as_mut_ptr() as usize;
     let at = |index: usize| base + 8 * index;
@@ -43,10 +43,10 @@ fn tier_after(spoil: impl FnOnce(&mut [usize], &mut Structs)) -> Result<Option<&
         ("Flag::_name", "const char*", 0),
         ("Flag::_addr", "", 8),
     ];
-    let mut structs = Structs::default();
-    structs.fields.extend(fields.map(|(name, type_name, place)| (name.to_owned(), Field { type_name, place })));
+    let mut structs = VmStructs::default();
+    structs.fields.extend(fields.map(|(name, type_name, location)| (name.to_owned(), Field { type_name, location })));
     structs.sizes.extend([("nmethod", 32), ("HeapBlock", 8), ("Flag", 16), ("int", 4), ("long", 8)]);
-    spoil(&mut words, &mut structs);
+    corrupt(&mut words, &mut structs);
     // SAFETY: the tables describe `words`, which outlives the layout.
     let layout = unsafe { Layout::new(&structs) };
     let tier = layout.and_then(|layout| layout.tier(Span { start: at(CODE) as u64, size: 64 }));
@@ -83,12 +83,12 @@ fn a_heap_that_makes_no_sense_gives_no_tier() {
 
 #[test]
 fn an_unknown_layout_is_refused() {
-    for (name, type_name, place, cause) in [
+    for (name, type_name, location, cause) in [
         ("nmethod::_entry_bci", "short", 16, "nmethod::_entry_bci has the type short"),
         ("nmethod::_entry_bci", "int", 32, "a field lies outside its nmethod"),
         ("nmethod::_comp_level", "long", 24, "nmethod::_comp_level is neither a byte nor an int"),
     ] {
-        let tier = tier_after(|_, structs| _ = structs.fields.insert(name.into(), Field { type_name, place }));
+        let tier = tier_after(|_, structs| _ = structs.fields.insert(name.into(), Field { type_name, location }));
         assert_eq!(tier, Err(cause.into()));
     }
     let tier = tier_after(|_, structs| _ = structs.fields.remove("CodeHeap::_segmap"));
@@ -97,5 +97,5 @@ fn an_unknown_layout_is_refused() {
 
 #[test]
 fn a_process_without_hotspot_has_no_tables() {
-    assert_eq!(Structs::of(std::ptr::null()).err(), Some(Unrecognised("libjvm.so is not loaded".into())));
+    assert_eq!(VmStructs::of(std::ptr::null()).err(), Some(UnknownLayout("libjvm.so is not loaded".into())));
 }

@@ -27,7 +27,7 @@ impl Channel {
         self.health() == Health::Working && self.live.is_news(identity, origin)
     }
 
-    fn guarded(&mut self, work: impl FnOnce(&mut Self) -> bool) -> bool {
+    fn catch_panic(&mut self, work: impl FnOnce(&mut Self) -> bool) -> bool {
         catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|_| {
             self.panicked = true;
             false
@@ -93,8 +93,8 @@ impl Fanout {
 
     /// The outputs that have not failed.
     pub fn files(&self) -> Vec<(Kind, Option<PathBuf>)> {
-        let sound = self.channels.iter().filter(|channel| channel.health() != Health::Failed);
-        sound.map(|channel| (channel.kind, channel.output.file().map(Path::to_owned))).collect()
+        let working = self.channels.iter().filter(|channel| channel.health() != Health::Failed);
+        working.map(|channel| (channel.kind, channel.output.file().map(Path::to_owned))).collect()
     }
 
     /// It rises whenever an output falls behind, even if it has caught up again.
@@ -115,18 +115,18 @@ impl Fanout {
 
     /// Returns whether any output took it.
     pub fn load(&mut self, region: &Region, origin: Origin) -> bool {
-        self.offer(|channel| channel.load(region, origin))
+        self.broadcast(|channel| channel.load(region, origin))
     }
 
     /// Returns whether any output knew the region.
     pub fn unload(&mut self, start: u64, method: MethodKey) -> bool {
-        self.offer(|channel| channel.unload(start, method))
+        self.broadcast(|channel| channel.unload(start, method))
     }
 
     /// Unloads all code of the chosen methods, and returns where it started.
     pub fn unload_methods(&mut self, chosen: impl Fn(MethodKey) -> bool) -> BTreeSet<u64> {
         let mut starts = BTreeSet::new();
-        self.offer(|channel| {
+        self.broadcast(|channel| {
             if channel.health() != Health::Failed {
                 for span in channel.live.unload_methods(&chosen) {
                     channel.output.unload(span);
@@ -138,8 +138,8 @@ impl Fanout {
         starts
     }
 
-    fn offer(&mut self, mut event: impl FnMut(&mut Channel) -> bool) -> bool {
-        self.channels.iter_mut().fold(false, |taken, channel| channel.guarded(&mut event) | taken)
+    fn broadcast(&mut self, mut event: impl FnMut(&mut Channel) -> bool) -> bool {
+        self.channels.iter_mut().fold(false, |taken, channel| channel.catch_panic(&mut event) | taken)
     }
 
     pub fn begin_closing(&mut self, chosen: impl Fn(Kind) -> bool) {

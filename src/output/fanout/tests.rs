@@ -10,7 +10,7 @@ use std::time::Instant;
 
 /// Keeps the live spans as a profiler would, and panics at anything that a dump must not hold.
 #[derive(Clone, Default)]
-struct Strict {
+struct StrictOutput {
     live: Arc<Mutex<Vec<Span>>>,
     drops_loads: Arc<Mutex<bool>>,
 }
@@ -19,7 +19,7 @@ fn overlap(a: Span, b: Span) -> bool {
     a.start < b.end() && b.start < a.end()
 }
 
-impl Output for Strict {
+impl Output for StrictOutput {
     fn load(&mut self, region: &Region) -> Delivery {
         let mut live = self.live.lock();
         assert!(!region.code.is_empty() && !live.iter().any(|&span| overlap(span, region.span())));
@@ -101,7 +101,7 @@ proptest! {
 
     #[test]
     fn an_output_holds_what_the_model_holds(events in vec(event(), 0..60)) {
-        let (mut fanout, output, mut known) = (Fanout::new(), Strict::default(), Vec::new());
+        let (mut fanout, output, mut known) = (Fanout::new(), StrictOutput::default(), Vec::new());
         fanout.add(Kind::Oprofile, Box::new(output.clone()));
         for event in &events {
             let heard = match *event {
@@ -120,22 +120,22 @@ proptest! {
 
 #[test]
 fn an_output_that_panics_fails_alone() {
-    let (mut fanout, broken, sound) = (Fanout::new(), Strict::default(), Strict::default());
+    let (mut fanout, broken, working) = (Fanout::new(), StrictOutput::default(), StrictOutput::default());
     let span = Span { start: 8, size: 4 };
     broken.live.lock().push(span);
     fanout.add(Kind::Oprofile, Box::new(broken));
-    fanout.add(Kind::Oprofile, Box::new(sound.clone()));
+    fanout.add(Kind::Oprofile, Box::new(working.clone()));
     assert!(load(&mut fanout, span, Some(1), Origin::Live));
-    assert_eq!(*sound.live.lock(), [span]);
+    assert_eq!(*working.live.lock(), [span]);
     assert_eq!(fanout.health().map(|(_, health)| health).collect::<Vec<_>>(), [Health::Failed, Health::Working]);
 }
 
 #[test]
 fn a_live_event_that_only_one_output_lacks_is_no_repeat_for_the_other() {
-    let (mut fanout, early, span) = (Fanout::new(), Strict::default(), Span { start: 8, size: 4 });
+    let (mut fanout, early, span) = (Fanout::new(), StrictOutput::default(), Span { start: 8, size: 4 });
     fanout.add(Kind::Oprofile, Box::new(early.clone()));
     load(&mut fanout, span, Some(1), Origin::Replay);
-    fanout.add(Kind::Perfmap, Box::new(Strict::default()));
+    fanout.add(Kind::Perfmap, Box::new(StrictOutput::default()));
     // A second load would now be dropped, after the unload that comes before it.
     *early.drops_loads.lock() = true;
     assert!(fanout.depth_wanted(Identity { span, method: Some(MethodKey(1)) }, Origin::Live).is_some());

@@ -22,19 +22,19 @@ pub struct ThroughLibrary {
     _not_inherited: NotInherited,
     duplicate: File,
     /// Until the library closes the dump.
-    open: Option<Open>,
+    open: Option<OpenDump>,
     length: u64,
     /// The length up to which the file is known to have room.
     reserved: u64,
 }
 
-struct Open {
+struct OpenDump {
     handle: Handle,
     descriptor: RawFd,
     not_inherited: NotInherited,
 }
 
-impl Open {
+impl OpenDump {
     fn close(self) -> bool {
         drop(self.not_inherited);
         self.handle.close()
@@ -57,14 +57,14 @@ impl ThroughLibrary {
         let theirs = unsafe { BorrowedFd::borrow_raw(descriptor) };
         fcntl_setfd(theirs, FdFlags::CLOEXEC)?;
         let duplicate = File::from(theirs.try_clone_to_owned()?);
-        let open = Some(Open { handle, descriptor, not_inherited: NotInherited::new(descriptor) });
+        let open = Some(OpenDump { handle, descriptor, not_inherited: NotInherited::new(descriptor) });
         let mut this =
             Self { _not_inherited: NotInherited::new(duplicate.as_raw_fd()), duplicate, open, length: 0, reserved: 0 };
 
         let mut header = Vec::new();
         dump.read_to_end(&mut header)?;
         if format::decode(&header).is_err() {
-            return Err(this.cut_back());
+            return Err(this.truncate_torn_record());
         }
         this.length = header.len() as u64;
         Ok((this, header.len() as u64))
@@ -76,7 +76,7 @@ impl ThroughLibrary {
         if end <= self.reserved {
             return Ok(());
         }
-        if getrlimit(Resource::Fsize).current.is_some_and(|most| end > most) {
+        if getrlimit(Resource::Fsize).current.is_some_and(|limit| end > limit) {
             return Err(Errno::FBIG.into());
         }
         // The length stays, since opjitconv cannot get past zeros. A file system that cannot reserve is still usable.
@@ -91,18 +91,18 @@ impl ThroughLibrary {
 
     /// Returns whether the whole record is now in the file.
     fn forward(&mut self, record: Record) -> bool {
-        let Some(Open { handle, .. }) = &mut self.open else { return false };
+        let Some(OpenDump { handle, .. }) = &mut self.open else { return false };
         let reported = match record.body {
             Body::Load { address, name, code, .. } => handle.load(name, address, code),
             Body::Lines { address, entries } => handle.lines(address, entries),
             Body::Unload { address } => handle.unload(address),
-            Body::Close => self.open.take().is_some_and(Open::close),
+            Body::Close => self.open.take().is_some_and(OpenDump::close),
         };
         reported && self.duplicate.seek(SeekFrom::End(0)).is_ok_and(|end| end == self.length + record.size as u64)
     }
 
     /// Cuts the torn record off, and finds the reason that the library kept to itself by trying a write.
-    fn cut_back(&mut self) -> io::Error {
+    fn truncate_torn_record(&mut self) -> io::Error {
         self.silence_library();
         try_lock(&self.duplicate);
         let end = self.duplicate.metadata().map_or(self.length, |metadata| metadata.len());
@@ -134,7 +134,7 @@ impl Drain for ThroughLibrary {
                 return Ok(record.offset);
             }
             if !self.forward(record) {
-                return Err(self.cut_back());
+                return Err(self.truncate_torn_record());
             }
             self.length += size;
         }

@@ -106,8 +106,8 @@ impl Collector {
     }
 
     pub fn load(&mut self, code: &Code) {
-        let body = Body::new(terminated(&mut self.name, code.name), code.span, code.lines);
-        let source_file_name = code.source.map_or(null(), |source| terminated(&mut self.source, source));
+        let body = Body::new(c_string(&mut self.name, code.name), code.span, code.lines);
+        let source_file_name = code.source.map_or(null(), |source| c_string(&mut self.source, source));
         // The name holds the class already.
         let (method_id, class_file_name) = (code.id, null());
         match code.owner {
@@ -161,7 +161,7 @@ impl Body {
 }
 
 /// The text as a C string, valid until the buffer changes.
-fn terminated(buffer: &mut Vec<u8>, text: &str) -> *const c_char {
+fn c_string(buffer: &mut Vec<u8>, text: &str) -> *const c_char {
     buffer.clear();
     buffer.extend_from_slice(text.as_bytes());
     buffer.push(0);

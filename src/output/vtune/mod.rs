@@ -17,7 +17,7 @@ use super::{Delivery, Health, OpenError, Output, Setup};
 use crate::code::{Compilation, Content, Depth, Region, Span, Spelling, TierMark};
 use collector::{Code, Owner};
 use rustc_hash::FxHashMap;
-use session::{Absence, Session, VARIABLE};
+use session::{COLLECTOR_VARIABLE, ConnectError, Session};
 use std::ffi::CStr;
 use std::time::Instant;
 use tree::Tree;
@@ -27,19 +27,19 @@ const STUB_MODULE: &CStr = c"JVM stubs";
 
 /// A collector that cannot be used counts, so that opening it tells the user why there are no names.
 pub(super) fn is_present() -> bool {
-    matches!(session::connect(), Ok(()) | Err(Absence::Unusable(_)))
+    matches!(session::connect(), Ok(()) | Err(ConnectError::Unusable(_)))
 }
 
 pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
-    session::connect().map_err(|absence| {
-        let cause = match absence {
-            Absence::NoCollector => format!("the JVM does not run under VTune ({VARIABLE} is not set)"),
-            Absence::NotSampling => "VTune's collector says that it is not sampling".into(),
-            Absence::Unusable(problem) => format!("{problem}, and {VARIABLE} names it"),
+    session::connect().map_err(|error| {
+        let cause = match error {
+            ConnectError::NoCollector => format!("the JVM does not run under VTune ({COLLECTOR_VARIABLE} is not set)"),
+            ConnectError::NotSampling => "VTune's collector says that it is not sampling".into(),
+            ConnectError::Unusable(problem) => format!("{problem}, and {COLLECTOR_VARIABLE} names it"),
         };
         OpenError::Unavailable(format!("{cause}: launch the JVM with `vtune -collect hotspots -- java ...`"))
     })?;
-    log::debug!("vtune: reporting to the collector that {VARIABLE} names");
+    log::debug!("vtune: reporting to the collector that {COLLECTOR_VARIABLE} names");
     let spelling = setup.spelling(TierMark::AtEnd);
     Ok(Box::new(Vtune { spelling, tree: Tree::default(), live: FxHashMap::default(), health: Health::Working }))
 }

@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 use std::path::Path;
 
 /// Names the collector library. VTune sets it for the program that it launches.
-pub const VARIABLE: &str =
+pub const COLLECTOR_VARIABLE: &str =
     if cfg!(target_pointer_width = "64") { "INTEL_JIT_PROFILER64" } else { "INTEL_JIT_PROFILER32" };
 
 /// Lower ids are left to any other JIT in the process, for which `iJIT_GetNewMethodID` counts from 1.
@@ -38,7 +38,7 @@ impl Ids {
     }
 }
 
-pub enum Absence {
+pub enum ConnectError {
     NoCollector,
     NotSampling,
     /// What is wrong with the library.
@@ -46,16 +46,17 @@ pub enum Absence {
 }
 
 /// Loads the collector, unless that has been done.
-pub fn connect() -> Result<(), Absence> {
+pub fn connect() -> Result<(), ConnectError> {
     let mut state = STATE.lock();
     if let State::Unconnected = *state {
-        let path = std::env::var_os(VARIABLE).filter(|path| !path.is_empty()).ok_or(Absence::NoCollector)?;
-        *state = match Collector::start(Path::new(&path)).map_err(Absence::Unusable)? {
+        let path =
+            std::env::var_os(COLLECTOR_VARIABLE).filter(|path| !path.is_empty()).ok_or(ConnectError::NoCollector)?;
+        *state = match Collector::start(Path::new(&path)).map_err(ConnectError::Unusable)? {
             Some(collector) => State::Sampling(Session { collector, ids: Ids { next: FIRST_ID } }),
             None => State::NotSampling,
         };
     }
-    if let State::Sampling(_) = *state { Ok(()) } else { Err(Absence::NotSampling) }
+    if let State::Sampling(_) = *state { Ok(()) } else { Err(ConnectError::NotSampling) }
 }
 
 /// Does the work if the collector is sampling.

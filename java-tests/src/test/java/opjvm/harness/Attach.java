@@ -38,7 +38,7 @@ public final class Attach {
     private static int attempt(long pid, Path library, String... options) {
         String request = String.join("\0", "1", "load", library.toString(), "true", String.join(",", options), "");
         Path socket = listening(pid);
-        String reply = assertTimeoutPreemptively(Await.PATIENCE, () -> {
+        String reply = assertTimeoutPreemptively(Await.TIMEOUT, () -> {
             try (SocketChannel channel = SocketChannel.open(UnixDomainSocketAddress.of(socket))) {
                 Channels.newOutputStream(channel).write(request.getBytes(StandardCharsets.UTF_8));
                 return new String(Channels.newInputStream(channel).readAllBytes(), StandardCharsets.UTF_8);

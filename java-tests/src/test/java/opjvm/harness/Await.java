@@ -8,12 +8,12 @@ import java.util.function.Supplier;
 /** Waiting for something to happen, in place of sleeping and hoping. */
 public final class Await {
     /** Only there to turn a hang into a failure. */
-    static final Duration PATIENCE = Duration.ofMinutes(2);
+    static final Duration TIMEOUT = Duration.ofMinutes(2);
 
     private Await() {}
 
     public static void until(BooleanSupplier condition, Supplier<String> what) {
-        long deadline = System.nanoTime() + PATIENCE.toNanos();
+        long deadline = System.nanoTime() + TIMEOUT.toNanos();
         while (!condition.getAsBoolean()) {
             if (System.nanoTime() - deadline > 0) {
                 throw new AssertionError("gave up waiting for " + what.get());

@@ -54,7 +54,7 @@ public final class Child implements AutoCloseable {
     public Result finish() {
         boolean ended = Io.call(() -> {
             process.getOutputStream().close();
-            return process.waitFor(Await.PATIENCE.toSeconds(), TimeUnit.SECONDS);
+            return process.waitFor(Await.TIMEOUT.toSeconds(), TimeUnit.SECONDS);
         });
         close();
         assertTrue(ended, () -> "hung, and was killed: " + result());

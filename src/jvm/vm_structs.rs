@@ -8,39 +8,39 @@ use std::os::unix::ffi::OsStrExt;
 /// What about this JVM is not as expected.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct Unrecognised(pub String);
+pub struct UnknownLayout(pub String);
 
 #[derive(Clone, Copy)]
 pub struct Field {
     pub type_name: &'static str,
     /// An offset, or for a static field its address.
-    pub place: usize,
+    pub location: usize,
 }
 
 #[derive(Default)]
-pub struct Structs {
+pub struct VmStructs {
     /// By `Type::field`.
     pub fields: FxHashMap<String, Field>,
     pub sizes: FxHashMap<&'static str, usize>,
 }
 
-impl Structs {
+impl VmStructs {
     /// The tables of the library that holds `vm`, which need not have been loaded globally.
-    pub fn of(vm: *const c_void) -> Result<Self, Unrecognised> {
+    pub fn of(vm: *const c_void) -> Result<Self, UnknownLayout> {
         // An agent that hosts this one may hand it a JavaVM of its own making.
-        let by_address = file_of(vm).and_then(|file| Self::exported_by(file).ok());
+        let by_address = library_containing(vm).and_then(|file| Self::exported_by(file).ok());
         by_address.map_or_else(|| Self::exported_by(OsStr::new("libjvm.so")), Ok)
     }
 
-    fn exported_by(file: &OsStr) -> Result<Self, Unrecognised> {
+    fn exported_by(file: &OsStr) -> Result<Self, UnknownLayout> {
         // SAFETY: RTLD_NOLOAD only finds a library that is loaded already, so no initialiser runs.
         let library = unsafe { Library::open(Some(file), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }
-            .map_err(|_| Unrecognised(format!("{} is not loaded", file.display())))?;
+            .map_err(|_| UnknownLayout(format!("{} is not loaded", file.display())))?;
         let word = |name: &str| {
             let name = format!("gHotSpotVM{name}");
             // SAFETY: each of these symbols is a 64-bit variable that libjvm sets as it loads.
             let value = unsafe { library.get::<*const u64>(name.as_bytes()).map(|symbol| **symbol as usize) };
-            value.map_err(|_| Unrecognised(format!("it does not export {name}")))
+            value.map_err(|_| UnknownLayout(format!("it does not export {name}")))
         };
         let column = |name: &str| word(&format!("StructEntry{name}Offset"));
         let (owner, name, type_name) = (column("TypeName")?, column("FieldName")?, column("TypeString")?);
@@ -50,8 +50,8 @@ impl Structs {
         // SAFETY: the JVM gives each table's start, stride and columns, and ends it with a row that has no name.
         unsafe {
             for (row, owner) in rows(word("Structs")?, word("StructEntryArrayStride")?, owner) {
-                let place = read(row + if read::<i32>(row + is_static) != 0 { address } else { offset });
-                let field = Field { type_name: text(row + type_name).unwrap_or_default(), place };
+                let location = read(row + if read::<i32>(row + is_static) != 0 { address } else { offset });
+                let field = Field { type_name: text(row + type_name).unwrap_or_default(), location };
                 structs.fields.insert(format!("{owner}::{}", text(row + name).unwrap_or_default()), field);
             }
             let types = rows(word("Types")?, word("TypeEntryArrayStride")?, sized);
@@ -61,31 +61,32 @@ impl Structs {
     }
 
     /// The first of these names that this JVM has.
-    pub fn field(&self, names: &[&str]) -> Result<Field, Unrecognised> {
+    pub fn field(&self, names: &[&str]) -> Result<Field, UnknownLayout> {
         let found = names.iter().find_map(|&name| self.fields.get(name));
-        found.copied().ok_or_else(|| Unrecognised(format!("it has no {}", names[0])))
+        found.copied().ok_or_else(|| UnknownLayout(format!("it has no {}", names[0])))
     }
 
     /// Like `field`, for one whose type must be `type_name`.
-    pub fn place(&self, names: &[&str], type_name: &str) -> Result<usize, Unrecognised> {
+    pub fn location(&self, names: &[&str], type_name: &str) -> Result<usize, UnknownLayout> {
         match self.field(names)? {
-            field if field.type_name == type_name => Ok(field.place),
-            field => Err(Unrecognised(format!("{} has the type {}", names[0], field.type_name))),
+            field if field.type_name == type_name => Ok(field.location),
+            field => Err(UnknownLayout(format!("{} has the type {}", names[0], field.type_name))),
         }
     }
 
-    pub fn size(&self, type_name: &str) -> Result<usize, Unrecognised> {
-        self.sizes.get(type_name).copied().ok_or_else(|| Unrecognised(format!("it has no type {type_name}")))
+    pub fn size(&self, type_name: &str) -> Result<usize, UnknownLayout> {
+        self.sizes.get(type_name).copied().ok_or_else(|| UnknownLayout(format!("it has no type {type_name}")))
     }
 
     /// Whether a boolean -XX flag is on. One that this JVM lacks is off.
     ///
     /// # Safety
     /// The tables describe this process.
-    pub unsafe fn is_flag_on(&self, flag: &str) -> Result<bool, Unrecognised> {
+    pub unsafe fn is_flag_on(&self, flag: &str) -> Result<bool, UnknownLayout> {
         let owner = if self.sizes.contains_key("JVMFlag") { "JVMFlag" } else { "Flag" };
-        let place = |field| self.field(&[&format!("{owner}::{field}")]).map(|field| field.place);
-        let (table, count, name, value) = (place("flags")?, place("numFlags")?, place("_name")?, place("_addr")?);
+        let location = |field| self.field(&[&format!("{owner}::{field}")]).map(|field| field.location);
+        let (table, count, name, value) =
+            (location("flags")?, location("numFlags")?, location("_name")?, location("_addr")?);
         // SAFETY: the caller's promise; no more rows are read than the table has, and each points to its value.
         unsafe {
             let found = rows(read(table), self.size(owner)?, name).take(read(count)).find(|row| row.1 == flag);
@@ -94,7 +95,7 @@ impl Structs {
     }
 }
 
-fn file_of(address: *const c_void) -> Option<&'static OsStr> {
+fn library_containing(address: *const c_void) -> Option<&'static OsStr> {
     // SAFETY: dladdr takes any address, and the name lasts as long as the JVM's library.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
