@@ -43,7 +43,7 @@ unsafe fn enter(name: &str, vm: *mut sys::JavaVM, options: *const c_char, occasi
     // SAFETY: the caller's promise.
     let (vm, text) = unsafe { (JavaVM::from_raw(vm), if options.is_null() { c"" } else { CStr::from_ptr(options) }) };
     match agent::request(vm, &callbacks(), text.to_bytes(), occasion) {
-        // Returning an error would also keep the program from running, but as a failure to start the VM.
+        // The program must not run. Returning an error would stop it too, but the JVM would report a failed start.
         Ok(Outcome::Printed) if occasion == Occasion::Launch => std::process::exit(0),
         Ok(_) => JNI_OK,
         Err(error) => {
@@ -53,7 +53,7 @@ unsafe fn enter(name: &str, vm: *mut sys::JavaVM, options: *const c_char, occasi
     }
 }
 
-/// The panic hook has logged what is caught here.
+/// Logs nothing, because the panic hook has already done so.
 fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }

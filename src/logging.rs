@@ -83,7 +83,7 @@ pub fn install() {
     });
 }
 
-/// The settings before a [`configure`], for a request that is then refused.
+/// The settings before a [`configure`], to restore if the request is refused.
 pub struct PreviousConfig {
     file: Option<Arc<File>>,
     level: LevelFilter,
@@ -111,7 +111,8 @@ pub fn configure(options: &Options) -> Result<PreviousConfig, LogError> {
 }
 
 fn open(path: &str) -> io::Result<File> {
-    // A planted link must not be followed, nor may a FIFO hold the JVM up. `/dev/stderr` and its kin are links by nature.
+    // Do not follow a link that another user may have made, or block on a FIFO.
+    // `/dev/stderr` and the like are always links.
     let is_stream = ["/dev/std", "/dev/fd/", "/proc/self/fd/"].iter().any(|start| path.starts_with(start));
     let flags = if is_stream { OFlags::NONBLOCK } else { OFlags::NONBLOCK | OFlags::NOFOLLOW };
     OpenOptions::new().append(true).create(true).custom_flags(flags.bits() as i32).open(path)

@@ -9,7 +9,8 @@ pub fn class_loaded(connection: &Connection, class: Class) {
     connection.names.class_loaded(class).unwrap_or_else(jvm::Error::report);
 }
 
-/// Where the JVM posts no unloads, code goes with its class. Other code goes when its addresses are used again.
+/// Evicts unloaded classes from the name cache. If the JVM posts no unload events, it unloads their code too;
+/// any other code is then unloaded only when its addresses are used again.
 pub(super) fn forget_freed_classes(connection: &Connection) {
     let methods = connection.names.evict_freed();
     if !methods.is_empty() && !connection.jvm.posts_unloads() {
@@ -27,8 +28,8 @@ pub fn method_loaded(connection: &Connection, event: &CompiledMethod) {
     }
 }
 
-/// A replay lists the compilers' work space with the stubs. It never runs, is freed without an event, and is
-/// larger than all of them together.
+/// A replay lists the compilers' scratch buffers as stubs. They never run, are freed without an event, and are
+/// larger than all real stubs together.
 fn is_compiler_buffer(name: &str) -> bool {
     name.starts_with("Compile::") || name.ends_with(" CodeBuffer")
 }

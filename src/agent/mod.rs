@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 /// How long shutdown and `stop` wait for a file that another process has locked.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Keeps requests and shutdown apart. No code or class callback takes it.
+/// Serialises requests and shutdown. No code or class callback takes it.
 static LIFECYCLE: Mutex<Lifecycle> =
     Mutex::new(Lifecycle { launched_with: None, running_with: None, is_shut_down: false });
 
@@ -35,7 +35,7 @@ struct Lifecycle {
 }
 
 impl Lifecycle {
-    /// What a request starts from. One attach's settings do not reach the outputs of another, but logging goes on.
+    /// The options that a request starts from. Of an earlier attach's settings, only `debug` and `log` carry over.
     fn inherited(&self) -> Options {
         let launched = self.launched_with.clone();
         let Some(running) = &self.running_with else { return launched.unwrap_or_default() };
@@ -78,7 +78,7 @@ fn handle_request(
     let dormant = !options.stop && options.when == When::Profiling && !output::a_profiler_is_running();
     let mut opened = Vec::new();
     if options.stop {
-        // A log that cannot be opened any more is no reason to keep running.
+        // Stop even if the log can no longer be opened.
         _ = logging::configure(&options).inspect_err(|cause| log::warn!("{cause}"));
         stop(|kind| options.output.is_none() || output::wanted(&options).any(|named| named.kind == kind));
     } else if !dormant || options.debug {
@@ -125,7 +125,7 @@ fn print_version_or_help(options: &Options) -> Result<(), RequestError> {
     Ok(())
 }
 
-/// Opens the wanted outputs that are not running yet, and tells them of the code that exists. Returns which.
+/// Opens the wanted outputs that are not running yet, and replays the existing code. Returns their kinds.
 fn start(vm: JavaVM, callbacks: &Callbacks, options: &Options, occasion: Occasion) -> Result<Vec<Kind>, RequestError> {
     let mut opened = Vec::new();
     let listening = open_missing(options, occasion, &mut opened)

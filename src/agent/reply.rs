@@ -1,4 +1,4 @@
-//! `reply=FILE`: tells whoever attached what came of it, since HotSpot passes on only a number.
+//! `reply=FILE`: reports a request's result to whoever attached, since HotSpot passes on only a return code.
 
 use super::outcome::{Outcome, RequestError};
 use super::state::OUTPUTS;
@@ -38,7 +38,7 @@ impl<'a> Reply<'a> {
             .chain(logging::take_warnings().into_iter().map(Line::Warning))
             .chain([result.as_ref().map_or_else(|error| Line::Error(error.to_string()), |_| Line::Done)])
             .for_each(|line| format::encode(&mut text, &line));
-        // The request stands all the same: a full disk must not keep `stop` from working.
+        // Only a warning: a full disk must not keep `stop` from working.
         if let Err(cause) = self.write(&text) {
             log::warn!("cannot write the reply {}: {cause}: give reply= a new file's name", self.path.display());
         }
@@ -53,7 +53,7 @@ impl<'a> Reply<'a> {
     }
 }
 
-/// The reader has another working folder, and may refuse to follow this file system's links.
+/// Makes the folder absolute and free of links: the reader has another working folder, and may not follow links.
 fn resolve_folder(file: &Path) -> PathBuf {
     let resolved = || Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
     resolved().unwrap_or_else(|| file.to_owned())

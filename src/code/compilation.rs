@@ -53,7 +53,7 @@ pub struct Compilation {
     depth: Depth,
     methods: Vec<Arc<Method>>,
     frames: Vec<Frame>,
-    /// The origin, then where each stretch ends.
+    /// Offset 0, then the end of each stretch.
     boundaries: Vec<Boundary>,
 }
 

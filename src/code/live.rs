@@ -34,7 +34,7 @@ pub struct LiveTable {
 }
 
 impl LiveTable {
-    /// Whether a load says anything new.
+    /// Whether the output must be told of this load. It need not be if the load is empty, a repeat or out of date.
     pub fn is_news(&self, identity: Identity, origin: Origin) -> bool {
         if identity.span.size == 0 {
             return false;
@@ -42,7 +42,7 @@ impl LiveTable {
         let Some(entry) = self.last_overlap(identity.span) else { return true };
         match origin {
             // A replayed stub comes from a list made earlier. It may be a buffer that has since been freed,
-            // a known stub with other bounds, or the blob around several: never a reason to retire anything.
+            // a known stub with other bounds, or the blob around several. So it never replaces a known region.
             Origin::Replay => identity.method.is_some() && entry.identity != identity,
             Origin::Live if entry.identity == identity && entry.origin == Origin::Replay => false,
             // The second live load of a method is another compilation, however alike the two look.
@@ -50,7 +50,8 @@ impl LiveTable {
         }
     }
 
-    /// Call it once for a load that was no news: a replayed region has only one live event to come.
+    /// Call it once for each load that `is_news` rejected. Only the first live event after a replay is a repeat,
+    /// so this records that it has come.
     pub fn note_repeat(&mut self, identity: Identity, origin: Origin) {
         if origin == Origin::Live
             && let Some(entry) = self.by_start.get_mut(&identity.span.start).filter(|entry| entry.identity == identity)
@@ -70,7 +71,7 @@ impl LiveTable {
         self.by_start.insert(identity.span.start, Entry { identity, origin });
     }
 
-    /// Removes the region that an unload means, if it is here.
+    /// Removes the region that an unload event refers to, if it is in the table.
     ///
     /// An unload may be older than a replayed region, so there the method has to match. After a live load it
     /// need not: a redefinition may have changed the id.

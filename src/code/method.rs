@@ -25,7 +25,7 @@ impl Method {
         if self.source.is_some() { self.lines.at(bytecode_index) } else { 0 }
     }
 
-    /// The source file, or for want of one the class.
+    /// The source file, or the class if there is none.
     pub fn file(&self) -> &str {
         self.source.as_deref().unwrap_or(&self.class)
     }

@@ -12,7 +12,7 @@ pub struct Region<'a> {
 
 #[derive(Clone, Copy)]
 pub enum Content<'a> {
-    /// The interpreter, an adapter or another piece of the JVM's own making.
+    /// The interpreter, an adapter or other code that the JVM generates for itself.
     Stub(&'a str),
     Method(&'a Compilation),
 }

@@ -20,7 +20,7 @@ pub enum TierMark {
     AfterName,
 }
 
-/// Spells symbols into a buffer of its own.
+/// Formats symbol names, reusing one buffer.
 #[derive(Debug, Default)]
 pub struct Spelling {
     style: NameStyle,

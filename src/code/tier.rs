@@ -1,4 +1,4 @@
-//! Which compiler made a compilation, and for which entry.
+//! Which compiler made a compilation, and whether for on-stack replacement.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

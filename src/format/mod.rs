@@ -15,7 +15,7 @@ pub mod eh_frame {
     pub use crate::unwind::eh_frame::*;
 }
 
-/// The first place where a file stops making sense. Everything before `offset` is whole.
+/// The first error in a file. Everything before `offset` is valid.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{kind} at offset {offset}")]
 pub struct Fault {

@@ -1,4 +1,4 @@
-//! What the agent writes to `reply=FILE`: one line for each thing that came of a request. See `docs/options.md`.
+//! What the agent writes to `reply=FILE`: a request's result, one fact a line. See `docs/options.md`.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -11,7 +11,7 @@ pub enum Line {
     Warning(String),
     /// The last line of a request that was refused.
     Error(String),
-    /// The last line of any other.
+    /// The last line of a request that succeeded.
     Done,
 }
 

@@ -16,7 +16,7 @@ struct Workspace {
     checked: CheckedClasses,
 }
 
-/// Taken and put back by each event, so its buffers are reused. A replay beside the service thread makes its own.
+/// Taken and put back by each event, so its buffers are reused. A concurrent event makes its own.
 static SPARE_WORKSPACE: Mutex<Option<Workspace>> = Mutex::new(None);
 
 /// Describes the method and gives the result to `deliver`, unless the JVM cannot name it.
@@ -32,7 +32,7 @@ pub fn describe(jvm: &Jvm, names: &NameCache, event: &CompiledMethod, depth: Dep
         }
         Err(error) => error.report(),
     }
-    // Now, while the methods' reference counts are still in the CPU's cache.
+    // Drop the methods now, while their reference counts are still in the CPU's cache.
     workspace.compilation.clear();
     *SPARE_WORKSPACE.lock() = Some(workspace);
 }

@@ -72,7 +72,7 @@ const fn capability(number: u32) -> u32 {
     if cfg!(target_endian = "little") { 1 << (number % 32) } else { 1 << (31 - number % 32) }
 }
 
-/// Unloads come before loads, so that no load is ever seen without its unload.
+/// Unload events are enabled before load events, so that no reported method's unload is missed.
 const EVENTS: [jvmtiEvent; 7] = [
     JVMTI_EVENT_VM_INIT,
     JVMTI_EVENT_VM_DEATH,
@@ -127,7 +127,9 @@ impl Jvm {
         EVENTS.into_iter().filter(|event| self.posts_unloads() || !matches!(event, JVMTI_EVENT_COMPILED_METHOD_UNLOAD))
     }
 
-    /// JDK 8 is not asked to. It queues a collection's unloads on a lock-free list and reads each node again after
+    /// Whether the agent takes CompiledMethodUnload events.
+    ///
+    /// It does not on JDK 8, which queues a collection's unloads on a lock-free list and reads each node again after
     /// publishing it, when the service thread may have freed it. Sooner or later that corrupts the JVM's C heap.
     pub fn posts_unloads(&self) -> bool {
         !self.is_jdk_8

@@ -84,7 +84,8 @@ impl<'event> CompiledMethod<'event> {
         })
     }
 
-    /// For want of inline records: the same end offsets, whatever the field is called, with the outermost bytecode.
+    /// Each end offset with the outermost bytecode index, from the address map. Empty if there are inline records.
+    /// Despite its name, `start_address` is the end of a range.
     pub(super) fn fallback_locations(&self) -> impl Iterator<Item = (u32, i32)> {
         let map = if self.stacks.is_empty() { self.map } else { &[] };
         map.iter().map(|entry| (self.offset_of(entry.start_address), entry.location as i32))

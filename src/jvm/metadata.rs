@@ -1,4 +1,5 @@
-//! Questions about classes, methods and threads. Every buffer and reference that the JVM returns is owned and released here.
+//! Reads the metadata of classes, methods and threads.
+//! Every buffer and reference that the JVM returns is owned and released here.
 
 use super::env::jvmti;
 use super::{Error, Jvm};
@@ -137,7 +138,7 @@ impl<'a> Class<'a> {
     }
 }
 
-/// This thread's JNI, bare. The `jni` crate's checks around each call cost a tenth of the time of a load.
+/// This thread's raw JNIEnv. The `jni` crate's checks around each call cost a tenth of the time of a load.
 #[derive(Clone, Copy)]
 pub(super) struct Jni(*mut JNIEnv);
 

@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 /// 30,000 tags add 3 ms to every young collection.
 const MAX_CLASSES_AT_LOAD: i64 = 1024;
 
-/// The default reads cgroup files to count processors, at every JVM's start. Few shards also stay in the CPU's cache.
+/// Fixed, because DashMap's default reads cgroup files at every JVM's start. Few shards also stay in the CPU's cache.
 const SHARDS: usize = 4;
 
 struct ClassEntry {
@@ -26,23 +26,24 @@ struct ClassEntry {
     definition: Option<Definition>,
 }
 
-/// What a redefinition can change. It keeps the jmethodIDs, so they alone cannot tell.
+/// What a redefinition can change. The jmethodIDs stay the same, so only the count shows that one has happened.
 struct Definition {
     redefinitions: i32,
     source: Option<Arc<str>>,
-    /// To remove with the class.
+    /// The cached methods, to be removed with the class.
     methods: Vec<MethodKey>,
 }
 
 #[derive(Clone)]
 struct MethodEntry {
     method: Arc<Method>,
-    /// Of its class, when the method was read.
+    /// Its class's redefinition count when the method was read.
     redefinitions: i32,
 }
 
 impl MethodEntry {
-    /// A class's methods share one allocation of its name, which therefore tells it from others of that name.
+    /// Identifies a class and its version. A class's methods share one allocation of its name, so that address
+    /// tells it from other classes of the same name.
     fn definition(&self) -> (usize, i32) {
         (self.method.class.as_ptr() as usize, self.redefinitions)
     }
@@ -70,7 +71,7 @@ struct Counts {
 /// A guard of `classes` may be held while `methods` is changed, never the other way round.
 pub struct NameCache {
     classes: DashMap<i64, ClassEntry, FxBuildHasher>,
-    /// Apart from their classes, so that a hit does not need the tag, which is the JVM's slowest answer.
+    /// A map of its own, so that a hit does not need GetTag, the slowest of the JVMTI calls here.
     methods: DashMap<MethodKey, MethodEntry, FxBuildHasher>,
     last_tag: AtomicI64,
     /// ObjectFree may come from inside a collection, where it should do no more than note the tag.
@@ -106,7 +107,7 @@ impl NameCache {
         self.any_freed.store(true, Relaxed);
     }
 
-    /// Returns the methods that left with the classes.
+    /// Removes the unloaded classes, and returns their methods.
     pub fn evict_freed(&self) -> FxHashSet<MethodKey> {
         let mut methods = FxHashSet::default();
         if !self.any_freed.load(Relaxed) {

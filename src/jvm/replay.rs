@@ -29,7 +29,7 @@ impl Jvm {
         ORIGIN.set(Origin::Live);
     }
 
-    /// The same from a thread of the agent's own, which joins the JVM meanwhile.
+    /// Replays from a thread of the agent's own, which is attached to the JVM for the call.
     pub fn replay_from_own_thread(&self) {
         let config = || AttachConfig::new().scoped(true).thread_name(jni::jni_str!("opjvm-replay"));
         let replayed = self.vm.attach_current_thread_with_config(config, None, |_| {
@@ -39,7 +39,7 @@ impl Jvm {
         replayed.unwrap_or_else(|cause| log::warn!("cannot catch up on the lost records before exit or stop: {cause}"));
     }
 
-    /// What brought the stub event that this thread is handling.
+    /// Whether the stub event that this thread is handling is live or replayed.
     pub fn stub_origin() -> Origin {
         ORIGIN.get()
     }

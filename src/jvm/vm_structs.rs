@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 
-/// What about this JVM is not as expected.
+/// Says which of this JVM's structures is not as expected.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct UnknownLayout(pub String);
@@ -66,7 +66,7 @@ impl VmStructs {
         found.copied().ok_or_else(|| UnknownLayout(format!("it has no {}", names[0])))
     }
 
-    /// Like `field`, for one whose type must be `type_name`.
+    /// The offset or address of a field, whose type must be `type_name`.
     pub fn location(&self, names: &[&str], type_name: &str) -> Result<usize, UnknownLayout> {
         match self.field(names)? {
             field if field.type_name == type_name => Ok(field.location),

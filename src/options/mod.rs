@@ -23,7 +23,7 @@ pub enum Occasion {
     Attach,
 }
 
-/// The value of `reply=`. It is read apart from the rest, since the reply is how a mistake there gets reported.
+/// The value of `reply=`. It is parsed separately, because the reply must report errors in the other options.
 pub fn reply_file(text: &[u8]) -> Option<&Path> {
     text.rsplit(|&byte| byte == b',').find_map(|item| {
         let at = item.iter().position(|&byte| byte == b'=')?;
@@ -34,7 +34,7 @@ pub fn reply_file(text: &[u8]) -> Option<&Path> {
 }
 
 impl Options {
-    /// These settings, changed by `text`. What only made sense for the earlier request is not inherited.
+    /// These settings, changed by `text`. `version`, `help`, `stop` and `when` are not inherited.
     pub fn amended(&self, text: &[u8], occasion: Occasion) -> Result<Self, OptionError> {
         let text = str::from_utf8(text).map_err(|_| OptionError::NotUtf8)?;
         let mut options =

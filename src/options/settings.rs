@@ -12,7 +12,7 @@ pub struct Options {
     pub debug: bool,
     /// As typed, `%p` included.
     pub log: Option<String>,
-    /// `None` unless the options name it, which makes OProfile's dump a requirement.
+    /// If it is given, the agent does not start without OProfile's dump.
     pub opagent: Option<Opagent>,
     pub names: NameStyle,
     /// `None` means `auto`, or with `stop` all that are open.

@@ -116,7 +116,7 @@ pub const OPTIONS: &[OptionSpec] = &[
         key: REPLY,
         kind: ValueKind::Value("FILE"),
         help: "write what came of this request to a new file: the outputs, or the error",
-        // It is no setting, so nothing can inherit it: `reply_file` reads it from the text.
+        // Not stored, so that no later request inherits it. `reply_file` reads it from the text.
         apply: |_, _| Ok(()),
     },
 ];

@@ -1,6 +1,6 @@
 //! The kinds of value that options take.
 
-/// What would have been right, to follow the word "use".
+/// Describes the valid values. An error message puts it after the word "use".
 pub type Expected = String;
 
 /// Room for any format's header and closing record.

@@ -9,10 +9,10 @@ use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
 const FREE: RawFd = -1;
 
-/// Atomics, because the child of a threaded process can take no lock. Twice as many as all outputs need.
+/// Atomics, because the child of a threaded process can take no lock. There are twice as many as all outputs need.
 static DESCRIPTORS: [AtomicI32; 16] = [const { AtomicI32::new(FREE) }; 16];
 
-/// Drop it before closing the descriptor.
+/// While this lives, a forked child finds /dev/null at the descriptor. Drop it before closing the descriptor.
 pub struct NotInherited(Option<&'static AtomicI32>);
 
 impl NotInherited {
@@ -36,7 +36,7 @@ extern "C" fn redirect_in_child() {
     }
 }
 
-/// Makes later writes to the descriptor harmless. Closing it would let them reach whatever takes its number.
+/// Redirects the descriptor to /dev/null. If it were closed, later writes could reach whatever takes its number.
 pub fn point_at_nothing(descriptor: RawFd) {
     // SAFETY: these calls are async-signal-safe and touch no memory but the path. The number stays open for its owner.
     unsafe {

@@ -26,7 +26,7 @@ impl PlaceError {
     }
 }
 
-/// The system's errors get a cure here; the agent's own bring theirs.
+/// The error's message, with advice on how to fix it. The agent's own errors (`Other`) already include advice.
 pub fn with_cure(cause: &io::Error) -> String {
     use io::ErrorKind::*;
     let cure = match cause.kind() {
@@ -49,7 +49,8 @@ pub struct Folder {
     others_can_swap_files: bool,
 }
 
-/// Where this process has made files. What lies there later is a closed output, not an earlier process's leftover.
+/// The folder and name of each file that this process has created. A file found there later is a closed output,
+/// to be kept, and not an earlier process's leftover.
 static CREATED_FILES: Mutex<Vec<((u64, u64), String)>> = Mutex::new(Vec::new());
 
 impl Folder {

@@ -1,4 +1,4 @@
-//! The list of outputs, and which of them the options lead to.
+//! The list of outputs, and which of them the options select.
 
 use super::{Kind, OpenError, Output, Setup, codelog, gprofng, jitdump, oprofile, perfmap, vtune};
 use crate::options::{Options, Selection};
@@ -27,7 +27,8 @@ fn runs_under(kind: Kind) -> bool {
     }
 }
 
-/// Ends what outlasts an output. It follows the last `close`, even if `stop` has left nothing to close.
+/// Shuts down VTune's collector, which outlives its output. Call it after the last `close`, even if `stop` has
+/// already closed every output.
 pub fn at_exit() {
     vtune::shut_down();
 }
@@ -48,7 +49,7 @@ pub fn wanted(options: &Options) -> impl Iterator<Item = Wanted> {
     })
 }
 
-/// What `when=profiling` asks.
+/// The condition of `when=profiling`.
 pub fn a_profiler_is_running() -> bool {
     Kind::all().any(runs_under) || find_running(PROFILER_COMMANDS).is_some()
 }

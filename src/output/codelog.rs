@@ -11,7 +11,7 @@ use crate::unwind::FrameReader;
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Weak};
 
-/// Past this many the numbers are forgotten, and methods are defined again as they come. So memory has a bound.
+/// Bounds memory: past this many, the map is cleared and each method is written again when it is next used.
 const MAX_KNOWN_METHODS: usize = 14_000;
 
 struct LogEncoder {

@@ -1,4 +1,4 @@
-//! An output that is a file: an encoder, a spool and a safely made place. All files' guarantees come from here.
+//! An output that is a file: an encoder, a spool and a safely created file. Every file format shares this code.
 
 use super::spool::{Drain, Groups, Spool, SpoolConfig};
 use super::{Delivery, Health, OpenError, Output, Setup};
@@ -32,7 +32,7 @@ struct FileOutput<E> {
     place: Place,
 }
 
-/// Starts the output on a new file. `prepare` writes its header, and returns the way in and the header's length.
+/// Starts the output on a new file. `prepare` writes its header, and returns the drain and the header's length.
 /// If that fails, no file is left.
 pub fn start<E: Encoder, D: Drain + 'static>(
     setup: &Setup,
@@ -87,7 +87,7 @@ impl<E: Encoder> Output for FileOutput<E> {
     }
 }
 
-/// Takes the file's `flock` if it is free. A file system without locks has no one to wait for.
+/// Takes the file's `flock` if it is free. On a file system without locks, it counts as taken.
 pub fn try_lock(file: impl AsFd) -> bool {
     flock(file, FlockOperation::NonBlockingLockExclusive) != Err(Errno::WOULDBLOCK)
 }

@@ -131,7 +131,8 @@ impl Output for Gprofng {
         Depth::WholeStacks
     }
 
-    /// HotSpot's own stubs count as taken: it never unregisters one, so `unload` must when its place is reused.
+    /// A stub that HotSpot registers itself counts as taken too. HotSpot never unregisters one, so `unload` must do
+    /// that when its address is reused.
     fn load(&mut self, region: &Region) -> Delivery {
         // gprofng unloads by address. If a stub overtook the unload of its predecessor, that has just removed the stub.
         let is_displaced = self.just_unloaded.take() == Some(region.start);

@@ -1,7 +1,8 @@
-//! The time from which a load holds its addresses, for formats that have time.
+//! Time stamps for loads and unloads, in the formats that have them.
 //!
 //! An event comes up to tens of milliseconds after its code began to run, and samples in between would go to the
-//! address's last holder. So a load is dated back, but never to before an unload: the last holder's came first.
+//! code that had the address before. So a load is dated back, but never to before the latest unload, which may
+//! be that code's.
 
 use crate::os::clock::monotonic_nanos;
 

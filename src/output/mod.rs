@@ -50,7 +50,7 @@ pub trait Output: Send {
         self.close(deadline);
     }
 
-    /// Takes back the opening of an output that has been given nothing.
+    /// Undoes the opening of an output that has been given no code, and removes its file.
     fn discard(self: Box<Self>);
 }
 

@@ -1,16 +1,16 @@
 //! Finds each unwind table a place where perf can read it.
 //!
 //! perf takes a table to lie after its code, and reads it by address through the profile's mappings. A table that
-//! reached into the next region would take that region's name away, or be hidden by it.
+//! reached into the next region would hide that region's name, or be hidden by it.
 
 use crate::code::{Region, Rule, UnwindRow};
 use crate::format::jitdump::{Unwind, encode_unwind};
 use crate::unwind::eh_frame::{self, Covered};
 use crate::unwind::{FrameReader, Surroundings};
 
-/// The interpreter's table is given this much at first.
+/// The bytes first offered to a table with no gap after its code, such as the interpreter's.
 const INITIAL_ROOM_WITHOUT_GAP: usize = 2048;
-/// A table takes the place of at most one byte in this many.
+/// A table may replace the code's last bytes, up to the code's size divided by this.
 const MAX_TAIL_DIVISOR: usize = 8;
 /// The shared FDE covers this much on either side of itself, which is the whole of any code cache up to 1 GiB.
 const SHARED_FDE_REACH: i32 = (1 << 30) - 1;
@@ -67,7 +67,7 @@ impl UnwindRecords {
     }
 }
 
-/// Encodes the table for the gap after the code. If it would lose its end there, it also takes the code's last bytes,
+/// Encodes the table for the gap after the code. If it does not fit there, it also takes the code's last bytes,
 /// which are handlers and slow paths. Returns how much of the code is left.
 fn encode_after_code(data: &mut Vec<u8>, rows: &[UnwindRow], size: usize, gap: usize) -> usize {
     let aligned = size.next_multiple_of(8);

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// How long a record waits for company. Well within the 100 ms after which it must survive SIGKILL.
+/// How long records are batched before a write. Well within the 100 ms after which a record must survive SIGKILL.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(50);
 /// The most to write at a time, since opjitconv gives up on a dump that stays locked for 1 ms.
 const CHUNK_SIZE: usize = 256 << 10;
@@ -42,7 +42,7 @@ impl<'a> Groups<'a> {
     }
 }
 
-/// The way into one file.
+/// Writes the queued records to one file.
 pub trait Drain: Send {
     /// Returns how many bytes it wrote: fewer than all only while another process holds the file's lock.
     /// After an error the file ends on a whole record.
@@ -56,7 +56,7 @@ struct Batch {
 }
 
 impl Batch {
-    /// The room costs nothing until it is used, and saves copying.
+    /// Reserves capacity, which avoids copying and takes no physical memory until it is used.
     fn new() -> Self {
         Self { bytes: Vec::with_capacity(2 * CHUNK_SIZE), ends: Vec::new() }
     }
@@ -83,7 +83,7 @@ struct State {
     in_flight: usize,
     /// The writer waits without a time-out, so the next record has to wake it.
     writer_is_asleep: bool,
-    /// Bytes left under the limit, the trailer set aside.
+    /// Bytes left under the limit, after reserving room for the trailer.
     room: u64,
     health: Health,
     has_warned_of_loss: bool,
@@ -228,7 +228,7 @@ impl Shared {
                 "{path} has reached its limit of {} bytes and is closed; later code goes unnamed: raise limit=",
                 self.limit
             ),
-            // The panic hook has spoken.
+            // The panic hook has already logged a panic.
             Ok(Ok(())) | Err(_) => {}
         }
         let mut state = self.state.lock();

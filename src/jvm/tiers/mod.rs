@@ -7,11 +7,11 @@ use crate::logging::warn_once;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-/// In a segment map. Any other value is how many segments to go back, and 0 is the start of a block.
+/// Marks a free segment in a segment map. Any other value is how many segments to go back; 0 starts a block.
 const FREE_SEGMENT: u8 = 0xff;
-/// HotSpot has three, or one.
+/// A sanity check: HotSpot has one code heap or three.
 const MAX_HEAPS: i32 = 64;
-/// The entry of code that is not for OSR. JDK 8 gives -2 to OSR code that it has retired.
+/// The `_entry_bci` of code that is not for OSR. JDK 8 gives -2 to OSR code that it has retired.
 const METHOD_ENTRY: i32 = -1;
 
 /// The tier of the code of a CompiledMethodLoad event that is still running, which keeps that code in place.

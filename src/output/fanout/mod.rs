@@ -102,12 +102,12 @@ impl Fanout {
         self.channels.iter().map(|channel| channel.dropped).sum()
     }
 
-    /// How fully a region must be described, or `None` if no output wants it: the cheap way out of a replay.
+    /// How fully a region must be described, or `None` if no output wants it, which keeps a replay cheap.
     pub fn depth_wanted(&mut self, identity: Identity, origin: Origin) -> Option<Depth> {
         let wanting = self.channels.iter().filter(|channel| channel.wants(identity, origin));
         let depth = wanting.map(|channel| channel.output.depth()).max();
         if depth.is_none() {
-            // No `load` follows to do this.
+            // `load` would note the repeat, but it will not be called.
             self.channels.iter_mut().for_each(|channel| channel.live.note_repeat(identity, origin));
         }
         depth

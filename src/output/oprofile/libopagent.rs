@@ -40,7 +40,7 @@ impl Libopagent {
             ))
         };
         // Binding now turns a missing dependency into an error here, and not into the JVM's death at the first call.
-        // SAFETY: the user or the installation names this library as libopagent, which has no initialiser to fear.
+        // SAFETY: the user or the installation names this library as libopagent, whose loading has no side effects.
         let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }.map_err(|error| {
             let cause = error.source().map_or_else(|| error.to_string(), ToString::to_string);
             unusable(format!("cannot load {} ({cause})", path.display()))

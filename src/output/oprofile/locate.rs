@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 const SONAME: &str = "libopagent.so.1";
 
-/// Best first: the loader's path, then beside the operf on `PATH`, whose opjitconv will read the dump, then the usual.
+/// Best first: the loader's path, then beside the operf on `PATH`, whose opjitconv will read the dump,
+/// then under `/usr` and `/usr/local`.
 pub fn candidates() -> impl Iterator<Item = PathBuf> {
     let prefixes = std::iter::once_with(operf_prefix).flatten().chain(["/usr", "/usr/local"].map(PathBuf::from));
     let installed = prefixes.flat_map(|prefix| {

@@ -100,7 +100,7 @@ fn chosen_library(options: &Options) -> Result<Option<Libopagent>, OpenError> {
     }
 }
 
-/// Made if need be, for all users.
+/// Opens the dump folder. If it is missing, it is created, writable by all users.
 pub fn dump_folder() -> Result<Folder, PlaceError> {
     let mut below_tmp = DUMP_FOLDER.split('/').skip(2);
     below_tmp.try_fold(Folder::existing(Path::new("/tmp"))?, |parent, name| parent.shared(name))

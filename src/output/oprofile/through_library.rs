@@ -1,8 +1,8 @@
-//! Writes the dump through libopagent, and covers that library's faults.
+//! Writes the dump through libopagent, and works around that library's faults.
 //!
 //! It drops a record, and prints to standard output, if the dump's lock is not free within 1 ms. It leaves torn
 //! records on a full disk, and says so on standard output or not at all. Its descriptor survives `exec`. All three are
-//! mended through a duplicate of that descriptor, which shares its lock and its position.
+//! handled through a duplicate of that descriptor, which shares its lock and its position.
 
 use super::libopagent::{Handle, Libopagent};
 use crate::format::oprofile::{self as format, Body, Record, Records};
@@ -70,7 +70,7 @@ impl ThroughLibrary {
         Ok((this, header.len() as u64))
     }
 
-    /// Makes sure of room for `size` more bytes, so that the library meets no failure to print about.
+    /// Makes sure of room for `size` more bytes, because the library prints to standard output if a write fails.
     fn reserve(&mut self, size: u64) -> io::Result<()> {
         let end = self.length + size;
         if end <= self.reserved {
@@ -79,7 +79,7 @@ impl ThroughLibrary {
         if getrlimit(Resource::Fsize).current.is_some_and(|limit| end > limit) {
             return Err(Errno::FBIG.into());
         }
-        // The length stays, since opjitconv cannot get past zeros. A file system that cannot reserve is still usable.
+        // KEEP_SIZE, since opjitconv cannot get past zeros. A file system that cannot reserve is still usable.
         if let Err(cause @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) =
             fallocate(&self.duplicate, FallocateFlags::KEEP_SIZE, self.length, size)
         {
@@ -101,7 +101,7 @@ impl ThroughLibrary {
         reported && self.duplicate.seek(SeekFrom::End(0)).is_ok_and(|end| end == self.length + record.size as u64)
     }
 
-    /// Cuts the torn record off, and finds the reason that the library kept to itself by trying a write.
+    /// Cuts the torn record off. The library does not say why its write failed, so a trial write finds the cause.
     fn truncate_torn_record(&mut self) -> io::Error {
         self.silence_library();
         try_lock(&self.duplicate);
@@ -123,7 +123,7 @@ impl ThroughLibrary {
 
 impl Drain for ThroughLibrary {
     fn write(&mut self, groups: Groups) -> io::Result<usize> {
-        // One call serves all the records. If they do not all fit, as many are written as do.
+        // Reserve for all the records in one system call. If they do not all fit, as many are written as do.
         _ = self.reserve(groups.bytes.len() as u64);
         for record in Records::bare(groups.bytes) {
             let record = record.map_err(io::Error::other)?;

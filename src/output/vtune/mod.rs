@@ -25,7 +25,7 @@ use tree::Tree;
 const METHOD_MODULE: &CStr = c"JVM compiled code";
 const STUB_MODULE: &CStr = c"JVM stubs";
 
-/// A collector that cannot be used counts, so that opening it tells the user why there are no names.
+/// True for an unusable collector too, so that `open` runs and tells the user why there are no names.
 pub(super) fn is_present() -> bool {
     matches!(session::connect(), Ok(()) | Err(ConnectError::Unusable(_)))
 }
@@ -111,7 +111,7 @@ impl Output for Vtune {
         self.health
     }
 
-    /// From here on nobody tells VTune when an address is reused, and no name is better than a wrong one.
+    /// Unloads everything. VTune is no longer told when an address is reused, and would show the old name.
     fn stop(self: Box<Self>, _: Instant) {
         session::with(|session| self.live.values().for_each(|&(id, span)| session.collector.unload(id, span)));
     }

@@ -1,4 +1,4 @@
-//! The process's one conversation with the collector. It outlasts the output, which `stop` and attach close and reopen.
+//! The process's one session with the collector. It outlives the output, which `stop` and attach close and reopen.
 
 use super::collector::Collector;
 use parking_lot::Mutex;
@@ -25,7 +25,7 @@ pub struct Session {
     pub ids: Ids,
 }
 
-/// An id that came twice would join unrelated code into one method.
+/// Hands out method ids. None is reused, because VTune would join unrelated code into one method.
 pub struct Ids {
     next: u32,
 }
@@ -64,7 +64,7 @@ pub fn with<T>(work: impl FnOnce(&mut Session) -> T) -> Option<T> {
     if let State::Sampling(session) = &mut *STATE.lock() { Some(work(session)) } else { None }
 }
 
-/// Sends the one shutdown event, if a collector is sampling. There is no way back from it.
+/// Sends the one shutdown event, if a collector is sampling. The collector cannot be used afterwards.
 pub fn shut_down() {
     let last = std::mem::replace(&mut *STATE.lock(), State::NotSampling);
     if let State::Sampling(session) = last {
