@@ -39,9 +39,11 @@ impl Options {
         let text = str::from_utf8(text).map_err(|_| OptionError::NotUtf8)?;
         let mut options =
             Self { version: false, help: false, stop: false, when: When::Always, output: None, ..self.clone() };
-        for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
-            let (key, value) =
-                item.split_once('=').map_or((item, None), |(key, value)| (key.trim(), Some(value.trim())));
+        for (key, value) in items(text) {
+            if is_stray_output(key, value) {
+                // The error holds a static string. This leaks a few bytes, once for each request that is refused so.
+                return Err(OptionError::Unknown { key: key.to_owned(), nearest: intended_output(text).leak() });
+            }
             let option = table::find(key)?;
             let key = option.key;
             let value = match (value, option.kind) {
@@ -66,6 +68,29 @@ impl Options {
         }
         Ok(options)
     }
+}
+
+/// Each item's key, and its value if it has one.
+fn items(text: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+    let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
+    items.map(|item| item.split_once('=').map_or((item, None), |(key, value)| (key.trim(), Some(value.trim()))))
+}
+
+/// Whether the item asks for an output as if that were an option, as the second item of `output=perfmap,jitdump` does.
+fn is_stray_output(key: &str, value: Option<&str>) -> bool {
+    Selection::parse(key).is_ok() && value.is_none_or(|value| value::boolean(value) != Ok(false))
+}
+
+/// The `output=` option that joins the text's own `output=`, if that is valid, and all its stray outputs.
+fn intended_output(text: &str) -> String {
+    let given = items(text).filter(|(key, _)| key.eq_ignore_ascii_case(table::OUTPUT)).last().and_then(|item| item.1);
+    let strays = items(text).filter(|&(key, value)| is_stray_output(key, value)).map(|(key, _)| key);
+    let mut joined = Selection { auto: false, named: Vec::new() };
+    for part in given.into_iter().chain(strays).filter_map(|part| Selection::parse(part).ok()) {
+        joined.auto |= part.auto;
+        joined.named.extend(part.named);
+    }
+    format!("{}={}", table::OUTPUT, joined.to_value())
 }
 
 pub fn help() -> String {

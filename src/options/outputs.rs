@@ -56,4 +56,15 @@ impl Selection {
         }
         Ok(selection)
     }
+
+    /// The value as it would be typed, with each name once.
+    pub(super) fn to_value(&self) -> String {
+        let mut names = Vec::from_iter(self.auto.then_some("auto"));
+        for name in self.named.iter().map(|kind| kind.name()) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names.join("+")
+    }
 }

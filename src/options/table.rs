@@ -17,6 +17,7 @@ pub struct OptionSpec {
     pub apply: fn(&mut Options, &str) -> Result<(), Expected>,
 }
 
+pub const OUTPUT: &str = "output";
 pub const REPLY: &str = "reply";
 
 pub const OPTIONS: &[OptionSpec] = &[
@@ -66,7 +67,7 @@ pub const OPTIONS: &[OptionSpec] = &[
         },
     },
     OptionSpec {
-        key: "output",
+        key: OUTPUT,
         kind: ValueKind::Value("A+B"),
         help: "of oprofile, jitdump, perfmap, vtune, gprofng, codelog (default: auto)",
         apply: |options, text| Selection::parse(text).map(|value| options.output = Some(value)),

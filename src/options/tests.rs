@@ -51,6 +51,30 @@ fn an_unknown_key_gets_the_nearest() {
 }
 
 #[test]
+fn an_output_given_as_an_option_gets_the_whole_output_option() {
+    for (text, key, meant) in [
+        ("output=perfmap,jitdump", "jitdump", "perfmap+jitdump"),
+        ("OUTPUT = PerfMap , JITDUMP", "JITDUMP", "perfmap+jitdump"),
+        ("output=jitdump,Auto", "Auto", "auto+jitdump"),
+        ("output=perfmap,jitdump+vtune,debug,codelog", "jitdump+vtune", "perfmap+jitdump+vtune+codelog"),
+        ("output=oprofile,output=perfmap,jitdump", "jitdump", "perfmap+jitdump"),
+        ("output=perfmap,perfmap", "perfmap", "perfmap"),
+        ("jitdump,output=perfmap", "jitdump", "perfmap+jitdump"),
+        ("jitdump,output=prof", "jitdump", "jitdump"),
+        ("perfmap,jitdump", "perfmap", "perfmap+jitdump"),
+        ("perfmap=yes,jitdump=no", "perfmap", "perfmap"),
+    ] {
+        let expected =
+            format!(r#"unknown option "{key}": did you mean "output={meant}"? The option "help" lists them all"#);
+        assert_eq!(refusal(text, Occasion::Launch), expected);
+        assert_eq!(refusal(text, Occasion::Attach), expected);
+    }
+    for name in OutputKind::all().map(OutputKind::name).chain(["auto"]) {
+        assert!(refusal(name, Occasion::Launch).contains(&format!(r#"did you mean "output={name}"?"#)), "{name}");
+    }
+}
+
+#[test]
 fn refusals_name_the_cure() {
     assert_eq!(refusal("names=java", Occasion::Launch), r#"bad value "java" for option "names": use jvm or dotted"#);
     assert_eq!(refusal("log", Occasion::Launch), r#"option "log" needs a value: write log=FILE"#);

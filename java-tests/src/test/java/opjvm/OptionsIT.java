@@ -55,6 +55,7 @@ class OptionsIT {
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
             nmes=dotted | unknown option "nmes" | did you mean "names"?
+            output=perfmap,jitdump | unknown option "jitdump" | did you mean "output=perfmap+jitdump"?
             names=slashed | slashed | dotted
             debug=perhaps | perhaps | yes
             log=/nonexistent/agent.log | /nonexistent/agent.log | No such file
