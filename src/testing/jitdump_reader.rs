@@ -10,12 +10,16 @@ fn jdk_tool(name: &str) -> Command {
     Command::new(std::env::var_os("JAVA_HOME").map_or(name.into(), |home| Path::new(&home).join("bin").join(name)))
 }
 
-/// The JVM's process id and its jitdump, or `None` without a JDK.
-fn dump_of_calls(folder: &Path) -> Option<(u32, PathBuf)> {
+/// The JVM's process id and its jitdump.
+fn dump_of_calls(folder: &Path) -> (u32, PathBuf) {
     let sources = ["Calls", "Relay"].map(|name| format!("java-tests/workloads/demo/{name}.java"));
     let mut javac = jdk_tool("javac");
     javac.args(["-sourcepath", "java-tests/workloads", "-d"]).arg(folder).args(sources);
-    assert!(javac.arg("java-tests/workloads/probe/Invoke.java").status().ok()?.success());
+    let compiled = javac.arg("java-tests/workloads/probe/Invoke.java").status().unwrap_or_else(|cause| {
+        let program = javac.get_program().display();
+        panic!("cannot run {program} ({cause}): install a JDK, and set JAVA_HOME to it or put its javac on PATH")
+    });
+    assert!(compiled.success());
 
     // Cargo builds the library beside this test.
     let agent = std::env::current_exe().unwrap().with_file_name("liboprofile_jvmti.so");
@@ -26,15 +30,13 @@ fn dump_of_calls(folder: &Path) -> Option<(u32, PathBuf)> {
         .spawn()
         .unwrap();
     assert!(jvm.wait().unwrap().success());
-    Some((jvm.id(), folder.join(format!("jit-{}.dump", jvm.id()))))
+    (jvm.id(), folder.join(format!("jit-{}.dump", jvm.id())))
 }
 
 #[test]
 fn linux_perf_data_reads_every_record_that_a_jvm_wrote() {
     let folder = tempfile::tempdir().unwrap();
-    let Some((pid, dump)) = dump_of_calls(folder.path()) else {
-        return eprintln!("SKIPPED linux_perf_data_reads_every_record_that_a_jvm_wrote: javac is not on PATH");
-    };
+    let (pid, dump) = dump_of_calls(folder.path());
     let mut reader = JitDumpReader::new(File::open(&dump).unwrap()).unwrap();
     assert_eq!(reader.header().pid, pid);
 
