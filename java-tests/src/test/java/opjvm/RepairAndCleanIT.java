@@ -3,7 +3,7 @@ package opjvm;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 
 import java.io.IOException;
 import java.nio.file.Files;
@@ -21,7 +21,6 @@ import opjvm.harness.Layout;
 import opjvm.harness.OnOneJdk;
 import opjvm.harness.Opjitconv;
 import opjvm.harness.PrivateTmp;
-import opjvm.harness.Programs;
 import opjvm.harness.Result;
 import opjvm.harness.Scratch;
 import opjvm.harness.Workloads;
@@ -50,11 +49,19 @@ class RepairAndCleanIT {
     }
 
     @Test
-    void opjitconvRejectsTheDumpThatNeededRepair() {
-        Programs.require("opjitconv");
-        PrivateTmp.mount().close();
+    void opjitconvRejectsTheDumpThatNeededRepair() throws IOException {
         byte[] torn = tornDump(Writer.BUILT_IN);
-        assertThrows(AssertionError.class, () -> Opjitconv.symbols(torn));
+        // opjitconv gives its reason only with --debug.
+        Opjitconv.Conversion rejected = Opjitconv.convert(torn, "--debug");
+        assertEquals(1, rejected.result().exit(), rejected.result()::toString);
+        Expect.contains(rejected.result().stdout(), "record past end of file");
+        assertFalse(rejected.elfSymbols().isPresent(), "opjitconv left a .jo file");
+
+        Path original = Files.write(Scratch.folder("torn").resolve("1.dump"), torn);
+        Command.opjvm("inspect", "--repair", original).run().succeeded();
+        byte[] repaired = Io.bytes(original.resolveSibling("1.dump.repaired"));
+        int regions = Dump.parse(repaired).live().size();
+        Expect.atLeast(Math.max(1, regions), Opjitconv.convert(repaired).symbols().size(), "symbols after the repair");
     }
 
     @Test
