@@ -18,7 +18,9 @@ import opjvm.harness.EachWriter;
 import opjvm.harness.Expect;
 import opjvm.harness.Io;
 import opjvm.harness.Jdk;
+import opjvm.harness.Jvm;
 import opjvm.harness.Launch;
+import opjvm.harness.Observe;
 import opjvm.harness.Run;
 import opjvm.harness.Workloads;
 import opjvm.harness.Writer;
@@ -39,10 +41,21 @@ class StormIT {
             if (Jdk.FEATURE < 17) {
                 return new Storm(launch.run(), "");
             }
-            Run run = launch.flags("-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit").run();
+            Run run = runUntilIdle(launch.flags("-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"));
             Path map = Path.of("/tmp/perf-" + run.pid() + ".map");
             return new Storm(run, Io.text(Io.call(() -> Files.move(map, run.dumpFile().resolveSibling("perf.map")))));
         });
+    }
+
+    /** What is compiled while the JVM exits can reach its own map and no agent, as often happens from JDK 26 on. */
+    private static Run runUntilIdle(Launch launch) {
+        try (Jvm jvm = launch.flags("-Dstorm.linger=true").start()) {
+            jvm.process().expect("ready");
+            Observe.awaitIdle(jvm.pid());
+            Run run = jvm.finish();
+            run.result().succeeded();
+            return run;
+        }
     }
 
     @EachWriter
@@ -51,7 +64,8 @@ class StormIT {
         Expect.atLeast(1000, run.dump().methods().size(), "methods");
         assertEquals(1, run.dump().closes());
         assertEquals("", run.stderr());
-        Expect.none(run.stdout().lines().filter(line -> !line.startsWith("cpu ")).toList(), "stray lines on stdout");
+        Expect.none(run.stdout().lines().filter(line -> !line.matches("cpu .*|ready")).toList(),
+                "stray lines on stdout");
     }
 
     @EachWriter

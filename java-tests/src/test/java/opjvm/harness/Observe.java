@@ -10,6 +10,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import opjvm.dump.Dump;
 
@@ -40,6 +41,16 @@ public final class Observe {
     public static List<String> agentThreads(long pid) {
         return entries(pid, "task", task -> Files.readString(task.resolve("comm")).strip())
                 .filter(name -> name.startsWith("opjvm")).toList();
+    }
+
+    /** Waits until every thread sleeps. It looks several times, since one thread may be handing work to another. */
+    public static void awaitIdle(long pid) {
+        AtomicInteger idleLooks = new AtomicInteger();
+        Await.until(() -> {
+            boolean idle = entries(pid, "task", task -> Files.readString(task.resolve("status")))
+                    .allMatch(status -> status.contains("\nState:\tS"));
+            return idleLooks.updateAndGet(looks -> idle ? looks + 1 : 0) >= 5;
+        }, () -> "every thread of " + pid + " to sleep");
     }
 
     /** The dumps that the process holds open, once for each descriptor. */
