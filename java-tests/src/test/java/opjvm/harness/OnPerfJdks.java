@@ -11,7 +11,7 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 
 /**
  * Marks tests that take a real profile, which is slow. {@code -Dtest.perf=false} leaves them out, and scripts/test
- * gives that to every run but those of JDK 17 and of the newest JDK with G1.
+ * gives that to every run but those with G1 on the JDKs in TEST_PERF_JDKS: by default, 17 and the newest.
  */
 @Target({ElementType.TYPE, ElementType.METHOD})
 @Retention(RetentionPolicy.RUNTIME)
@@ -23,7 +23,7 @@ public @interface OnPerfJdks {
             if (Boolean.parseBoolean(System.getProperty("test.perf", "true"))) {
                 return ConditionEvaluationResult.enabled("this JDK is profiled");
             }
-            String reason = "perf's tests run on JDK 17 and the newest only (-Dtest.perf=true)";
+            String reason = "perf's tests run on some JDKs only (-Dtest.perf=true)";
             System.out.println("SKIPPED " + test.getRequiredTestClass().getSimpleName()
                     + test.getTestMethod().map(method -> "." + method.getName()).orElse("") + ": " + reason);
             return ConditionEvaluationResult.disabled(reason);
