@@ -7,6 +7,8 @@ use super::cursor::{Cursor, Put, put_timed_record};
 use super::{Fault, FaultKind, LineEntries};
 use std::ffi::CStr;
 
+pub use super::machine::MACHINES;
+
 pub const MAGIC: u32 = 0x4A69_5444;
 
 const VERSION: u32 = 1;
@@ -16,13 +18,9 @@ const LINES: u32 = 2;
 const CLOSE: u32 = 3;
 const UNWIND: u32 = 4;
 
-/// ELF's `e_machine`, and its name.
-pub const MACHINES: &[(u32, &str)] =
-    &[(62, "x86_64"), (183, "aarch64"), (21, "powerpc64"), (22, "s390x"), (243, "riscv64")];
-
 /// perf takes only a file of this name for a jitdump.
 pub fn dump_name(pid: u32) -> String {
-    format!("jit-{pid}.dump")
+    super::names::JITDUMP.of(pid)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,8 +32,7 @@ pub struct Header {
 
 impl Header {
     pub fn native(pid: u32, time: u64) -> Self {
-        let machine = MACHINES.iter().find(|(_, name)| *name == std::env::consts::ARCH).map_or(0, |known| known.0);
-        Self { machine, pid, time }
+        Self { machine: super::machine::native_machine(), pid, time }
     }
 }
 

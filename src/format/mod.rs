@@ -4,6 +4,10 @@ pub mod codelog;
 mod cursor;
 pub mod jitdump;
 mod lines;
+#[doc(hidden)]
+pub mod machine;
+#[doc(hidden)]
+pub mod names;
 pub mod oprofile;
 pub mod perfmap;
 pub mod reply;

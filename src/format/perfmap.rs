@@ -7,7 +7,7 @@ use std::io::Write;
 pub const MAP_FOLDER: &str = "/tmp";
 
 pub fn map_name(pid: u32) -> String {
-    format!("perf-{pid}.map")
+    super::names::PERF_MAP.of(pid)
 }
 
 /// `name` is valid UTF-8 without control characters, as all names are once they have left the JVM.

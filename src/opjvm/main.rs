@@ -1,71 +1,32 @@
-//! `opjvm`, the agent's companion tool.
+//! `opjvm`, the agent's companion tool. `docs/architecture.md` follows one recording through it.
 
+mod agent;
 mod attach;
-mod clean;
+mod commands;
 mod doctor;
-mod dump;
+mod escape;
+mod gate;
 mod inspect;
-mod library;
-mod manual;
+mod pipeline;
+mod problem;
+mod process;
 mod profile;
-mod record;
+mod progress;
 mod recording;
 mod report;
-mod resolve;
-mod run;
+mod sampler;
+mod symbolize;
 mod terminal;
+#[cfg(test)]
+#[path = "../testing/tool.rs"]
+mod testing;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::Parser;
 use std::process::ExitCode;
 
-/// The command could not do its job. Clap exits with the same status on wrong usage.
-const TROUBLE: u8 = 2;
-
-/// The companion tool of the oprofile-jvmti agent
-#[derive(Parser)]
-#[command(name = "opjvm", version)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    Record(record::Record),
-    Report(report::Report),
-    Run(run::Run),
-    Attach(attach::Attach),
-    Detach(attach::Detach),
-    #[command(hide = true)]
-    Mirror(attach::Mirror),
-    Inspect(inspect::Inspect),
-    Clean(clean::Clean),
-    Doctor(doctor::Doctor),
-    AgentPath(library::AgentPath),
-    Completions(manual::Completions),
-    ManPages(manual::ManPages),
-    #[command(hide = true)]
-    Gate(record::gate::Gate),
-}
-
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
-        Command::Record(record) => record.run(),
-        Command::Gate(gate) => gate.run(),
-        Command::Report(report) => report.run(),
-        Command::Run(run) => run.run(),
-        Command::Attach(attach) => attach.run(),
-        Command::Detach(detach) => detach.run(),
-        Command::Mirror(mirror) => mirror.run(),
-        Command::Inspect(inspect) => inspect.run(),
-        Command::Clean(clean) => clean.run(),
-        Command::Doctor(doctor) => doctor.run(),
-        Command::AgentPath(agent_path) => agent_path.run(),
-        Command::Completions(completions) => completions.run(Cli::command()),
-        Command::ManPages(pages) => pages.run(Cli::command()),
-    };
-    outcome.unwrap_or_else(|error| {
-        terminal::complain(format_args!("{error:#}"));
-        ExitCode::from(TROUBLE)
+    commands::Cli::parse().run().unwrap_or_else(|error| {
+        terminal::message(error);
+        ExitCode::from(terminal::TROUBLE)
     })
 }

@@ -41,6 +41,8 @@ pub fn files_in_use() -> HashSet<(u64, u64)> {
     files.map(|file| (file.dev(), file.ino())).collect()
 }
 
-fn numbers_in(folder: &str) -> io::Result<impl Iterator<Item = u32>> {
+/// The entries of a folder whose names are numbers, such as the processes in `/proc`.
+#[doc(hidden)]
+pub fn numbers_in(folder: &str) -> io::Result<impl Iterator<Item = u32> + use<>> {
     Ok(fs::read_dir(folder)?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()))
 }

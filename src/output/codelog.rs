@@ -43,6 +43,7 @@ impl Encoder for LogEncoder {
             self.numbers.push(*number);
         }
         format::encode_load(out, time, region, &self.numbers, self.frames.read(region).rows());
+        format::encode_bytes(out, time, region);
     }
 
     fn unload(&mut self, out: &mut Vec<u8>, span: Span) {

@@ -1,13 +1,15 @@
 //! Times `opjvm report` on a million generated samples, and prints the table of `docs/reports.md`.
 
-// The tool has no library, so the benchmark takes in the module that writes its input.
+// The tool has no library, so the benchmark takes in the modules that write its input.
+#[allow(dead_code, unused_imports)]
+#[path = "../opjvm/escape.rs"]
+mod escape;
 #[allow(dead_code, unused_imports)]
 #[path = "../opjvm/profile/mod.rs"]
 mod profile;
 
 use anyhow::{Result, ensure};
-use oprofile_jvmti::code::{Compiler, Tier};
-use profile::{Frame, Kind, Sample, Sink, Thread, store};
+use profile::{Amount, Builder, Frame, Function, Kind, Location, Thread, file};
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::Path;
@@ -47,11 +49,12 @@ fn scramble(seed: u64) -> u64 {
 fn generate(folder: &Path, detours: u64) -> Result<u64> {
     let manifest = r#"{"version": 1, "profiler": "perf", "frequency": 1000, "command": ["java"]}"#;
     fs::write(folder.join("recording.json"), manifest)?;
-    let mut writer = store::Writer::new(File::create(folder.join("samples.bin"))?)?;
+    let mut writer = file::Writer::new(File::create(folder.join("samples.bin"))?)?;
+    let mut builder = Builder::default();
     for thread in 0..THREADS as u32 {
-        writer.thread(Thread { pid: 1, tid: 2 + thread, name: format!("worker-{thread}") })?;
+        builder.thread(Thread { pid: 1, tid: 2 + thread, name: format!("worker-{thread}") });
     }
-    (0..METHODS * FRAMES_OF_METHOD).try_for_each(|number| writer.frame(frame(number)))?;
+    (0..METHODS * FRAMES_OF_METHOD).for_each(|number| add_location(&mut builder, number));
 
     let (mut stack, mut distinct) = (Vec::new(), HashSet::new());
     let mut random = (0..).map(scramble);
@@ -67,23 +70,22 @@ fn generate(folder: &Path, detours: u64) -> Result<u64> {
         }
         distinct.insert(digest);
         let time = Some(number * 1_000_000 / THREADS);
-        writer.sample(Sample { thread: (number % THREADS) as u32, time, count: 1, stack: &stack })?;
+        builder.sample((number % THREADS) as u32, &stack, time, Amount { samples: 1, weight: 1_000_000 });
+        builder.drain().try_for_each(|entry| writer.add(entry))?;
     }
     writer.finish()?;
     Ok(distinct.len() as u64)
 }
 
-fn frame(number: u64) -> Frame {
+fn add_location(builder: &mut Builder, number: u64) {
     let (method, call) = (number / FRAMES_OF_METHOD, number % FRAMES_OF_METHOD);
-    let tier = Some(Tier { compiler: if call == 3 { Compiler::C1 } else { Compiler::C2 }, is_osr: false });
     let class = format!("org.example.service.module{}.RequestHandler{}", method / 500, method / 10);
-    Frame {
-        kind: if method % 2 == 0 { Kind::Compiled(tier) } else { Kind::Inlined(tier) },
-        name: format!("{class}.process{}", method % 10),
-        parameters: "(String, int)".into(),
-        file: class.replace('.', "/") + ".java",
-        line: (10 + method % 10 * 20 + call) as u32,
-    }
+    let (name, parameters) = (format!("{class}.process{}", method % 10), "(String, int)".into());
+    let kind = [[Kind::C2, Kind::C1], [Kind::InlinedInC2, Kind::InlinedInC1]][method as usize % 2][call as usize / 3];
+    let frame = builder.frame(Function { name, parameters, library: String::new() }, kind);
+    let line =
+        builder.line(frame.function, &(class.replace('.', "/") + ".java"), (10 + method % 10 * 20 + call) as u32);
+    builder.add_location(Location { code: None, address: number, frames: vec![Frame { line, ..frame }] });
 }
 
 /// CPU time and peak memory, which only `wait4` gives for one child. `report` has one thread and waits for nothing.

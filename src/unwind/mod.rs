@@ -1,12 +1,19 @@
 //! Reads the shape of each frame from HotSpot's machine code. `docs/unwinding.md` lists the shapes.
 
+mod processor;
 mod x86_64;
 
+#[doc(hidden)]
+pub use processor::{Processor, Registers, StackCopy};
 #[doc(hidden)]
 pub use x86_64::eh_frame;
 
 use crate::code::{Region, Rule, UnwindTable};
 use std::ops::Range;
+
+/// This machine's processor, if its stacks can be followed.
+#[doc(hidden)]
+pub const NATIVE: Option<&dyn Processor> = if cfg!(target_arch = "x86_64") { Some(&x86_64::X86_64) } else { None };
 
 /// Keeps its buffers, so that the load path does not allocate.
 #[derive(Debug, Default)]

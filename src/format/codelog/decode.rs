@@ -1,5 +1,7 @@
+//! Reads a code log, whole or as it grows.
+
 use super::{
-    Body, CLOSE, Code, Compiled, Header, LOAD, Load, MAGIC, METHOD, MethodName, Node, Record, UNLOAD, VERSION,
+    Body, CLOSE, CODE, Code, Compiled, Header, LOAD, Load, MAGIC, METHOD, MethodName, Node, Record, UNLOAD, VERSION,
 };
 use crate::code::{Compiler, Register, Rule, Span, Tier, UnwindRow};
 use crate::format::cursor::Cursor;
@@ -7,29 +9,57 @@ use crate::format::{Fault, FaultKind};
 
 /// Splits a log into its header and its records, which end after the first fault.
 pub fn decode(log: &[u8]) -> Result<(Header, impl Iterator<Item = Result<Record<'_>, Fault>>), Fault> {
-    let mut rest = Cursor(log);
-    rest.magic_and_version(MAGIC, VERSION)?;
-    let mut fields = || Some((rest.u32()?, rest.u32()?, rest.u64()?));
-    let (pid, _reserved, time) = fields().ok_or(FaultKind::TornHeader.at(0))?;
-    let mut methods = 0;
+    let mut decoder = Decoder::new(log)?;
+    let header = decoder.header;
     let records = std::iter::from_fn(move || {
-        let offset = Some(log.len() - rest.0.len()).filter(|&offset| offset < log.len())?;
-        let record = read(&mut rest, offset, &mut methods).map_err(|kind| kind.at(offset));
-        Some(record.inspect_err(|_| rest = Cursor(&[])))
+        let rest = log.get(decoder.offset..).filter(|rest| !rest.is_empty())?;
+        Some(decoder.record(rest).inspect_err(|_| decoder.offset = log.len()))
     });
-    Ok((Header { pid, time }, records))
+    Ok((header, records))
 }
 
-fn read<'a>(rest: &mut Cursor<'a>, offset: usize, methods: &mut u32) -> Result<Record<'a>, FaultKind> {
-    let (id, _size, time, mut fields) = rest.timed_record()?;
-    let body = match id {
-        METHOD => method_name(&mut fields).map(Body::Method).inspect(|_| *methods += 1),
-        LOAD => load(&mut fields, *methods).map(Body::Load),
-        UNLOAD => fields.u64().map(|start| Body::Unload { start }),
-        CLOSE => Some(Body::Close),
-        other => return Err(FaultKind::UnknownRecord(other)),
-    };
-    Ok(Record { offset, time, body: body.filter(|_| fields.0.is_empty()).ok_or(FaultKind::Malformed)? })
+/// Decodes one record at a time, so that a log can be read while the JVM writes it.
+#[doc(hidden)]
+pub struct Decoder {
+    pub header: Header,
+    /// The JVM's processor, as ELF's `e_machine`. It is 0 in the logs of release 0.1.0.
+    pub machine: u32,
+    offset: usize,
+    methods: u32,
+}
+
+impl Decoder {
+    /// Reads the header from the start of a log.
+    pub fn new(start: &[u8]) -> Result<Self, Fault> {
+        let mut rest = Cursor(start);
+        rest.magic_and_version(MAGIC, VERSION)?;
+        let mut fields = || Some((rest.u32()?, rest.u32()?, rest.u64()?));
+        let (pid, machine, time) = fields().ok_or(FaultKind::TornHeader.at(0))?;
+        Ok(Self { header: Header { pid, time }, machine, offset: start.len() - rest.0.len(), methods: 0 })
+    }
+
+    /// Where the next record starts in the log.
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// `rest` is the log from [`Self::offset`] on. After [`FaultKind::Torn`], call it again with more bytes.
+    pub fn record<'a>(&mut self, rest: &'a [u8]) -> Result<Record<'a>, Fault> {
+        let offset = self.offset;
+        let (id, size, time, mut fields) = Cursor(rest).timed_record().map_err(|kind| kind.at(offset))?;
+        let body = match id {
+            METHOD => method_name(&mut fields).map(Body::Method),
+            LOAD => load(&mut fields, self.methods).map(Body::Load),
+            UNLOAD => fields.u64().map(|start| Body::Unload { start }),
+            CLOSE => Some(Body::Close),
+            CODE => fields.u64().map(|start| Body::Bytes { start, code: std::mem::take(&mut fields.0) }),
+            _ => fields.bytes(fields.0.len()).map(|_| Body::Other),
+        };
+        let body = body.filter(|_| fields.0.is_empty()).ok_or(FaultKind::Malformed.at(offset))?;
+        self.offset += size;
+        self.methods += u32::from(id == METHOD);
+        Ok(Record { offset, time, body })
+    }
 }
 
 fn text<'a>(fields: &mut Cursor<'a>) -> Option<&'a str> {

@@ -1,9 +1,12 @@
-use super::{CLOSE, Header, LOAD, MAGIC, METHOD, UNLOAD, VERSION};
+//! Writes the records of a code log.
+
+use super::{CLOSE, CODE, Header, LOAD, MAGIC, METHOD, UNLOAD, VERSION};
 use crate::code::{Compilation, Compiler, Content, Frame, Method, Region, Rule, Tier, UnwindRow};
 use crate::format::cursor::{Put, put_timed_record};
+use crate::format::machine::native_machine;
 
 pub fn encode_header(out: &mut Vec<u8>, header: Header) {
-    for field in [MAGIC, VERSION, header.pid, 0] {
+    for field in [MAGIC, VERSION, header.pid, native_machine()] {
         out.put_u32(field);
     }
     out.put_u64(header.time);
@@ -33,6 +36,15 @@ pub fn encode_load(out: &mut Vec<u8>, time: u64, region: &Region, numbers: &[u32
                 put_stretches(out, compilation, numbers);
             }
         }
+    });
+}
+
+/// It follows the region's load.
+#[doc(hidden)]
+pub fn encode_bytes(out: &mut Vec<u8>, time: u64, region: &Region) {
+    put_timed_record(out, CODE, time, 1, |out| {
+        out.put_u64(region.start);
+        out.extend_from_slice(region.code);
     });
 }
 

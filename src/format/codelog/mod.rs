@@ -7,8 +7,8 @@ mod encode;
 #[cfg(test)]
 mod tests;
 
-pub use decode::decode;
-pub use encode::{encode_close, encode_header, encode_load, encode_method, encode_unload};
+pub use decode::{Decoder, decode};
+pub use encode::{encode_bytes, encode_close, encode_header, encode_load, encode_method, encode_unload};
 
 use crate::code::{Span, Tier, UnwindRow};
 
@@ -19,9 +19,10 @@ const METHOD: u32 = 0;
 const LOAD: u32 = 1;
 const UNLOAD: u32 = 2;
 const CLOSE: u32 = 3;
+const CODE: u32 = 4;
 
 pub fn log_name(pid: u32) -> String {
-    format!("code-{pid}.log")
+    super::names::CODE_LOG.of(pid)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +48,15 @@ pub enum Body<'a> {
         start: u64,
     },
     Close,
+    /// The machine code of the load before it.
+    #[doc(hidden)]
+    Bytes {
+        start: u64,
+        code: &'a [u8],
+    },
+    /// A record from a later release, which readers skip.
+    #[doc(hidden)]
+    Other,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,5 +1,8 @@
 use super::*;
 use crate::code::{Compilation, Compiler, Content, Depth, Method, Region, Register, Rule};
+use crate::format::FaultKind;
+use crate::format::cursor::put_timed_record;
+use crate::format::machine::native_machine;
 use crate::testing::counting_allocator::allocated_during;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -36,7 +39,7 @@ fn log_of(stacks: &[(u32, &[(u32, i32)])], tier: Option<Tier>) -> (Compilation, 
 #[test]
 #[cfg(target_endian = "little")]
 fn version_1_has_these_bytes() {
-    let expected = "4f4a434c 01000000 07000000 00000000 0100000000000000
+    let expected = "4f4a434c 01000000 07000000 MACHINE 0100000000000000
         00000000 1e000000 0200000000000000 64656d6f2f4200 6200 28295600 00
         00000000 29000000 0200000000000000 64656d6f2f4100 6100 28295600 64656d6f2f412e6a61766100
         01000000 3e000000 0200000000000000 0001000000000000 c801 06 0001ac0201 0100 0202 0303 04040d08 05050d00
@@ -46,7 +49,27 @@ fn version_1_has_these_bytes() {
         03000000 10000000 0500000000000000";
     let (_, log) = log_of(&[(8, &[(1, 0), (0, 2)])], Some(Tier { compiler: Compiler::C2, is_osr: true }));
     let hex: String = log.iter().map(|byte| format!("{byte:02x}")).collect();
+    let expected = expected.replace("MACHINE", &format!("{:08x}", native_machine().swap_bytes()));
     assert_eq!(hex, expected.split_whitespace().collect::<String>());
+}
+
+#[test]
+fn a_log_is_decoded_as_it_grows_and_unknown_records_are_skipped() {
+    let (_, mut log) = log_of(&[(8, &[(1, 0), (0, 2)])], None);
+    put_timed_record(&mut log, 999, 6, 1, |out| out.extend(b"from a later release"));
+    encode_bytes(&mut log, 7, &Region { start: 0x100, code: &[0x90, 0xc3], content: Content::Stub("s") });
+    let whole: Vec<_> = decode(&log).unwrap().1.map(Result::unwrap).collect();
+    let last = whole.iter().skip(6).map(|record| record.body.clone());
+    assert!(last.eq([Body::Other, Body::Bytes { start: 0x100, code: &[0x90, 0xc3] }]));
+
+    let (mut decoder, mut records) = (Decoder::new(&log[..24]).unwrap(), Vec::new());
+    for length in 24..=log.len() {
+        match decoder.record(&log[decoder.offset()..length]) {
+            Ok(record) => records.push(record),
+            Err(fault) => assert_eq!(fault.kind, FaultKind::Torn),
+        }
+    }
+    assert_eq!((records, decoder.machine), (whole, native_machine()));
 }
 
 proptest! {

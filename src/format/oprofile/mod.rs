@@ -18,7 +18,7 @@ const CLOSE: u32 = 2;
 const LINES: u32 = 3;
 
 pub fn dump_name(pid: u32) -> String {
-    format!("{pid}.dump")
+    super::names::OPROFILE_DUMP.of(pid)
 }
 
 /// The machine, in libbfd's terms.

@@ -3,7 +3,8 @@
 //! Seen through `/proc/PID/root`, an absolute link would lead into this process's own files. So paths are walked one
 //! name at a time, no link is followed, and root works there with the rights of the JVM's user.
 
-use super::process::{Process, User};
+use super::process::{User, out_of_reach};
+use crate::process::{Process, descriptor_path, same_file};
 use anyhow::{Context, Result};
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
@@ -12,7 +13,7 @@ use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -22,28 +23,18 @@ pub struct Files {
     root: OwnedFd,
     /// `/proc/PID/root`, or `None` if that is this process's own root.
     foreign_root: Option<PathBuf>,
-    user: User,
-}
-
-/// Whether two paths or descriptors lead to one file.
-pub fn same_file(a: io::Result<std::fs::Metadata>, b: io::Result<std::fs::Metadata>) -> bool {
-    a.is_ok_and(|a| b.is_ok_and(|b| (a.dev(), a.ino()) == (b.dev(), b.ino())))
-}
-
-/// A path to exactly the file that a descriptor holds.
-pub fn path_of(descriptor: &impl AsRawFd) -> PathBuf {
-    format!("/proc/self/fd/{}", descriptor.as_raw_fd()).into()
+    pub user: User,
 }
 
 impl Files {
-    pub fn of(process: &Process) -> Result<Self> {
+    pub fn of(process: &Process, user: User) -> Result<Self> {
         let root = fs::open(process.entry("root"), OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
         let is_ours = |name| same_file(process.entry(name).metadata(), Path::new("/proc/self").join(name).metadata());
         Ok(Self {
-            root: root.with_context(|| process.out_of_reach())?,
+            root: root.with_context(|| out_of_reach(process))?,
             foreign_root: (!is_ours("ns/mnt") || !is_ours("root"))
                 .then(|| format!("/proc/{}/root", process.pid).into()),
-            user: process.user.clone(),
+            user,
         })
     }
 
@@ -103,7 +94,7 @@ impl Files {
 
     /// Opens a regular file for reading. A device or FIFO in its place is never opened.
     pub fn open(&self, path: &Path) -> io::Result<File> {
-        self.at(path, |folder, name| File::open(path_of(&handle(folder, name, FileType::RegularFile)?)))
+        self.at(path, |folder, name| File::open(descriptor_path(&handle(folder, name, FileType::RegularFile)?)))
     }
 
     /// The same, for a file that the JVM has made.
@@ -116,8 +107,8 @@ impl Files {
         Ok(file)
     }
 
-    pub fn read_own(&self, path: &Path, most: u64) -> io::Result<Vec<u8>> {
-        read_start(self.open_own(path)?, most)
+    pub fn read_own(&self, path: &Path, max_length: u64) -> io::Result<Vec<u8>> {
+        read_start(self.open_own(path)?, max_length)
     }
 
     /// A new file that the JVM's user owns and can read, whatever the umask.
@@ -135,9 +126,9 @@ impl Files {
     }
 }
 
-pub fn read_start(file: File, most: u64) -> io::Result<Vec<u8>> {
+pub fn read_start(file: File, max_length: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    file.take(most).read_to_end(&mut bytes)?;
+    file.take(max_length).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 

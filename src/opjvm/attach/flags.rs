@@ -1,13 +1,13 @@
 //! The flags that a JVM was started with, from every place where the launcher and HotSpot take them.
 
 use super::files::{Files, read_start};
-use super::process::Process;
+use crate::process::Process;
 use std::path::Path;
 
-const LONGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_SIZE: u64 = 1 << 20;
 
 /// `@file` may name an options file, which may name a flags file.
-const DEEPEST_FILE: u8 = 3;
+const MAX_NESTING: u8 = 3;
 
 /// In the order in which they take effect. The program's own arguments are among them.
 pub struct Flags(Vec<String>);
@@ -21,12 +21,12 @@ impl Flags {
         let working_folder = process.entry("cwd").read_link().unwrap_or_default();
         let read = |name: &str| {
             let text =
-                files.open(&working_folder.join(Path::new(name))).and_then(|file| read_start(file, LONGEST_FILE));
+                files.open(&working_folder.join(Path::new(name))).and_then(|file| read_start(file, MAX_FILE_SIZE));
             String::from_utf8_lossy(&text.unwrap_or_default()).into_owned()
         };
         let (tool, launcher, last) =
             (variable("JAVA_TOOL_OPTIONS"), variable("JDK_JAVA_OPTIONS"), variable("_JAVA_OPTIONS"));
-        Self(expand([tool, launcher, process.words("cmdline"), last].concat(), &read, DEEPEST_FILE))
+        Self(expand([tool, launcher, process.words("cmdline"), last].concat(), &read, MAX_NESTING))
     }
 
     pub fn disable_attach(&self) -> bool {
@@ -71,7 +71,7 @@ mod tests {
             "arguments" => "# -Xrs\n\"-XX:Flags=flags\" @arguments".into(),
             _ => "+DisableAttachMechanism".to_owned(),
         };
-        Flags(expand(split(line), &read, DEEPEST_FILE))
+        Flags(expand(split(line), &read, MAX_NESTING))
     }
 
     #[test]

@@ -3,29 +3,29 @@
 //! A link would not do: opjitconv refuses symbolic ones, hard ones cannot cross mounts, and profilers read the file
 //! when the container may be gone. So a small process follows the file until the JVM closes it or ends.
 
-use super::files::{Files, same_file};
-use super::process::Process;
-use crate::dump::Family;
+use super::files::Files;
+use crate::agent::Family;
+use crate::process::{Process, file_id, same_file};
 use anyhow::{Context, Result};
+use oprofile_jvmti::format::names::closed;
 use oprofile_jvmti::format::oprofile::DUMP_FOLDER;
 use oprofile_jvmti::options::{OutputKind, default_folder};
 use oprofile_jvmti::os::place::Folder;
 use oprofile_jvmti::os::process::files_in_use;
 use rustix::fs::{FlockOperation, RenameFlags, flock, renameat_with};
 use rustix::io::Errno;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 const INTERVAL: Duration = Duration::from_millis(50);
-const END_PATIENCE: Duration = Duration::from_secs(10);
+const END_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct Copy {
+pub struct Mirror {
     pid: u32,
     source: File,
     /// The JVM has set a closed file aside, so the copy of that one is to be kept too.
@@ -33,20 +33,16 @@ pub struct Copy {
     path: PathBuf,
 }
 
-impl Copy {
+impl Mirror {
     /// `None` if the host's profiler finds the JVM's own file, or no profiler reads it.
     pub fn needed(process: &Process, files: &Files, kind: OutputKind, file: &Path) -> Result<Option<Self>> {
-        let [dump, jitdump, map, _] = Family::all(default_folder());
-        let family = match kind {
-            _ if files.are_ours() && process.pid == process.own_pid => return Ok(None),
-            OutputKind::Oprofile => dump,
-            OutputKind::Jitdump => jitdump,
-            OutputKind::Perfmap => map,
-            OutputKind::Codelog | OutputKind::Vtune | OutputKind::Gprofng => return Ok(None),
-        };
+        let is_in_sight = files.are_ours() && process.pid == process.inner_pid();
+        // Only opjvm reads the code log, and it reaches into the container.
+        let is_needed = |family: &Family| family.kind == kind && kind != OutputKind::Codelog && !is_in_sight;
+        let Some(family) = Family::all(default_folder()).into_iter().find(is_needed) else { return Ok(None) };
         let source = files.open_own(file);
         let source = source.with_context(|| format!("cannot read {}", files.as_seen_outside(file).display()))?;
-        let (path, has_predecessor) = (family.path_of(process.pid), files.open_own(&numbered(file, 1)).is_ok());
+        let (path, has_predecessor) = (family.path_of(process.pid), files.open_own(&closed(file, 1)).is_ok());
         let is_there = same_file(source.metadata(), path.symlink_metadata());
         Ok((!is_there).then_some(Self { pid: process.pid, source, has_predecessor, path }))
     }
@@ -56,7 +52,7 @@ impl Copy {
     }
 
     pub fn is_followed(&self) -> bool {
-        self.path.symlink_metadata().is_ok_and(|copy| files_in_use().contains(&(copy.dev(), copy.ino())))
+        self.path.symlink_metadata().is_ok_and(|copy| files_in_use().contains(&file_id(&copy)))
     }
 
     /// Returns when the copy holds what the JVM has written so far.
@@ -69,7 +65,7 @@ impl Copy {
         };
         if self.has_predecessor {
             let set_aside =
-                |number| renameat_with(&folder, name, &folder, numbered(name.as_ref(), number), RenameFlags::NOREPLACE);
+                |number| renameat_with(&folder, name, &folder, closed(name.as_ref(), number), RenameFlags::NOREPLACE);
             _ = (1..).map(set_aside).find(|renamed| *renamed != Err(Errno::EXIST));
         }
         let (copy, place) = folder.create(&name.to_string_lossy())?;
@@ -90,7 +86,7 @@ impl Copy {
 
     /// For a file that the JVM has closed. `None` if it has no whole copy.
     pub fn await_end(self) -> Option<PathBuf> {
-        let deadline = Instant::now() + END_PATIENCE;
+        let deadline = Instant::now() + END_TIMEOUT;
         let is_whole = || Some(self.path.symlink_metadata().ok()?.len() >= self.source.metadata().ok()?.len());
         while !is_whole()? && self.is_followed() && Instant::now() < deadline {
             std::thread::sleep(INTERVAL);
@@ -99,39 +95,21 @@ impl Copy {
     }
 }
 
-fn numbered(file: &Path, number: u32) -> PathBuf {
-    let mut name = file.as_os_str().to_owned();
-    name.push(format!(".{number}"));
-    name.into()
-}
-
-/// Copy standard input to standard output as it grows, while a process has it open (for attach)
-#[derive(clap::Args)]
-pub struct Mirror {
-    pid: u32,
-    /// The most bytes to copy
-    limit: u64,
-}
-
-impl Mirror {
-    pub fn run(self) -> Result<ExitCode> {
-        let source = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-        let copy = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-        let leads_to_source = |descriptor: &PathBuf| same_file(descriptor.metadata(), source.metadata());
-        let table = fs::read_dir(format!("/proc/{}/fd", self.pid)).into_iter().flatten().flatten();
-        let descriptors: Vec<_> = table.map(|entry| entry.path()).filter(leads_to_source).collect();
-        while descriptors.iter().any(leads_to_source) && copy.metadata()?.nlink() > 0 {
-            catch_up(&source, &copy, self.limit)?;
-            std::thread::sleep(INTERVAL);
-        }
-        // A JVM that is being killed may hold the lock for a moment longer.
-        let deadline = Instant::now() + END_PATIENCE;
-        while whole_length(&source)?.is_none() && Instant::now() < deadline {
-            std::thread::sleep(INTERVAL);
-        }
-        catch_up(&source, &copy, self.limit)?;
-        Ok(ExitCode::SUCCESS)
+/// What the background process does: extends the copy while process `pid` has the source open.
+pub fn follow(pid: u32, source: &File, copy: &File, limit: u64) -> io::Result<()> {
+    let leads_to_source = |descriptor: &PathBuf| same_file(descriptor.metadata(), source.metadata());
+    let process = Process::open(pid).ok();
+    let descriptors: Vec<_> = process.iter().flat_map(Process::descriptors).filter(leads_to_source).collect();
+    while descriptors.iter().any(leads_to_source) && copy.metadata()?.nlink() > 0 {
+        catch_up(source, copy, limit)?;
+        std::thread::sleep(INTERVAL);
     }
+    // A JVM that is being killed may hold the lock for a moment longer.
+    let deadline = Instant::now() + END_TIMEOUT;
+    while whole_length(source)?.is_none() && Instant::now() < deadline {
+        std::thread::sleep(INTERVAL);
+    }
+    catch_up(source, copy, limit)
 }
 
 /// The agent writes under the file's lock. `None` while it holds that.

@@ -1,12 +1,12 @@
 //! HotSpot's counters in `/tmp/hsperfdata_USER/PID`, which a JVM keeps unless it is told not to.
 
 use super::files::Files;
-use super::process::Mapping;
+use crate::process::Mapping;
 
 const MAGIC: [u8; 4] = [0xca, 0xfe, 0xc0, 0xc0];
 
 /// The largest that `-XX:PerfDataMemorySize` allows.
-const LONGEST: u64 = 2 << 20;
+const MAX_SIZE: u64 = 2 << 20;
 
 const FIRST_ENTRY_AT: usize = 24;
 const NAME_AT: usize = 4;
@@ -16,13 +16,13 @@ pub struct Counters(Vec<u8>);
 
 impl Counters {
     /// A monitoring tool maps other JVMs' files too, so the name must be the JVM's own id.
-    pub fn read(files: &Files, mappings: &[Mapping], own_pid: u32) -> Option<Self> {
+    pub fn read(files: &Files, mappings: &[Mapping], inner_pid: u32) -> Option<Self> {
         let folder =
-            mappings.iter().filter(|mapping| mapping.path.ends_with(own_pid.to_string())).find_map(|mapping| {
+            mappings.iter().filter(|mapping| mapping.path.ends_with(inner_pid.to_string())).find_map(|mapping| {
                 mapping.path.parent()?.file_name()?.to_str().filter(|folder| folder.starts_with("hsperfdata_"))
             })?;
-        let path = files.system_folder("/tmp").join(folder).join(own_pid.to_string());
-        files.read_own(&path, LONGEST).ok().map(Self)
+        let path = files.system_folder("/tmp").join(folder).join(inner_pid.to_string());
+        files.read_own(&path, MAX_SIZE).ok().map(Self)
     }
 
     pub fn has_started(&self) -> bool {

@@ -6,14 +6,16 @@
 use super::files::Files;
 use super::flags::Flags;
 use super::perfdata::Counters;
-use super::process::{Mapping, Process};
+use super::process::{catches_quit, check_running, mappings};
+use super::socket;
+use crate::process::{Mapping, Process};
 use anyhow::{Result, bail, ensure};
 use std::time::{Duration, Instant};
 
-const START_PATIENCE: Duration = Duration::from_secs(5);
+const START_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn await_start(process: &Process, files: &Files) -> Result<()> {
-    let deadline = Instant::now() + START_PATIENCE;
+    let deadline = Instant::now() + START_TIMEOUT;
     while !has_started(process, files)? {
         ensure!(Instant::now() < deadline, "process {} is a JVM that is still starting: try again later", process.pid);
         std::thread::sleep(Duration::from_millis(25));
@@ -21,11 +23,11 @@ pub fn await_start(process: &Process, files: &Files) -> Result<()> {
     Ok(())
 }
 
-/// The last look before the signal.
+/// Call it just before the signal.
 pub fn check_signal_is_safe(process: &Process, files: &Files) -> Result<()> {
-    process.check_running()?;
+    check_running(process)?;
     ensure!(
-        !Flags::of(process, files).reduce_signals() && dispatches_signals(process, &process.mappings()?),
+        !Flags::of(process, files).reduce_signals() && dispatches_signals(process, &mappings(process)?),
         "process {} takes no signals (-Xrs) and its attach socket is gone: restart it, with the agent or without",
         process.pid
     );
@@ -33,8 +35,8 @@ pub fn check_signal_is_safe(process: &Process, files: &Files) -> Result<()> {
 }
 
 fn has_started(process: &Process, files: &Files) -> Result<bool> {
-    process.check_running()?;
-    let (pid, mappings) = (process.pid, process.mappings()?);
+    check_running(process)?;
+    let (pid, mappings) = (process.pid, mappings(process)?);
     let runs = |library| mappings.iter().any(|mapping| mapping.is_code && mapping.name_starts_with(library));
     ensure!(!runs("libj9vm"), "process {pid} is an OpenJ9 JVM: the agent needs HotSpot");
     if !runs("libjvm.so") {
@@ -44,7 +46,7 @@ fn has_started(process: &Process, files: &Files) -> Result<bool> {
         }
         bail!("process {pid} is not a JVM, but {}: give the id of the java process itself", program.display());
     }
-    let (counters, flags) = (Counters::read(files, &mappings, process.own_pid), Flags::of(process, files));
+    let (counters, flags) = (Counters::read(files, &mappings, process.inner_pid()), Flags::of(process, files));
     ensure!(
         counters.as_ref().and_then(Counters::allows_attach).unwrap_or_else(|| !flags.disable_attach()),
         "process {pid} was started with -XX:+DisableAttachMechanism: restart it without, or under opjvm run"
@@ -52,7 +54,7 @@ fn has_started(process: &Process, files: &Files) -> Result<bool> {
     Ok(match counters {
         Some(counters) => counters.has_started(),
         // Under -Xrs the listener starts by itself.
-        None => dispatches_signals(process, &mappings) || super::socket::exists(process, files),
+        None => dispatches_signals(process, &mappings) || socket::exists(process, files),
     })
 }
 
@@ -62,6 +64,27 @@ fn dispatches_signals(process: &Process, mappings: &[Mapping]) -> bool {
     let is_jdk_8 = |mapping: &Mapping| {
         mapping.name_starts_with("libjvm.so") && mapping.path.ancestors().nth(3).is_some_and(|lib| lib.ends_with("lib"))
     };
-    let names_no_threads = || mappings.iter().any(is_jdk_8) && !process.has_thread("VM Thread");
-    process.catches_quit() && (process.has_thread("Signal Dispatcher") || names_no_threads())
+    let has_thread = |name| process.thread_names().any(|shortened| is_shortened(&shortened, name));
+    catches_quit(process)
+        && (has_thread("Signal Dispatcher") || mappings.iter().any(is_jdk_8) && !has_thread("VM Thread"))
+}
+
+/// The kernel keeps 15 bytes of a thread's name: its start, or from JDK 26 on its two ends with `..` between them.
+fn is_shortened(shortened: &str, name: &str) -> bool {
+    match shortened.split_once("..") {
+        Some((start, end)) => shortened.len() == 15 && name.starts_with(start) && name.ends_with(end),
+        None => shortened == &name[..name.len().min(15)],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_is_known_however_its_name_was_shortened() {
+        let names = ["Signal Dispatch", "Signal ..atcher", "Signal", "..", "Signal ..andler"];
+        assert_eq!(names.map(|name| is_shortened(name, "Signal Dispatcher")), [true, true, false, false, false]);
+        assert!(is_shortened("VM Thread", "VM Thread"));
+    }
 }

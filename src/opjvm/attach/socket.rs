@@ -3,8 +3,9 @@
 //! The listener starts on SIGQUIT, if the JVM then finds a file `.attach_pidPID` of its own user.
 
 use super::files::{self, Files, Temporary};
-use super::process::Process;
-use super::{peer, readiness};
+use super::peer;
+use super::process::{check_running, send_quit};
+use crate::process::{Process, descriptor_path};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::FileType;
 use std::io::{self, ErrorKind, Read, Write};
@@ -13,30 +14,26 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-const LISTENER_PATIENCE: Duration = Duration::from_secs(20);
+const LISTENER_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The agent reports all compiled code before it returns.
-const ANSWER_PATIENCE: Duration = Duration::from_secs(120);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// HotSpot hangs up on a longer one.
-const LONGEST_ARGUMENT: usize = 1024;
-const LONGEST_ANSWER: u64 = 1 << 16;
+const MAX_ARGUMENT_LENGTH: usize = 1024;
+const MAX_ANSWER_LENGTH: u64 = 1 << 16;
 
 fn path(process: &Process, files: &Files, stem: &str) -> PathBuf {
-    files.system_folder("/tmp").join(format!(".{stem}_pid{}", process.own_pid))
+    files.system_folder("/tmp").join(format!(".{stem}_pid{}", process.inner_pid()))
 }
 
 pub fn exists(process: &Process, files: &Files) -> bool {
     files.at(&path(process, files, "java"), |folder, name| files::handle(folder, name, FileType::Socket)).is_ok()
 }
 
-/// Starts the listener if need be.
-pub fn connect(process: &Process, files: &Files) -> Result<UnixStream> {
-    if let Some(stream) = try_connect(process, files)? {
-        return Ok(stream);
-    }
+/// Starts the listener with SIGQUIT, and connects to it.
+pub fn start_listener(process: &Process, files: &Files) -> Result<UnixStream> {
     let (pid, trigger) = (process.pid, path(process, files, "attach"));
-    readiness::check_signal_is_safe(process, files)?;
     let made = match Temporary::create(files, trigger.clone()) {
         // Another attach is under way, or was interrupted.
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => files.open_own(&trigger).map(|_| None),
@@ -49,25 +46,25 @@ pub fn connect(process: &Process, files: &Files) -> Result<UnixStream> {
         )
     })?;
     // Only once, since a JVM that is listening by then takes the signal as a request for a thread dump.
-    process.send_quit().with_context(|| format!("cannot signal process {pid}"))?;
-    let deadline = Instant::now() + LISTENER_PATIENCE;
+    send_quit(process).with_context(|| format!("cannot signal process {pid}"))?;
+    let deadline = Instant::now() + LISTENER_TIMEOUT;
     while Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(10));
-        if let Some(stream) = try_connect(process, files)? {
+        if let Some(stream) = connect(process, files)? {
             return Ok(stream);
         }
-        process.check_running()?;
+        check_running(process)?;
     }
     bail!("process {pid} did not open its attach socket: if it is not just busy, the socket was deleted, so restart it")
 }
 
 /// `None` if nothing listens.
-fn try_connect(process: &Process, files: &Files) -> Result<Option<UnixStream>> {
+pub fn connect(process: &Process, files: &Files) -> Result<Option<UnixStream>> {
     let socket = path(process, files, "java");
     let shown = files.as_seen_outside(&socket);
     // As the JVM's user, because JDK 8 serves no one else, not even root.
     let connected = files.at(&socket, |folder, name| {
-        UnixStream::connect(files::path_of(&files::handle(folder, name, FileType::Socket)?))
+        UnixStream::connect(descriptor_path(&files::handle(folder, name, FileType::Socket)?))
     });
     let stream = match connected {
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => return Ok(None),
@@ -86,7 +83,7 @@ fn try_connect(process: &Process, files: &Files) -> Result<Option<UnixStream>> {
 pub fn load_request(library: &Path, options: &str) -> Result<Vec<u8>> {
     let library = library.as_os_str().as_bytes();
     for (what, length) in [("the library's path", library.len()), ("the option string", options.len())] {
-        let excess = length.saturating_sub(LONGEST_ARGUMENT);
+        let excess = length.saturating_sub(MAX_ARGUMENT_LENGTH);
         ensure!(excess == 0, "{what} is too long for HotSpot's attach protocol: shorten it by {excess} bytes");
     }
     // The protocol's version, the command, the library, that its path is absolute, and the options.
@@ -94,10 +91,10 @@ pub fn load_request(library: &Path, options: &str) -> Result<Vec<u8>> {
 }
 
 pub fn exchange(mut stream: UnixStream, request: &[u8]) -> io::Result<String> {
-    stream.set_read_timeout(Some(ANSWER_PATIENCE))?;
+    stream.set_read_timeout(Some(ANSWER_TIMEOUT))?;
     stream.write_all(request)?;
     let mut answer = Vec::new();
-    match stream.take(LONGEST_ANSWER).read_to_end(&mut answer) {
+    match stream.take(MAX_ANSWER_LENGTH).read_to_end(&mut answer) {
         Err(cause) if cause.kind() == ErrorKind::WouldBlock => Err(ErrorKind::TimedOut.into()),
         read => read.map(|_| String::from_utf8_lossy(&answer).into_owned()),
     }

@@ -1,7 +1,8 @@
 //! Gives the JVM a library that it can load: ours if it can read that, or else a copy that lasts for one request.
 
-use super::files::{Files, Temporary, read_start, same_file};
-use super::process::{Mapping, Process};
+use super::files::{Files, Temporary, read_start};
+use super::process::mappings;
+use crate::process::{Mapping, Process, same_file};
 use anyhow::{Context, Result, bail};
 use oprofile_jvmti::os::twin::NOTE_NAME;
 use rustix::fs::{StatVfsMountFlags, fstatvfs};
@@ -17,20 +18,20 @@ const COPY_PREFIX: &str = ".liboprofile_jvmti-";
 /// Linkers put the notes right behind the program headers.
 const NOTES_WITHIN: u64 = 4096;
 
-pub enum Library<'a> {
+pub enum StagedLibrary<'a> {
     Shared(PathBuf),
     Copy(Temporary<'a>),
 }
 
-impl<'a> Library<'a> {
+impl<'a> StagedLibrary<'a> {
     pub fn for_jvm(process: &Process, files: &'a Files) -> Result<Self> {
-        let ours = crate::library::path()?;
+        let ours = crate::agent::library::path()?;
         let ours = ours.canonicalize().with_context(|| format!("cannot read {}", ours.display()))?;
         if files.open(&ours).is_ok_and(|seen| same_file(seen.metadata(), ours.metadata()) && can_run(&seen)) {
             return Ok(Self::Shared(ours));
         }
         // The loader knows a library by its name, so an earlier copy's name keeps it from mapping one more.
-        let mappings = process.mappings()?;
+        let mappings = mappings(process)?;
         let earlier = mappings.into_iter().find(|mapping| mapping.name_starts_with(COPY_PREFIX));
         let fresh =
             FOLDERS.map(|folder| files.system_folder(folder).join(format!("{COPY_PREFIX}{}.so", unguessable())));
@@ -87,7 +88,7 @@ pub fn may_have_agent(process: &Process, files: &Files) -> Result<bool> {
         let start = files.open(&mapping.path).and_then(|file| read_start(file, NOTES_WITHIN));
         mapping.is_deleted || start.map_or(true, |start| start.windows(NOTE_NAME.len()).any(|name| name == NOTE_NAME))
     };
-    Ok(process.mappings()?.iter().filter(|mapping| mapping.is_code).any(may_be_agent))
+    Ok(mappings(process)?.iter().filter(|mapping| mapping.is_code).any(may_be_agent))
 }
 
 /// The standard library seeds its hashers from the kernel's random numbers.

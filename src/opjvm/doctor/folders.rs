@@ -1,6 +1,7 @@
 //! Whether the agent could write its files, judged without writing one.
 
-use super::Finding;
+use super::finding::{Finding, problem};
+use crate::recording::Draft;
 use oprofile_jvmti::format::oprofile::DUMP_FOLDER;
 use oprofile_jvmti::options::default_folder;
 use oprofile_jvmti::os::place::{Folder, with_cure};
@@ -9,17 +10,30 @@ use rustix::io::Errno;
 use std::fs;
 use std::path::Path;
 
+/// Where `record` puts a recording without `-o`.
+pub fn working() -> Finding {
+    let folder = std::env::current_dir().unwrap_or_default();
+    let cure = "give opjvm record -o a folder elsewhere";
+    match can_write(&folder) {
+        Err(cause) => problem(format!("{}: {cause}", folder.display()), cure),
+        Ok(()) if Draft::as_option(&folder).is_none() => {
+            problem(format!("{} has a comma or is not UTF-8, which agent options cannot hold", folder.display()), cure)
+        }
+        Ok(()) => Ok(folder.display().to_string()),
+    }
+}
+
 pub fn jitdump() -> Finding {
     let folder = default_folder();
     let shown = folder.display();
     let is_noexec = statvfs(&folder).is_ok_and(|found| found.f_flag.contains(StatVfsMountFlags::NOEXEC));
     match can_write(&folder) {
         Err(cause) => unwritable(&folder, cause),
-        Ok(()) if is_noexec => Finding::problem(
+        Ok(()) if is_noexec => problem(
             format!("{shown} is mounted noexec, so perf cannot find a jitdump there"),
             "name another folder in JITDUMPDIR, or in the agent's dir=",
         ),
-        Ok(()) => Finding::Fine(shown.to_string()),
+        Ok(()) => Ok(shown.to_string()),
     }
 }
 
@@ -31,10 +45,10 @@ pub fn oprofile() -> Finding {
         let Ok(found) = fs::symlink_metadata(folder) else { break };
         let shown = folder.display();
         if !found.is_dir() {
-            return Finding::problem(format!("{shown} is a link or a file, not a folder"), format!("sudo rm {shown}"));
+            return problem(format!("{shown} is a link or a file, not a folder"), format!("sudo rm {shown}"));
         }
         if Folder::existing(folder).is_ok_and(|folder| folder.others_can_swap_files()) {
-            return Finding::problem(
+            return problem(
                 format!("another user could replace files in {shown}, so the agent will not use libopagent"),
                 format!("sudo chown root: {shown} && sudo chmod 1777 {shown}"),
             );
@@ -42,9 +56,9 @@ pub fn oprofile() -> Finding {
         deepest = folder;
     }
     match can_write(deepest) {
-        Ok(()) if deepest == inner => Finding::Fine(DUMP_FOLDER.into()),
-        Ok(()) => Finding::Fine(format!("{DUMP_FOLDER}, which the agent will make")),
-        Err(Errno::ACCESS) => Finding::problem(
+        Ok(()) if deepest == inner => Ok(DUMP_FOLDER.into()),
+        Ok(()) => Ok(format!("{DUMP_FOLDER}, which the agent will make")),
+        Err(Errno::ACCESS) => problem(
             format!("you cannot write to {}", deepest.display()),
             format!("sudo chmod 1777 {}", deepest.display()),
         ),
@@ -62,5 +76,5 @@ fn can_write(folder: &Path) -> Result<(), Errno> {
 fn unwritable(folder: &Path, cause: Errno) -> Finding {
     let message = with_cure(&cause.into());
     let (cause, cure) = message.split_once(": ").unwrap_or_default();
-    Finding::problem(format!("{}: {cause}", folder.display()), cure)
+    problem(format!("{}: {cause}", folder.display()), cure)
 }

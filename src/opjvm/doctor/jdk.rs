@@ -1,6 +1,7 @@
-//! The `java` that a command would get, by its own account.
+//! The `java` that a command would get, as it describes itself.
 
-use super::{Finding, ask, install};
+use super::finding::{Finding, install, problem};
+use crate::sampler::output_of;
 use std::env;
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -9,7 +10,7 @@ use std::process::Command;
 pub struct Jdk {
     pub home: PathBuf,
     version: String,
-    machine: String,
+    vm_name: String,
 }
 
 impl Jdk {
@@ -23,7 +24,7 @@ impl Jdk {
             for options in ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"] {
                 command.env_remove(options);
             }
-            match ask(&mut command) {
+            match output_of(&mut command) {
                 Err(cause) if cause.kind() == ErrorKind::NotFound => {}
                 Err(cause) => return Err(format!("cannot run {} ({cause})", java.display())),
                 Ok(output) => {
@@ -41,14 +42,14 @@ impl Jdk {
         Some(Self {
             home: property("java.home")?.into(),
             version: property("java.version")?.into(),
-            machine: property("java.vm.name")?.into(),
+            vm_name: property("java.vm.name")?.into(),
         })
     }
 
     fn is_supported(&self) -> bool {
         let version = self.version.strip_prefix("1.").unwrap_or(&self.version);
         let feature = version.split(|c: char| !c.is_ascii_digit()).next().and_then(|digits| digits.parse::<u32>().ok());
-        feature >= Some(8) && self.machine.contains("64-Bit Server VM")
+        feature >= Some(8) && self.vm_name.contains("64-Bit Server VM")
     }
 }
 
@@ -56,11 +57,9 @@ pub fn check(found: &Result<Jdk, String>) -> Finding {
     let command = install("default-jdk-headless", "java-devel");
     let cure = format!("put a 64-bit HotSpot JDK, 8 or later, on PATH: {command}");
     match found {
-        Ok(jdk) if jdk.is_supported() => {
-            Finding::Fine(format!("{} {} ({})", jdk.machine, jdk.version, jdk.home.display()))
-        }
-        Ok(jdk) => Finding::problem(format!("the agent does not support {} {}", jdk.machine, jdk.version), cure),
-        Err(cause) => Finding::problem(cause, cure),
+        Ok(jdk) if jdk.is_supported() => Ok(format!("{} {} ({})", jdk.vm_name, jdk.version, jdk.home.display())),
+        Ok(jdk) => problem(format!("the agent does not support {} {}", jdk.vm_name, jdk.version), cure),
+        Err(cause) => problem(cause, cure),
     }
 }
 
@@ -70,7 +69,7 @@ mod tests {
 
     #[test]
     fn only_hotspot_from_8_on_is_supported() {
-        for (version, machine, supported) in [
+        for (version, vm_name, supported) in [
             ("1.8.0_412", "OpenJDK 64-Bit Server VM", true),
             ("26-ea", "Java HotSpot(TM) 64-Bit Server VM", true),
             ("1.7.0_80", "OpenJDK 64-Bit Server VM", false),
@@ -78,7 +77,7 @@ mod tests {
             ("17.0.9", "OpenJDK 64-Bit Zero VM", false),
         ] {
             let settings = format!(
-                "  java.home = /j\n  java.version.date = 1\n  java.version = {version}\n  java.vm.name = {machine}\n"
+                "  java.home = /j\n  java.version.date = 1\n  java.version = {version}\n  java.vm.name = {vm_name}\n"
             );
             assert_eq!(Jdk::described_by(&settings).unwrap().is_supported(), supported, "{settings}");
         }

@@ -1,110 +1,93 @@
-//! `opjvm doctor`: what this machine can profile with, and the cure for what it cannot. It changes nothing.
+//! What this machine can profile with, and the cure for what it cannot. Nothing is changed.
 
+mod finding;
 mod folders;
 mod jdk;
-mod kernel;
 mod profilers;
 
-use crate::library::{self, Source};
-use crate::terminal::{self, Untrusted};
-use anyhow::Result;
+use crate::agent::library;
+use crate::escape::escape;
+use crate::sampler::{DEFAULT_FREQUENCY, DRIVERS, Driver, Machine};
+use finding::{Finding, problem};
 use std::io::{self, Write};
-use std::path::Path;
-use std::process::{Command, ExitCode, Output, Stdio};
 
-/// Check the JDK, the profilers and their permissions, and print the cure for each problem
-#[derive(clap::Args)]
-pub struct Doctor {}
-
-enum Finding {
-    Fine(String),
-    Problem { cause: String, cure: String },
+pub struct Diagnosis {
+    findings: Vec<(&'static str, Finding)>,
+    /// The sampler that `record` will use, or what to cure first.
+    verdict: Result<&'static str, String>,
 }
 
-impl Finding {
-    fn problem(cause: impl Into<String>, cure: impl Into<String>) -> Self {
-        Self::Problem { cause: cause.into(), cure: cure.into() }
-    }
-
-    /// For a message of the form "cause; cure".
-    fn from_message(message: &str) -> Self {
-        let (cause, cure) = message.rsplit_once("; ").unwrap_or((message, "install it again"));
-        Self::problem(cause, cure)
-    }
-
-    fn is_fine(&self) -> bool {
-        matches!(self, Self::Fine(_))
-    }
-
-    fn write(&self, out: &mut dyn Write, subject: &str) -> io::Result<()> {
-        match self {
-            Self::Fine(detail) => writeln!(out, "ok       {subject:<18} {}", Untrusted(detail.as_bytes())),
-            Self::Problem { cause, cure } => {
-                writeln!(out, "problem  {subject:<18} {}", Untrusted(cause.as_bytes()))?;
-                writeln!(out, "{:27} cure: {}", "", Untrusted(cure.as_bytes()))
-            }
-        }
-    }
-}
-
-impl Doctor {
-    pub fn run(self) -> Result<ExitCode> {
-        let java = jdk::Jdk::find();
-        let (agent, jdk, perf, operf) = (agent(), jdk::check(&java), profilers::perf(), profilers::operf());
-        let profiler = [("perf", &perf), ("operf", &operf)].into_iter().find(|(_, finding)| finding.is_fine());
-        let verdict = match profiler {
-            _ if !agent.is_fine() => Err("the agent library"),
-            _ if !jdk.is_fine() => Err("the JDK"),
-            None => Err("perf or operf; one is enough"),
-            Some((name, _)) => Ok(name),
+impl Diagnosis {
+    pub fn make() -> Self {
+        let (machine, java) = (Machine::probe(), jdk::Jdk::find());
+        let mut findings = vec![
+            ("agent library", library::describe()),
+            ("JDK", jdk::check(&java)),
+            ("working folder", folders::working()),
+        ];
+        let samplers: Vec<_> = DRIVERS.iter().map(|driver| (driver.name, sampler(driver, &machine))).collect();
+        let verdict = match findings.iter().find(|(_, finding)| finding.is_err()) {
+            Some((subject, _)) => Err(format!("the {subject}")),
+            None => samplers.iter().find(|(_, finding)| finding.is_ok()).map(|&(name, _)| name).ok_or_else(|| {
+                format!("{}; one is enough", DRIVERS.iter().map(|driver| driver.name).collect::<Vec<_>>().join(" or "))
+            }),
         };
-        let findings = [
-            ("agent library", agent),
-            ("JDK", jdk),
-            ("perf", perf),
-            ("perf permissions", kernel::permissions()),
-            ("kernel symbols", kernel::symbols()),
-            ("hardware counters", kernel::counters()),
+        findings.extend(machine_findings(&machine));
+        findings.extend(samplers);
+        findings.extend([
             ("jitdump folder", folders::jitdump()),
-            ("operf", operf),
             ("libopagent", profilers::libopagent()),
             ("oprofile account", profilers::account()),
             ("OProfile's folder", folders::oprofile()),
             ("gprofng", profilers::gprofng(java.as_ref().ok())),
-        ];
-        terminal::print(|out| {
-            findings.iter().try_for_each(|(subject, finding)| finding.write(out, subject))?;
-            match verdict {
-                Ok(profiler) => writeln!(out, "\nopjvm record is ready, and will use {profiler}."),
-                Err(what) => writeln!(out, "\nopjvm record cannot work yet. First cure {what}."),
+        ]);
+        Self { findings, verdict }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.verdict.is_ok()
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        for (subject, finding) in &self.findings {
+            match finding {
+                Ok(detail) => writeln!(out, "ok       {subject:<18} {}", escape(detail))?,
+                Err(it) => {
+                    writeln!(out, "problem  {subject:<18} {}\n{:27} cure: {}", escape(&it.cause), "", escape(&it.cure))?
+                }
             }
-        })?;
-        Ok(if verdict.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        }
+        match &self.verdict {
+            Ok(sampler) => writeln!(out, "\nopjvm record is ready, and will use {sampler}."),
+            Err(what) => writeln!(out, "\nopjvm record cannot work yet. First cure {what}."),
+        }
     }
 }
 
-fn agent() -> Finding {
-    match library::source() {
-        Ok(Source::Installed(path)) => Finding::Fine(path.display().to_string()),
-        Ok(Source::Embedded) => Finding::Fine("inside opjvm, which unpacks it to a cache when it is needed".into()),
-        Err(error) => Finding::from_message(&error.to_string()),
-    }
+/// The very trial that `record` makes.
+fn sampler(driver: &Driver, machine: &Machine) -> Finding {
+    (driver.prepare)(machine, DEFAULT_FREQUENCY.min(machine.max_frequency))?;
+    Ok((driver.version)().unwrap_or_else(|| "works".into()))
 }
 
-fn ask(command: &mut Command) -> io::Result<Output> {
-    command.env("LC_ALL", "C").stdin(Stdio::null()).output()
-}
-
-/// The first line that a program prints, if it runs and succeeds.
-fn first_line(program: &str, arguments: &[&str]) -> Option<String> {
-    let output = ask(Command::new(program).args(arguments)).ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).lines().next()?.trim().to_owned())
-}
-
-/// The command that installs a package here, from its name on Debian and on the systems that use RPM.
-fn install(debian: &str, rpm: &str) -> String {
-    match ["dnf", "yum", "zypper"].into_iter().find(|manager| Path::new("/usr/bin").join(manager).exists()) {
-        Some(manager) => format!("sudo {manager} install {rpm}"),
-        None => format!("sudo apt-get install {debian}"),
-    }
+fn machine_findings(machine: &Machine) -> [(&'static str, Finding); 3] {
+    let permitted = || {
+        Ok(format!(
+            "kernel.perf_event_paranoid is {}, and you may sample the kernel too",
+            machine.paranoid.unwrap_or(0)
+        ))
+    };
+    let hidden = || {
+        let cure = "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1";
+        problem("/proc/kallsyms shows you no addresses, so kernel frames have no names", cure)
+    };
+    let no_counters = || {
+        let cure = "use perf, which samples the CPU clock instead, or turn on the hypervisor's virtual PMU";
+        problem("none can be sampled, as in most virtual machines; operf needs them", cure)
+    };
+    [
+        ("perf permissions", machine.restriction().map_or_else(permitted, Err)),
+        ("kernel symbols", if machine.has_kernel_symbols { Ok("readable".into()) } else { hidden() }),
+        ("hardware counters", if machine.has_counters { Ok("present".into()) } else { no_counters() }),
+    ]
 }

@@ -1,8 +1,8 @@
 //! A view for programs. `docs/opjvm.md` describes the fields.
 
+use super::listing::{Damage, Kind, Line, Symbol};
 use super::view::{Detail, Summary, View};
-use crate::dump::{Damage, Kind, Line, Symbol};
-use crate::terminal::Untrusted;
+use crate::escape::Untrusted;
 use serde::{Serialize, Serializer};
 use std::io::{self, Write};
 
@@ -70,13 +70,13 @@ fn line<'a>(line: &Line<'a>) -> JsonLine<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::view::sample;
     use super::*;
+    use crate::testing::listing;
     use serde_json::{Value, json};
 
     fn document(detail: Detail, filter: Option<&str>) -> Value {
         let mut out = Vec::new();
-        write(&mut out, &View::new(&sample(), detail, filter)).unwrap();
+        write(&mut out, &View::new(&listing(), detail, filter)).unwrap();
         serde_json::from_slice(&out).unwrap()
     }
 

@@ -1,77 +1,13 @@
-//! `opjvm inspect`: what a dump holds, and whether it is sound.
+//! Reading, checking and repairing the agent's files. Each becomes a `Listing`, through the reader of its format.
 
-mod json;
-mod repair;
-mod text;
+mod file;
+mod formats;
+pub mod json;
+pub mod leftovers;
+pub mod listing;
+pub mod repair;
+pub mod text;
 mod view;
 
-use crate::dump::{Damage, DumpFile, Source};
-use crate::terminal;
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
-use view::{Detail, View};
-
-/// One fault tends to cause many more.
-const FAULTS_SHOWN: usize = 10;
-
-/// Summarise a JIT dump, list its symbols and lines, and check it for damage
-#[derive(clap::Args)]
-#[command(
-    after_help = "Exit status: 0 for a sound dump or a written copy, 1 for a damaged one, 2 if it could not be read."
-)]
-pub struct Inspect {
-    /// A dump file, or the process id of a JVM that runs or ran with the agent
-    #[arg(value_name = "DUMP|PID")]
-    source: Source,
-    /// List the methods and stubs: address, size, state and name
-    #[arg(long)]
-    symbols: bool,
-    /// List them with their source lines
-    #[arg(long)]
-    lines: bool,
-    /// List only the symbols whose name contains TEXT
-    #[arg(long, value_name = "TEXT")]
-    filter: Option<String>,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
-    /// Write a copy without the torn records, as DUMP.repaired, and leave the original alone
-    #[arg(long, conflicts_with_all = ["symbols", "lines", "filter", "json"])]
-    repair: bool,
-    /// Where --repair writes the copy
-    #[arg(long, short, value_name = "FILE", requires = "repair")]
-    output: Option<PathBuf>,
-}
-
-impl Inspect {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
-        let dump = DumpFile::read(&self.source)?;
-        if self.repair {
-            return repair::write_copy(&dump, &self.source.path(), self.output).map(|()| ExitCode::SUCCESS);
-        }
-        let listing = dump.list();
-        let view = View::new(&listing, self.detail(), self.filter.as_deref());
-        terminal::print(|out| if self.json { json::write(out, &view) } else { text::write(out, &view) })?;
-        complain_of(&self.source.path(), &listing.damage);
-        Ok(if listing.damage.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-    }
-
-    fn detail(&self) -> Detail {
-        if self.lines {
-            Detail::Lines
-        } else if self.symbols || self.filter.is_some() {
-            Detail::Symbols
-        } else {
-            Detail::Summary
-        }
-    }
-}
-
-fn complain_of(path: &Path, damage: &[Damage]) {
-    for fault in damage.iter().take(FAULTS_SHOWN) {
-        terminal::complain(format_args!("{} is damaged: {fault}", path.display()));
-    }
-    if damage.len() > FAULTS_SHOWN {
-        terminal::complain(format_args!("and {} more; --json lists them all", damage.len() - FAULTS_SHOWN));
-    }
-}
+pub use file::{DumpFile, Source};
+pub use view::{Detail, View};

@@ -1,11 +1,11 @@
 //! `--repair`: a copy of a dump without the bytes that would make its profiler reject it.
 
-use crate::dump::DumpFile;
-use crate::terminal::{self, Untrusted};
+use super::file::DumpFile;
+use crate::escape::Untrusted;
+use crate::terminal;
 use anyhow::{Context, Result, anyhow};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -17,7 +17,7 @@ pub fn write_copy(dump: &DumpFile, original: &Path, output: Option<PathBuf>) -> 
         name.into()
     });
     create(&copy, &whole).with_context(|| format!("cannot write {}", copy.display()))?;
-    let (name, lost) = (Untrusted(copy.as_os_str().as_bytes()), dump.size() - whole.len());
+    let (name, lost) = (Untrusted::path(&copy), dump.size() - whole.len());
     terminal::print(|out| writeln!(out, "wrote {name}: kept {} bytes, left out {lost}", whole.len()))
 }
 

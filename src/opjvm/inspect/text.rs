@@ -1,8 +1,8 @@
 //! A view for people, and for grep.
 
+use super::listing::Symbol;
 use super::view::{Detail, Summary, View};
-use crate::dump::Symbol;
-use crate::terminal::Untrusted;
+use crate::escape::Untrusted;
 use std::io::{self, Write};
 
 pub fn write(out: &mut dyn Write, view: &View) -> io::Result<()> {
@@ -36,12 +36,12 @@ fn write_symbol(out: &mut dyn Write, symbol: &Symbol, detail: Detail) -> io::Res
 
 #[cfg(test)]
 mod tests {
-    use super::super::view::sample;
     use super::*;
+    use crate::testing::listing;
 
     fn lines_of(detail: Detail, filter: Option<&str>) -> Vec<String> {
         let mut out = Vec::new();
-        write(&mut out, &View::new(&sample(), detail, filter)).unwrap();
+        write(&mut out, &View::new(&listing(), detail, filter)).unwrap();
         String::from_utf8(out).unwrap().lines().map(String::from).collect()
     }
 

@@ -1,7 +1,7 @@
 //! The part of a listing that the user asked to see.
 
-use crate::dump::{Damage, Kind, Listing, Symbol};
-use crate::terminal::Untrusted;
+use super::listing::{Damage, Kind, Listing, Symbol};
+use crate::escape::Untrusted;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
@@ -48,19 +48,4 @@ impl<'a> View<'a> {
         let passes = |symbol: &&Symbol| filter.is_none_or(|text| Untrusted(&symbol.name).to_string().contains(text));
         Self { detail, summary, symbols: listing.symbols.iter().filter(passes).collect(), damage: &listing.damage }
     }
-}
-
-/// An unloaded stub with a hostile name, a live method with one line, and a fault.
-#[cfg(test)]
-pub fn sample() -> Listing<'static> {
-    let line = crate::dump::Line { start: 0x100, end: 0x105, file: Untrusted(b"a/B.java"), line: 3 };
-    let mut listing = Listing::default();
-    listing.format = "oprofile";
-    listing.unloads = 1;
-    listing.symbols = vec![
-        Symbol { name: b"stub\"\x1b\xff".into(), address: 0x10, size: 16, live: false, lines: vec![] },
-        Symbol { name: b"La/B;c()V".into(), address: 0x100, size: 5, live: true, lines: vec![line] },
-    ];
-    listing.damage = vec![Damage { offset: 48, what: "torn record".into() }];
-    listing
 }

@@ -1,36 +1,34 @@
 //! Folded stacks, which most flame-graph tools read: `outer;inner COUNT`.
 
-use super::scan::{Input, Scan};
-use super::stacks::{Stack, Stacks};
-use anyhow::Result;
+use super::caveats::caveats;
+use super::format::{Format, Notes, Report};
+use crate::profile::merged::merge;
+use indexmap::IndexSet;
 use std::io::{self, Write};
 
-pub struct Folded {
-    pub scan: Scan,
-    stacks: Vec<Stack>,
-}
+pub const FORMAT: Format = Format {
+    name: "folded",
+    help: "One line for each stack, for flame-graph tools",
+    suffixes: &[".folded", ".collapsed"],
+    file: None,
+    has_tables: false,
+    writes_empty: false,
+    write,
+};
 
-impl Folded {
-    pub fn collect(input: &Input) -> Result<Self> {
-        let mut stacks = Stacks::default();
-        let scan = input.scan(|catalog, sample| {
-            stacks.add(sample.stack.iter().map(|&frame| catalog.place(frame).name), sample.count);
-        })?;
-        Ok(Self { scan, stacks: stacks.into_sorted() })
+fn write(Report { selection, .. }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
+    // Overloads share a name.
+    let mut names = IndexSet::new();
+    let functions = selection.profile.functions.iter();
+    let name_of: Vec<_> = functions.map(|function| names.insert_full(escaped(&function.name)).0 as u32).collect();
+    let mut line = String::new();
+    for stack in merge(selection, |frames, key| key.extend(frames.iter().map(|it| name_of[it.function as usize]))) {
+        line.clear();
+        stack.key().for_each(|name| line.extend([&names[name as usize], ";"]));
+        line.pop();
+        writeln!(out, "{line} {}", stack.samples)?;
     }
-
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let names = &self.scan.catalog.names;
-        let names: Vec<_> = (0..names.len() as u32).map(|name| escaped(names.get(name))).collect();
-        let mut line = String::new();
-        for stack in &self.stacks {
-            line.clear();
-            stack.numbers().for_each(|name| line.extend([&names[name as usize], ";"]));
-            line.pop();
-            writeln!(out, "{line} {}", stack.count)?;
-        }
-        Ok(())
-    }
+    Ok(caveats(selection).into_iter().map(|caveat| caveat.sentence).collect())
 }
 
 /// The format has no quoting, so what its readers would take for syntax is spelled like a control character: a

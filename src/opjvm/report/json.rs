@@ -1,12 +1,22 @@
 //! The report for programs. `docs/reports.md` describes the fields.
 
-use super::category::Mix;
-use super::scan::Input;
-use super::tables::Tables;
-use crate::recording::Manifest;
+use super::format::{Format, Notes, Report};
+use crate::profile::totals::{Row, Totals};
+use crate::profile::{Mix, Origin};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::time::Duration;
+
+pub const FORMAT: Format = Format {
+    name: "json",
+    help: "Every method, line, tier and thread",
+    suffixes: &[".json"],
+    file: None,
+    has_tables: true,
+    writes_empty: true,
+    write,
+};
 
 /// Rises when a field goes or changes its meaning.
 const VERSION: u32 = 1;
@@ -15,19 +25,27 @@ const VERSION: u32 = 1;
 struct Document<'a> {
     version: u32,
     #[serde(flatten)]
-    manifest: &'a Manifest,
+    origin: &'a Origin,
+    event: Option<&'a str>,
+    unit: &'a str,
     recorded_samples: u64,
     samples: u64,
-    tiers: Vec<Tier>,
+    weight: u64,
+    lost_samples: Option<u64>,
+    incomplete_samples: u64,
+    cpu_seconds: Option<f64>,
+    warnings: &'a [String],
+    tiers: Vec<Tier<'a>>,
     threads: Vec<Thread<'a>>,
     methods: Vec<Method<'a>>,
     lines: Vec<Line<'a>>,
 }
 
 #[derive(Serialize)]
-struct Tier {
-    tier: &'static str,
+struct Tier<'a> {
+    tier: &'a str,
     samples: u64,
+    weight: u64,
 }
 
 #[derive(Serialize)]
@@ -36,6 +54,7 @@ struct Thread<'a> {
     tid: u32,
     name: &'a str,
     samples: u64,
+    weight: u64,
 }
 
 #[derive(Serialize)]
@@ -43,9 +62,8 @@ struct Method<'a> {
     name: &'a str,
     parameters: &'a str,
     library: &'a str,
-    #[serde(rename = "self")]
-    own: u64,
-    total: u64,
+    #[serde(flatten)]
+    amounts: Amounts,
     self_as: BTreeMap<&'static str, u64>,
     total_as: BTreeMap<&'static str, u64>,
 }
@@ -56,52 +74,69 @@ struct Line<'a> {
     line: u32,
     method: &'a str,
     parameters: &'a str,
+    #[serde(flatten)]
+    amounts: Amounts,
+}
+
+#[derive(Serialize)]
+struct Amounts {
     #[serde(rename = "self")]
     own: u64,
     total: u64,
+    self_weight: u64,
+    total_weight: u64,
 }
 
-pub fn write(out: &mut dyn Write, input: &Input, tables: &Tables, top: usize) -> io::Result<()> {
-    let catalog = &tables.scan.catalog;
-    let by_name = |mix: &Mix| mix.parts().into_iter().map(|(category, count)| (category.name(), count)).collect();
-    let threads = tables.threads.iter().map(|&(thread, samples)| {
-        let thread = &catalog.threads[thread as usize];
-        Thread { pid: thread.pid, tid: thread.tid, name: &thread.name, samples }
+impl From<&Row> for Amounts {
+    fn from(Row { own, total, .. }: &Row) -> Self {
+        Self { own: own.samples, total: total.samples, self_weight: own.weight, total_weight: total.weight }
+    }
+}
+
+fn write(Report { selection, top }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
+    let (profile, totals, top) = (selection.profile, Totals::of(selection), top.unwrap_or(usize::MAX));
+    let by_name = |mix: Mix| mix.parts().into_iter().map(|(kind, samples)| (kind.name(), samples)).collect();
+    let tiers = totals.tiers.iter().map(|(tier, it)| Tier { tier, samples: it.samples, weight: it.weight });
+    let threads = totals.threads.iter().map(|(thread, amount)| Thread {
+        pid: thread.pid,
+        tid: thread.tid,
+        name: &thread.name,
+        samples: amount.samples,
+        weight: amount.weight,
     });
-    let methods = tables.methods.iter().take(top).map(|row| {
-        let method = catalog.methods.get(row.number);
+    let methods = totals.functions.iter().take(top).map(|row| {
+        let function = profile.function(row.id);
         Method {
-            name: &method.name,
-            parameters: &method.parameters,
-            library: &method.library,
-            own: row.own,
-            total: row.total,
-            self_as: by_name(&row.own_mix),
-            total_as: by_name(&row.mix),
+            name: &function.name,
+            parameters: &function.parameters,
+            library: &function.library,
+            amounts: row.into(),
+            self_as: by_name(row.own_mix),
+            total_as: by_name(row.total_mix),
         }
     });
-    let lines = tables.lines.iter().take(top).map(|row| {
-        let line = catalog.lines.get(row.number);
-        let method = catalog.methods.get(line.method);
-        Line {
-            file: &line.file,
-            line: line.number,
-            method: &method.name,
-            parameters: &method.parameters,
-            own: row.own,
-            total: row.total,
-        }
+    let lines = totals.lines.iter().take(top).map(|row| {
+        let line = &profile.lines[row.id as usize];
+        let (function, amounts) = (profile.function(line.function), row.into());
+        Line { file: &line.file, line: line.number, method: &function.name, parameters: &function.parameters, amounts }
     });
     let document = Document {
         version: VERSION,
-        manifest: input.manifest,
-        recorded_samples: tables.scan.recorded,
-        samples: tables.scan.kept,
-        tiers: tables.tiers.iter().map(|&(tier, samples)| Tier { tier, samples }).collect(),
+        origin: &profile.origin,
+        event: profile.event.as_ref().map(|event| &*event.name),
+        unit: profile.event.as_ref().map_or("samples", |event| &event.unit),
+        recorded_samples: profile.total.samples,
+        samples: selection.total.samples,
+        weight: selection.total.weight,
+        lost_samples: profile.lost,
+        incomplete_samples: selection.incomplete.samples,
+        cpu_seconds: profile.cpu_time.values().copied().reduce(Duration::saturating_add).map(|sum| sum.as_secs_f64()),
+        warnings: &profile.warnings,
+        tiers: tiers.collect(),
         threads: threads.collect(),
         methods: methods.collect(),
         lines: lines.collect(),
     };
     serde_json::to_writer_pretty(&mut *out, &document)?;
-    writeln!(out)
+    writeln!(out).map(|()| Notes::new())
 }

@@ -1,82 +1,83 @@
 use super::*;
-use crate::profile::{Frame, Kind, Sample, Sink, Thread};
-use crate::recording::{Manifest, Profiler};
-use oprofile_jvmti::code::{Compiler, Tier};
+use crate::profile::{
+    Amount, Builder, Entry, Filter, Frame, Function, INCOMPLETE, Kind, Location, Origin, Profile, Selection, Thread,
+};
 use serde_json::{Value, json};
 
-const C1: Option<Tier> = Some(Tier { compiler: Compiler::C1, is_osr: false });
-const C2: Option<Tier> = Some(Tier { compiler: Compiler::C2, is_osr: false });
-const C2_OSR: Option<Tier> = Some(Tier { compiler: Compiler::C2, is_osr: true });
+/// A frame: its kind, whether it is OSR code, its function, and its line in `file`.
+type Place = (Kind, bool, Function, u32);
 
 struct Example {
-    frames: Vec<Frame>,
+    places: Vec<Place>,
+    file: String,
     /// Thread, time, count and stack.
     samples: Vec<(u32, Option<u64>, u64, Vec<u32>)>,
-    selection: Selection,
+    /// Of one sample on each thread.
+    weights: [u64; 2],
+    others: Vec<Entry>,
+    filter: Filter,
 }
 
-fn java(kind: Kind, name: &str, parameters: &str, line: u32) -> Frame {
-    Frame { kind, name: name.into(), parameters: parameters.into(), file: "a/B.java".into(), line }
+fn function(name: &str, parameters: &str) -> Function {
+    Function { name: name.into(), parameters: parameters.into(), library: String::new() }
 }
 
 /// Recursion, an overload, one method in three compilations, and a second thread.
 fn example() -> Example {
-    let frames = vec![
-        java(Kind::Compiled(C2_OSR), "a.B.main", "(String[])", 3),
-        java(Kind::Inlined(C2_OSR), "a.B.mix", "(long)", 7),
-        java(Kind::Compiled(C1), "a.B.mix", "(long)", 7),
-        java(Kind::Compiled(C2), "a.B.mix", "(long)", 8),
-        java(Kind::Compiled(C2), "a.B.mix", "(int)", 20),
-        Frame {
-            kind: Kind::Jvm,
-            name: "Compile::run".into(),
-            parameters: "".into(),
-            file: "libjvm.so".into(),
-            line: 0,
-        },
+    let places = vec![
+        (Kind::C2, true, function("a.B.main", "(String[])"), 3),
+        (Kind::InlinedInC2, true, function("a.B.mix", "(long)"), 7),
+        (Kind::C1, false, function("a.B.mix", "(long)"), 7),
+        (Kind::C2, false, function("a.B.mix", "(long)"), 8),
+        (Kind::C2, false, function("a.B.mix", "(int)"), 20),
+        (Kind::Jvm, false, Function { library: "libjvm.so".into(), ..function("Compile::run", "") }, 0),
     ];
     let samples =
         [(0, 50, vec![0, 1]), (0, 10, vec![0, 2]), (0, 20, vec![0, 3, 3, 3]), (0, 5, vec![0, 4]), (1, 15, vec![5])];
     let samples = samples.map(|(thread, count, stack)| (thread, None, count, stack)).into();
-    Example { frames, samples, selection: Selection::default() }
+    Example { places, file: "a/B.java".into(), samples, weights: [7, 7], others: Vec::new(), filter: Filter::default() }
 }
 
 /// One sample in each name.
 fn named(names: &[&str]) -> Example {
-    let frames = names.iter().map(|name| java(Kind::Compiled(C2), name, "", 1)).collect();
-    let samples = (0..names.len() as u32).map(|frame| (0, None, 1, vec![frame])).collect();
-    Example { frames, samples, selection: Selection::default() }
+    let places = names.iter().map(|name| (Kind::C2, false, function(name, ""), 1)).collect();
+    let samples = (0..names.len() as u32).map(|place| (0, None, 1, vec![place])).collect();
+    Example { places, samples, ..example() }
 }
 
 impl Example {
-    fn select(self, thread: Option<&str>, filter: Option<&str>) -> Self {
-        Self { selection: Selection { thread: thread.map(String::from), filter: filter.map(String::from) }, ..self }
+    fn select(self, thread: Option<&str>, function: Option<&str>) -> Self {
+        Self { filter: Filter { thread: thread.map(String::from), function: function.map(String::from) }, ..self }
     }
 
-    fn with<T>(&self, work: impl FnOnce(&Input) -> T) -> T {
-        let feed = |sink: &mut dyn Sink| {
-            sink.thread(Thread { pid: 1, tid: 11, name: "main".into() })?;
-            sink.thread(Thread { pid: 1, tid: 12, name: "C2 Compiler".into() })?;
-            self.frames.iter().try_for_each(|frame| sink.frame(frame.clone()))?;
-            let mut samples = self.samples.iter();
-            samples.try_for_each(|&(thread, time, count, ref stack)| sink.sample(Sample { thread, time, count, stack }))
-        };
-        let manifest =
-            Manifest { profiler: Profiler::Perf, frequency: 1000, command: vec!["java".into(), "a.B".into()] };
-        work(&Input { manifest: &manifest, selection: &self.selection, feed: &feed })
+    fn with<T>(&self, work: impl FnOnce(Selection) -> T) -> T {
+        let mut builder = Builder::default();
+        builder.thread(Thread { pid: 1, tid: 11, name: "main".into() });
+        builder.thread(Thread { pid: 1, tid: 12, name: "C2 Compiler".into() });
+        for (kind, is_osr, function, line) in self.places.clone() {
+            let frame = builder.frame(function, kind);
+            let frames = vec![Frame { line: builder.line(frame.function, &self.file, line), is_osr, ..frame }];
+            builder.add_location(Location { code: None, address: 0, frames });
+        }
+        for &(thread, time, samples, ref stack) in &self.samples {
+            builder.sample(thread, stack, time, Amount { samples, weight: samples * self.weights[thread as usize] });
+        }
+        let mut profile = Profile::default();
+        profile.origin =
+            Origin { profiler: "perf".into(), frequency: 1000, command: vec!["java".into(), "a.B".into()] };
+        builder.drain().chain(self.others.clone()).for_each(|entry| profile.add(entry).unwrap());
+        work(Selection::new(&profile, &self.filter))
+    }
+
+    /// The report, and its notes.
+    fn write(&self, format: Format) -> (String, Vec<String>) {
+        let mut out = Vec::new();
+        let notes = self.with(|selection| (format.write)(&Report { selection, top: None }, &mut out)).unwrap();
+        (String::from_utf8(out).unwrap(), notes)
     }
 
     fn render(&self, format: Format) -> String {
-        let mut out = Vec::new();
-        self.with(|input| match format {
-            Format::Text => text::write(&mut out, input, &Tables::collect(input).unwrap(), 10),
-            Format::Json => json::write(&mut out, input, &Tables::collect(input).unwrap(), usize::MAX),
-            Format::Folded => Folded::collect(input).unwrap().write(&mut out),
-            Format::Svg => svg::write(&mut out, input, &Tree::collect(input).unwrap()),
-            Format::Firefox => Firefox::collect(input, firefox::ROOM).unwrap().write(&mut out),
-        })
-        .unwrap();
-        String::from_utf8(out).unwrap()
+        self.write(format).0
     }
 
     fn parsed(&self, format: Format) -> Value {
@@ -84,7 +85,7 @@ impl Example {
     }
 
     fn why_empty(&self) -> String {
-        self.with(|input| input.why_empty(&input.scan(|_, _| ()).unwrap())).unwrap()
+        self.with(|selection| why_empty(&selection)).unwrap().join("\n")
     }
 }
 
@@ -114,46 +115,52 @@ java a.B
 tiers:   c2-osr 50.0%, c2 25.0%, jvm 15.0%, c1 10.0%
 threads: main 85.0%, C2 Compiler 15.0%
 ";
-    assert_eq!(example().render(Format::Text), expected);
+    assert_eq!(example().render(text::FORMAT), expected);
 }
 
 #[test]
 fn text_stays_within_100_columns() {
     let mut example = named(&[&"p.".repeat(90), &"m".repeat(500), &"\n".repeat(100)]);
-    example.frames[0].file = "F".repeat(200);
-    assert_eq!(example.render(Format::Text).lines().map(|line| line.chars().count()).max(), Some(100));
+    example.file = "F".repeat(200);
+    assert_eq!(example.render(text::FORMAT).lines().map(|line| line.chars().count()).max(), Some(100));
 }
 
 #[test]
 fn json_has_the_counts() {
-    let document = example().parsed(Format::Json);
+    let document = example().parsed(json::FORMAT);
     let split = json!({"C1": 10, "C2": 20, "C2 inlined": 50});
     let mix = json!({
         "name": "a.B.mix", "parameters": "(long)", "library": "", "self": 80, "total": 80,
-        "self_as": split, "total_as": split,
+        "self_weight": 560, "total_weight": 560, "self_as": split, "total_as": split,
     });
     assert_eq!(document["methods"][0], mix);
-    let caller = json!({"file": "a/B.java", "line": 3, "method": "a.B.main", "parameters": "(String[])", "self": 0, "total": 85});
+    let caller = json!({
+        "file": "a/B.java", "line": 3, "method": "a.B.main", "parameters": "(String[])", "self": 0, "total": 85,
+        "self_weight": 0, "total_weight": 595,
+    });
     assert_eq!(document["lines"][3], caller);
-    assert_eq!(document["tiers"][0], json!({"tier": "c2-osr", "samples": 50}));
-    assert_eq!(document["threads"][1], json!({"pid": 1, "tid": 12, "name": "C2 Compiler", "samples": 15}));
+    assert_eq!(document["tiers"][0], json!({"tier": "c2-osr", "samples": 50, "weight": 350}));
+    assert_eq!(
+        document["threads"][1],
+        json!({"pid": 1, "tid": 12, "name": "C2 Compiler", "samples": 15, "weight": 105})
+    );
 }
 
 #[test]
 fn folded_frames_are_plain_names() {
     let expected = "a.B.main;a.B.mix 65\na.B.main;a.B.mix;a.B.mix;a.B.mix 20\nCompile::run 15\n";
-    assert_eq!(example().render(Format::Folded), expected);
+    assert_eq!(example().render(folded::FORMAT), expected);
 }
 
 #[test]
 fn filters_keep_whole_stacks() {
-    let folded = |thread, filter| example().select(thread, filter).render(Format::Folded);
+    let folded = |thread, filter| example().select(thread, filter).render(folded::FORMAT);
     assert_eq!(folded(Some("Compiler"), None), "Compile::run 15\n");
     assert_eq!(folded(Some("12"), None), "Compile::run 15\n");
     assert_eq!(folded(None, Some("mix(int")), "a.B.main;a.B.mix 5\n");
     assert_eq!(folded(None, Some("B.main")), folded(Some("main"), None));
     assert_eq!(folded(None, Some("String")), "");
-    assert!(example().select(Some("12"), None).render(Format::Text).contains("15 of 100 samples"));
+    assert!(example().select(Some("12"), None).render(text::FORMAT).contains("15 of 100 samples"));
 }
 
 #[test]
@@ -165,7 +172,7 @@ fn an_empty_report_says_why() {
 
 #[test]
 fn the_flame_graph_merges_compilations_and_takes_the_largest_one_s_colour() {
-    let svg = example().render(Format::Svg);
+    let svg = example().render(svg::FORMAT);
     let merged = "a.B.mix(long) (80 samples, 80.00%; 62.5% C2 inlined, 25.0% C2, 12.5% C1)";
     let expected = [
         "Compile::run (15 samples, 15.00%; JVM)",
@@ -187,9 +194,9 @@ fn the_flame_graph_merges_compilations_and_takes_the_largest_one_s_colour() {
 #[test]
 fn a_run_of_interpreted_frames_is_drawn_as_one() {
     let mut example = example();
-    example.frames.push(java(Kind::Interpreter, "Interpreter", "", 0));
+    example.places.push((Kind::Interpreter, false, function("Interpreter", ""), 0));
     example.samples = vec![(0, None, 1, vec![6, 6, 6, 3, 3, 6])];
-    let svg = example.render(Format::Svg);
+    let svg = example.render(svg::FORMAT);
     let count = |name: &str| tooltips(&svg).iter().filter(|tooltip| tooltip.starts_with(name)).count();
     assert_eq!((count("Interpreter"), count("a.B.mix")), (2, 2));
 }
@@ -197,9 +204,9 @@ fn a_run_of_interpreted_frames_is_drawn_as_one() {
 #[test]
 fn a_run_that_is_mostly_warm_up_says_how_to_look_past_it() {
     let mut example = example();
-    assert!(!example.render(Format::Text).contains("--thread"));
+    assert!(!example.render(text::FORMAT).contains("--thread"));
     example.samples.push((1, None, 70, vec![5]));
-    assert!(example.render(Format::Text).contains("The JIT compilers took 50%"));
+    assert!(example.render(text::FORMAT).contains("The JIT compilers took 50%"));
 }
 
 #[test]
@@ -207,7 +214,7 @@ fn a_tall_graph_hangs_from_the_top_unless_only_a_hairline_is_tall() {
     let hangs = |deep_samples| {
         let mut example = example();
         example.samples = vec![(0, None, 5000, vec![0, 1]), (0, None, deep_samples, vec![3; 80])];
-        let svg = example.render(Format::Svg);
+        let svg = example.render(svg::FORMAT);
         (svg.contains("var inverted = true"), tooltips(&svg).len() > 80)
     };
     assert_eq!([hangs(2), hangs(500)], [(false, false), (true, true)]);
@@ -223,22 +230,22 @@ fn frames_too_narrow_to_draw_still_count_in_their_callers() {
         "a.B.mix(long) (50,000 samples, 100.00%; C2 inlined)",
         "all (50,002 samples, 100%)",
     ];
-    assert_eq!(tooltips(&example.render(Format::Svg)), expected);
+    assert_eq!(tooltips(&example.render(svg::FORMAT)), expected);
 }
 
 #[test]
 fn awkward_names_stay_text() {
     let example = named(&["# c", "--", "<init>", "\"q\"&", "a;b", "case 1", "e\u{1b}\n\u{1}\u{ffff}", "k_[k]"]);
     let controls = r"e\u{1b}\u{a}\u{1}\u{ffff}";
-    let svg = example.render(Format::Svg);
+    let svg = example.render(svg::FORMAT);
     let names = tooltips(&svg).into_iter().filter_map(|tooltip| tooltip.strip_suffix(" (1 sample, 12.50%; C2)"));
     let expected = ["# c", "&lt;init&gt;", "&quot;q&quot;&amp;", "--", "a;b", "case 1", controls, "k_[k]"];
     assert_eq!(names.collect::<Vec<_>>(), expected);
     assert!(svg.contains(">a;b</text>") && svg.contains(">k_[k]</text>"));
-    assert_eq!(example.parsed(Format::Json)["methods"][6]["name"], controls);
-    assert_eq!(example.parsed(Format::Firefox)["threads"][0]["stringArray"][4], "a;b");
-    assert!(example.render(Format::Folded).contains("\n<init> 1\n\"q\"& 1\na\\u{3b}b 1\n"));
-    for format in [Format::Text, Format::Folded, Format::Svg, Format::Firefox, Format::Json] {
+    assert_eq!(example.parsed(json::FORMAT)["methods"][6]["name"], controls);
+    assert_eq!(example.parsed(firefox::FORMAT)["threads"][0]["stringArray"][4], "a;b");
+    assert!(example.render(folded::FORMAT).contains("\n<init> 1\n\"q\"& 1\na\\u{3b}b 1\n"));
+    for format in [text::FORMAT, folded::FORMAT, svg::FORMAT, firefox::FORMAT, json::FORMAT] {
         let is_raw = |character: char| character.is_control() && character != '\n' || character == '\u{ffff}';
         assert!(!example.render(format).contains(is_raw));
     }
@@ -246,7 +253,7 @@ fn awkward_names_stay_text() {
 
 #[test]
 fn firefox_lays_counts_end_to_end_and_gives_frames_their_categories() {
-    let profile = example().parsed(Format::Firefox);
+    let profile = example().parsed(firefox::FORMAT);
     let main = profile["threads"].as_array().unwrap().iter().find(|thread| thread["name"] == "main").unwrap();
     assert_eq!(main["samples"]["weight"], json!([50, 10, 20, 5]));
     assert_eq!(main["samples"]["timeDeltas"], json!([0.0, 50.0, 10.0, 20.0]));
@@ -262,8 +269,52 @@ fn firefox_thins_what_would_not_fit_and_keeps_the_weight() {
     let mut example = example();
     example.samples = (0..1200).map(|n| (0, Some(n * 1_000_000), 1, vec![0, 1])).collect();
     let mut out = Vec::new();
-    example.with(|input| Firefox::collect(input, 25_000)).unwrap().write(&mut out).unwrap();
+    let notes = example.with(|selection| firefox::write_within(&selection, 25_000, &mut out)).unwrap();
+    assert!(notes[0].contains("one sample in 3"), "{notes:?}");
     let samples = &serde_json::from_slice::<Value>(&out).unwrap()["threads"][0]["samples"];
     assert_eq!(samples["weight"], json!(vec![3; 400]));
     assert_eq!(samples["timeDeltas"][1], 3.0);
+}
+
+#[test]
+fn every_format_says_what_is_missing() {
+    let mut example = example();
+    example.places.push((Kind::Unknown, false, function(INCOMPLETE, ""), 0));
+    example.samples.push((0, None, 300, vec![6, 3]));
+    example.others = vec![Entry::Lost(60), Entry::Lost(40), Entry::Warning("code-7.log is damaged".into())];
+    for format in [text::FORMAT, svg::FORMAT, firefox::FORMAT] {
+        let report = example.render(format);
+        assert!(report.contains("75.0% of stacks incomplete") && report.contains("20.0% of samples lost"), "{report}");
+    }
+    assert!(example.render(text::FORMAT).contains("\nwarning: code-7.log is damaged\n"));
+    assert!(example.render(svg::FORMAT).contains("lost; see the text report"));
+    let notes = example.write(folded::FORMAT).1;
+    assert!(notes.len() == 3 && notes[1].starts_with("20.0% of samples lost (100 of 500): lower"), "{notes:?}");
+    let document = example.parsed(json::FORMAT);
+    let fields = ["incomplete_samples", "lost_samples", "warnings"].map(|field| document[field].clone());
+    assert_eq!(fields, [json!(300), json!(100), json!(["code-7.log is damaged"])]);
+    assert!(example.select(Some("x"), None).why_empty().ends_with("code-7.log is damaged"));
+}
+
+#[test]
+fn every_format_weighs_samples_by_their_periods() {
+    // The 15 samples of the second thread weigh three times as much as the other 85.
+    let example = Example { weights: [1, 17], ..example() };
+    assert!(example.render(text::FORMAT).contains("method\n 75.0%   75.0%  JVM         Compile::run\n"));
+    let hottest = &example.parsed(json::FORMAT)["methods"][0];
+    assert_eq!(
+        [&hottest["name"], &hottest["self"], &hottest["self_weight"]],
+        [&json!("Compile::run"), &json!(15), &json!(255)]
+    );
+    let expected = "a.B.main;a.B.mix 19\na.B.main;a.B.mix;a.B.mix;a.B.mix 6\nCompile::run 75\n";
+    assert_eq!(example.render(folded::FORMAT), expected);
+    assert!(example.render(svg::FORMAT).contains("Compile::run (75 samples, 75.00%; JVM)"));
+    assert_eq!(example.parsed(firefox::FORMAT)["threads"][0]["samples"]["weight"], json!([75]));
+}
+
+#[test]
+fn a_file_s_name_chooses_its_format() {
+    let names = ["x.svg", "X.SVG", "a/x.json", "x.firefox.json", "x.folded", "x.txt", "svg", "-"];
+    let formats = names.map(|name| format_for(Some(name.as_ref())).name);
+    assert_eq!(formats, ["svg", "svg", "json", "firefox", "folded", "text", "text", "text"]);
 }

@@ -1,93 +1,137 @@
 //! The report for people: one screen, 100 columns wide.
 
-use super::scan::Input;
-use super::tables::{Row, Tables};
-use super::words::{fitted, head, percent};
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use super::caveats::caveats;
+use super::format::{Format, Notes, Report};
+use super::labels::{command, fitted, grouped, truncated};
+use crate::escape::escape;
+use crate::profile::totals::{Row, Totals, sum_by_key};
+use crate::profile::{Amount, FunctionId, Selection};
 use std::io::{self, Write};
 
-pub const DEFAULT_ROWS: usize = 10;
+pub const FORMAT: Format = Format {
+    name: "text",
+    help: "The hottest methods and lines, tiers and threads",
+    suffixes: &[".txt"],
+    file: None,
+    has_tables: true,
+    writes_empty: false,
+    write,
+};
+
+const DEFAULT_ROWS: usize = 10;
 const WIDTH: usize = 100;
 /// Of the columns `self` and `total`, with their gaps.
 const SHARES_WIDTH: usize = 16;
-const WIDEST_PLACE: usize = 36;
-const THREADS_SHOWN: usize = 4;
+const MAX_LINE_WIDTH: usize = 36;
+const MAX_THREADS: usize = 4;
 
-pub fn write(out: &mut dyn Write, input: &Input, tables: &Tables, top: usize) -> io::Result<()> {
-    let catalog = &tables.scan.catalog;
-    writeln!(out, "{}", head(&input.command(), WIDTH))?;
-    writeln!(out, "{}", head(&input.describe(&tables.scan), WIDTH))?;
+fn write(Report { selection, top }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
+    let (profile, totals, top) = (selection.profile, Totals::of(selection), top.unwrap_or(DEFAULT_ROWS));
+    writeln!(out, "{}\n{}", command(profile, WIDTH), truncated(&describe(selection), WIDTH))?;
+    for caveat in caveats(selection) {
+        write_wrapped(out, "warning:", caveat.sentence.split(' ').map(String::from))?;
+    }
 
-    let methods = tables.methods.iter().take(top).map(|row| {
-        let mix = if row.own > 0 { row.own_mix } else { row.mix };
-        (row, mix.largest().name().to_owned(), row.number)
+    let functions = totals.functions.iter().take(top).map(|row| {
+        let mix = if row.own.samples > 0 { row.own_mix } else { row.total_mix };
+        (row, mix.largest().name().to_owned(), row.id)
     });
-    write_table(out, tables, "mostly as", methods.collect())?;
+    write_table(out, selection, "mostly as", functions.collect())?;
 
-    let lines = tables.lines.iter().take_while(|row| row.own > 0).take(top).map(|row| {
-        let line = catalog.lines.get(row.number);
+    let lines = totals.lines.iter().take_while(|row| row.own.samples > 0).take(top).map(|row| {
+        let line = &profile.lines[row.id as usize];
         // The method beside it names the package.
         let (file, number) = (line.file.rsplit('/').next().unwrap_or_default(), format!(":{}", line.number));
-        (row, head(file, WIDEST_PLACE - number.len()) + &number, line.method)
+        (row, truncated(file, MAX_LINE_WIDTH - number.len()) + &number, line.function)
     });
-    write_table(out, tables, "line", lines.collect())?;
+    write_table(out, selection, "line", lines.collect())?;
 
     writeln!(out)?;
-    write_shares(out, "tiers:  ", &tables.tiers, tables.scan.kept)?;
-    write_shares(out, "threads:", &threads_by_name(tables), tables.scan.kept)?;
-    write_warm_up_hint(out, tables)
-}
-
-/// In a short run the JIT's own functions crowd the program's out of the table.
-fn write_warm_up_hint(out: &mut dyn Write, tables: &Tables) -> io::Result<()> {
-    let name_of = |thread: u32| &tables.scan.catalog.threads[thread as usize].name;
-    let compiling = tables.threads.iter().filter(|&&(thread, _)| name_of(thread).contains(" Compiler"));
-    let share = percent(compiling.map(|&(_, count)| count).sum(), tables.scan.kept);
-    if (25.0..100.0).contains(&share) {
+    let threads = sum_by_key(totals.threads.iter().map(|&(thread, amount)| (thread.name.clone(), amount)));
+    write_shares(out, selection, "tiers:  ", &totals.tiers)?;
+    write_shares(out, selection, "threads:", &busiest(threads.clone()))?;
+    // In a short run the JIT's own functions crowd the program's out of the table.
+    let compiling = threads.iter().filter(|(name, _)| is_compiler_thread(name));
+    let share: f64 = compiling.map(|&(_, amount)| selection.percent(amount)).sum();
+    if share >= 25.0 && !threads.iter().all(|(name, _)| is_compiler_thread(name)) {
         writeln!(out, "\nThe JIT compilers took {share:.0}%. To see one thread alone: opjvm report DIR --thread NAME")?;
     }
-    Ok(())
+    Ok(Notes::new())
 }
 
-/// Each row comes with its cell under `heading`, and its method.
-fn write_table(out: &mut dyn Write, tables: &Tables, heading: &str, rows: Vec<(&Row, String, u32)>) -> io::Result<()> {
+/// The kernel cuts `C2 CompilerThread0` short, and from JDK 26 on HotSpot leaves out its middle.
+fn is_compiler_thread(name: &str) -> bool {
+    name.contains(" Compiler") || name.contains(" Comp..")
+}
+
+/// `2,013 samples by perf at 999 Hz, about 2.0 s of CPU time`
+fn describe(Selection { profile, filter, total, .. }: &Selection) -> String {
+    let mut text = grouped(total.samples);
+    if *total != profile.total {
+        text += &format!(" of {}", grouped(profile.total.samples));
+    }
+    let plural = if profile.total.samples == 1 { "" } else { "s" };
+    text += &format!(" sample{plural} by {}", escape(&profile.origin.profiler));
+    if profile.origin.frequency > 0 {
+        let seconds = total.samples as f64 / f64::from(profile.origin.frequency);
+        let (frequency, digits) = (grouped(profile.origin.frequency.into()), if seconds < 1.0 { 3 } else { 1 });
+        text += &format!(" at {frequency} Hz, about {seconds:.digits$} s of CPU time");
+    }
+    for (option, value) in [("thread", &filter.thread), ("filter", &filter.function)] {
+        text.extend(value.iter().map(|value| format!(", --{option} {}", escape(value))));
+    }
+    text
+}
+
+/// Each row comes with its cell under `heading`, and its function.
+fn write_table(
+    out: &mut dyn Write,
+    selection: &Selection,
+    heading: &str,
+    rows: Vec<(&Row, String, FunctionId)>,
+) -> io::Result<()> {
     let Some(widest) = rows.iter().map(|(_, cell, _)| cell.chars().count()).max() else { return Ok(()) };
     let width = widest.max(heading.len());
     writeln!(out, "\n  self   total  {heading:width$}  method")?;
-    for (row, cell, method) in rows {
-        let [own, total] = [row.own, row.total].map(|count| percent(count, tables.scan.kept));
-        let label = fitted(&tables.scan.catalog.label(method), WIDTH - SHARES_WIDTH - width - 2);
+    for (row, cell, function) in rows {
+        let [own, total] = [row.own, row.total].map(|amount| selection.percent(amount));
+        let label = fitted(&selection.profile.label(function), WIDTH - SHARES_WIDTH - width - 2);
         writeln!(out, "{own:5.1}%  {total:5.1}%  {cell:width$}  {label}")?;
     }
     Ok(())
 }
 
-/// The busiest few names, and the rest as one.
-fn threads_by_name(tables: &Tables) -> Vec<(&str, u64)> {
-    let mut sums = BTreeMap::<&str, u64>::new();
-    for &(thread, count) in &tables.threads {
-        *sums.entry(&tables.scan.catalog.threads[thread as usize].name).or_default() += count;
+/// The first few, and the rest as one.
+fn busiest(mut threads: Vec<(String, Amount)>) -> Vec<(String, Amount)> {
+    if threads.len() > MAX_THREADS + 1 {
+        let mut rest = Amount::default();
+        threads.drain(MAX_THREADS..).for_each(|(_, amount)| rest += amount);
+        threads.push(("others".into(), rest));
     }
-    let mut sums: Vec<_> = sums.into_iter().collect();
-    sums.sort_by_key(|&(_, count)| Reverse(count));
-    if sums.len() > THREADS_SHOWN + 1 {
-        let rest = sums.drain(THREADS_SHOWN..).map(|(_, count)| count).sum();
-        sums.push(("others", rest));
-    }
-    sums
+    threads
 }
 
-fn write_shares(out: &mut dyn Write, heading: &str, shares: &[(&str, u64)], whole: u64) -> io::Result<()> {
-    let mut line = heading.to_owned();
-    for (index, &(name, count)) in shares.iter().enumerate() {
+fn write_shares(
+    out: &mut dyn Write,
+    selection: &Selection,
+    heading: &str,
+    shares: &[(String, Amount)],
+) -> io::Result<()> {
+    let items = shares.iter().enumerate().map(|(index, (name, amount))| {
         let comma = if index + 1 < shares.len() { "," } else { "" };
-        let item = format!(" {} {:.1}%{comma}", head(name, WIDTH / 2), percent(count, whole));
-        if line.chars().count() + item.chars().count() > WIDTH {
+        format!("{} {:.1}%{comma}", truncated(name, WIDTH / 2), selection.percent(*amount))
+    });
+    write_wrapped(out, heading, items)
+}
+
+fn write_wrapped(out: &mut dyn Write, heading: &str, items: impl Iterator<Item = String>) -> io::Result<()> {
+    let mut line = heading.to_owned();
+    for item in items {
+        if line.chars().count() + 1 + item.chars().count() > WIDTH {
             writeln!(out, "{line}")?;
             line = " ".repeat(heading.len());
         }
-        line += &item;
+        line.extend([" ", &item]);
     }
     writeln!(out, "{line}")
 }

@@ -5,7 +5,7 @@ use crate::code::Rule;
 use memchr::{memchr_iter, memchr2_iter, memmem};
 
 /// The inline cache check, a class initialisation barrier and stack bangs come first.
-const LATEST_PROLOGUE: usize = 256;
+const MAX_PROLOGUE_OFFSET: usize = 256;
 
 #[derive(Clone, Copy)]
 struct Prologue {
@@ -19,7 +19,7 @@ struct Prologue {
 }
 
 pub(super) fn read(code: &[u8], sketch: &mut Sketch) -> Rule {
-    let head = &code[..code.len().min(LATEST_PROLOGUE)];
+    let head = &code[..code.len().min(MAX_PROLOGUE_OFFSET)];
     let found = memchr2_iter(0x55, 0x89, head).find_map(|at| pushing(code, at).or_else(|| storing(code, at)));
     let Some(prologue) = found else { return Rule::Unknown };
     mark_entry(0, prologue, sketch);
@@ -94,7 +94,7 @@ fn mark_epilogues(code: &[u8], prologue: Prologue, sketch: &mut Sketch) -> bool 
             sketch.mark(after - 1..after, RBP_PUSHED);
             any = true;
         } else if prologue.locals != 0 {
-            sketch.mark(after - 1..after + exit::LONGEST, Rule::Unknown);
+            sketch.mark(after - 1..after + exit::MAX_LENGTH, Rule::Unknown);
         }
     }
     any

@@ -4,7 +4,7 @@ use super::{Sketch, from};
 use crate::code::Rule;
 
 /// No straight run of them is longer.
-pub(super) const LONGEST: usize = 48;
+pub(super) const MAX_LENGTH: usize = 48;
 
 enum Step {
     Next(usize),
@@ -31,7 +31,7 @@ pub(super) fn mark(code: &[u8], start: usize, rule: Rule, sketch: &mut Sketch) -
 /// Where a straight run ends, and where its branches go.
 fn follow(code: &[u8], start: usize) -> Option<(usize, [Option<usize>; 2])> {
     let (mut at, mut targets) = (start, [None; 2]);
-    while at < start + LONGEST {
+    while at < start + MAX_LENGTH {
         match step(from(code, at))? {
             Step::Next(length) => at += length,
             Step::Branch(length, distance) => {

@@ -30,8 +30,8 @@ pub(super) fn read(code: &[u8], sketch: &mut Sketch) -> Rule {
 fn mark_entry(code: &[u8], build: usize, sketch: &mut Sketch) -> Option<()> {
     /// `pop rax; lea r14, [rsp + rcx * 8 - 8]`
     const POP_RETURN: &[u8] = &[0x58, 0x4c, 0x8d, 0x74, 0xcc, 0xf8];
-    const LONGEST_ENTRY: usize = 160;
-    let earliest = build.saturating_sub(LONGEST_ENTRY);
+    const MAX_ENTRY_SIZE: usize = 160;
+    let earliest = build.saturating_sub(MAX_ENTRY_SIZE);
     let pop = earliest + memmem::rfind(&code[earliest..build], POP_RETURN)?;
     // It starts by loading the number of parameters from the method in rbx.
     let is_start = |at: &usize| matches!(code[*at..], [0x48, 0x8b, 0x53 | 0x4b, _, 0x0f, 0xb7, 0x4a | 0x49, ..]);
@@ -66,7 +66,7 @@ fn mark_exit(code: &[u8], start: usize, sketch: &mut Sketch) -> Option<()> {
         // To an exception handler, or into compiled code.
         let rest = from(code, moved);
         let is_jump = |at: &usize| matches!(rest[*at..], [0xff, 0xe0..=0xe7 | 0x63 | 0xa3 | 0xa5, ..]);
-        let jump = (0..rest.len().min(160)).find(is_jump).unwrap_or(exit::LONGEST);
+        let jump = (0..rest.len().min(160)).find(is_jump).unwrap_or(exit::MAX_LENGTH);
         sketch.mark(moved..moved + jump + 2, Rule::Unknown);
     }
     Some(())

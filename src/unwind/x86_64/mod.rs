@@ -6,9 +6,12 @@ mod compiled;
 pub mod eh_frame;
 mod exit;
 mod interpreter;
+mod processor;
 mod stubs;
 #[cfg(test)]
 mod tests;
+
+pub(super) use processor::X86_64;
 
 use super::{Sketch, Surroundings};
 use crate::code::{Content, Region, Register, Rule};

@@ -31,6 +31,8 @@ class CodeLogIT {
         assertTrue(run.stacks().containsAll(List.of(List.of("demo/Calls.java:14"),
                 List.of("demo/Calls.java:15", "demo/Relay.java:5"), List.of("demo/Calls.java:16"))), run::toString);
         Expect.atLeast(System.getProperty("os.arch").equals("amd64") ? 3 : 0, run.unwindRows(), "unwind rows");
+        Expect.contains(Command.opjvm("inspect", file).run().succeeded().stdout(),
+                "architecture: " + System.getProperty("os.arch").replace("amd64", "x86_64"));
         Expect.contains(Command.opjvm("inspect", "--lines", "--filter", "Calls;run", file).run().succeeded().stdout(),
                 Workloads.CALLS_RUN + mark, "demo/Relay.java:5");
     }
@@ -41,6 +43,7 @@ class CodeLogIT {
         CodeLog log = CodeLog.parse(Io.bytes(logOf(run)));
         assertEquals(run.dump().loads().stream().map(Region::name).toList(),
                 log.loads().stream().map(CodeLog.Load::name).toList());
+        assertEquals(log.loads().size(), log.withBytes());
         assertEquals(run.dump().unloads().size(), log.unloads());
         Expect.atLeast(100, log.unloads(), "unloads");
         assertTrue(log.closed());

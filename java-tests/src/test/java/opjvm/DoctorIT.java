@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -13,9 +14,11 @@ import opjvm.harness.Command;
 import opjvm.harness.Expect;
 import opjvm.harness.Jdk;
 import opjvm.harness.Layout;
+import opjvm.harness.Native;
 import opjvm.harness.OnOneJdk;
 import opjvm.harness.PrivateTmp;
 import opjvm.harness.Programs;
+import opjvm.harness.Recorder;
 import opjvm.harness.Result;
 import opjvm.harness.Scratch;
 import org.junit.jupiter.api.Test;
@@ -23,9 +26,9 @@ import org.junit.jupiter.api.Test;
 /** {@code opjvm doctor}, on this machine and on ones with something wrong. */
 @OnOneJdk
 class DoctorIT {
-    private static final List<String> SUBJECTS = List.of("agent library", "JDK", "perf", "perf permissions",
-            "kernel symbols", "hardware counters", "jitdump folder", "operf", "libopagent", "oprofile account",
-            "OProfile's folder", "gprofng");
+    private static final List<String> SUBJECTS = List.of("agent library", "JDK", "working folder", "perf",
+            "perf permissions", "kernel symbols", "hardware counters", "jitdump folder", "operf", "libopagent",
+            "oprofile account", "OProfile's folder", "gprofng");
     private static final String PATH = "PATH=" + Jdk.HOME.resolve("bin") + ":" + System.getenv("PATH");
     private static final String FOLDER = "OProfile's folder";
 
@@ -66,6 +69,39 @@ class DoctorIT {
         Result javaOnly = Command.opjvm("doctor").env(Map.of("PATH", empty, "JAVA_HOME", Jdk.HOME.toString())).run();
         assertEquals(1, javaOnly.exit(), javaOnly::toString);
         Expect.contains(javaOnly.stdout(), "First cure perf or operf");
+    }
+
+    @Test
+    void operfsShimIsNotTakenForHardwareCounters() {
+        Result counted = Command.of(Programs.require("perf"), "stat", "-x,", "-e", "cycles:u", "true").run();
+        Map<String, String> shim = Map.of("LD_PRELOAD", Native.library("softclock.c", "softclock.so").toString());
+        assertEquals(counted.stderr().matches("(?s)(.*\n)?[1-9]\\d*,.*"),
+                isFine(Command.opjvm("doctor").env(shim).run(), "hardware counters"), counted::toString);
+    }
+
+    @Test
+    void whatRecordRefusesIsNotCalledReady() throws IOException {
+        Path library = Scratch.folder("broken").resolve(Layout.agent().getFileName());
+        byte[] bytes = Files.readAllBytes(Layout.agent());
+        // ELF's class and machine: 32 bits, and i386.
+        bytes[4] = 1;
+        bytes[18] = 3;
+        Files.write(library, bytes);
+        Path equals = Scratch.folder("a=b");
+        Files.copy(Layout.agent(), equals.resolve(library.getFileName()));
+        Map.of(library.getParent(), "not a 64-bit shared library", equals, "at its \"=\"").forEach((folder, cause) -> {
+            Command.of("install", "--target-directory", folder, Layout.opjvm()).run().succeeded();
+            assertBothRefuse(folder.resolve("opjvm"), Scratch.folder("work"), cause, "the agent library");
+        });
+        assertBothRefuse(Layout.opjvm(), Scratch.folder("a,b"), "has a comma", "the working folder");
+    }
+
+    private static void assertBothRefuse(Path tool, Path folder, String cause, String subject) {
+        Recorder.withPerf();
+        Result doctor = Command.of(tool, "doctor").in(folder).run();
+        assertEquals(1, doctor.exit(), doctor::toString);
+        Expect.contains(doctor.stdout(), cause, "First cure " + subject);
+        Expect.contains(Command.of(tool, "record", "--", "true").in(folder).run().stderr(), cause);
     }
 
     @Test

@@ -18,9 +18,11 @@ import opjvm.harness.Child;
 import opjvm.harness.Command;
 import opjvm.harness.Expect;
 import opjvm.harness.Io;
+import opjvm.harness.Jdk;
 import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.OnOneJdk;
+import opjvm.harness.PrivateTmp;
 import opjvm.harness.Recorder;
 import opjvm.harness.Result;
 import opjvm.harness.Scratch;
@@ -31,6 +33,7 @@ import org.junit.jupiter.api.Test;
 @OnOneJdk
 class RecordIT {
     static final String SPIN = "probe\\.Busy\\.spin";
+    private static final Path PARANOID = Path.of("/proc/sys/kernel/perf_event_paranoid");
 
     /** A fixed amount of work, so that a busy machine does not raise the share of the JVM's start. */
     static Launch hot() {
@@ -48,6 +51,28 @@ class RecordIT {
         assertTrue(percent > 85, () -> percent + "% in " + recording);
     }
 
+    static void assertStacksReachTheirRoot(Path recording) {
+        List<String> stacks = folded(recording).stream().filter(stack -> !stack.startsWith("[incomplete]")).toList();
+        long all = samples(folded(recording), "");
+        double percent = 100.0 * samples(stacks, "") / all;
+        System.out.printf("-- stacks that reach their root: %.1f%% of %d%n", percent, all);
+        assertTrue(percent > 95, () -> percent + "% in " + recording);
+        assertEquals(samples(stacks, "demo\\.Hot\\.outer"), samples(stacks, "JavaMain;.*demo\\.Hot\\.outer"));
+    }
+
+    @Test
+    void aUserWithoutRootGetsWholeStacks() throws IOException {
+        Recorder.withPerf();
+        assumeTrue(Integer.parseInt(Files.readAllLines(PARANOID).get(0)) <= 2, "users may not sample here");
+        List<Object> become = List.of("setpriv", "--reuid", 54321, "--regid", 54321, "--clear-groups");
+        try (PrivateTmp tmp = PrivateTmp.mount()) {
+            assumeTrue(tmp.command(become, "test", "-r", Jdk.tool("java")).run().exit() == 0, "the JDK is private");
+            tmp.command(become, Layout.opjvm(), "record", "-o", "/tmp/mine", "--", hot().words()).run().succeeded();
+            assertStacksReachTheirRoot(tmp.outside(Path.of("/tmp/mine")));
+            assertMixIsAboveOuter(tmp.outside(Path.of("/tmp/mine")));
+        }
+    }
+
     @Test
     void theInlinedMethodIsAFrameOfItsOwnEvenAfterAMove() throws IOException {
         Recorder recorder = Recorder.withPerf();
@@ -59,6 +84,7 @@ class RecordIT {
         assertEquals(List.of("opjvm-recording"), names(recorder.folder));
         String files = String.join(" ", names(recorder.recording()));
         assertTrue(files.matches("code-\\d+.log flamegraph.svg profiler.log recording.json samples.bin"), files);
+        assertStacksReachTheirRoot(recorder.recording());
         assertMixIsAboveOuter(Files.move(recorder.recording(), Scratch.folder("moved").resolve("else where")));
     }
 
@@ -163,7 +189,7 @@ class RecordIT {
     @Test
     void withoutTheRightToSampleTheKernelUserCodeIsSampled() throws IOException {
         Recorder recorder = Recorder.withPerf();
-        assumeTrue(Files.readAllLines(Path.of("/proc/sys/kernel/perf_event_paranoid")).get(0).equals("2"),
+        assumeTrue(Files.readAllLines(PARANOID).get(0).equals("2"),
                 "kernel.perf_event_paranoid is not 2");
         List<String> powerless = System.getProperty("user.name").equals("root")
                 ? List.of("setpriv", "--bounding-set=-all", "--inh-caps=-all") : List.of("env");

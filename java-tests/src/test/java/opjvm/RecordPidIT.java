@@ -27,9 +27,20 @@ import opjvm.harness.Scratch;
 import org.junit.jupiter.api.Test;
 
 /** {@code opjvm record --pid}, with the real perf. */
-@OnOneJdk
 class RecordPidIT {
     @Test
+    void aJvmOfAnyVersionIsJoinedForAFractionOfASecond() {
+        Recorder recorder = Recorder.withPerf();
+        try (Jvm jvm = RecordIT.busy().start()) {
+            jvm.process().expect("ready");
+            recorder.record("--profiler", "perf", "--pid", jvm.pid(), "--duration", "0.5").run().succeeded();
+            assertSpins(recorder.recording());
+            jvm.finish().result().succeeded();
+        }
+    }
+
+    @Test
+    @OnOneJdk
     void aJvmKeepsItsOwnAgentAndOnlyOurOutputIsClosed() throws IOException {
         Recorder recorder = Recorder.withPerf();
         Path copy = Files.copy(Layout.agent(), Scratch.folder("copy").resolve("other.so"));
@@ -54,6 +65,7 @@ class RecordPidIT {
     }
 
     @Test
+    @OnOneJdk
     void anotherUsersJvmInAContainerIsRecordedAndLeftClean() {
         Recorder recorder = Recorder.withPerf();
         List<Object> become = List.of("setpriv", "--reuid", 4321, "--regid", 4321, "--clear-groups");
@@ -88,7 +100,7 @@ class RecordPidIT {
     }
 
     /** Until perf has begun, and the JVM has then had a third of a second of CPU time. */
-    private static void awaitSamples(Path recording, long pid) {
+    static void awaitSamples(Path recording, long pid) {
         Path data = recording.resolve("perf.data");
         Await.until(() -> Files.exists(data) && Io.call(() -> Files.size(data)) > 0, data::toString);
         long start = cpuMillis(pid);

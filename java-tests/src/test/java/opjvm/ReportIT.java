@@ -21,6 +21,7 @@ import java.util.Map;
 import java.util.stream.IntStream;
 import javax.xml.parsers.DocumentBuilderFactory;
 import opjvm.harness.Command;
+import opjvm.harness.Expect;
 import opjvm.harness.Jdk;
 import opjvm.harness.Layout;
 import opjvm.harness.OnOneJdk;
@@ -126,6 +127,26 @@ class ReportIT {
     }
 
     @Test
+    void theOutputsNameChoosesTheFormatUnlessOneIsGiven() throws IOException {
+        Path file = Scratch.folder("report").resolve("x.svg");
+        report("-o", file).succeeded();
+        Expect.contains(Files.readString(file), "</svg>");
+        report("-o", file, "--format", "json").succeeded();
+        assertEquals(samples, parse(Files.readString(file)).get("samples").getAsLong());
+    }
+
+    @Test
+    void jsonHasTheEventTheWeightsAndTheRealCpuTime() {
+        JsonObject report = json();
+        assertContains(List.of("cpu-clock nanoseconds", "cycles events"),
+                List.of(report.get("event").getAsString() + " " + report.get("unit").getAsString()));
+        assertEquals(report.get("weight").getAsLong(), sum(objects(report, "methods"), "self_weight"));
+        Expect.atLeast(1000 * samples, report.get("weight").getAsLong(), "the sum of the periods");
+        double sampled = (samples + report.get("lost_samples").getAsLong()) / 999.0;
+        assertEquals(sampled, report.get("cpu_seconds").getAsDouble(), sampled / 3);
+    }
+
+    @Test
     void aFilterThatMatchesNothingSaysSoAndWritesNoPicture() {
         Path file = Scratch.folder("report").resolve("none.svg");
         assertFails(1, "whose name contains `nowhere`", report("--format", "svg", "-o", file, "--filter", "nowhere"));
@@ -141,11 +162,11 @@ class ReportIT {
         byte[] damaged = whole.clone();
         damaged[100] ^= 1;
         byte[] newer = whole.clone();
-        newer[8] = 2;
+        newer[8] = 3;
         Path copy = Scratch.folder("report");
         Files.copy(recording.resolve("recording.json"), copy.resolve("recording.json"));
         for (var bad : Map.of("is cut short", Arrays.copyOf(whole, whole.length - 1), "is damaged", damaged,
-                "is of version 2, newer", newer).entrySet()) {
+                "is of version 3, newer", newer).entrySet()) {
             Path file = Files.write(copy.resolve("samples.bin"), bad.getValue());
             Result result = Command.opjvm("report", copy, "--format", "folded").run();
             assertFails(2, file + " " + bad.getKey(), result);
@@ -176,7 +197,9 @@ class ReportIT {
         List<Object> readOnly = List.of("unshare", "--map-root-user", "--mount", "sh", "-c",
                 "mount --bind -o ro \"$0\" \"$0\" && exec \"$@\"", recording);
         assumeTrue(Command.of(readOnly, "true").run().exit() == 0, "cannot make a read-only mount here");
-        assertEquals(report().stdout(), Command.of(readOnly, Layout.opjvm(), "report", recording).run().stdout());
+        String text = Command.of(readOnly, Layout.opjvm(), "report", recording).run().succeeded().stdout();
+        Expect.contains(text, "probe.Awkward.spin");
+        assertEquals(report().succeeded().stdout(), text);
         assertFails(2, "name another file with --output",
                 Command.of(readOnly, Layout.opjvm(), "report", recording, "--format", "svg").run());
     }

@@ -12,8 +12,8 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 
-/** The code log, read by docs/codelog.md alone. {@code whole} is the offset behind the last whole record. */
-public record CodeLog(List<Load> loads, int unloads, boolean closed, int whole) {
+/** The code log, read by docs/formats.md alone. {@code whole} is the offset behind the last whole record. */
+public record CodeLog(List<Load> loads, int withBytes, int unloads, boolean closed, int whole) {
     private static final int HEADER = 24;
     private static final int PREFIX = 16;
     private static final int[] OPERANDS_OF_RULE = {0, 2, 0, 0, 2, 2};
@@ -32,6 +32,7 @@ public record CodeLog(List<Load> loads, int unloads, boolean closed, int whole) 
         TreeMap<Long, Long> live = new TreeMap<>();
         long time = file.getLong(16);
         int unloads = 0;
+        int withBytes = 0;
         boolean closed = false;
         int at = HEADER;
         for (int size; bytes.length - at >= PREFIX && (size = file.getInt(at + 4)) <= bytes.length - at; at += size) {
@@ -47,11 +48,17 @@ public record CodeLog(List<Load> loads, int unloads, boolean closed, int whole) 
                     unloads++;
                 }
                 case 3 -> closed = true;
+                case 4 -> {
+                    long start = body.getLong();
+                    assertEquals(live.get(start), start + body.remaining(), "the end of a region's bytes");
+                    body.position(body.limit());
+                    withBytes++;
+                }
                 default -> throw new AssertionError("record type " + file.getInt(at) + " at " + at);
             }
             assertEquals(0, body.remaining(), "bytes left in a record");
         }
-        return new CodeLog(loads, unloads, closed, at);
+        return new CodeLog(loads, withBytes, unloads, closed, at);
     }
 
     private static Load load(ByteBuffer body, List<Method> methods, TreeMap<Long, Long> live) {

@@ -30,6 +30,11 @@ public final class Layout {
         return property("output.dir").resolve("classes");
     }
 
+    /** What a release wrote, which every later one must read. */
+    public static Path fixture(String release, String name) {
+        return property("tests.dir").resolve("fixtures").resolve(release).resolve(name);
+    }
+
     static Path nativeSources() {
         return property("tests.dir").resolve("native");
     }

@@ -2,6 +2,8 @@ package opjvm.harness;
 
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParser;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -68,6 +70,11 @@ public final class Recorder {
     public static List<String> folded(Path recording) {
         return Command.opjvm("report", recording, "--format", "folded").env(Map.of("PATH", "/nonexistent"))
                 .run().succeeded().stdout().lines().toList();
+    }
+
+    public static JsonObject json(Path recording) {
+        return JsonParser.parseString(Command.opjvm("report", recording, "--format", "json").run().succeeded().stdout())
+                .getAsJsonObject();
     }
 
     /** The number of samples whose stack has a match. */

@@ -1,0 +1,131 @@
+package opjvm;
+
+import static opjvm.harness.Recorder.folded;
+import static opjvm.harness.Recorder.names;
+import static opjvm.harness.Recorder.samples;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import com.google.gson.JsonElement;
+import com.google.gson.JsonParser;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Random;
+import opjvm.harness.Command;
+import opjvm.harness.Expect;
+import opjvm.harness.Io;
+import opjvm.harness.Jvm;
+import opjvm.harness.Layout;
+import opjvm.harness.OnOneJdk;
+import opjvm.harness.Recorder;
+import opjvm.harness.Result;
+import opjvm.harness.Scratch;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** What release 0.1.0 (commit 5afa6db) wrote of {@code demo.Hot}, with what its own tool printed for it. */
+@OnOneJdk
+class CompatibilityIT {
+    private static final String RELEASE = "5afa6db";
+
+    @ParameterizedTest
+    @ValueSource(strings = {"perf", "operf"})
+    void aRecordingGivesTheSameStacksAndAtLeastTheSameJson(String profiler) {
+        Path recording = unpack(profiler);
+        assertEquals(expected(profiler + ".folded").lines().toList(), folded(recording));
+        assertHolds(JsonParser.parseString(expected(profiler + ".json")), Recorder.json(recording), profiler);
+        for (String format : List.of("text", "svg", "firefox")) {
+            Expect.contains(Command.opjvm("report", recording, "--format", format, "-o", "-").run().succeeded().stdout(),
+                    "demo.Mixer.mix");
+        }
+    }
+
+    /** Native names would come from this machine's files, so only Java's can be compared. */
+    @ParameterizedTest
+    @ValueSource(strings = {"perf", "operf"})
+    void itsRawDataIsNamedAgain(String profiler) throws IOException {
+        Path recording = unpack(profiler);
+        Files.delete(recording.resolve("samples.bin"));
+        List<String> before = expected(profiler + ".folded").lines().toList();
+        for (String frames : List.of("", "demo\\.Hot\\.outer", "demo\\.Hot\\.outer;demo\\.Mixer\\.mix")) {
+            assertEquals(samples(before, frames), samples(folded(recording), frames), frames);
+        }
+    }
+
+    @Test
+    void damageToPerfsDataNeverEndsInACrash() throws IOException {
+        Path recording = unpack("perf");
+        byte[] whole = Files.readAllBytes(recording.resolve("perf.data"));
+        Random random = new Random(1);
+        // Every word of the headers, where the sizes are, and then any bytes.
+        for (int round = 0; round < 80; round++) {
+            byte[] damaged = whole.clone();
+            damaged[round < 40 ? 8 * round + 7 : random.nextInt(whole.length)] ^= 0x2f;
+            Files.write(recording.resolve("perf.data"), damaged);
+            Files.deleteIfExists(recording.resolve("samples.bin"));
+            Result result = Command.opjvm("report", recording).run();
+            assertTrue(result.exit() < 2 || result.exit() == 2 && result.stderr().contains("perf.data is damaged"),
+                    result::toString);
+        }
+    }
+
+    @Test
+    void theAgentsFourFilesAreReadAsBefore() {
+        Path folder = unpack("agent");
+        assertEquals(4, names(folder).size());
+        for (String name : names(folder)) {
+            JsonElement listing = JsonParser.parseString(Command.opjvm("inspect", "--json", "--lines", "--filter", "Hot",
+                    folder.resolve(name)).run().succeeded().stdout());
+            String format = listing.getAsJsonObject().get("format").getAsString();
+            assertHolds(JsonParser.parseString(expected(format + ".json")), listing, format);
+        }
+    }
+
+    @Test
+    void aJvmThatRunsTheReleasedAgentIsRecorded() {
+        String released = System.getenv("RELEASED_AGENT");
+        assumeTrue(released != null, "RELEASED_AGENT is not set; scripts/released-agent prints its value");
+        Recorder recorder = Recorder.withPerf();
+        try (Jvm jvm = RecordIT.busy().flags("-agentpath:" + released).start()) {
+            jvm.process().expect("ready");
+            recorder.record("--pid", jvm.pid(), "--duration", "500ms").run().succeeded();
+            List<String> whole = folded(recorder.recording()).stream().filter(it -> !it.startsWith("[incomplete]")).toList();
+            assertTrue(samples(whole, RecordIT.SPIN) > samples(folded(recorder.recording()), "") / 2, whole::toString);
+            // Only the released agent leaves the processor out of its log.
+            Expect.contains(Command.opjvm("inspect", recorder.recording().resolve("code-" + jvm.pid() + ".log"))
+                    .run().succeeded().stdout(), "architecture: unknown");
+            Expect.contains(Command.opjvm("detach", jvm.pid()).run().succeeded().stdout(), "oprofile: closed");
+            jvm.finish().result().succeeded();
+        }
+    }
+
+    private static Path unpack(String name) {
+        Path folder = Scratch.folder(name);
+        Command.of(Path.of(System.getProperty("java.home"), "bin", "jar"), "xf", Layout.fixture(RELEASE, name + ".zip"))
+                .in(folder).run().succeeded();
+        return folder;
+    }
+
+    private static String expected(String name) {
+        return Io.text(Layout.fixture(RELEASE, name));
+    }
+
+    /** Objects may have gained fields. All else is equal, in the same order. */
+    private static void assertHolds(JsonElement old, JsonElement now, String path) {
+        if (old.isJsonObject()) {
+            old.getAsJsonObject().asMap()
+                    .forEach((key, value) -> assertHolds(value, now.getAsJsonObject().get(key), path + "." + key));
+        } else if (old.isJsonArray()) {
+            assertEquals(old.getAsJsonArray().size(), now.getAsJsonArray().size(), path);
+            for (int i = 0; i < old.getAsJsonArray().size(); i++) {
+                assertHolds(old.getAsJsonArray().get(i), now.getAsJsonArray().get(i), path + "[" + i + "]");
+            }
+        } else {
+            assertEquals(old, now, path);
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! The agent as the tool sees it: its library, its options and its files.
+
+mod cache;
+mod files;
+pub mod library;
+mod options;
+
+pub use files::Family;
+pub use options::{check_options, environment};

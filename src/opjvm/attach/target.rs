@@ -1,0 +1,150 @@
+//! One request to the agent in a running JVM, and its reply.
+
+use super::files::Files;
+use super::mirror::Mirror;
+use super::{readiness, socket, stage};
+use crate::agent::check_options;
+use crate::escape::Untrusted;
+use crate::process::Process;
+use crate::terminal;
+use anyhow::{Context, Result, bail};
+use oprofile_jvmti::format::reply::{self, Change, Line};
+use oprofile_jvmti::options::{Occasion, Options, OutputKind};
+use rustix::process::geteuid;
+use std::io::{self, Write};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+
+/// Far more than the agent writes.
+const MAX_REPLY_LENGTH: u64 = 1 << 20;
+
+/// A HotSpot JVM that this user may attach to.
+pub struct Target {
+    pub process: Process,
+    files: Files,
+}
+
+/// An output, with a path by which the caller reaches its file.
+pub type Output = (OutputKind, Option<PathBuf>);
+
+/// What came of a request. Its warnings have been printed.
+#[derive(Default)]
+pub struct Reply {
+    pub opened: Vec<Output>,
+    /// Those that were open already.
+    pub kept: Vec<Output>,
+    pub closed: Vec<Output>,
+}
+
+impl Reply {
+    /// One line for each output.
+    pub fn write(&self, out: &mut dyn Write, process: &Process) -> io::Result<()> {
+        let (pid, inner_pid) = (process.pid, process.inner_pid());
+        if inner_pid != pid {
+            writeln!(out, "process {pid} is process {inner_pid} in its own namespace")?;
+        }
+        let groups = [("opened", &self.opened), ("closed", &self.closed), ("still open", &self.kept)];
+        for (state, outputs) in groups {
+            for (kind, file) in outputs {
+                let file = file.as_ref().map_or(String::new(), |file| format!(" {}", Untrusted::path(file)));
+                writeln!(out, "{}: {state}{file}", kind.name())?;
+            }
+        }
+        if groups.iter().all(|(_, outputs)| outputs.is_empty()) {
+            writeln!(out, "process {pid} has no output open")?;
+        }
+        Ok(())
+    }
+}
+
+impl Target {
+    /// Sends no signal. Waits a little for a JVM that is still starting.
+    pub fn find(pid: u32) -> Result<Self> {
+        let (process, user) = super::process::find(pid)?;
+        let files = Files::of(&process, user)?;
+        readiness::await_start(&process, &files)?;
+        Ok(Self { process, files })
+    }
+
+    /// Whether the JVM can write where this process can, under the same paths.
+    pub fn shares_our_files(&self) -> bool {
+        self.files.are_ours() && self.files.user.uid == geteuid().as_raw()
+    }
+
+    /// Removes a file that a reply has named, following none of the JVM's links.
+    pub fn remove(&self, reached: &Path) -> Result<()> {
+        self.files
+            .remove(&self.files.as_seen_inside(reached))
+            .with_context(|| format!("cannot remove {}", reached.display()))
+    }
+
+    /// Hands the agent one option string. Paths in it are the JVM's.
+    pub fn load(&self, text: &str) -> Result<Reply> {
+        let options = check_options(text, Occasion::Attach)?;
+        let mut reply = Reply::default();
+        if options.stop && !stage::may_have_agent(&self.process, &self.files)? {
+            return Ok(reply);
+        }
+        for line in self.request(text)? {
+            match line {
+                Line::Output(change, name, file) => {
+                    let Some(kind) = OutputKind::all().find(|kind| kind.name() == name) else { continue };
+                    let reached = file.map(|file| self.path_for_caller(change, kind, &file, &options));
+                    match change {
+                        Change::Opened => reply.opened.push((kind, reached)),
+                        Change::Kept => reply.kept.push((kind, reached)),
+                        Change::Closed => reply.closed.push((kind, reached)),
+                    }
+                }
+                Line::Warning(warning) => terminal::warning(warning),
+                Line::Error(error) => bail!("the agent refused: {error}"),
+                Line::Done => {}
+            }
+        }
+        Ok(reply)
+    }
+
+    fn request(&self, options: &str) -> Result<Vec<Line>> {
+        let library = stage::StagedLibrary::for_jvm(&self.process, &self.files)?;
+        let reply = stage::reply_path(&self.files);
+        let request = socket::load_request(library.path(), &format!("{options},reply={}", reply.display()))?;
+        let answer = socket::exchange(self.connect()?, &request);
+        let lines: Vec<_> = reply::decode(&self.files.read_own(&reply, MAX_REPLY_LENGTH).unwrap_or_default()).collect();
+        _ = self.files.remove(&reply);
+        if matches!(lines.last(), Some(Line::Done | Line::Error(_))) {
+            return Ok(lines);
+        }
+        let pid = self.process.pid;
+        socket::check_answer(&answer.with_context(|| format!("process {pid} did not answer"))?)
+            .with_context(|| format!("process {pid} did not load the agent"))?;
+        bail!("the agent accepted, but could not write its reply: free some space in the JVM's {}", reply.display())
+    }
+
+    fn connect(&self) -> Result<UnixStream> {
+        if let Some(stream) = socket::connect(&self.process, &self.files)? {
+            return Ok(stream);
+        }
+        readiness::check_signal_is_safe(&self.process, &self.files)?;
+        socket::start_listener(&self.process, &self.files)
+    }
+
+    /// That of a copy under the host's PID, where the host's profiler needs one.
+    fn path_for_caller(&self, change: Change, kind: OutputKind, file: &Path, options: &Options) -> PathBuf {
+        let is_asked_for =
+            !options.stop && options.output.as_ref().is_none_or(|output| output.auto || output.named.contains(&kind));
+        let copy = Mirror::needed(&self.process, &self.files, kind, file).and_then(|copy| {
+            let Some(copy) = copy else { return Ok(None) };
+            match change {
+                Change::Closed => Ok(copy.await_end()),
+                Change::Kept if copy.is_followed() => Ok(Some(copy.path())),
+                Change::Kept if !is_asked_for => Ok(None),
+                Change::Opened | Change::Kept => copy.start(options.limit).map(Some),
+            }
+        });
+        let copy = copy.unwrap_or_else(|cause| {
+            terminal::warning(format_args!("the host's profiler will not find the {} output: {cause:#}", kind.name()));
+            None
+        });
+        copy.unwrap_or_else(|| self.files.as_seen_outside(file))
+    }
+}

@@ -1,0 +1,78 @@
+//! `opjvm record`
+
+use crate::attach::Target;
+use crate::pipeline::{self, Request, Subject};
+use crate::sampler::{self, DEFAULT_FREQUENCY, DRIVERS};
+use crate::terminal::{self, TROUBLE};
+use clap::builder::PossibleValuesParser;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+/// Profile a Java program: print its hottest methods and lines, and write a flame graph
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("subject").required(true))]
+#[command(override_usage = "opjvm record [OPTIONS] -- COMMAND...\n       opjvm record [OPTIONS] --pid PID")]
+pub struct Record {
+    /// The folder for the recording, new or empty [default: opjvm-recording, or the next free opjvm-recording-N]
+    #[arg(long, short, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Who samples. auto is the first of the others that works
+    #[arg(long, default_value = "auto")]
+    #[arg(value_parser = PossibleValuesParser::new(["auto"].into_iter().chain(DRIVERS.iter().map(|it| it.name))))]
+    profiler: String,
+    /// Samples for each second of a thread's CPU time
+    #[arg(long, value_name = "HZ", default_value_t = DEFAULT_FREQUENCY)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    frequency: u32,
+    /// Keep perf.data, which is large and which reports do not need
+    #[arg(long)]
+    keep_raw: bool,
+    /// Join this running JVM, and leave it running
+    #[arg(long, short, group = "subject")]
+    pid: Option<u32>,
+    /// With --pid: stop after this long, such as 1.5, 30s or 2m [default: at Ctrl-C, or when the JVM ends]
+    #[arg(long, short, value_name = "TIME", conflicts_with = "command", value_parser = duration)]
+    duration: Option<Duration>,
+    /// What to run. Every JVM under it is profiled
+    #[arg(group = "subject", trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+impl Record {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let subject = match self.pid {
+            Some(pid) => Subject::Jvm(Target::find(pid)?, self.duration),
+            None => Subject::Command(self.command),
+        };
+        let (folder, driver) = (self.output, sampler::driver(&self.profiler));
+        let request = Request { subject, folder, driver, frequency: self.frequency, keep_raw: self.keep_raw };
+        let (status, result) = pipeline::record(request)?;
+        let has_failed = result.inspect_err(|error| terminal::message(error)).is_err();
+        // The command's own failure says more than this tool's.
+        Ok(ExitCode::from(if status == 0 && has_failed { TROUBLE } else { status }))
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let parsed = seconds.or_else(|| humantime::parse_duration(text).ok());
+    parsed.filter(|duration| !duration.is_zero()).ok_or("give a time above zero, such as 1.5, 500ms, 30s or 2m")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duration_is_above_zero_and_in_seconds_unless_it_has_a_unit() {
+        for (text, milliseconds) in [("30", 30_000), ("1.5", 1500), (".5", 500), ("1.5m", 90_000), ("1m 500ms", 60_500)]
+        {
+            assert_eq!(duration(text), Ok(Duration::from_millis(milliseconds)), "{text}");
+        }
+        for wrong in ["0", "0s", "0.0", "-1", "soon", "", "inf", "NaN", "1,5"] {
+            assert!(duration(wrong).is_err(), "{wrong}");
+        }
+    }
+}

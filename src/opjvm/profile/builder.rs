@@ -1,0 +1,105 @@
+//! Numbers the parts of a profile, and makes an entry for each the first time that it is seen.
+
+use super::kind::Kind;
+use super::model::*;
+use super::stacks::StackInterner;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::hash::Hash;
+
+type Interner<T> = IndexSet<T, FxBuildHasher>;
+
+#[derive(Default)]
+pub struct Builder {
+    entries: Vec<Entry>,
+    threads: Interner<Thread>,
+    functions: Interner<Function>,
+    lines: Interner<Line>,
+    codes: CodeId,
+    locations: LocationId,
+    by_address: FxHashMap<(CodeId, u64), LocationId>,
+    markers: FxHashMap<&'static str, LocationId>,
+    stacks: StackInterner,
+}
+
+impl Builder {
+    /// The entries made since the last call.
+    pub fn drain(&mut self) -> impl Iterator<Item = Entry> {
+        self.entries.drain(..)
+    }
+
+    /// For an entry that has no number and refers to nothing.
+    pub fn push(&mut self, entry: Entry) {
+        self.entries.push(entry);
+    }
+
+    pub fn thread(&mut self, thread: Thread) -> ThreadId {
+        intern(&mut self.threads, thread, &mut self.entries, Entry::Thread)
+    }
+
+    /// A frame with no line.
+    pub fn frame(&mut self, function: Function, kind: Kind) -> Frame {
+        let function = intern(&mut self.functions, function, &mut self.entries, Entry::Function);
+        Frame { function, line: None, kind, is_osr: false }
+    }
+
+    /// Line 0 means that it is not known.
+    pub fn line(&mut self, function: FunctionId, file: &str, number: u32) -> Option<LineId> {
+        let line = (number != 0).then(|| Line { function, file: file.into(), number })?;
+        Some(intern(&mut self.lines, line, &mut self.entries, Entry::Line))
+    }
+
+    /// Call it once for each piece of code.
+    pub fn code(&mut self, code: Code) -> CodeId {
+        self.entries.push(Entry::Code(code));
+        self.codes += 1;
+        self.codes - 1
+    }
+
+    /// `frames` is called only the first time for an address, so naming costs nothing after that.
+    pub fn location(&mut self, code: CodeId, address: u64, frames: impl FnOnce(&mut Self) -> Vec<Frame>) -> LocationId {
+        if let Some(&known) = self.by_address.get(&(code, address)) {
+            return known;
+        }
+        let frames = frames(self);
+        let id = self.add_location(Location { code: Some(code), address, frames });
+        self.by_address.insert((code, address), id);
+        id
+    }
+
+    /// A location that stands for no code, such as [`INCOMPLETE`].
+    pub fn marker(&mut self, name: &'static str) -> LocationId {
+        if let Some(&known) = self.markers.get(name) {
+            return known;
+        }
+        let frame = self.frame(Function { name: name.into(), ..Function::default() }, Kind::Unknown);
+        let id = self.add_location(Location { code: None, address: 0, frames: vec![frame] });
+        self.markers.insert(name, id);
+        id
+    }
+
+    /// Call it once for each location.
+    pub fn add_location(&mut self, location: Location) -> LocationId {
+        self.entries.push(Entry::Location(location));
+        self.locations += 1;
+        self.locations - 1
+    }
+
+    /// `stack` is outermost first.
+    pub fn sample(&mut self, thread: ThreadId, stack: &[LocationId], time: Option<u64>, amount: Amount) {
+        let (stack, new) = self.stacks.intern(stack);
+        self.entries.extend(new.map(Entry::Stack));
+        self.entries.push(Entry::Sample(Sample { thread, stack, time, amount }));
+    }
+}
+
+fn intern<T: Clone + Eq + Hash>(
+    known: &mut Interner<T>,
+    part: T,
+    entries: &mut Vec<Entry>,
+    entry: fn(T) -> Entry,
+) -> u32 {
+    let (id, is_new) = known.insert_full(part);
+    entries.extend(is_new.then(|| entry(known[id].clone())));
+    id as u32
+}

@@ -1,0 +1,24 @@
+//! `samples.bin`. `docs/formats.md` describes its bytes. Every release reads all earlier versions.
+
+mod blocks;
+#[cfg(test)]
+mod tests;
+mod version_1;
+mod version_2;
+
+pub use blocks::Fault;
+pub use version_2::Writer;
+
+use super::whole::Profile;
+use std::io::Read;
+
+pub fn read(mut input: impl Read) -> Result<Profile, Fault> {
+    let mut profile = Profile::default();
+    match blocks::read_header(&mut input)? {
+        0 => return Err(Fault::Foreign),
+        1 => blocks::read_blocks(input, &mut version_1::Reader::new(&mut profile))?,
+        version_2::VERSION => blocks::read_blocks(input, &mut version_2::Reader::new(&mut profile))?,
+        newer => return Err(Fault::Newer(newer)),
+    }
+    Ok(profile)
+}

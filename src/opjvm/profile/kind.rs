@@ -1,0 +1,112 @@
+//! The kinds of frame that a reader tells apart, with their names and colours.
+
+use fxprof_processed_profile::CategoryColor;
+use oprofile_jvmti::code::{Compiler, Tier};
+use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
+
+macro_rules! kinds {
+    ($($kind:ident: $name:literal, $tier:literal, $rgb:literal, $firefox:ident;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub enum Kind {
+            $($kind),*
+        }
+
+        impl Kind {
+            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$kind),*];
+
+            pub fn name(self) -> &'static str {
+                [$($name),*][self as usize]
+            }
+
+            /// Its row in the table of tiers. Inlined code counts for the compilation that holds it.
+            pub fn tier(self) -> &'static str {
+                [$($tier),*][self as usize]
+            }
+
+            pub fn rgb(self) -> u32 {
+                [$($rgb),*][self as usize]
+            }
+
+            pub fn firefox_colour(self) -> CategoryColor {
+                [$(CategoryColor::$firefox),*][self as usize]
+            }
+        }
+    };
+}
+
+// `samples.bin` stores a kind as its place in this list, so a new one goes at the end.
+// Java is in cool colours, paler where it is inlined, and what runs it is in warm ones.
+kinds! {
+    C2: "C2", "c2", 0x57c765, Green;
+    InlinedInC2: "C2 inlined", "c2", 0xb0ecb4, LightGreen;
+    C1: "C1", "c1", 0x6cb0f0, Blue;
+    InlinedInC1: "C1 inlined", "c1", 0xbcdcfa, LightBlue;
+    Jvmci: "JVMCI", "jvmci", 0x3fc4b4, Green;
+    InlinedInJvmci: "JVMCI inlined", "jvmci", 0xa6e9e0, LightGreen;
+    OtherJava: "other Java", "java", 0xa9bf5a, Green;
+    InlinedInOther: "other inlined", "java", 0xd9e6a8, LightGreen;
+    Interpreter: "interpreter", "interpreter", 0xc9a2ee, Purple;
+    Stub: "stub", "stub", 0xcfae8c, Brown;
+    Jvm: "JVM", "jvm", 0xf0d655, Yellow;
+    Native: "native", "native", 0xf28b82, Red;
+    Kernel: "kernel", "kernel", 0xf7a23e, Orange;
+    Unknown: "unknown", "unknown", 0xc4c4c4, Gray;
+}
+
+impl Kind {
+    /// Of a method in a compilation. Native methods' wrappers have no tier.
+    pub fn compiled(tier: Option<Tier>, is_inlined: bool) -> Self {
+        let (outermost, inlined) = match tier.map(|tier| tier.compiler) {
+            Some(Compiler::C1) => (Self::C1, Self::InlinedInC1),
+            Some(Compiler::C2) => (Self::C2, Self::InlinedInC2),
+            Some(Compiler::Jvmci) => (Self::Jvmci, Self::InlinedInJvmci),
+            None => (Self::OtherJava, Self::InlinedInOther),
+        };
+        if is_inlined { inlined } else { outermost }
+    }
+
+    pub fn is_inlined(self) -> bool {
+        self.name().ends_with(" inlined")
+    }
+}
+
+/// Samples by kind of frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mix([u64; Kind::ALL.len()]);
+
+impl Mix {
+    pub fn add(&mut self, kind: Kind, samples: u64) {
+        self.0[kind as usize] += samples;
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.iter().sum()
+    }
+
+    /// The kinds that have samples, largest first.
+    pub fn parts(&self) -> Vec<(Kind, u64)> {
+        let mut parts: Vec<_> = Kind::ALL.into_iter().zip(self.0).filter(|&(_, samples)| samples > 0).collect();
+        parts.sort_by_key(|&(_, samples)| Reverse(samples));
+        parts
+    }
+
+    pub fn largest(&self) -> Kind {
+        self.parts().first().map_or(Kind::Unknown, |&(kind, _)| kind)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kinds_keep_their_numbers_and_have_colours_of_their_own() {
+        let stored = "C2,C2 inlined,C1,C1 inlined,JVMCI,JVMCI inlined,other Java,other inlined,interpreter,stub,JVM,\
+                      native,kernel,unknown";
+        assert!(Kind::ALL.map(Kind::name).join(",").starts_with(stored));
+        for kind in Kind::ALL {
+            assert_eq!(Kind::ALL.iter().filter(|other| other.rgb() == kind.rgb()).count(), 1);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! The parts of a profile, after pprof's: a sample has a stack of locations, and a location has its inlined frames.
+//!
+//! `samples.bin` holds these types field by field. Add a field or a variant only at the end, and remove none.
+
+use super::kind::Kind;
+use serde::{Deserialize, Serialize};
+
+/// The outermost frame of a stack that could not be followed to its root.
+pub const INCOMPLETE: &str = "[incomplete]";
+/// Code that is in no file and no log.
+pub const UNKNOWN: &str = "[unknown]";
+
+// Each kind of part is numbered from 0, in the order of its entries.
+pub type ThreadId = u32;
+pub type FunctionId = u32;
+pub type LineId = u32;
+pub type CodeId = u32;
+pub type LocationId = u32;
+/// Stack 0 is the empty one, and has no entry.
+pub type StackId = u32;
+
+/// A profile is a stream of these. Each part comes before the first entry that refers to it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Entry {
+    Event(EventType),
+    Thread(Thread),
+    Function(Function),
+    Line(Line),
+    Code(Code),
+    Location(Location),
+    Stack(Stack),
+    Sample(Sample),
+    /// So many more samples were taken, but never reached the recording.
+    Lost(u64),
+    /// The CPU time that a process used while it was recorded, by the kernel's account.
+    CpuTime {
+        pid: u32,
+        nanoseconds: u64,
+    },
+    /// Something that is missing from the profile, with its cause and cure.
+    Warning(String),
+}
+
+/// How a profile was made.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    /// The sampler's name.
+    pub profiler: String,
+    /// Samples for each second of a thread's CPU time.
+    pub frequency: u32,
+    /// What was run, or the command line of the JVM that was joined.
+    pub command: Vec<String>,
+}
+
+/// What the sampler counted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EventType {
+    pub name: String,
+    /// Of the samples' weights: `nanoseconds`, `events`, or `samples` where each weighs 1.
+    pub unit: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Thread {
+    pub pid: u32,
+    pub tid: u32,
+    pub name: String,
+}
+
+/// A Java method, however it was compiled, or a native function.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Function {
+    /// As people read it: `demo.Hot.outer`, `Monitor::wait`. It is the same in every run.
+    pub name: String,
+    /// What tells overloads apart, such as `(long, int)`. Empty outside Java.
+    pub parameters: String,
+    /// The file name of a native function's library.
+    pub library: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Line {
+    pub function: FunctionId,
+    /// `demo/Hot.java`
+    pub file: String,
+    pub number: u32,
+}
+
+/// A piece of machine code: one compilation, a stub, a library or the kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Code {
+    pub name: String,
+    /// The processor, as ELF's `e_machine`, or 0 if that is not known.
+    pub machine: u32,
+    /// The address of the first byte.
+    pub start: u64,
+    /// Only generated code has them, since it is in no file.
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Location {
+    /// `None` for a marker such as [`INCOMPLETE`].
+    pub code: Option<CodeId>,
+    /// In a library, the address that it was linked at. A caller's is that of the last byte of its call.
+    pub address: u64,
+    /// Outermost first: the function that owns the code, then those inlined into it. Never empty.
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frame {
+    pub function: FunctionId,
+    pub line: Option<LineId>,
+    pub kind: Kind,
+    /// The code was compiled for on-stack replacement.
+    pub is_osr: bool,
+}
+
+/// Locations, outermost first: the first `shared` of an earlier stack, then its own.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stack {
+    pub base: StackId,
+    pub shared: u32,
+    pub own: Vec<LocationId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sample {
+    pub thread: ThreadId,
+    pub stack: StackId,
+    /// CLOCK_MONOTONIC nanoseconds. OProfile's samples have none.
+    pub time: Option<u64>,
+    pub amount: Amount,
+}
+
+/// A number of samples, and what they stand for in the event's unit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Amount {
+    pub samples: u64,
+    pub weight: u64,
+}
+
+impl std::ops::AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
+        self.samples += other.samples;
+        self.weight += other.weight;
+    }
+}

@@ -1,0 +1,79 @@
+//! A selection summed by function, source line, tier and thread.
+
+use super::kind::Mix;
+use super::model::{Amount, Thread};
+use super::selection::Selection;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+/// A function or a line.
+#[derive(Clone, Copy, Default)]
+pub struct Row {
+    pub id: u32,
+    /// Where it is the innermost frame.
+    pub own: Amount,
+    /// Where it is anywhere on the stack.
+    pub total: Amount,
+    pub own_mix: Mix,
+    /// By the innermost of its frames.
+    pub total_mix: Mix,
+    /// The last stack that was added to `total`, so that recursion counts once.
+    last_stack: u32,
+}
+
+/// Each list has the hottest first, and only what has samples.
+pub struct Totals<'a> {
+    pub functions: Vec<Row>,
+    pub lines: Vec<Row>,
+    pub tiers: Vec<(String, Amount)>,
+    pub threads: Vec<(&'a Thread, Amount)>,
+}
+
+impl<'a> Totals<'a> {
+    pub fn of(selection: &Selection<'a>) -> Self {
+        let profile = selection.profile;
+        let rows = |count: usize| (0..count as u32).map(|id| Row { id, ..Row::default() }).collect::<Vec<_>>();
+        let (mut functions, mut lines) = (rows(profile.functions.len()), rows(profile.lines.len()));
+        for (stack, amount) in selection.stacks() {
+            for (height, frame) in profile.frames(stack).enumerate() {
+                let line = frame.line.map(|line| &mut lines[line as usize]);
+                for row in [Some(&mut functions[frame.function as usize]), line].into_iter().flatten() {
+                    if height == 0 {
+                        row.own += amount;
+                        row.own_mix.add(frame.kind, amount.samples);
+                    }
+                    if std::mem::replace(&mut row.last_stack, stack) != stack {
+                        row.total += amount;
+                        row.total_mix.add(frame.kind, amount.samples);
+                    }
+                }
+            }
+        }
+        let tiers = sum_by_key(selection.stacks().filter_map(|(stack, amount)| {
+            let innermost = profile.frames(stack).next()?;
+            Some(((innermost.kind.tier(), if innermost.is_osr { "-osr" } else { "" }), amount))
+        }));
+        let threads = sum_by_key(selection.samples().map(|sample| (sample.thread, sample.amount)));
+        Self {
+            functions: ranked(functions, |id| &profile.function(id).name),
+            lines: ranked(lines, |id| (&profile.lines[id as usize].file, profile.lines[id as usize].number)),
+            tiers: tiers.into_iter().map(|((tier, suffix), amount)| (format!("{tier}{suffix}"), amount)).collect(),
+            threads: threads.into_iter().map(|(id, amount)| (&profile.threads[id as usize], amount)).collect(),
+        }
+    }
+}
+
+fn ranked<K: Ord>(mut rows: Vec<Row>, tie_breaker: impl Fn(u32) -> K) -> Vec<Row> {
+    rows.retain(|row| row.total.samples > 0);
+    rows.sort_by_cached_key(|row| (Reverse((row.own.weight, row.total.weight)), tie_breaker(row.id)));
+    rows
+}
+
+/// Largest first.
+pub fn sum_by_key<K: Ord>(amounts: impl Iterator<Item = (K, Amount)>) -> Vec<(K, Amount)> {
+    let mut sums = BTreeMap::<K, Amount>::new();
+    amounts.for_each(|(key, amount)| *sums.entry(key).or_default() += amount);
+    let mut sums: Vec<_> = sums.into_iter().collect();
+    sums.sort_by_key(|(_, amount)| Reverse(amount.weight));
+    sums
+}

@@ -1,0 +1,55 @@
+//! Numbers and names, as people read them.
+
+use crate::escape::escape;
+use crate::profile::Profile;
+
+/// The recorded command, in at most `width` characters.
+pub fn command(profile: &Profile, width: usize) -> String {
+    truncated(&escape(&profile.origin.command.join(" ")), width)
+}
+
+/// `1,234,567`
+pub fn grouped(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+pub fn percent(part: u64, whole: u64) -> f64 {
+    100.0 * part as f64 / whole.max(1) as f64
+}
+
+/// At most `width` characters, from the start.
+pub fn truncated(text: &str, width: usize) -> String {
+    if text.chars().count() <= width {
+        return text.into();
+    }
+    text.chars().take(width.saturating_sub(3)).chain("...".chars()).collect()
+}
+
+/// At most `width` characters of a method's label. The package goes first, then the parameters' end.
+pub fn fitted(label: &str, width: usize) -> String {
+    let excess = label.chars().count().saturating_sub(width);
+    if excess == 0 {
+        return label.into();
+    }
+    let name = label.split('(').next().unwrap_or(label);
+    let class = name.rmatch_indices('.').nth(1).map_or(0, |(dot, _)| dot + 1);
+    let package = name[..class].chars().count();
+    if package <= 3 {
+        return truncated(label, width);
+    }
+    truncated(&"...".chars().chain(label.chars().skip(package.min(excess + 3))).collect::<String>(), width)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_name_keeps_its_class_and_method() {
+        assert_eq!(fitted("java.util.Map.get", 17), "java.util.Map.get");
+        assert_eq!(fitted("java.util.Map.get", 15), "...util.Map.get");
+        assert_eq!(fitted("java.util.Map.get(java.lang.Object)", 20), "...Map.get(java.l...");
+        assert_eq!(fitted("PhaseIdealLoop::build_loop_late", 20), "PhaseIdealLoop::b...");
+        assert_eq!(fitted("имя.имя.Имя.имя", 12), "...я.Имя.имя");
+    }
+}

@@ -1,0 +1,152 @@
+//! Leaves a native frame by its library's call frame information, in `.eh_frame`. Without an entry there is no guess.
+
+use gimli::{
+    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, Encoding, EvaluationResult, NativeEndian, RegisterRule, UnwindContext,
+    UnwindExpression, UnwindSection, Value,
+};
+use object::{Object, ObjectSection};
+use oprofile_jvmti::code::Register;
+use oprofile_jvmti::unwind::{Processor, Registers, StackCopy};
+use rustc_hash::FxHashMap;
+
+/// Real expressions have a dozen operations. A damaged one may loop.
+const MAX_OPERATIONS: u32 = 256;
+
+#[allow(clippy::large_enum_variant, reason = "it is returned and used at once")]
+pub enum Step {
+    Caller(Registers),
+    /// The frame was a signal's, so the next one was stopped at `pc`, and has not called anything.
+    Interrupted(Registers),
+    /// The table says that the frame has no caller.
+    Root,
+}
+
+#[derive(Default)]
+pub struct Cfi {
+    tables: Tables,
+    rows: FxHashMap<u64, Option<Row>>,
+}
+
+#[derive(Default)]
+struct Tables {
+    eh_frame: Vec<u8>,
+    eh_frame_hdr: Vec<u8>,
+    bases: BaseAddresses,
+}
+
+/// How to find the caller from one address.
+struct Row {
+    cfa: CfaRule<usize>,
+    rules: Vec<(gimli::Register, RegisterRule<usize>)>,
+    return_address: gimli::Register,
+    is_signal_frame: bool,
+    encoding: Encoding,
+}
+
+impl Cfi {
+    pub fn of(elf: &object::File) -> Self {
+        let address = |name| elf.section_by_name(name).map_or(0, |section| section.address());
+        let data =
+            |name| elf.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default().to_vec();
+        let bases = (BaseAddresses::default().set_eh_frame(address(".eh_frame")))
+            .set_eh_frame_hdr(address(".eh_frame_hdr"))
+            .set_text(address(".text"))
+            .set_got(address(".got"));
+        let tables = Tables { eh_frame: data(".eh_frame"), eh_frame_hdr: data(".eh_frame_hdr"), bases };
+        Self { tables, rows: FxHashMap::default() }
+    }
+
+    pub fn step(
+        &mut self,
+        address: u64,
+        processor: &dyn Processor,
+        registers: &Registers,
+        stack: StackCopy,
+    ) -> Option<Step> {
+        let row = self.rows.entry(address).or_insert_with(|| self.tables.row(address)).as_ref()?;
+        let evaluate = |expression, cfa| self.tables.evaluate(expression, row, cfa, registers, stack);
+        let cfa = match row.cfa {
+            CfaRule::RegisterAndOffset { register, offset } => get(registers, register)?.wrapping_add_signed(offset),
+            CfaRule::Expression(expression) => evaluate(expression, None)?,
+        };
+        let mut caller = Registers::at(0);
+        processor.callee_saved().iter().for_each(|&register| caller.set(register, registers.get(register)));
+        caller.set(processor.stack_pointer(), Some(cfa));
+        let mut pc = get(registers, row.return_address);
+        for (register, rule) in &row.rules {
+            let value = match *rule {
+                RegisterRule::Undefined if *register == row.return_address => return Some(Step::Root),
+                RegisterRule::SameValue => get(registers, *register),
+                // After an epilogue's pop the rule still names the slot, which is now below the stack pointer.
+                RegisterRule::Offset(offset) if cfa.wrapping_add_signed(offset) < stack.start => {
+                    get(registers, *register)
+                }
+                RegisterRule::Offset(offset) => stack.word(cfa.wrapping_add_signed(offset)),
+                RegisterRule::ValOffset(offset) => Some(cfa.wrapping_add_signed(offset)),
+                RegisterRule::Register(other) => get(registers, other),
+                RegisterRule::Expression(expression) => evaluate(expression, Some(cfa)).and_then(|at| stack.word(at)),
+                RegisterRule::ValExpression(expression) => evaluate(expression, Some(cfa)),
+                _ => None,
+            };
+            if *register == row.return_address {
+                pc = value;
+            } else if let Ok(number) = register.0.try_into() {
+                caller.set(Register(number), value);
+            }
+        }
+        caller.pc = pc?;
+        Some(if row.is_signal_frame { Step::Interrupted(caller) } else { Step::Caller(caller) })
+    }
+}
+
+impl Tables {
+    fn row(&self, address: u64) -> Option<Row> {
+        let (section, bases) = (EhFrame::new(&self.eh_frame, NativeEndian), &self.bases);
+        let header = EhFrameHdr::new(&self.eh_frame_hdr, NativeEndian).parse(bases, 8).ok();
+        let entry = match header.as_ref().and_then(|header| header.table()) {
+            Some(index) => index.fde_for_address(&section, bases, address, EhFrame::cie_from_offset),
+            None => section.fde_for_address(bases, address, EhFrame::cie_from_offset),
+        };
+        let (entry, mut context) = (entry.ok()?, Box::new(UnwindContext::new()));
+        let row = entry.unwind_info_for_address(&section, bases, &mut context, address).ok()?;
+        Some(Row {
+            cfa: row.cfa().clone(),
+            rules: row.registers().cloned().collect(),
+            return_address: entry.cie().return_address_register(),
+            is_signal_frame: entry.is_signal_trampoline(),
+            encoding: entry.cie().encoding(),
+        })
+    }
+
+    fn evaluate(
+        &self,
+        expression: UnwindExpression<usize>,
+        row: &Row,
+        cfa: Option<u64>,
+        registers: &Registers,
+        stack: StackCopy,
+    ) -> Option<u64> {
+        let mut evaluation = expression.get(&EhFrame::new(&self.eh_frame, NativeEndian)).ok()?.evaluation(row.encoding);
+        evaluation.set_max_iterations(MAX_OPERATIONS);
+        cfa.into_iter().for_each(|cfa| evaluation.set_initial_value(cfa));
+        let mut state = evaluation.evaluate();
+        loop {
+            state = match state.ok()? {
+                EvaluationResult::Complete => return evaluation.value_result()?.to_u64(u64::MAX).ok(),
+                EvaluationResult::RequiresMemory { address, size: 8, .. } => {
+                    evaluation.resume_with_memory(Value::Generic(stack.word(address)?))
+                }
+                // A PLT's entry asks for the instruction pointer, by the number of the return address.
+                EvaluationResult::RequiresRegister { register, .. } => {
+                    let value = get(registers, register).or((register == row.return_address).then_some(registers.pc))?;
+                    evaluation.resume_with_register(Value::Generic(value))
+                }
+                _ => return None,
+            };
+        }
+    }
+}
+
+fn get(registers: &Registers, register: gimli::Register) -> Option<u64> {
+    registers.get(Register(register.0.try_into().ok()?))
+}

@@ -1,0 +1,106 @@
+//! Reads a code log's file, as far as the JVM has written it.
+
+use oprofile_jvmti::format::codelog::{self, Decoder, Record};
+use oprofile_jvmti::format::{Fault, FaultKind};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+const CHUNK_SIZE: u64 = 1 << 20;
+/// Far beyond any real record. It bounds the memory that a damaged size can take.
+const MAX_RECORD_SIZE: usize = 128 << 20;
+
+/// Worded to follow the log's name.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot be read ({0})")]
+    Io(#[from] io::Error),
+    #[error("is a code log of version {0}, newer than this opjvm")]
+    Newer(u32),
+    #[error("is damaged ({0})")]
+    Damaged(Fault),
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        match fault.kind {
+            FaultKind::Version(version) if version > codelog::VERSION => Self::Newer(version),
+            _ => Self::Damaged(fault),
+        }
+    }
+}
+
+pub struct CodeLog {
+    file: File,
+    pub decoder: Decoder,
+    /// What has been read, from the decoder's offset on.
+    pending: Vec<u8>,
+}
+
+impl CodeLog {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let (file, mut pending) = (File::open(path)?, Vec::new());
+        (&file).take(CHUNK_SIZE).read_to_end(&mut pending)?;
+        let decoder = Decoder::new(&pending)?;
+        pending.drain(..decoder.offset());
+        Ok(Self { file, decoder, pending })
+    }
+
+    /// Gives `each` the whole records that are new since the last call, with the offset where each ends.
+    pub fn read_new(&mut self, mut each: impl FnMut(Record, u64) -> Result<(), Fault>) -> Result<(), Error> {
+        loop {
+            let start = self.decoder.offset();
+            let fault = loop {
+                match self.decoder.record(&self.pending[self.decoder.offset() - start..]) {
+                    Ok(record) => each(record, self.decoder.offset() as u64)?,
+                    Err(fault) => break fault,
+                }
+            };
+            self.pending.drain(..self.decoder.offset() - start);
+            if fault.kind != FaultKind::Torn || self.pending.len() > MAX_RECORD_SIZE {
+                return Err(fault.into());
+            }
+            if (&self.file).take(CHUNK_SIZE).read_to_end(&mut self.pending)? == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Whether the file ends inside a record.
+    pub fn is_torn(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
+    /// Machine code is read again when a sample needs it, rather than kept in memory.
+    pub fn bytes_at(&self, offset: u64, size: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; size];
+        self.file.read_exact_at(&mut bytes, offset).map(|()| bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Log, LogFolder};
+    use std::io::Write;
+
+    #[test]
+    fn each_record_comes_once_as_soon_as_it_is_whole() {
+        let whole = Log::opened(1).unload(2, 0).record(99, 3, &[0; 3 << 20]).unload(4, 0).0;
+        let logs = LogFolder::of(&[&whole[..30]]);
+        let (mut log, mut file) =
+            (CodeLog::open(&logs.paths[0]).unwrap(), File::options().append(true).open(&logs.paths[0]).unwrap());
+        let steps = [&[], &whole[30..48], &whole[48..whole.len() - 1], &whole[whole.len() - 1..]].map(|more| {
+            let mut times = Vec::new();
+            file.write_all(more).unwrap();
+            log.read_new(|record, _| {
+                times.push(record.time);
+                Ok(())
+            })
+            .unwrap();
+            (times, log.is_torn())
+        });
+        assert_eq!(steps, [(vec![], true), (vec![2], false), (vec![3], true), (vec![4], false)]);
+    }
+}

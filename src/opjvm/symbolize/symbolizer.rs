@@ -1,0 +1,117 @@
+//! Follows a sampler's events, and makes a profile's entries of them.
+
+use super::code_cache::CodeCache;
+use super::kernel::Kernel;
+use super::libraries::Libraries;
+use super::tasks::Tasks;
+use super::walk::Walker;
+use crate::profile::{Builder, Entry, INCOMPLETE, LocationId, UNKNOWN};
+use crate::sampler::event::{Event, Position, Sample};
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+use std::path::PathBuf;
+
+#[derive(Default)]
+pub struct Symbolizer {
+    builder: Builder,
+    /// Each with its process id.
+    code_logs: Vec<(u32, PathBuf)>,
+    /// Of the processes that are running and have had a sample.
+    code_caches: FxHashMap<u32, CodeCache>,
+    tasks: Tasks,
+    libraries: Libraries,
+    kernel: Kernel,
+    warnings: IndexSet<String>,
+    stack: Vec<LocationId>,
+}
+
+impl Symbolizer {
+    /// Native and kernel names come from this machine's files, so use it soon after the samples were taken.
+    pub fn new(code_logs: Vec<(u32, PathBuf)>) -> Self {
+        Self { code_logs, ..Self::default() }
+    }
+
+    /// Returns the entries that come of the event.
+    pub fn handle(&mut self, event: Event) -> impl Iterator<Item = Entry> {
+        match event {
+            Event::Type(event) => self.builder.push(Entry::Event(event)),
+            Event::KernelBase { symbol, address } => self.kernel.expect_base(symbol, address),
+            Event::Map { pid, mapping } => self.tasks.map(pid, mapping),
+            Event::Fork { child, parent } => self.tasks.fork(child, parent),
+            Event::Exec { pid } => self.tasks.exec(pid),
+            Event::Name { task, name } => self.tasks.rename(task, name),
+            // A build's many JVMs must not add up in memory.
+            Event::Exit(task) if self.tasks.exit(task) => _ = self.code_caches.remove(&task.pid),
+            Event::Exit(_) => {}
+            Event::Sample(sample) => self.sample(&sample),
+            Event::Lost(samples) => self.builder.push(Entry::Lost(samples)),
+            Event::Warning(warning) => _ = self.warnings.insert(warning),
+        }
+        self.builder.drain()
+    }
+
+    /// Returns the last entries, which say what could not be named.
+    pub fn finish(self) -> impl Iterator<Item = Entry> {
+        self.warnings.into_iter().chain(self.libraries.warning()).map(Entry::Warning)
+    }
+
+    fn sample(&mut self, sample: &Sample) {
+        let Self { builder, libraries, kernel, stack, .. } = self;
+        let thread = self.tasks.thread_id(sample.task, builder);
+        let process = self.tasks.process(sample.task.pid);
+        let code_cache = self.code_caches.entry(process.logged_as).or_insert_with(|| {
+            let logs = self.code_logs.iter().filter(|log| log.0 == process.logged_as).map(|log| &*log.1);
+            CodeCache::read(logs, &mut |warning| _ = self.warnings.insert(warning))
+        });
+        stack.clear();
+        match &sample.position {
+            Position::Stack { kernel: chain, user } => {
+                kernel.push_chain(chain, builder, stack);
+                let mut walker = Walker { process, code_cache, libraries, builder };
+                if !user.as_ref().is_some_and(|user| walker.walk(user, sample.time.unwrap_or(0), stack)) {
+                    stack.push(builder.marker(INCOMPLETE));
+                }
+                stack.reverse();
+            }
+            &Position::Generated(address) => stack.push(match code_cache.longest_at(address) {
+                Some(site) => code_cache.location(site, builder),
+                None => builder.marker(UNKNOWN),
+            }),
+            Position::File(file, offset) => {
+                let library = libraries.open(file, process.pid);
+                let library = libraries.get(library);
+                stack.push(library.location(library.address_of(*offset), builder));
+            }
+            &Position::Kernel(offset) => stack.push(kernel.location_at_offset(offset, builder)),
+        }
+        builder.sample(thread, stack, sample.time, sample.amount);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::{Amount, Profile};
+    use crate::sampler::event::Task;
+    use crate::testing::{Log, LogFolder, names};
+
+    #[test]
+    fn addresses_are_named_from_their_own_process_s_log_even_if_another_s_is_damaged() {
+        let sound = Log::opened(1).inlining(1, 0x1100, "Hot").0;
+        let logs = LogFolder::of(&[b"not a code log at all", &sound]);
+        let mut symbolizer = Symbolizer::new([6, 7].into_iter().zip(logs.paths.clone()).collect());
+        let mut profile = Profile::default();
+        for (pid, address) in [(6, 0x1108), (7, 0x1107), (7, 0x1108), (7, 0x1110)] {
+            let (task, amount) = (Task { pid, tid: pid }, Amount { samples: 1, weight: 1 });
+            let sample = Sample { task, time: None, amount, position: Position::Generated(address) };
+            symbolizer.handle(Event::Sample(Box::new(sample))).for_each(|entry| profile.add(entry).unwrap());
+        }
+        symbolizer.finish().for_each(|entry| profile.add(entry).unwrap());
+        let stacks = profile.samples.iter().map(|sample| names(&profile, profile.stacks.locations(sample.stack)));
+        assert_eq!(
+            stacks.collect::<Vec<_>>(),
+            ["[unknown]", "demo.Hot.outer", "demo.Hot.mix;demo.Hot.outer", "[unknown]"]
+        );
+        assert!(matches!(&profile.warnings[..], [only] if only.contains("is damaged")), "{:?}", profile.warnings);
+    }
+}

@@ -1,0 +1,103 @@
+//! Aids for the tool's unit tests.
+
+pub mod seeded;
+
+use crate::escape::Untrusted;
+use crate::inspect::listing::{Damage, Line, Listing, Symbol};
+use crate::profile::{Builder, LocationId, Profile};
+use oprofile_jvmti::code::{Content, Region, Rule, UnwindRow};
+use oprofile_jvmti::format::codelog::{self, Header};
+use oprofile_jvmti::format::oprofile::{self, Target};
+use std::path::PathBuf;
+
+pub struct Log(pub Vec<u8>);
+
+impl Log {
+    pub fn opened(time: u64) -> Self {
+        let mut bytes = Vec::new();
+        codelog::encode_header(&mut bytes, Header { pid: 7, time });
+        Self(bytes)
+    }
+
+    /// Of 0x100 bytes.
+    pub fn stub(mut self, time: u64, start: u64, name: &str, rule: Rule) -> Self {
+        let region = Region { start, code: &[0; 0x100], content: Content::Stub(name) };
+        codelog::encode_load(&mut self.0, time, &region, &[], &[UnwindRow { offset: 0, rule }]);
+        self
+    }
+
+    /// The log's only method: 16 bytes by C2 of `demo.CLASS.outer`, whose line 8 inlines line 5 of `mix` in the last 8.
+    pub fn inlining(self, time: u64, start: u64, class: &str) -> Self {
+        let method = |name| format!("demo/{class}\0{name}\0(JI)J\0demo/{class}.java\0");
+        let (head, stretches) = ([16, 0, 4, 0], [8, 0, 1, 0, 7, 8, 0, 2, 0, 8, 1, 5]);
+        (self.record(0, time, method("outer").as_bytes())).record(0, time, method("mix").as_bytes()).record(
+            1,
+            time,
+            &[&start.to_ne_bytes()[..], &head, &stretches].concat(),
+        )
+    }
+
+    pub fn unload(mut self, time: u64, start: u64) -> Self {
+        codelog::encode_unload(&mut self.0, time, start);
+        self
+    }
+
+    pub fn record(mut self, kind: u32, time: u64, fields: &[u8]) -> Self {
+        let size = 16 + fields.len() as u32;
+        self.0.extend([&kind.to_ne_bytes()[..], &size.to_ne_bytes(), &time.to_ne_bytes(), fields].concat());
+        self
+    }
+}
+
+/// Code logs as files, which go when it is dropped.
+pub struct LogFolder {
+    pub paths: Vec<PathBuf>,
+    _folder: tempfile::TempDir,
+}
+
+impl LogFolder {
+    pub fn of(logs: &[&[u8]]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let paths: Vec<_> = (0..logs.len()).map(|number| folder.path().join(number.to_string())).collect();
+        paths.iter().zip(logs).for_each(|(path, bytes)| std::fs::write(path, bytes).unwrap());
+        Self { paths, _folder: folder }
+    }
+}
+
+pub fn profile_of(builder: &mut Builder) -> Profile {
+    let mut profile = Profile::default();
+    builder.drain().for_each(|entry| profile.add(entry).unwrap());
+    profile
+}
+
+/// The functions of locations that are innermost first, in the same order, with `;` between them.
+pub fn names(profile: &Profile, locations: impl IntoIterator<Item = LocationId>) -> String {
+    let frames = locations.into_iter().flat_map(|id| profile.locations[id as usize].frames.iter().rev());
+    frames.map(|frame| &*profile.function(frame.function).name).collect::<Vec<_>>().join(";")
+}
+
+/// One method with two lines, unloaded, then the close.
+pub fn oprofile_dump() -> Vec<u8> {
+    let mut dump = Vec::new();
+    oprofile::encode_header(&mut dump, 0, Target { arch: 8, mach: 8, name: c"elf64-x86-64" });
+    oprofile::encode_load(&mut dump, 0, 0x100, "La/B;c()V", &[0x90; 5]);
+    let lines = [(0x100, 3, "a/B.java"), (0x103, 4, "a/C.java"), (0x105, 4, "a/C.java")];
+    oprofile::encode_lines(&mut dump, 0, 0x100, lines.into_iter());
+    oprofile::encode_unload(&mut dump, 0, 0x100);
+    oprofile::encode_close(&mut dump, 0);
+    dump
+}
+
+/// An unloaded stub with a hostile name, a live method with one line, and a fault.
+pub fn listing() -> Listing<'static> {
+    let line = Line { start: 0x100, end: 0x105, file: Untrusted(b"a/B.java"), line: 3 };
+    let mut listing = Listing::default();
+    listing.format = "oprofile";
+    listing.unloads = 1;
+    listing.symbols = vec![
+        Symbol { name: b"stub\"\x1b\xff".into(), address: 0x10, size: 16, live: false, lines: vec![] },
+        Symbol { name: b"La/B;c()V".into(), address: 0x100, size: 5, live: true, lines: vec![line] },
+    ];
+    listing.damage = vec![Damage { offset: 48, what: "torn record".into() }];
+    listing
+}

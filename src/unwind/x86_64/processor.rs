@@ -1,0 +1,48 @@
+//! x86-64's registers, and how each rule finds the caller's.
+
+use crate::code::{Register, Rule};
+use crate::unwind::processor::{Processor, Registers, StackCopy};
+
+const RBP: Register = Register(6);
+const RSP: Register = Register(7);
+/// perf's number for each register, in DWARF's order.
+const PERF_NUMBERS: [u64; 16] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23];
+const PERF_RIP: u64 = 8;
+
+pub struct X86_64;
+
+impl Processor for X86_64 {
+    fn stack_pointer(&self) -> Register {
+        RSP
+    }
+
+    fn callee_saved(&self) -> &'static [Register] {
+        &[Register(3), RBP, Register(12), Register(13), Register(14), Register(15)]
+    }
+
+    fn registers_from_perf(&self, value: &dyn Fn(u64) -> Option<u64>) -> Option<Registers> {
+        let mut registers = Registers::at(value(PERF_RIP)?);
+        (0..).zip(PERF_NUMBERS).for_each(|(dwarf, perf)| registers.set(Register(dwarf), value(perf)));
+        Some(registers)
+    }
+
+    fn apply(&self, rule: Rule, registers: &Registers, stack: StackCopy) -> Option<Registers> {
+        let word = |base: Option<u64>, offset: i64| stack.word(base?.checked_add_signed(offset)?);
+        let (sp, fp) = (registers.get(RSP), registers.get(RBP));
+        let (sp, pc, fp) = match rule {
+            Rule::Unknown => return None,
+            Rule::Sized { size, fp_saved } => {
+                let sp = sp?.checked_add(size.into());
+                (sp, word(sp, -8), if fp_saved { word(sp, -16) } else { fp })
+            }
+            Rule::FramePointer => (fp?.checked_add(16), word(fp, 8), word(fp, 0)),
+            Rule::Interpreter => (word(fp, -8), word(fp, 8), word(fp, 0)),
+            Rule::SpInRegister { sp: register, pc_at } => (registers.get(register), word(sp, pc_at.into()), fp),
+            Rule::InRegisters { sp, pc } => (registers.get(sp), registers.get(pc), fp),
+        };
+        let mut caller = Registers::at(pc?);
+        caller.set(RSP, Some(sp?));
+        caller.set(RBP, fp);
+        Some(caller)
+    }
+}
