@@ -1,4 +1,4 @@
-//! The code log: what `opjvm` needs and no profiler's format can hold. `docs/codelog.md` has the layout.
+//! The code log: what `opjvm` needs and no profiler's format can hold. `docs/formats.md` has the layout.
 //!
 //! Loads and unloads have CLOCK_MONOTONIC times, and each load has its tier, inline stacks and unwind rows.
 
