@@ -4,7 +4,7 @@ use oprofile_jvmti::os::process::numbers_in;
 use procfs_core::FromRead;
 use procfs_core::process::{MMPermissions, MMapPath, MemoryMap, MemoryMaps, Stat, Status};
 use rustix::fs::{Mode, OFlags};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
@@ -22,8 +22,8 @@ pub struct Process {
     folder: OwnedFd,
 }
 
-/// A mapped file.
-pub struct Mapping {
+/// A file that a process has mapped.
+pub struct FileInUse {
     pub path: PathBuf,
     pub is_code: bool,
     pub is_deleted: bool,
@@ -75,8 +75,8 @@ impl Process {
         entries(self.entry("task")).flat_map(|thread| parse::<Stat>(thread.join("stat"))).map(|stat| stat.comm)
     }
 
-    pub fn mappings(&self) -> io::Result<Vec<Mapping>> {
-        Ok(parse::<MemoryMaps>(self.entry("maps"))?.into_iter().filter_map(Mapping::of).collect())
+    pub fn mappings(&self) -> io::Result<Vec<FileInUse>> {
+        Ok(parse::<MemoryMaps>(self.entry("maps"))?.into_iter().filter_map(FileInUse::of).collect())
     }
 
     /// A link for each file that it has open.
@@ -101,7 +101,7 @@ impl AsFd for Process {
     }
 }
 
-impl Mapping {
+impl FileInUse {
     fn of(map: MemoryMap) -> Option<Self> {
         let MMapPath::Path(marked) = map.pathname else { return None };
         let path = without_deleted_mark(&marked);
@@ -116,6 +116,11 @@ impl Mapping {
 /// Reads a file of `/proc`. Names in it may be any bytes, and the parsers take only UTF-8.
 pub fn parse<T: FromRead>(path: impl AsRef<Path>) -> io::Result<T> {
     T::from_read(String::from_utf8_lossy(&fs::read(path)?).as_bytes()).map_err(io::Error::other)
+}
+
+/// Whether `execvp` would find the program. Without PATH, it looks in the system's folders.
+pub fn is_runnable(program: impl AsRef<OsStr>) -> bool {
+    which::which_in(program, Some(std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into())), ".").is_ok()
 }
 
 pub fn without_deleted_mark(path: &Path) -> PathBuf {
@@ -155,7 +160,7 @@ mod tests {
             b"7f20-7f30 r--p 00000000 fe:01 43     /caf\xe9.jar\n",
         ];
         fs::write(&maps, lines.concat()).unwrap();
-        let found: Vec<_> = parse::<MemoryMaps>(&maps).unwrap().into_iter().filter_map(Mapping::of).collect();
+        let found: Vec<_> = parse::<MemoryMaps>(&maps).unwrap().into_iter().filter_map(FileInUse::of).collect();
         let found: Vec<_> = found.iter().map(|it| (it.path.to_str().unwrap(), it.is_code, it.is_deleted)).collect();
         assert_eq!(found, [("/my jdk/libjvm.so", true, true), ("/caf\u{fffd}.jar", false, false)]);
     }

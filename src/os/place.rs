@@ -3,6 +3,7 @@
 //! Each step goes through the descriptor of the folder before it, so no link is followed and a path that is swapped
 //! meanwhile changes nothing.
 
+use crate::format::names::closed;
 use parking_lot::Mutex;
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
@@ -176,7 +177,7 @@ impl Place {
     }
 
     fn back_up(&self) -> rustix::io::Result<String> {
-        let mut names = (1u64..).map(|number| format!("{}.{number}", self.name));
+        let mut names = (1..).map(|number| closed(self.name.as_ref(), number).display().to_string());
         let free = names.find(|name| fs::statat(&self.folder, name, AtFlags::SYMLINK_NOFOLLOW).is_err());
         let free = free.ok_or(Errno::EXIST)?;
         fs::renameat(&self.folder, &self.name, &self.folder, &free).map(|()| free)

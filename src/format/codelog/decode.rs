@@ -1,7 +1,8 @@
 //! Reads a code log, whole or as it grows.
 
 use super::{
-    Body, CLOSE, CODE, Code, Compiled, Header, LOAD, Load, MAGIC, METHOD, MethodName, Node, Record, UNLOAD, VERSION,
+    Body, CLOSE, Code, Compiled, Header, Item, LOAD, Load, MAGIC, METHOD, MethodName, Node, Note, Record, UNLOAD,
+    VERSION,
 };
 use crate::code::{Compiler, Register, Rule, Span, Tier, UnwindRow};
 use crate::format::cursor::Cursor;
@@ -11,9 +12,14 @@ use crate::format::{Fault, FaultKind};
 pub fn decode(log: &[u8]) -> Result<(Header, impl Iterator<Item = Result<Record<'_>, Fault>>), Fault> {
     let mut decoder = Decoder::new(log)?;
     let header = decoder.header;
-    let records = std::iter::from_fn(move || {
+    let items = std::iter::from_fn(move || {
         let rest = log.get(decoder.offset..).filter(|rest| !rest.is_empty())?;
-        Some(decoder.record(rest).inspect_err(|_| decoder.offset = log.len()))
+        Some(decoder.item(rest).inspect_err(|_| decoder.offset = log.len()))
+    });
+    let records = items.filter_map(|item| match item {
+        Ok(Item::Record(record)) => Some(Ok(record)),
+        Ok(Item::Note(_)) => None,
+        Err(fault) => Some(Err(fault)),
     });
     Ok((header, records))
 }
@@ -44,7 +50,7 @@ impl Decoder {
     }
 
     /// `rest` is the log from [`Self::offset`] on. After [`FaultKind::Torn`], call it again with more bytes.
-    pub fn record<'a>(&mut self, rest: &'a [u8]) -> Result<Record<'a>, Fault> {
+    pub fn item<'a>(&mut self, rest: &'a [u8]) -> Result<Item<'a>, Fault> {
         let offset = self.offset;
         let (id, size, time, mut fields) = Cursor(rest).timed_record().map_err(|kind| kind.at(offset))?;
         let body = match id {
@@ -52,13 +58,15 @@ impl Decoder {
             LOAD => load(&mut fields, self.methods).map(Body::Load),
             UNLOAD => fields.u64().map(|start| Body::Unload { start }),
             CLOSE => Some(Body::Close),
-            CODE => fields.u64().map(|start| Body::Bytes { start, code: std::mem::take(&mut fields.0) }),
-            _ => fields.bytes(fields.0.len()).map(|_| Body::Other),
+            kind => {
+                self.offset += size;
+                return Ok(Item::Note(Note { kind, fields: fields.0 }));
+            }
         };
         let body = body.filter(|_| fields.0.is_empty()).ok_or(FaultKind::Malformed.at(offset))?;
         self.offset += size;
         self.methods += u32::from(id == METHOD);
-        Ok(Record { offset, time, body })
+        Ok(Item::Record(Record { offset, time, body }))
     }
 }
 

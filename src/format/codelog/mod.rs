@@ -48,15 +48,30 @@ pub enum Body<'a> {
         start: u64,
     },
     Close,
-    /// The machine code of the load before it.
-    #[doc(hidden)]
-    Bytes {
-        start: u64,
-        code: &'a [u8],
-    },
-    /// A record from a later release, which readers skip.
-    #[doc(hidden)]
-    Other,
+}
+
+/// [`Body`] keeps its released variants, so each later type of record is a note.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Item<'a> {
+    Record(Record<'a>),
+    Note(Note<'a>),
+}
+
+/// A record that its own type's reader decodes, and that other readers skip.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Note<'a> {
+    pub kind: u32,
+    pub fields: &'a [u8],
+}
+
+impl<'a> Note<'a> {
+    /// The address and the machine code of the load before it, if it is that kind of note.
+    pub fn code(self) -> Option<(u64, &'a [u8])> {
+        let (start, code) = self.fields.split_first_chunk().filter(|_| self.kind == CODE)?;
+        Some((u64::from_ne_bytes(*start), code))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

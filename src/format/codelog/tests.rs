@@ -59,16 +59,17 @@ fn a_log_is_decoded_as_it_grows_and_unknown_records_are_skipped() {
     put_timed_record(&mut log, 999, 6, 1, |out| out.extend(b"from a later release"));
     encode_bytes(&mut log, 7, &Region { start: 0x100, code: &[0x90, 0xc3], content: Content::Stub("s") });
     let whole: Vec<_> = decode(&log).unwrap().1.map(Result::unwrap).collect();
-    let last = whole.iter().skip(6).map(|record| record.body.clone());
-    assert!(last.eq([Body::Other, Body::Bytes { start: 0x100, code: &[0x90, 0xc3] }]));
+    assert_eq!(whole.last().unwrap().body, Body::Close);
 
-    let (mut decoder, mut records) = (Decoder::new(&log[..24]).unwrap(), Vec::new());
+    let (mut decoder, mut records, mut notes) = (Decoder::new(&log[..24]).unwrap(), Vec::new(), Vec::new());
     for length in 24..=log.len() {
-        match decoder.record(&log[decoder.offset()..length]) {
-            Ok(record) => records.push(record),
+        match decoder.item(&log[decoder.offset()..length]) {
+            Ok(Item::Record(record)) => records.push(record),
+            Ok(Item::Note(note)) => notes.push(note.code()),
             Err(fault) => assert_eq!(fault.kind, FaultKind::Torn),
         }
     }
+    assert_eq!(notes, [None, Some((0x100, &[0x90, 0xc3][..]))]);
     assert_eq!((records, decoder.machine), (whole, native_machine()));
 }
 

@@ -1,7 +1,7 @@
 //! HotSpot's counters in `/tmp/hsperfdata_USER/PID`, which a JVM keeps unless it is told not to.
 
 use super::files::Files;
-use crate::process::Mapping;
+use crate::process::FileInUse;
 
 const MAGIC: [u8; 4] = [0xca, 0xfe, 0xc0, 0xc0];
 
@@ -16,7 +16,7 @@ pub struct Counters(Vec<u8>);
 
 impl Counters {
     /// A monitoring tool maps other JVMs' files too, so the name must be the JVM's own id.
-    pub fn read(files: &Files, mappings: &[Mapping], inner_pid: u32) -> Option<Self> {
+    pub fn read(files: &Files, mappings: &[FileInUse], inner_pid: u32) -> Option<Self> {
         let folder =
             mappings.iter().filter(|mapping| mapping.path.ends_with(inner_pid.to_string())).find_map(|mapping| {
                 mapping.path.parent()?.file_name()?.to_str().filter(|folder| folder.starts_with("hsperfdata_"))

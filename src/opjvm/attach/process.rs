@@ -1,6 +1,6 @@
 //! Whether this user may attach to a process, and signalling it.
 
-use crate::process::{Mapping, Process};
+use crate::process::{FileInUse, Process};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, geteuid, kill_process, pidfd_send_signal};
@@ -35,7 +35,7 @@ pub fn check_running(process: &Process) -> Result<()> {
     Ok(())
 }
 
-pub fn mappings(process: &Process) -> Result<Vec<Mapping>> {
+pub fn mappings(process: &Process) -> Result<Vec<FileInUse>> {
     process.mappings().with_context(|| out_of_reach(process))
 }
 

@@ -8,7 +8,7 @@ use super::flags::Flags;
 use super::perfdata::Counters;
 use super::process::{catches_quit, check_running, mappings};
 use super::socket;
-use crate::process::{Mapping, Process};
+use crate::process::{FileInUse, Process};
 use anyhow::{Result, bail, ensure};
 use std::time::{Duration, Instant};
 
@@ -59,9 +59,9 @@ fn has_started(process: &Process, files: &Files) -> Result<bool> {
 }
 
 /// A handler alone proves little: newer JVMs install theirs early, and a program that embeds a JVM may have its own.
-fn dispatches_signals(process: &Process, mappings: &[Mapping]) -> bool {
+fn dispatches_signals(process: &Process, mappings: &[FileInUse]) -> bool {
     // JDK 8, whose library is in `lib/ARCH/server`, may not name its threads. It installs the handler last.
-    let is_jdk_8 = |mapping: &Mapping| {
+    let is_jdk_8 = |mapping: &FileInUse| {
         mapping.name_starts_with("libjvm.so") && mapping.path.ancestors().nth(3).is_some_and(|lib| lib.ends_with("lib"))
     };
     let has_thread = |name| process.thread_names().any(|shortened| is_shortened(&shortened, name));

@@ -2,7 +2,7 @@
 
 use super::files::{Files, Temporary, read_start};
 use super::process::mappings;
-use crate::process::{Mapping, Process, same_file};
+use crate::process::{FileInUse, Process, same_file};
 use anyhow::{Context, Result, bail};
 use oprofile_jvmti::os::twin::NOTE_NAME;
 use rustix::fs::{StatVfsMountFlags, fstatvfs};
@@ -84,7 +84,7 @@ pub fn reply_path(files: &Files) -> PathBuf {
 
 /// False only if no library of the JVM is the agent under any name. Then `stop` has no reason to load it.
 pub fn may_have_agent(process: &Process, files: &Files) -> Result<bool> {
-    let may_be_agent = |mapping: &Mapping| {
+    let may_be_agent = |mapping: &FileInUse| {
         let start = files.open(&mapping.path).and_then(|file| read_start(file, NOTES_WITHIN));
         mapping.is_deleted || start.map_or(true, |start| start.windows(NOTE_NAME.len()).any(|name| name == NOTE_NAME))
     };

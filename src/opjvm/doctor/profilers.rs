@@ -11,7 +11,7 @@ use std::process::Command;
 pub fn libopagent() -> Finding {
     match describe_installed() {
         Some(library) => Ok(library),
-        None if which::which("operf").is_err() => Ok("absent; only OProfile uses it".into()),
+        None if !crate::process::is_runnable("operf") => Ok("absent; only OProfile uses it".into()),
         None => problem(
             "it is not with operf, so the built-in writer is used, whose dumps some builds of OProfile refuse",
             "install OProfile's JIT support (oprofile-jit where RPM is used), or give the agent opagent=PATH",

@@ -3,7 +3,7 @@
 use super::signals::Signals;
 use crate::profile::Entry;
 use crate::recording::Draft;
-use crate::sampler::{Driver, Files, Sampler};
+use crate::sampler::{Driver, Sampler, SamplerFiles};
 use crate::{progress, terminal};
 use anyhow::Result;
 use std::time::Duration;
@@ -15,7 +15,6 @@ pub struct Capture {
     pub driver: &'static Driver,
     /// It comes before the draft, so that it has ended when its files are removed.
     pub sampler: Box<dyn Sampler>,
-    pub frequency: u32,
     pub draft: Draft,
     pub signals: Signals,
 }
@@ -33,7 +32,7 @@ pub struct Outcome {
 impl Capture {
     pub fn start(&mut self, pid: u32) -> Result<()> {
         let _spinner = progress::spinner("Starting the profiler");
-        let files = Files { raw: self.draft.reserve(self.driver.raw), log: self.draft.reserve_profiler_log() };
+        let files = SamplerFiles { raw: self.draft.reserve(self.driver.raw), log: self.draft.reserve_profiler_log() };
         self.sampler.start(pid, &files)
     }
 
@@ -43,7 +42,7 @@ impl Capture {
         let scope = if self.sampler.sees_kernel() { "" } else { ", in user code only" };
         terminal::message(format_args!(
             "recording {subject}into {folder} with {name}, sampling {event} at {} Hz{scope}",
-            self.frequency
+            self.sampler.frequency()
         ));
     }
 

@@ -27,7 +27,7 @@ impl Jvm {
         Self { process, cpu_time: (used, used) }
     }
 
-    /// Call it often, since the figure goes with the process. Returns whether that still runs.
+    /// Call it often, since the time cannot be read once the process has gone. Returns whether it still runs.
     pub fn update_cpu_time(&mut self) -> bool {
         self.cpu_time.1 = self.process.cpu_time().unwrap_or(self.cpu_time.1);
         !self.process.has_ended()

@@ -81,7 +81,7 @@ fn wait(capture: &mut Capture, child: &mut Child, started: &mut Started) -> Resu
 }
 
 impl Started {
-    /// Done often, this finds a JVM of another PID namespace while it lives.
+    /// Call it often: a JVM in another PID namespace can be matched with its log only while it runs.
     fn update(&mut self, draft: &mut Draft) -> Result<()> {
         let collected = draft.collect_logs(|inner_pid, log| {
             self.any = true;

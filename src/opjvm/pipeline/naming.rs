@@ -6,16 +6,11 @@ use crate::sampler;
 use crate::symbolize::Symbolizer;
 use anyhow::{Context, Result, anyhow};
 
-/// Makes `samples.bin`, with `extra` at its end.
-pub fn save(recording: &Recording, extra: Vec<Entry>) -> Result<()> {
-    recording.write_samples(|add| name_samples(recording, add).and_then(|()| extra.into_iter().try_for_each(add)))
-}
-
 /// A recording's profile. Its samples are named first if need be, and each time if it is read-only.
 pub fn load(recording: &Recording) -> Result<Profile> {
     let mut profile = Profile::default();
     if !recording.has_samples() && recording.is_writable() {
-        save(recording, Vec::new())?;
+        recording.write_samples(|add| name_samples(recording, add))?;
     }
     if recording.has_samples() {
         profile = recording.read_samples()?;
@@ -32,5 +27,5 @@ fn name_samples(recording: &Recording, add: &mut dyn FnMut(Entry) -> Result<()>)
         sampler::driver(name).with_context(|| format!("this opjvm has no profiler called {name}; upgrade it"))?;
     let mut symbolizer = Symbolizer::new(recording.code_logs()?);
     (driver.read)(&recording.path(driver.raw), &mut |event| symbolizer.handle(event).try_for_each(&mut *add))?;
-    symbolizer.finish().try_for_each(add)
+    symbolizer.finish().chain(recording.entries.iter().cloned()).try_for_each(add)
 }

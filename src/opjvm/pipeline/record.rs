@@ -5,7 +5,8 @@ use super::output::write_report;
 use super::signals::Signals;
 use super::{join, launch, naming};
 use crate::attach::Target;
-use crate::profile::{Entry, Filter, Origin, Selection};
+use crate::process::is_runnable;
+use crate::profile::{Filter, Origin, Selection};
 use crate::recording::{Draft, Recording};
 use crate::report::{AFTER_RECORDING, Report};
 use crate::sampler::{self, Driver, Machine};
@@ -34,7 +35,7 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
     if let Subject::Command(command) = &request.subject {
         let program = &command[0];
         ensure!(
-            which::which(program).is_ok(),
+            is_runnable(program),
             "cannot run {}: no such program; check its name, its permissions and PATH",
             program.display()
         );
@@ -47,8 +48,9 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
         ));
     }
     let (driver, sampler) = sampler::choose(request.driver, &machine, frequency)?;
+    let frequency = sampler.frequency();
     let signals = Signals::catch().context("cannot catch signals")?;
-    let mut capture = Capture { driver, sampler, frequency, draft: Draft::claim(request.folder.as_deref())?, signals };
+    let mut capture = Capture { driver, sampler, draft: Draft::claim(request.folder.as_deref())?, signals };
     let Outcome { command, status, entries, has_jvm } = match &request.subject {
         Subject::Command(command) => launch::record(&mut capture, command)?,
         Subject::Jvm(target, duration) => join::record(&mut capture, target, *duration)?,
@@ -61,16 +63,16 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
         );
         return Ok((status, Err(error)));
     }
-    let recording = capture.draft.keep(Origin { profiler: driver.name.into(), frequency, command });
+    let recording = capture.draft.keep(Origin { profiler: driver.name.into(), frequency, command }, entries);
     capture.signals.release();
     let raw_to_remove = (driver.is_raw_large && !request.keep_raw).then_some(driver.raw);
-    Ok((status, recording.and_then(|recording| finish(&recording, entries, raw_to_remove))))
+    Ok((status, recording.and_then(|recording| finish(&recording, raw_to_remove))))
 }
 
-fn finish(recording: &Recording, entries: Vec<Entry>, raw_to_remove: Option<&str>) -> Result<()> {
+fn finish(recording: &Recording, raw_to_remove: Option<&str>) -> Result<()> {
     let spinner = progress::spinner("Naming the samples");
     let failed = || format!("{} is recorded, but its samples could not be named", recording.folder.display());
-    let profile = naming::save(recording, entries).and_then(|()| naming::load(recording)).with_context(failed)?;
+    let profile = naming::load(recording).with_context(failed)?;
     drop(spinner);
     raw_to_remove.map(|raw| recording.remove(raw)).transpose()?;
     let filter = Filter::default();

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 macro_rules! kinds {
     ($($kind:ident: $name:literal, $tier:literal, $rgb:literal, $firefox:ident;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[serde(from = "u32")]
         pub enum Kind {
             $($kind),*
         }
@@ -67,7 +68,14 @@ impl Kind {
     }
 
     pub fn is_inlined(self) -> bool {
-        self.name().ends_with(" inlined")
+        matches!(self, Self::InlinedInC1 | Self::InlinedInC2 | Self::InlinedInJvmci | Self::InlinedInOther)
+    }
+}
+
+/// A kind that a later release has added reads as unknown.
+impl From<u32> for Kind {
+    fn from(number: u32) -> Self {
+        Self::ALL.get(number as usize).copied().unwrap_or(Self::Unknown)
     }
 }
 
@@ -105,7 +113,9 @@ mod tests {
         let stored = "C2,C2 inlined,C1,C1 inlined,JVMCI,JVMCI inlined,other Java,other inlined,interpreter,stub,JVM,\
                       native,kernel,unknown";
         assert!(Kind::ALL.map(Kind::name).join(",").starts_with(stored));
+        assert_eq!(postcard::from_bytes(&[99]), Ok(Kind::Unknown));
         for kind in Kind::ALL {
+            assert_eq!(postcard::from_bytes(&postcard::to_stdvec(&kind).unwrap()), Ok(kind));
             assert_eq!(Kind::ALL.iter().filter(|other| other.rgb() == kind.rgb()).count(), 1);
         }
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 pub struct MergedStack {
     /// In LEB128, which halves the memory of a large profile.
     key: Box<[u8]>,
-    /// Of the average weight.
+    /// Its weight, as a number of samples of the average weight.
     pub samples: u64,
 }
 

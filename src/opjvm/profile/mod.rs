@@ -8,11 +8,11 @@ pub mod merged;
 mod model;
 mod selection;
 mod stacks;
+mod tables;
 pub mod totals;
-mod whole;
 
 pub use builder::Builder;
 pub use kind::{Kind, Mix};
 pub use model::*;
 pub use selection::{Filter, Selection};
-pub use whole::Profile;
+pub use tables::Profile;

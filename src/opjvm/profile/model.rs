@@ -1,6 +1,7 @@
 //! The parts of a profile, after pprof's: a sample has a stack of locations, and a location has its inlined frames.
 //!
-//! `samples.bin` holds these types field by field. Add a field or a variant only at the end, and remove none.
+//! `samples.bin` holds these types field by field. Change no struct: to store more, add a variant at the end
+//! of [`Entry`], which earlier releases skip.
 
 use super::kind::Kind;
 use serde::{Deserialize, Serialize};

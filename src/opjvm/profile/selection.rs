@@ -1,7 +1,7 @@
 //! The samples of a profile that pass the user's filter.
 
 use super::model::{Amount, Function, INCOMPLETE, Sample, StackId, Thread};
-use super::whole::Profile;
+use super::tables::Profile;
 use crate::escape::escape;
 
 /// Texts are matched against names as reports show them, so that any part of a report can be pasted in.

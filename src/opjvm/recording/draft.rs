@@ -1,7 +1,7 @@
 //! The folder of a recording in the making. Unless it is kept, all that was recorded into it goes again.
 
 use super::finished::Recording;
-use crate::profile::Origin;
+use crate::profile::{Entry, Origin};
 use anyhow::{Context, Result, bail, ensure};
 use oprofile_jvmti::format::names::{CODE_LOG, closed};
 use rustix::process::geteuid;
@@ -109,9 +109,9 @@ impl Draft {
         format!("cannot save a code log in {}", self.path.display())
     }
 
-    pub fn keep(mut self, origin: Origin) -> Result<Recording> {
+    pub fn keep(mut self, origin: Origin, entries: Vec<Entry>) -> Result<Recording> {
         (self.recorded, self.is_new) = (Vec::new(), false);
-        Recording::create(self.path.clone(), origin)
+        Recording::create(self.path.clone(), origin, entries)
     }
 }
 
@@ -185,7 +185,10 @@ mod tests {
             add_log(&mut draft, name, text);
         }
         fs::write(place.path().join("code-107.log.repaired"), "no log").unwrap();
-        let mut logs = draft.keep(Origin::default()).unwrap().code_logs().unwrap();
+        let entries = vec![Entry::Warning("perf failed".into())];
+        let recording = Recording::open(&draft.keep(Origin::default(), entries.clone()).unwrap().folder).unwrap();
+        assert_eq!(recording.entries, entries);
+        let mut logs = recording.code_logs().unwrap();
         logs.sort();
         let found: Vec<_> =
             logs.iter().map(|(pid, path)| format!("{pid} {}", fs::read_to_string(path).unwrap())).collect();

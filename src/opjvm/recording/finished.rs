@@ -20,19 +20,23 @@ struct Manifest<T> {
     version: u32,
     #[serde(flatten)]
     origin: T,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    entries: Vec<Entry>,
 }
 
 pub struct Recording {
     pub folder: PathBuf,
     pub origin: Origin,
+    /// What the samples themselves do not tell. It is kept in the manifest, in case naming them is cut short.
+    pub entries: Vec<Entry>,
 }
 
 impl Recording {
-    pub(super) fn create(folder: PathBuf, origin: Origin) -> Result<Self> {
-        let (path, text) =
-            (folder.join(MANIFEST), serde_json::to_string_pretty(&Manifest { version: VERSION, origin: &origin })?);
+    pub(super) fn create(folder: PathBuf, origin: Origin, entries: Vec<Entry>) -> Result<Self> {
+        let manifest = Manifest { version: VERSION, origin: &origin, entries };
+        let (path, text) = (folder.join(MANIFEST), serde_json::to_string_pretty(&manifest)?);
         fs::write(&path, text + "\n").with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Self { folder, origin })
+        Ok(Self { folder, entries: manifest.entries, origin })
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
@@ -40,9 +44,10 @@ impl Recording {
         let text = fs::read(&path)
             .with_context(|| format!("{shown} is not a recording; give a folder that `opjvm record` made"))?;
         let damaged = || format!("{} is damaged; restore it from a copy, or record again", path.display());
-        let Manifest::<serde_json::Value> { version, origin } = serde_json::from_slice(&text).with_context(damaged)?;
+        let Manifest::<serde_json::Value> { version, origin, entries } =
+            serde_json::from_slice(&text).with_context(damaged)?;
         ensure!(version <= VERSION, "{shown} is a recording of version {version}, newer than this opjvm; upgrade it");
-        Ok(Self { folder: folder.to_owned(), origin: serde_json::from_value(origin).with_context(damaged)? })
+        Ok(Self { folder: folder.to_owned(), origin: serde_json::from_value(origin).with_context(damaged)?, entries })
     }
 
     /// Of a sampler's raw data, or of a report.
@@ -93,7 +98,8 @@ impl Recording {
     pub fn read_samples(&self) -> Result<Profile> {
         let path = self.path(SAMPLES);
         // Opening a FIFO would wait for ever.
-        let file = if path.is_file() { File::open(&path).map_err(file::Fault::Io) } else { Err(file::Fault::Foreign) };
+        let file =
+            if path.is_file() { File::open(&path).map_err(file::ReadError::Io) } else { Err(file::ReadError::Foreign) };
         file.and_then(|file| file::read(BufReader::new(file))).map_err(|fault| anyhow!("{} {fault}", path.display()))
     }
 }

@@ -22,7 +22,11 @@ pub fn caveats(selection: &Selection) -> Vec<Caveat> {
     }
     if let Some(lost) = profile.lost.filter(|&lost| lost > 0) {
         let taken = profile.total.samples.saturating_add(lost);
-        let rest = format!(" ({} of {}): lower --frequency, or raise `ulimit -l`", grouped(lost), grouped(taken));
+        let cure = match &*profile.origin.profiler {
+            "operf" => "oprofile_data/samples/current/stats has the causes",
+            _ => "lower --frequency, or raise `ulimit -l`",
+        };
+        let rest = format!(" ({} of {}): {cure}", grouped(lost), grouped(taken));
         add(format!("{} of samples lost", share(percent(lost, taken))), &rest);
     }
     let warning =

@@ -12,6 +12,7 @@ pub struct Report<'a> {
 /// Messages for standard error: what the user should know, and the format has no place for.
 pub type Notes = Vec<String>;
 
+#[derive(Clone, Copy)]
 pub struct Format {
     pub name: &'static str,
     pub help: &'static str,

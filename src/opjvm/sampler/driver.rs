@@ -11,10 +11,13 @@ pub trait Sampler {
     /// What it samples, such as `the CPU clock (cpu-clock)`.
     fn event(&self) -> String;
 
+    /// The samples a second that it takes, which is as near to what was asked for as it can come.
+    fn frequency(&self) -> u32;
+
     fn sees_kernel(&self) -> bool;
 
     /// Returns once samples are being taken.
-    fn start(&mut self, pid: u32, files: &Files) -> Result<()>;
+    fn start(&mut self, pid: u32, files: &SamplerFiles) -> Result<()>;
 
     fn is_running(&mut self) -> bool;
 
@@ -23,7 +26,7 @@ pub trait Sampler {
 }
 
 /// Where a sampler writes. Both are in the recording's folder.
-pub struct Files {
+pub struct SamplerFiles {
     pub raw: PathBuf,
     /// For whatever the profiler prints.
     pub log: PathBuf,

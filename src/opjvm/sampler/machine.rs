@@ -25,7 +25,7 @@ pub struct Machine {
     /// `/proc/kallsyms` shows its addresses.
     pub has_kernel_symbols: bool,
     pub max_frequency: u32,
-    /// Of memory, which is what sample buffers take.
+    /// How much memory this user may lock, which limits the sample buffers.
     pub lockable_bytes: u64,
     /// Those that are online, whichever of them this process may run on.
     pub cpus: u64,

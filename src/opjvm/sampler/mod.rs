@@ -7,7 +7,7 @@ mod operf;
 mod perf;
 mod profiler;
 
-pub use driver::{Driver, Files, Sampler};
+pub use driver::{Driver, Sampler, SamplerFiles};
 pub use machine::Machine;
 pub use profiler::{first_line, output_of};
 

@@ -1,6 +1,6 @@
 //! Running another program that takes the samples.
 
-use super::driver::Files;
+use super::driver::SamplerFiles;
 use crate::problem::Problem;
 use anyhow::{Context, Result, anyhow};
 use std::fs::{self, File};
@@ -21,7 +21,7 @@ impl Profiler {
     pub fn spawn(
         name: &'static str,
         command: &mut Command,
-        files: &Files,
+        files: &SamplerFiles,
         streams: fn(&mut Command, File),
     ) -> Result<Self> {
         let log = File::create_new(&files.log).with_context(|| format!("cannot make {}", files.log.display()))?;
@@ -64,8 +64,9 @@ pub fn first_line(command: &mut Command) -> Option<String> {
 /// Runs a profiler briefly. The error is for one that is not installed.
 pub fn trial(command: &mut Command, package: &str) -> Result<Output, Problem> {
     let program = command.get_program().display().to_string();
-    which::which(&program)
-        .map_err(|_| Problem::new(format!("{program} is not on PATH"), format!("install {package}")))?;
+    if !crate::process::is_runnable(&program) {
+        return Err(Problem::new(format!("{program} is not on PATH"), format!("install {package}")));
+    }
     output_of(command)
         .map_err(|cause| Problem::new(format!("{program} cannot be run: {cause}"), format!("reinstall {package}")))
 }

@@ -150,3 +150,42 @@ impl Tables {
 fn get(registers: &Registers, register: gimli::Register) -> Option<u64> {
     registers.get(Register(register.0.try_into().ok()?))
 }
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+    use oprofile_jvmti::unwind::NATIVE;
+
+    /// The step from a function at 0x100 with these instructions, as `KIND PC SP`. Word N of the stack is 0x7100 + N.
+    fn step(augmentation: &[u8], instructions: &[u8]) -> Option<String> {
+        let sized = |entry: Vec<u8>| [&(entry.len() as u32).to_ne_bytes(), &entry[..]].concat();
+        // The return address is register 16, at the top of a frame of 8 bytes.
+        let cie = sized([&[0, 0, 0, 0, 1], augmentation, &[0, 1, 0x78, 16, 0, 0x0c, 7, 8, 0x90, 1]].concat());
+        let range = [0x100_u64, 0x10].map(u64::to_ne_bytes).concat();
+        let fde = sized([&(cie.len() as u32 + 4).to_ne_bytes()[..], &range, &[0], instructions].concat());
+        let mut cfi = Cfi { tables: Tables { eh_frame: [cie, fde].concat(), ..Tables::default() }, ..Cfi::default() };
+        let (mut registers, bytes) = (Registers::at(0x108), [0x7100, 0x7101, 0x7102].map(u64::to_ne_bytes).concat());
+        registers.set(Register(7), Some(0x7000));
+        let show = |kind, at: Registers| format!("{kind} {:x} {:x}", at.pc, at.get(Register(7)).unwrap());
+        Some(match cfi.step(0x108, NATIVE?, &registers, StackCopy { start: 0x7000, bytes: &bytes })? {
+            Step::Caller(caller) => show("caller", caller),
+            Step::Interrupted(frame) => show("interrupted", frame),
+            Step::Root => "root".into(),
+        })
+    }
+
+    #[test]
+    fn a_row_gives_a_caller_an_interrupted_frame_or_the_root() {
+        assert_eq!(step(b"z", &[0x0e, 24]).unwrap(), "caller 7102 7018");
+        assert_eq!(step(b"z", &[0x0f, 2, 0x77, 16]).unwrap(), "caller 7101 7010", "an expression: rsp + 16");
+        assert_eq!(step(b"zS", &[]).unwrap(), "interrupted 7100 7008");
+        assert_eq!(step(b"z", &[0x07, 16]).unwrap(), "root");
+    }
+
+    #[test]
+    fn what_cannot_be_computed_is_not_guessed() {
+        assert_eq!(step(b"z", &[0x0e, 32]), None, "past the copy");
+        assert_eq!(step(b"z", &[0x0d, 6]), None, "an unknown register");
+        assert_eq!(step(b"z", &[0x0f, 3, 0x2f, 0xfd, 0xff]), None, "an endless expression");
+    }
+}

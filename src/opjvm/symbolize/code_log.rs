@@ -1,6 +1,6 @@
 //! Reads a code log's file, as far as the JVM has written it.
 
-use oprofile_jvmti::format::codelog::{self, Decoder, Record};
+use oprofile_jvmti::format::codelog::{self, Decoder, Item};
 use oprofile_jvmti::format::{Fault, FaultKind};
 use std::fs::File;
 use std::io::{self, Read};
@@ -48,12 +48,12 @@ impl CodeLog {
     }
 
     /// Gives `each` the whole records that are new since the last call, with the offset where each ends.
-    pub fn read_new(&mut self, mut each: impl FnMut(Record, u64) -> Result<(), Fault>) -> Result<(), Error> {
+    pub fn read_new(&mut self, mut each: impl FnMut(Item, u64) -> Result<(), Fault>) -> Result<(), Error> {
         loop {
             let start = self.decoder.offset();
             let fault = loop {
-                match self.decoder.record(&self.pending[self.decoder.offset() - start..]) {
-                    Ok(record) => each(record, self.decoder.offset() as u64)?,
+                match self.decoder.item(&self.pending[self.decoder.offset() - start..]) {
+                    Ok(item) => each(item, self.decoder.offset() as u64)?,
                     Err(fault) => break fault,
                 }
             };
@@ -94,13 +94,16 @@ mod tests {
         let steps = [&[], &whole[30..48], &whole[48..whole.len() - 1], &whole[whole.len() - 1..]].map(|more| {
             let mut times = Vec::new();
             file.write_all(more).unwrap();
-            log.read_new(|record, _| {
-                times.push(record.time);
+            log.read_new(|item, _| {
+                times.push(match item {
+                    Item::Record(record) => record.time,
+                    Item::Note(note) => note.kind.into(),
+                });
                 Ok(())
             })
             .unwrap();
             (times, log.is_torn())
         });
-        assert_eq!(steps, [(vec![], true), (vec![2], false), (vec![3], true), (vec![4], false)]);
+        assert_eq!(steps, [(vec![], true), (vec![2], false), (vec![99], true), (vec![4], false)]);
     }
 }

@@ -59,9 +59,13 @@ impl Symbolizer {
         let Self { builder, libraries, kernel, stack, .. } = self;
         let thread = self.tasks.thread_id(sample.task, builder);
         let process = self.tasks.process(sample.task.pid);
+        let logs_of = |pid| self.code_logs.iter().filter(move |log| log.0 == pid).map(|log| &*log.1);
+        // A daemon may fork, and make its JVM without an exec.
+        if process.logged_as != process.pid && logs_of(process.pid).next().is_some() {
+            process.logged_as = process.pid;
+        }
         let code_cache = self.code_caches.entry(process.logged_as).or_insert_with(|| {
-            let logs = self.code_logs.iter().filter(|log| log.0 == process.logged_as).map(|log| &*log.1);
-            CodeCache::read(logs, &mut |warning| _ = self.warnings.insert(warning))
+            CodeCache::read(logs_of(process.logged_as), &mut |warning| _ = self.warnings.insert(warning))
         });
         stack.clear();
         match &sample.position {
@@ -73,10 +77,12 @@ impl Symbolizer {
                 }
                 stack.reverse();
             }
-            &Position::Generated(address) => stack.push(match code_cache.longest_at(address) {
-                Some(site) => code_cache.location(site, builder),
-                None => builder.marker(UNKNOWN),
-            }),
+            &Position::Generated(address) => stack.push(
+                match sample.time.map_or_else(|| code_cache.longest_at(address), |time| code_cache.at(address, time)) {
+                    Some(site) => code_cache.location(site, builder),
+                    None => builder.marker(UNKNOWN),
+                },
+            ),
             Position::File(file, offset) => {
                 let library = libraries.open(file, process.pid);
                 let library = libraries.get(library);
@@ -96,11 +102,14 @@ mod tests {
     use crate::testing::{Log, LogFolder, names};
 
     #[test]
-    fn addresses_are_named_from_their_own_process_s_log_even_if_another_s_is_damaged() {
+    fn addresses_are_named_from_their_own_process_s_log_even_if_their_parent_s_is_damaged() {
         let sound = Log::opened(1).inlining(1, 0x1100, "Hot").0;
         let logs = LogFolder::of(&[b"not a code log at all", &sound]);
         let mut symbolizer = Symbolizer::new([6, 7].into_iter().zip(logs.paths.clone()).collect());
         let mut profile = Profile::default();
+        let fork = Event::Fork { child: Task { pid: 7, tid: 7 }, parent: Task { pid: 6, tid: 6 } };
+        symbolizer.handle(Event::Name { task: Task { pid: 6, tid: 6 }, name: "daemon".into() }).for_each(drop);
+        symbolizer.handle(fork).for_each(drop);
         for (pid, address) in [(6, 0x1108), (7, 0x1107), (7, 0x1108), (7, 0x1110)] {
             let (task, amount) = (Task { pid, tid: pid }, Amount { samples: 1, weight: 1 });
             let sample = Sample { task, time: None, amount, position: Position::Generated(address) };

@@ -8,10 +8,10 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 #[derive(Default)]
-pub struct Tasks(FxHashMap<u32, Process>);
+pub struct Tasks(FxHashMap<u32, AddressSpace>);
 
 #[derive(Default)]
-pub struct Process {
+pub struct AddressSpace {
     pub pid: u32,
     /// The process whose code log describes this one: its parent, between a fork and an exec.
     pub logged_as: u32,
@@ -22,8 +22,8 @@ pub struct Process {
 }
 
 impl Tasks {
-    pub fn process(&mut self, pid: u32) -> &mut Process {
-        self.0.entry(pid).or_insert_with(|| Process { pid, logged_as: pid, ..Process::default() })
+    pub fn process(&mut self, pid: u32) -> &mut AddressSpace {
+        self.0.entry(pid).or_insert_with(|| AddressSpace { pid, logged_as: pid, ..AddressSpace::default() })
     }
 
     pub fn fork(&mut self, child: Task, parent: Task) {
@@ -32,7 +32,8 @@ impl Tasks {
         if child.pid != parent.pid {
             let (logged_as, mappings) =
                 known.map_or((child.pid, BTreeMap::new()), |it| (it.logged_as, it.mappings.clone()));
-            self.0.insert(child.pid, Process { pid: child.pid, logged_as, mappings, threads: FxHashMap::default() });
+            self.0
+                .insert(child.pid, AddressSpace { pid: child.pid, logged_as, mappings, threads: FxHashMap::default() });
         }
         self.rename(child, name.unwrap_or_default());
     }
@@ -84,7 +85,7 @@ impl Tasks {
     }
 }
 
-impl Process {
+impl AddressSpace {
     pub fn mapping_at(&self, address: u64) -> Option<&(Mapping, OnceCell<LibraryId>)> {
         self.mappings.range(..=address).next_back().map(|(_, found)| found).filter(|(mapping, _)| address < mapping.end)
     }

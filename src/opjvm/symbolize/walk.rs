@@ -3,13 +3,13 @@
 use super::cfi::Step;
 use super::code_cache::CodeCache;
 use super::libraries::Libraries;
-use super::tasks::Process;
+use super::tasks::AddressSpace;
 use crate::profile::{Builder, LocationId, UNKNOWN};
 use crate::sampler::event::Snapshot;
 use oprofile_jvmti::unwind::{self, Registers, StackCopy};
 
 pub struct Walker<'a> {
-    pub process: &'a Process,
+    pub process: &'a AddressSpace,
     pub code_cache: &'a mut CodeCache,
     pub libraries: &'a mut Libraries,
     pub builder: &'a mut Builder,

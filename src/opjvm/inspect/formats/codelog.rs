@@ -1,6 +1,6 @@
 //! The reader of the agent's code log.
 
-use super::format::{Format, starts_like, whole_records};
+use super::format::{Format, fault_in, starts_like, whole_records};
 use crate::escape::Untrusted;
 use crate::inspect::listing::{Line, Listing};
 use oprofile_jvmti::format::Fault;
@@ -11,7 +11,7 @@ pub const FORMAT: Format =
     Format { name: "codelog", recognises: |prefix| starts_like(prefix, codelog::MAGIC), first_fault, replay, salvage };
 
 fn first_fault(bytes: &[u8]) -> Option<Fault> {
-    codelog::decode(bytes).map_or_else(Some, |(_, mut records)| records.find_map(Result::err))
+    fault_in(codelog::decode(bytes))
 }
 
 fn replay<'a>(bytes: &'a [u8], listing: &mut Listing<'a>) -> Result<(), Fault> {
@@ -40,7 +40,6 @@ fn replay<'a>(bytes: &'a [u8], listing: &mut Listing<'a>) -> Result<(), Fault> {
             }
             Body::Unload { start } => listing.unload(record.offset, start),
             Body::Close => listing.close(record.offset),
-            Body::Bytes { .. } | Body::Other => {}
         }
     }
     Ok(())

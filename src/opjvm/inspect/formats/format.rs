@@ -34,6 +34,11 @@ pub fn starts_like(prefix: &[u8], magic: u32) -> bool {
     prefix.iter().zip(magic.to_ne_bytes()).all(|(&found, expected)| found == expected)
 }
 
+/// Takes what a format's `decode` returns.
+pub fn fault_in<H, T>(decoded: Result<(H, impl Iterator<Item = Result<T, Fault>>), Fault>) -> Option<Fault> {
+    decoded.map_or_else(Some, |(_, mut records)| records.find_map(Result::err))
+}
+
 /// The bytes before the first fault.
 pub fn whole_records<T>(bytes: &[u8], mut records: impl Iterator<Item = Result<T, Fault>>) -> Vec<u8> {
     bytes[..records.find_map(Result::err).map_or(bytes.len(), |fault| fault.offset)].to_vec()

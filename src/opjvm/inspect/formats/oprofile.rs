@@ -1,6 +1,6 @@
 //! The reader of OProfile's JIT dump.
 
-use super::format::{Format, starts_like};
+use super::format::{Format, fault_in, starts_like};
 use crate::escape::Untrusted;
 use crate::inspect::listing::{Line, Listing};
 use oprofile_jvmti::format::Fault;
@@ -15,7 +15,7 @@ pub const FORMAT: Format = Format {
 };
 
 fn first_fault(bytes: &[u8]) -> Option<Fault> {
-    oprofile::decode(bytes).map_or_else(Some, |(_, mut records)| records.find_map(Result::err))
+    fault_in(oprofile::decode(bytes))
 }
 
 fn replay<'a>(bytes: &'a [u8], listing: &mut Listing<'a>) -> Result<(), Fault> {

@@ -6,7 +6,7 @@ const MAGIC: &[u8; 8] = b"OPJVMSMP";
 
 /// What is wrong with a file, worded to follow its name.
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
+pub enum ReadError {
     #[error("is of version {0}, newer than this opjvm; upgrade it")]
     Newer(u32),
     #[error("is cut short; copy it again, or record again")]
@@ -35,18 +35,18 @@ pub fn write_block(out: &mut impl Write, records: &[u8]) -> io::Result<()> {
 }
 
 /// Returns the version.
-pub fn read_header(input: &mut impl Read) -> Result<u32, Fault> {
+pub fn read_header(input: &mut impl Read) -> Result<u32, ReadError> {
     if bytes(input, MAGIC.len() as u32)? != MAGIC {
-        return Err(Fault::Foreign);
+        return Err(ReadError::Foreign);
     }
     word(input)
 }
 
 /// Reads all that follows the header.
-pub fn read_blocks(mut input: impl Read, records: &mut dyn Records) -> Result<(), Fault> {
+pub fn read_blocks(mut input: impl Read, records: &mut dyn Records) -> Result<(), ReadError> {
     let mut offset = MAGIC.len() as u64 + 4;
     loop {
-        let damaged = |what| Fault::Damaged { what, offset };
+        let damaged = |what| ReadError::Damaged { what, offset };
         let (size, checksum) = (word(&mut input)?, word(&mut input)?);
         let block = bytes(&mut input, size)?;
         if size == 0 || crc32fast::hash(&block) != checksum {
@@ -69,11 +69,11 @@ pub fn number<T: TryFrom<u64>>(block: &mut &[u8]) -> Result<T, &'static str> {
 }
 
 /// Memory grows with what is read, never with what a damaged size claims.
-fn bytes(input: &mut impl Read, size: u32) -> Result<Vec<u8>, Fault> {
+fn bytes(input: &mut impl Read, size: u32) -> Result<Vec<u8>, ReadError> {
     let mut bytes = Vec::new();
-    if input.take(size.into()).read_to_end(&mut bytes)? == size as usize { Ok(bytes) } else { Err(Fault::Cut) }
+    if input.take(size.into()).read_to_end(&mut bytes)? == size as usize { Ok(bytes) } else { Err(ReadError::Cut) }
 }
 
-fn word(input: &mut impl Read) -> Result<u32, Fault> {
-    bytes(input, 4)?.try_into().map(u32::from_le_bytes).map_err(|_| Fault::Cut)
+fn word(input: &mut impl Read) -> Result<u32, ReadError> {
+    bytes(input, 4)?.try_into().map(u32::from_le_bytes).map_err(|_| ReadError::Cut)
 }

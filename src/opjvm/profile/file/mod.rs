@@ -6,19 +6,19 @@ mod tests;
 mod version_1;
 mod version_2;
 
-pub use blocks::Fault;
+pub use blocks::ReadError;
 pub use version_2::Writer;
 
-use super::whole::Profile;
+use super::tables::Profile;
 use std::io::Read;
 
-pub fn read(mut input: impl Read) -> Result<Profile, Fault> {
+pub fn read(mut input: impl Read) -> Result<Profile, ReadError> {
     let mut profile = Profile::default();
     match blocks::read_header(&mut input)? {
-        0 => return Err(Fault::Foreign),
+        0 => return Err(ReadError::Foreign),
         1 => blocks::read_blocks(input, &mut version_1::Reader::new(&mut profile))?,
         version_2::VERSION => blocks::read_blocks(input, &mut version_2::Reader::new(&mut profile))?,
-        newer => return Err(Fault::Newer(newer)),
+        newer => return Err(ReadError::Newer(newer)),
     }
     Ok(profile)
 }

@@ -4,7 +4,7 @@ use super::blocks::{Records, number};
 use crate::profile::builder::Builder;
 use crate::profile::kind::Kind;
 use crate::profile::model::{Amount, Frame, Function, Location, LocationId, Thread, ThreadId};
-use crate::profile::whole::Profile;
+use crate::profile::tables::Profile;
 use oprofile_jvmti::code::{Compiler, Tier};
 
 const THREAD: u64 = 0;

@@ -2,7 +2,7 @@
 
 use super::blocks::{self, Records, number};
 use crate::profile::model::{Entry, Sample};
-use crate::profile::whole::Profile;
+use crate::profile::tables::Profile;
 use std::io::{self, Write};
 
 pub const VERSION: u32 = 2;
@@ -31,6 +31,7 @@ impl<W: Write> Writer<W> {
             sample.time = sample.time.map(|time| time.wrapping_sub(std::mem::replace(&mut self.last_time, time)));
         }
         let record = postcard::to_stdvec(&entry).map_err(io::Error::other)?;
+        assert!(u64::from(record[0]) < KNOWN_TYPES, "KNOWN_TYPES must count the new kind of entry");
         leb128::write::unsigned(&mut self.block, record.len() as u64)?;
         self.block.extend(record);
         if self.block.len() >= BLOCK_SIZE {

@@ -3,7 +3,7 @@
 mod backup;
 mod samples;
 
-use super::driver::{Driver, Files, Sampler};
+use super::driver::{Driver, Sampler, SamplerFiles};
 use super::machine::{Access, Machine};
 use super::profiler::{Profiler, first_line, reason, trial};
 use crate::gate;
@@ -32,6 +32,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 struct Operf {
     /// `NAME:COUNT:MASK:KERNEL:USER`
     event: String,
+    frequency: u32,
     /// Without counters operf works only with a preloaded shim, which gives it the CPU clock in their place.
     uses_shim: bool,
     sees_kernel: bool,
@@ -58,17 +59,25 @@ fn prepare(machine: &Machine, frequency: u32) -> Result<Box<dyn Sampler>, Proble
         };
         if answer.status.success() && !text.is_empty() { Ok(text) } else { Err(problem()) }
     };
-    let count = if uses_shim { 1_000_000_000 } else { machine.cycles_a_second } / u64::from(frequency);
-    let event = with_count(&ophelp(&["--get-default-event"])?, count);
+    let default = ophelp(&["--get-default-event"])?;
+    let name = default.split(':').next().unwrap_or_default();
+    let ticks_a_second = if uses_shim { 1_000_000_000 } else { machine.cycles_a_second };
+    let wanted = ticks_a_second / u64::from(frequency);
+    // operf reads the count as an `int`.
+    let count = wanted.max(min_count(&ophelp(&["--xml"])?, name)).min(i32::MAX as u64);
+    let frequency = if count == wanted { frequency } else { (ticks_a_second as f64 / count as f64).round() as u32 };
+    let event = format!("{name}:{count}");
     // The default event comes with its mask as a number. On newer Intel processors several masks share that number,
     // and operf refuses it.
     let event = format!("{event}:{}:{}:1", ophelp(&["--unit-mask", &event])?, u8::from(sees_kernel));
-    Ok(Box::new(Operf { event, uses_shim, sees_kernel, profiler: None }))
+    Ok(Box::new(Operf { event, frequency, uses_shim, sees_kernel, profiler: None }))
 }
 
-/// `NAME:COUNT`. operf reads the count as an `int`.
-fn with_count(event: &str, count: u64) -> String {
-    format!("{}:{}", event.split(':').next().unwrap_or(event), count.min(i32::MAX as u64))
+/// The lowest count that operf accepts for an event, from what `ophelp --xml` prints.
+fn min_count(events: &str, name: &str) -> u64 {
+    let value =
+        || events.split_once(&format!("event_name=\"{name}\""))?.1.split_once("min_count=\"")?.1.split_once('"');
+    value().and_then(|(count, _)| count.parse().ok()).unwrap_or(1)
 }
 
 fn shimmed(mut command: Command, uses_shim: bool) -> Command {
@@ -83,11 +92,15 @@ impl Sampler for Operf {
         format!("{} ({})", if self.uses_shim { "the CPU clock" } else { "CPU cycles" }, self.event)
     }
 
+    fn frequency(&self) -> u32 {
+        self.frequency
+    }
+
     fn sees_kernel(&self) -> bool {
         self.sees_kernel
     }
 
-    fn start(&mut self, pid: u32, files: &Files) -> Result<()> {
+    fn start(&mut self, pid: u32, files: &SamplerFiles) -> Result<()> {
         fs::create_dir(&files.raw).with_context(|| format!("cannot make {}", files.raw.display()))?;
         let mut command = shimmed(gate::interrupted_if_orphaned("operf"), self.uses_shim);
         // The folder is named by a relative path, because opjitconv hands it, unquoted, to `rm -rf` in a shell.
@@ -133,8 +146,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_default_event_gets_our_count() {
-        assert_eq!(with_count("CPU_CLK_UNHALTED:100000:0:1:1", 3_000_000), "CPU_CLK_UNHALTED:3000000");
-        assert_eq!(with_count("CPU_CYCLES:100000:0x1:1:1", 5_000_000_000), "CPU_CYCLES:2147483647");
+    fn each_event_has_its_own_lowest_count() {
+        let events = r#"<event  event_name="cpu_clk_unhalted_any" counter_mask="15" min_count="6000">
+            <event  event_name="cpu_clk_unhalted" desc="Cycles" counter_mask="15" min_count="2000003">"#;
+        assert_eq!(["cpu_clk_unhalted", "other"].map(|name| min_count(events, name)), [2_000_003, 1]);
     }
 }

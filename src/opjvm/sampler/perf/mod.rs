@@ -6,10 +6,11 @@
 mod data;
 mod events;
 
-use super::driver::{Driver, Files, Sampler};
+use super::driver::{Driver, Sampler, SamplerFiles};
 use super::machine::{Access, Machine};
 use super::profiler::{Profiler, first_line, reason, trial};
 use crate::problem::Problem;
+use crate::terminal;
 use anyhow::{Result, ensure};
 use oprofile_jvmti::unwind;
 use std::io::{Read, Write};
@@ -37,11 +38,13 @@ const MIN_BUFFER: u64 = 512 << 10;
 const MAX_BUFFER: u64 = 16 << 20;
 /// The reader holds up to twice this while it puts the samples in order.
 const ALL_BUFFERS: u64 = 128 << 20;
+const COMPRESS: &str = "--compression-level=1";
 /// These releases can write a damaged file once they compress 64 KiB at a time, which one stack copy is.
 const FAULTY_COMPRESSION: Range<(u32, u32)> = (6, 16)..(7, 3);
 
 struct Perf {
     event: String,
+    frequency: u32,
     /// All but the output and the target.
     arguments: Vec<String>,
     profiler: Option<Profiler>,
@@ -51,9 +54,10 @@ fn prepare(machine: &Machine, frequency: u32) -> Result<Box<dyn Sampler>, Proble
     let text = |output: Output| String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     let build = text(trial(perf().args(["version", "--build-options"]), PACKAGE)?);
     let help = text(trial(perf().args(["record", "-h"]), PACKAGE)?);
-    let sees_kernel = machine.access == Access::KernelToo || has_file_capabilities();
-    let event =
-        [if machine.has_counters { "cycles" } else { "cpu-clock" }, if sees_kernel { "" } else { ":u" }].concat();
+    // An administrator can give perf itself the rights that its user lacks.
+    let sees_kernel = machine.access == Access::KernelToo || can_count("cpu-clock");
+    let has_counters = machine.has_counters || machine.access == Access::Denied && can_count("cycles:u");
+    let event = [if has_counters { "cycles" } else { "cpu-clock" }, if sees_kernel { "" } else { ":u" }].concat();
     let buffer = buffer_size(machine.lockable_bytes, machine.cpus);
     let stack_copy = MAX_STACK_COPY.min(buffer / MIN_SAMPLES_IN_BUFFER);
     let mut arguments = vec![
@@ -74,11 +78,11 @@ fn prepare(machine: &Machine, frequency: u32) -> Result<Box<dyn Sampler>, Proble
         (!sees_kernel).then_some("--user-callchains"),
     ];
     arguments.extend(optional.into_iter().flatten().filter(|flag| help.contains(flag)).map(String::from));
-    arguments.extend(compresses_safely(&build).then(|| "--compression-level=1".into()));
+    arguments.extend(compresses_safely(&build).then(|| COMPRESS.into()));
 
     let result = trial(perf().args(&arguments).args(["-o", "/dev/null", "--", "true"]), PACKAGE)?;
     if result.status.success() {
-        return Ok(Box::new(Perf { event, arguments, profiler: None }));
+        return Ok(Box::new(Perf { event, frequency, arguments, profiler: None }));
     }
     let (cause, cure) = match machine.restriction().filter(|_| machine.access == Access::Denied) {
         Some(Problem { cause, cure }) => (cause, cure),
@@ -92,11 +96,21 @@ impl Sampler for Perf {
         format!("{} ({})", if self.event.starts_with("cycles") { "CPU cycles" } else { "the CPU clock" }, self.event)
     }
 
+    fn frequency(&self) -> u32 {
+        self.frequency
+    }
+
     fn sees_kernel(&self) -> bool {
         !self.event.ends_with(":u")
     }
 
-    fn start(&mut self, pid: u32, files: &Files) -> Result<()> {
+    fn start(&mut self, pid: u32, files: &SamplerFiles) -> Result<()> {
+        if !self.arguments.iter().any(|argument| argument == COMPRESS) {
+            terminal::message(
+                "this perf cannot compress safely, so it writes up to 64 KiB to the disk for each sample: \
+                 keep the recording short, or use a perf with zstd that is older than 6.16 or newer than 7.2",
+            );
+        }
         let mut command = perf();
         command.args(&self.arguments).args(["-o", DRIVER.raw, "-p", &pid.to_string(), "--", "cat"]);
         let pipes = |command: &mut Command, _| _ = command.stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -139,9 +153,14 @@ fn perf() -> Command {
     command
 }
 
-/// An administrator can give perf itself the rights that its user lacks.
-fn has_file_capabilities() -> bool {
-    which::which("perf").is_ok_and(|perf| rustix::fs::getxattr(perf, "security.capability", &mut [0; 64]).is_ok())
+/// Where perf may not count the kernel's share, it adds `:u` to the event's name.
+fn can_count(event: &str) -> bool {
+    let has_count = |row: &str| match row.split(',').collect::<Vec<_>>()[..] {
+        [count, _, name, ..] => name == event && count.parse::<f64>().is_ok_and(|count| count > 0.0),
+        _ => false,
+    };
+    let counted = trial(perf().args(["stat", "-x,", "-e", event, "true"]), PACKAGE);
+    counted.is_ok_and(|counted| String::from_utf8_lossy(&counted.stderr).lines().any(has_count))
 }
 
 /// For each CPU, a power of two. Half of what may be locked is left to the user's other programs.

@@ -7,7 +7,7 @@ use super::code_log::{self, CodeLog};
 use super::java_names;
 use crate::profile::{self, Builder, CodeId, Frame, Function, Kind, LocationId};
 use oprofile_jvmti::code::{Rule, Span, UnwindRow};
-use oprofile_jvmti::format::codelog::{Body, Code, Compiled, Load, MethodName, Record};
+use oprofile_jvmti::format::codelog::{Body, Code, Compiled, Item, Load, MethodName, Record};
 use oprofile_jvmti::format::{Fault, FaultKind};
 use rustc_hash::FxHashMap;
 use std::path::Path;
@@ -93,7 +93,17 @@ impl CodeCache {
         // A new log starts by listing whatever is still there.
         self.live.drain().for_each(|(_, region)| self.regions[region].unloaded = log.decoder.header.time);
         self.first_method = self.methods.len();
-        let result = log.read_new(|record, end| self.add_record(record, end));
+        let result = log.read_new(|item, end| match item {
+            Item::Record(record) => self.add_record(record),
+            Item::Note(note) => {
+                if let Some((start, code)) = note.code()
+                    && let Some(region) = self.live.get(&start).map(|&region| &mut self.regions[region])
+                {
+                    region.bytes_at = (code.len() == region.span.size as usize).then(|| end - code.len() as u64);
+                }
+                Ok(())
+            }
+        });
         if result.is_err() {
             // Other methods may have taken these addresses since. Stubs stay where they are.
             let is_method = |region: &Region| matches!(region.content, Content::Method { .. });
@@ -103,8 +113,7 @@ impl CodeCache {
         result
     }
 
-    /// `end` is where the record ends in its log.
-    fn add_record(&mut self, record: Record, end: u64) -> Result<(), Fault> {
+    fn add_record(&mut self, record: Record) -> Result<(), Fault> {
         self.ended = self.ended.max(record.time);
         match record.body {
             Body::Method(MethodName { class, name, descriptor, source }) => {
@@ -115,17 +124,12 @@ impl CodeCache {
                 return Err(Fault { offset: record.offset, kind: FaultKind::Malformed });
             }
             Body::Load(load) => self.add_region(load, record.time),
-            Body::Bytes { start, code } => {
-                if let Some(region) = self.live.get(&start).map(|&region| &mut self.regions[region]) {
-                    region.bytes_at = (code.len() == region.span.size as usize).then(|| end - code.len() as u64);
-                }
-            }
             Body::Unload { start } => {
                 if let Some(region) = self.live.remove(&start) {
                     self.regions[region].unloaded = record.time;
                 }
             }
-            Body::Close | Body::Other => {}
+            Body::Close => {}
         }
         Ok(())
     }
