@@ -1,13 +1,13 @@
 //! The three exported functions and the JVMTI callbacks. No panic gets past them.
 
-use crate::agent::{self, Connection, Outcome, events};
+use crate::agent::{self, Connection, Outcome, events, notes};
 use crate::code::MethodKey;
 use crate::jvm::{Callbacks, Class, CompiledMethod, generated_code};
 use crate::logging;
 use crate::options::Occasion;
 use crate::os::twin;
 use jni::JavaVM;
-use jni::sys::{self, JNI_ERR, JNI_OK, jclass, jint, jlong, jmethodID};
+use jni::sys::{self, JNI_ERR, JNI_OK, jclass, jint, jlong, jmethodID, jobject};
 use jvmti_sys::{jthread, jvmtiAddrLocationMap, jvmtiEnv};
 use std::ffi::{CStr, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -68,6 +68,8 @@ fn callbacks() -> Callbacks {
         VMInit: Some(vm_init),
         VMDeath: Some(vm_death),
         ClassLoad: Some(class_load),
+        ClassPrepare: Some(class_prepare),
+        ClassFileLoadHook: Some(class_file_load_hook),
         ObjectFree: Some(object_free),
         CompiledMethodLoad: Some(compiled_method_load),
         CompiledMethodUnload: Some(compiled_method_unload),
@@ -76,9 +78,8 @@ fn callbacks() -> Callbacks {
     }
 }
 
-/// Some stubs, and methods compiled during start-up, are only ever posted by a replay.
 extern "C" fn vm_init<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread) {
-    with_connection(|connection| connection.jvm.replay());
+    catch_panic(agent::vm_started);
 }
 
 extern "C" fn vm_death<Jni>(_: *mut jvmtiEnv, _: *mut Jni) {
@@ -91,6 +92,30 @@ unsafe extern "C" fn class_load<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread, 
         let class = unsafe { Class::from_raw(&connection.jvm, class) };
         events::class_loaded(connection, class);
     });
+}
+
+unsafe extern "C" fn class_prepare<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread, class: jclass) {
+    // SAFETY: the reference lasts as long as the callback.
+    with_connection(|connection| notes::classes::prepared(unsafe { Class::from_raw(&connection.jvm, class) }));
+}
+
+/// It changes no class.
+unsafe extern "C" fn class_file_load_hook<Jni>(
+    _: *mut jvmtiEnv,
+    _: *mut Jni,
+    redefined: jclass,
+    _loader: jobject,
+    _name: *const c_char,
+    _protection_domain: jobject,
+    _length: jint,
+    _bytes: *const u8,
+    _new_length: *mut jint,
+    _new_bytes: *mut *mut u8,
+) {
+    if !redefined.is_null() {
+        // SAFETY: the reference lasts as long as the callback.
+        with_connection(|it| notes::classes::redefining(unsafe { Class::from_raw(&it.jvm, redefined) }));
+    }
 }
 
 extern "C" fn object_free(_: *mut jvmtiEnv, tag: jlong) {

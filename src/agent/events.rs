@@ -1,8 +1,11 @@
 //! What the agent does with each class and code event.
 
-use super::state::{Connection, OUTPUTS};
+use super::notes;
+use super::state::{CONNECTION, Connection, OUTPUTS};
 use crate::code::{Content, MethodKey, Origin, Region, Spelling};
+use crate::format::codelog::frame::Frame;
 use crate::jvm::{self, Class, CompiledMethod, Jvm};
+use crate::output::Kind;
 
 pub fn class_loaded(connection: &Connection, class: Class) {
     forget_freed_classes(connection);
@@ -49,8 +52,15 @@ pub fn method_unloaded(start: u64, method: MethodKey) {
 }
 
 fn deliver(region: &Region, origin: Origin) {
-    let taken = OUTPUTS.lock().load(region, origin);
-    if taken {
-        log::debug!("load {:#x} {} {}", region.start, region.code.len(), Spelling::default().region(region));
+    let (taken, has_code_log) = {
+        let mut outputs = OUTPUTS.lock();
+        (outputs.load(region, origin), outputs.has(Kind::Codelog))
+    };
+    if !taken {
+        return;
     }
+    if has_code_log && let Some((layout, tail)) = CONNECTION.get().and_then(|it| jvm::frame_of(&it.jvm, region)) {
+        notes::write(Frame { start: region.start, layout, tail }.encode(&mut Vec::with_capacity(32 + tail.len())));
+    }
+    log::debug!("load {:#x} {} {}", region.start, region.code.len(), Spelling::default().region(region));
 }

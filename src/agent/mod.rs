@@ -1,6 +1,7 @@
 //! The life cycle: launch, attach, stop and shutdown.
 
 pub mod events;
+pub mod notes;
 mod outcome;
 mod reply;
 mod state;
@@ -96,6 +97,15 @@ fn handle_request(
     Ok(Outcome::Done { opened })
 }
 
+/// VMInit. Some stubs, and methods compiled during start-up, are only ever posted by a replay.
+pub fn vm_started() {
+    let _lifecycle = LIFECYCLE.lock();
+    if let Some(Connection { jvm, .. }) = connection() {
+        jvm.replay();
+        notes::start(jvm);
+    }
+}
+
 /// VMDeath, and Agent_OnUnload for a JVM that never got that far. Only the first call does anything.
 pub fn shut_down() {
     // A request that the VM's last safepoint has frozen would hold the lock for ever.
@@ -132,10 +142,13 @@ fn start(vm: JavaVM, callbacks: &Callbacks, options: &Options, occasion: Occasio
         .and_then(|()| if opened.is_empty() { Ok(None) } else { Ok(Some(listen(vm, callbacks)?)) });
     match listening {
         Ok(Some(jvm)) => {
-            let kinds = opened.iter().map(|&(kind, _)| kind).collect();
+            let kinds: Vec<_> = opened.iter().map(|&(kind, _)| kind).collect();
             opened.into_iter().for_each(|(kind, output)| OUTPUTS.lock().add(kind, output));
             log::debug!("version {} is active", env!("CARGO_PKG_VERSION"));
             jvm.replay();
+            if kinds.contains(&Kind::Codelog) {
+                notes::start(jvm);
+            }
             Ok(kinds)
         }
         Ok(None) => Ok(Vec::new()),
@@ -214,6 +227,9 @@ fn close(chosen: impl Fn(Kind) -> bool, end: fn(Box<dyn Output>, Instant)) {
     let deadline = Instant::now() + CLOSE_TIMEOUT;
     let must_wait = || any_is(&[Health::Behind]) && Instant::now() < deadline;
     events::forget_freed_classes(connection);
+    if chosen(Kind::Codelog) {
+        notes::stop();
+    }
     OUTPUTS.lock().begin_closing(&chosen);
     while any_is(&[Health::Working, Health::Behind]) {
         while must_wait() {

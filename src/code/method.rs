@@ -45,7 +45,8 @@ impl LineNumbers {
     }
 
     /// The prologue has the index -1, and counts as the first line.
-    fn at(&self, bytecode_index: i32) -> u32 {
+    #[doc(hidden)]
+    pub fn at(&self, bytecode_index: i32) -> u32 {
         let after = self.0.partition_point(|&(start, _)| i32::from(start) <= bytecode_index);
         self.0.get(after.saturating_sub(1)).map_or(0, |&(_, line)| line.into())
     }

@@ -1,6 +1,7 @@
 //! The plain model of generated code, shared by the JVM's side and every profiler's.
 
 mod compilation;
+mod frame_layout;
 mod live;
 mod method;
 mod region;
@@ -11,6 +12,8 @@ mod tier;
 mod unwind;
 
 pub use compilation::{Compilation, Depth, Frame, LineRange, Stretch};
+#[doc(hidden)]
+pub use frame_layout::FrameLayout;
 pub use live::{Identity, LiveTable, Origin};
 pub use method::{LineNumbers, Method, MethodKey};
 pub use region::{Content, Region};

@@ -33,6 +33,10 @@ impl<'a> Cursor<'a> {
         Some(text)
     }
 
+    pub fn text(&mut self) -> Option<&'a str> {
+        self.c_str()?.to_str().ok()
+    }
+
     /// The two words that each binary format starts with.
     pub fn magic_and_version(&mut self, magic: u32, version: u32) -> Result<(), Fault> {
         let mut word = || self.u32().ok_or(FaultKind::TornHeader.at(0));

@@ -1,7 +1,8 @@
 //! From a CompiledMethodLoad event to a `Compilation`.
 
-use super::metadata::{Jni, MethodId};
+use super::metadata::MethodId;
 use super::names::CheckedClasses;
+use super::raw_jni::Jni;
 use super::tiers::tier_of;
 use super::{CompiledMethod, Error, Jvm, NameCache};
 use crate::code::{Compilation, Content, Depth, MethodKey, Region, Tier};

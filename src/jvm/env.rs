@@ -1,10 +1,11 @@
 //! The agent's JVMTI environment: getting it, and switching its events on and off.
 
+use super::vm_structs::{UnknownLayout, VmStructs};
 use crate::logging::warn_once;
 use jni::JavaVM;
 use jvmti_sys::jvmtiEvent::{self, *};
 use jvmti_sys::jvmtiEventMode::{self, JVMTI_DISABLE, JVMTI_ENABLE};
-use jvmti_sys::{JVMTI_VERSION_1_2, jthread, jvmtiCapabilities, jvmtiEnv};
+use jvmti_sys::{JVMTI_VERSION_1_2, jthread, jvmtiCapabilities, jvmtiEnv, jvmtiPhase};
 use std::ffi::c_void;
 use std::{mem, ptr};
 
@@ -68,6 +69,10 @@ const CAPABILITIES: jvmtiCapabilities = jvmtiCapabilities {
     _bindgen_bitfield_4_: 0,
 };
 
+/// retransform_classes. The agent changes no class, but without this it is not told when another retransforms one.
+const RETRANSFORM: jvmtiCapabilities =
+    jvmtiCapabilities { _bindgen_bitfield_1_: 0, _bindgen_bitfield_2_: capability(37), ..CAPABILITIES };
+
 const fn capability(number: u32) -> u32 {
     if cfg!(target_endian = "little") { 1 << (number % 32) } else { 1 << (31 - number % 32) }
 }
@@ -83,11 +88,14 @@ const EVENTS: [jvmtiEvent; 7] = [
     JVMTI_EVENT_DYNAMIC_CODE_GENERATED,
 ];
 
+const CLASS_EVENTS: [jvmtiEvent; 2] = [JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_CLASS_PREPARE];
+
 /// Never disposed of once it has callbacks: they can still be running after `stop`, VMDeath and Agent_OnUnload.
 pub struct Jvm {
     pub(super) vm: JavaVM,
     env: *mut jvmtiEnv,
-    pub(super) is_jdk_8: bool,
+    /// 8, 11, 17 and so on.
+    pub(super) feature: u32,
 }
 
 // SAFETY: a JVMTI environment may be used from any thread.
@@ -103,10 +111,14 @@ impl Jvm {
         unsafe {
             let status = ((**vm.get_raw()).v1_2.GetEnv)(vm.get_raw(), &raw mut env, JVMTI_VERSION_1_2 as i32);
             Error::check("GetEnv", status as u32)?;
-            let mut jvm = Self { vm, env: env.cast(), is_jdk_8: false };
+            let mut jvm = Self { vm, env: env.cast(), feature: 0 };
             // From JDK 9 on, JVMTI's major version is the JDK's.
             let mut version = 0;
-            jvm.is_jdk_8 = jvmti!(jvm, GetVersionNumber, &raw mut version).is_ok() && version >> 16 & 0xfff == 1;
+            _ = jvmti!(jvm, GetVersionNumber, &raw mut version);
+            jvm.feature = match version as u32 >> 16 & 0xfff {
+                1 => 8,
+                major => major,
+            };
             jvmti!(jvm, AddCapabilities, ptr::from_ref(&CAPABILITIES))
                 .and_then(|()| jvmti!(jvm, SetEventCallbacks, ptr::from_ref(callbacks), size_of::<Callbacks>() as i32))
                 .inspect_err(|_| _ = jvmti!(jvm, DisposeEnvironment))?;
@@ -116,6 +128,21 @@ impl Jvm {
 
     pub(super) fn raw(&self) -> *mut jvmtiEnv {
         self.env
+    }
+
+    pub(super) fn is_jdk_8(&self) -> bool {
+        self.feature == 8
+    }
+
+    pub(super) fn structs(&self) -> Result<VmStructs, UnknownLayout> {
+        VmStructs::of(self.vm.get_raw().cast())
+    }
+
+    /// Whether it is between VMInit and VMDeath.
+    pub fn is_live(&self) -> bool {
+        let mut phase = jvmtiPhase::JVMTI_PHASE_ONLOAD;
+        // SAFETY: the environment is valid, and the enum has every phase.
+        unsafe { jvmti!(self, GetPhase, &raw mut phase) }.is_ok() && matches!(phase, jvmtiPhase::JVMTI_PHASE_LIVE)
     }
 
     /// Switches all events on, or none.
@@ -132,7 +159,7 @@ impl Jvm {
     /// It does not on JDK 8, which queues a collection's unloads on a lock-free list and reads each node again after
     /// publishing it, when the service thread may have freed it. Sooner or later that corrupts the JVM's C heap.
     pub fn posts_unloads(&self) -> bool {
-        !self.is_jdk_8
+        !self.is_jdk_8()
     }
 
     pub fn stop_listening(&self) {
@@ -141,7 +168,17 @@ impl Jvm {
         }
     }
 
-    fn switch(&self, mode: jvmtiEventMode, event: jvmtiEvent) -> Result<(), Error> {
+    pub fn listen_to_classes(&self) -> Result<(), Error> {
+        // SAFETY: the environment is valid, and the JVM copies the structure.
+        unsafe { jvmti!(self, AddCapabilities, ptr::from_ref(&RETRANSFORM)) }?;
+        CLASS_EVENTS.into_iter().try_for_each(|event| self.switch(JVMTI_ENABLE, event))
+    }
+
+    pub fn stop_listening_to_classes(&self) {
+        CLASS_EVENTS.into_iter().for_each(|event| self.switch(JVMTI_DISABLE, event).unwrap_or_else(Error::report));
+    }
+
+    pub(super) fn switch(&self, mode: jvmtiEventMode, event: jvmtiEvent) -> Result<(), Error> {
         type Variadic<R> = unsafe extern "C" fn(*mut jvmtiEnv, jvmtiEventMode, jvmtiEvent, jthread, ...) -> R;
         // SAFETY: the environment is valid, a null thread means all threads, and the status is an integer.
         let status = unsafe {

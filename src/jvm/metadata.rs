@@ -2,11 +2,12 @@
 //! Every buffer and reference that the JVM returns is owned and released here.
 
 use super::env::jvmti;
+use super::raw_jni::{Jni, call_jni};
 use super::{Error, Jvm};
 use crate::code::text::from_modified_utf8;
 use crate::code::{LineNumbers, MethodKey};
-use jni::objects::{Global, JFieldID, JObject};
-use jni::sys::{JNI_VERSION_1_2, JNIEnv, jclass, jmethodID};
+use jni::objects::{JFieldID, JObject};
+use jni::sys::{jclass, jmethodID};
 use jni::{jni_sig, jni_str};
 use jvmti_sys::{jthread, jvmtiLineNumberEntry, jvmtiThreadInfo};
 use std::borrow::Cow;
@@ -16,13 +17,13 @@ use std::sync::OnceLock;
 use std::{ptr, slice};
 
 /// Memory that the JVM allocated for an answer.
-struct Buffer<'a, T> {
+pub(super) struct Buffer<'a, T> {
     jvm: &'a Jvm,
-    start: *mut T,
+    pub start: *mut T,
 }
 
 impl<'a, T> Buffer<'a, T> {
-    fn new(jvm: &'a Jvm) -> Self {
+    pub fn new(jvm: &'a Jvm) -> Self {
         Self { jvm, start: ptr::null_mut() }
     }
 }
@@ -44,19 +45,6 @@ impl JvmString<'_> {
         // SAFETY: the JVM wrote a NUL-terminated string, which lives as long as the buffer.
         from_modified_utf8(unsafe { CStr::from_ptr(self.0.start) }.to_bytes())
     }
-}
-
-/// No class that is loaded now can be unloaded until the result is dropped.
-pub(super) fn reference_all_classes(jvm: &Jvm) -> jni::errors::Result<Vec<Global<JObject<'static>>>> {
-    jvm.vm.with_local_frame(1, |jni| {
-        let (mut count, mut classes) = (0, Buffer::<jclass>::new(jvm));
-        // SAFETY: the buffer takes `count` local references, which go with the frame. Only -Xcheck:jni needs the capacity.
-        unsafe {
-            jvmti!(jvm, GetLoadedClasses, &raw mut count, &raw mut classes.start).unwrap_or_else(Error::report);
-            ((**jni.get_raw()).v1_2.EnsureLocalCapacity)(jni.get_raw(), count);
-            array(classes.start, count).iter().map(|&class| jni.new_global_ref(JObject::from_raw(jni, class))).collect()
-        }
-    })
 }
 
 /// For use inside a callback, whose end releases the two local references that come with the name.
@@ -84,6 +72,14 @@ impl<'a> Class<'a> {
     /// `raw` is a reference to a class that stays valid for `'a`.
     pub unsafe fn from_raw(jvm: &'a Jvm, raw: jclass) -> Self {
         Self { jvm, raw }
+    }
+
+    pub(super) fn jvm(self) -> &'a Jvm {
+        self.jvm
+    }
+
+    pub(super) fn raw(self) -> jclass {
+        self.raw
     }
 
     pub(super) fn signature(self) -> Result<JvmString<'a>, Error> {
@@ -116,7 +112,7 @@ impl<'a> Class<'a> {
 
     /// How often the class has been redefined, if the JVM says.
     ///
-    /// JVMTI's own notice, ClassFileLoadHook, slows every class load and misses retransformations. HotSpot keeps
+    /// JVMTI's own notice, ClassFileLoadHook, slows every class load, and comes before the change. HotSpot keeps
     /// this count in `java.lang.Class` for reflection's caches, which have the same problem.
     pub(super) fn redefinitions(self, jni: Jni) -> Option<i32> {
         static FIELD: OnceLock<Option<JFieldID>> = OnceLock::new();
@@ -125,7 +121,7 @@ impl<'a> Class<'a> {
             *FIELD.get_or_init(|| found.ok())
         })?;
         // SAFETY: the field is an int of `java.lang.Class`, and the object is one.
-        Some(unsafe { ((**jni.0).v1_1.GetIntField)(jni.0, self.raw, field.into_raw()) })
+        Some(unsafe { call_jni!(jni, GetIntField, self.raw, field.into_raw()) })
     }
 
     #[cold]
@@ -135,20 +131,6 @@ impl<'a> Class<'a> {
             let class_class = jni.get_object_class(unsafe { JObject::from_raw(jni, self.raw) })?;
             jni.get_field_id(&class_class, jni_str!("classRedefinedCount"), jni_sig!("I"))
         })
-    }
-}
-
-/// This thread's raw JNIEnv. The `jni` crate's checks around each call cost a tenth of the time of a load.
-#[derive(Clone, Copy)]
-pub(super) struct Jni(*mut JNIEnv);
-
-impl Jni {
-    /// For use until the callback returns.
-    pub fn of_this_thread(jvm: &Jvm) -> Result<Self, Error> {
-        let (vm, mut env) = (jvm.vm.get_raw(), ptr::null_mut());
-        // SAFETY: the JVM is running.
-        let status = unsafe { ((**vm).v1_2.GetEnv)(vm, &raw mut env, JNI_VERSION_1_2) };
-        Error::check("GetEnv", status as u32).map(|()| Self(env.cast()))
     }
 }
 
@@ -181,7 +163,7 @@ impl MethodId<'_> {
         unsafe { jvmti!(jvm, GetMethodDeclaringClass, self.raw, &raw mut raw) }?;
         let result = work(Class { jvm, raw });
         // SAFETY: the call made this local reference, and `work` cannot have kept it.
-        unsafe { ((**jni.0).v1_1.DeleteLocalRef)(jni.0, raw) };
+        unsafe { call_jni!(jni, DeleteLocalRef, raw) };
         result
     }
 

@@ -3,14 +3,29 @@
 //! No lock or map guard is ever held across a call into the JVM: such a call can stop at a safepoint, and after
 //! the VM's last one it never returns.
 
+#[allow(unsafe_code)]
+mod classes;
+#[allow(unsafe_code)]
+mod code_heap;
+#[allow(unsafe_code)]
+mod daemon;
 mod describe;
 #[allow(unsafe_code)]
 mod env;
 #[allow(unsafe_code)]
 mod event;
 #[allow(unsafe_code)]
+mod frames;
+#[allow(unsafe_code)]
+mod klass;
+mod line_table;
+#[allow(unsafe_code)]
+mod loaded;
+#[allow(unsafe_code)]
 mod metadata;
 mod names;
+#[allow(unsafe_code)]
+mod raw_jni;
 #[allow(unsafe_code)]
 mod replay;
 #[allow(unsafe_code)]
@@ -18,8 +33,12 @@ mod tiers;
 #[allow(unsafe_code)]
 mod vm_structs;
 
+pub use classes::ClassReader;
 pub use describe::describe;
 pub use env::{Callbacks, Error, Jvm};
 pub use event::{CompiledMethod, generated_code};
+pub use frames::frame_of;
+pub use klass::Klass;
+pub use loaded::WeakClass;
 pub use metadata::Class;
 pub use names::NameCache;

@@ -3,7 +3,8 @@
 //! A class enters at ClassLoad, or on demand: early classes, and all that precede an attach, have no such event.
 //! Methods always enter on demand, since listing a class's methods makes the JVM keep a jmethodID for each.
 
-use super::metadata::{Class, Jni, MethodId};
+use super::metadata::{Class, MethodId};
+use super::raw_jni::Jni;
 use super::{Error, Jvm};
 use crate::code::text::{class_of_signature, source_path};
 use crate::code::{Method, MethodKey};

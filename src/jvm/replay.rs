@@ -1,11 +1,10 @@
 //! Replays (GenerateEvents), and how to tell a replayed event from a live one.
 
 use super::env::{Error, Jvm, jvmti};
-use super::metadata::{current_thread_name, reference_all_classes};
+use super::metadata::current_thread_name;
 use crate::code::Origin;
 use jni::vm::AttachConfig;
 use jvmti_sys::jvmtiEvent::{JVMTI_EVENT_COMPILED_METHOD_LOAD, JVMTI_EVENT_DYNAMIC_CODE_GENERATED};
-use jvmti_sys::jvmtiPhase;
 use std::cell::Cell;
 
 thread_local!(static ORIGIN: Cell<Origin> = const { Cell::new(Origin::Live) });
@@ -13,14 +12,11 @@ thread_local!(static ORIGIN: Cell<Origin> = const { Cell::new(Origin::Live) });
 impl Jvm {
     /// Has the JVM post all its code again, to the callbacks, on this thread. Does nothing before VMInit.
     pub fn replay(&self) {
-        let mut phase = jvmtiPhase::JVMTI_PHASE_ONLOAD;
-        // SAFETY: the environment is valid, and the enum has every phase.
-        let asked = unsafe { jvmti!(self, GetPhase, &raw mut phase) };
-        if asked.is_err() || !matches!(phase, jvmtiPhase::JVMTI_PHASE_LIVE) {
+        if !self.is_live() {
             return;
         }
         // JDK 8 does not keep a replayed method's class alive, and reads freed memory if it is unloaded meanwhile.
-        let _kept_alive = self.is_jdk_8.then(|| reference_all_classes(self));
+        let _kept_alive = self.is_jdk_8().then(|| self.reference_all_classes());
         ORIGIN.set(Origin::Replay);
         for event in [JVMTI_EVENT_DYNAMIC_CODE_GENERATED, JVMTI_EVENT_COMPILED_METHOD_LOAD] {
             // SAFETY: the environment is valid.

@@ -74,6 +74,19 @@ impl VmStructs {
         }
     }
 
+    /// The same for a field of `width` bytes, which must lie inside the type `owner`.
+    pub fn offset_in(
+        &self,
+        owner: &str,
+        names: &[&str],
+        type_name: &str,
+        width: usize,
+    ) -> Result<usize, UnknownLayout> {
+        let (offset, size) = (self.location(names, type_name)?, self.size(owner)?);
+        let fits = offset < size && width <= size - offset && offset.is_multiple_of(width);
+        require(fits, &format!("a field lies outside its {owner}")).map(|()| offset)
+    }
+
     pub fn size(&self, type_name: &str) -> Result<usize, UnknownLayout> {
         self.sizes.get(type_name).copied().ok_or_else(|| UnknownLayout(format!("it has no type {type_name}")))
     }
@@ -93,6 +106,10 @@ impl VmStructs {
             Ok(found.is_some_and(|(row, _)| read::<u8>(read(row + value)) != 0))
         }
     }
+}
+
+pub fn require(condition: bool, otherwise: &str) -> Result<(), UnknownLayout> {
+    if condition { Ok(()) } else { Err(UnknownLayout(otherwise.into())) }
 }
 
 fn library_containing(address: *const c_void) -> Option<&'static OsStr> {

@@ -4,7 +4,7 @@ use super::file::{self, Appender, Encoder};
 use super::load_clock::LoadClock;
 use super::{OpenError, Output, Setup};
 use crate::code::{Depth, Method, Region, Span, Tier};
-use crate::format::codelog::{self as format, Header};
+use crate::format::codelog::{self as format, Header, Note};
 use crate::os::clock::monotonic_nanos;
 use crate::os::place::Folder;
 use crate::unwind::FrameReader;
@@ -48,6 +48,10 @@ impl Encoder for LogEncoder {
 
     fn unload(&mut self, out: &mut Vec<u8>, span: Span) {
         format::encode_unload(out, self.clock.unload(), span.start);
+    }
+
+    fn note(&mut self, out: &mut Vec<u8>, note: Note) {
+        format::encode_note(out, self.clock.latest(), note);
     }
 
     fn trailer(out: &mut Vec<u8>) {

@@ -3,6 +3,7 @@
 use super::spool::{Drain, Groups, Spool, SpoolConfig};
 use super::{Delivery, Health, OpenError, Output, Setup};
 use crate::code::{Depth, Region, Span};
+use crate::format::codelog::Note;
 use crate::os::fork::NotInherited;
 use crate::os::place::{Place, PlaceError};
 use rustix::fs::{FlockOperation, flock};
@@ -22,6 +23,8 @@ pub trait Encoder: Send + 'static {
     fn load(&mut self, out: &mut Vec<u8>, region: &Region);
 
     fn unload(&mut self, _out: &mut Vec<u8>, _span: Span) {}
+
+    fn note(&mut self, _out: &mut Vec<u8>, _note: Note) {}
 
     fn trailer(_out: &mut Vec<u8>) {}
 }
@@ -71,6 +74,10 @@ impl<E: Encoder> Output for FileOutput<E> {
 
     fn unload(&mut self, span: Span) {
         self.spool.push_unload(|out| self.encoder.unload(out, span));
+    }
+
+    fn note(&mut self, note: Note) -> Delivery {
+        self.spool.push_load(|out| self.encoder.note(out, note))
     }
 
     fn health(&self) -> Health {

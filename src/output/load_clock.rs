@@ -23,6 +23,11 @@ impl LoadClock {
         self.earliest
     }
 
+    /// For a record that must not keep later loads from being dated back.
+    pub fn latest(&self) -> u64 {
+        self.earliest
+    }
+
     pub fn unload(&mut self) -> u64 {
         self.earliest = (self.earliest + 1).max(monotonic_nanos());
         self.earliest

@@ -19,6 +19,7 @@ pub use choice::{Wanted, a_profiler_is_running, at_exit, open, wanted};
 pub use fanout::Fanout;
 
 use crate::code::{Depth, Region, Span, Spelling, Tier, TierMark};
+use crate::format::codelog::Note;
 use crate::options::Options;
 use crate::os::place::PlaceError;
 use std::path::Path;
@@ -39,6 +40,12 @@ pub trait Output: Send {
     fn load(&mut self, region: &Region) -> Delivery;
 
     fn unload(&mut self, span: Span);
+
+    /// Only the code log takes notes.
+    #[doc(hidden)]
+    fn note(&mut self, _note: Note) -> Delivery {
+        Delivery::Dropped
+    }
 
     fn health(&self) -> Health;
 

@@ -70,12 +70,8 @@ impl Decoder {
     }
 }
 
-fn text<'a>(fields: &mut Cursor<'a>) -> Option<&'a str> {
-    fields.c_str()?.to_str().ok()
-}
-
 fn method_name<'a>(fields: &mut Cursor<'a>) -> Option<MethodName<'a>> {
-    Some(MethodName { class: text(fields)?, name: text(fields)?, descriptor: text(fields)?, source: text(fields)? })
+    Some(MethodName { class: fields.text()?, name: fields.text()?, descriptor: fields.text()?, source: fields.text()? })
 }
 
 fn load<'a>(fields: &mut Cursor<'a>, methods: u32) -> Option<Load<'a>> {
@@ -83,7 +79,7 @@ fn load<'a>(fields: &mut Cursor<'a>, methods: u32) -> Option<Load<'a>> {
     span.start.checked_add(span.size.into())?;
     let unwind = (0..fields.varint()?).map(|_| row(fields)).collect::<Option<_>>()?;
     let code = match fields.varint()? {
-        0 => Code::Stub(text(fields)?),
+        0 => Code::Stub(fields.text()?),
         1 => Code::Method(compiled(fields, None, span.size, methods)?),
         kind => {
             let compiler = *[Compiler::C1, Compiler::C2, Compiler::Jvmci].get(kind as usize / 2 - 1)?;

@@ -2,13 +2,21 @@
 //!
 //! Loads and unloads have CLOCK_MONOTONIC times, and each load has its tier, inline stacks and unwind rows.
 
+#[doc(hidden)]
+pub mod class;
 mod decode;
 mod encode;
+#[doc(hidden)]
+pub mod frame;
+#[doc(hidden)]
+pub mod library;
 #[cfg(test)]
 mod tests;
+#[doc(hidden)]
+pub mod thread;
 
 pub use decode::{Decoder, decode};
-pub use encode::{encode_bytes, encode_close, encode_header, encode_load, encode_method, encode_unload};
+pub use encode::{encode_bytes, encode_close, encode_header, encode_load, encode_method, encode_note, encode_unload};
 
 use crate::code::{Span, Tier, UnwindRow};
 
@@ -19,7 +27,16 @@ const METHOD: u32 = 0;
 const LOAD: u32 = 1;
 const UNLOAD: u32 = 2;
 const CLOSE: u32 = 3;
-const CODE: u32 = 4;
+#[doc(hidden)]
+pub const CODE: u32 = 4;
+#[doc(hidden)]
+pub const CLASS: u32 = 5;
+#[doc(hidden)]
+pub const FRAME: u32 = 6;
+#[doc(hidden)]
+pub const THREAD: u32 = 7;
+#[doc(hidden)]
+pub const LIBRARY: u32 = 8;
 
 pub fn log_name(pid: u32) -> String {
     super::names::CODE_LOG.of(pid)

@@ -45,7 +45,7 @@ fn tier_after(corrupt: impl FnOnce(&mut [usize], &mut VmStructs)) -> Result<Opti
     ];
     let mut structs = VmStructs::default();
     structs.fields.extend(fields.map(|(name, type_name, location)| (name.to_owned(), Field { type_name, location })));
-    structs.sizes.extend([("nmethod", 32), ("HeapBlock", 8), ("Flag", 16), ("int", 4), ("long", 8)]);
+    structs.sizes.extend([("nmethod", 32), ("CodeBlob", 16), ("HeapBlock", 8), ("Flag", 16), ("int", 4), ("long", 8)]);
     corrupt(&mut words, &mut structs);
     // SAFETY: the tables describe `words`, which outlives the layout.
     let layout = unsafe { Layout::new(&structs) };
@@ -70,7 +70,7 @@ fn a_heap_that_makes_no_sense_gives_no_tier() {
         (MAP_END, 0, "a segment map is shorter than its heap"),
         (MAP, 0xff_01_00_ff, "a segment map leads to no block"),
         (MAP, 0x04_01_00_ff, "a segment map leads to no block"),
-        (MAP, 0, "there is no room for an nmethod before its code"),
+        (MAP, 0, "there is no room for a header before its code"),
         (USED, 0, "a blob does not hold its code"),
         (SIZE, 183, "a blob does not hold its code"),
         (CODE_OFFSET, 112, "a blob does not hold its code"),

@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::rc::Rc;
 
 const CHUNK_SIZE: u64 = 1 << 20;
 /// Far beyond any real record. It bounds the memory that a damaged size can take.
@@ -32,7 +33,7 @@ impl From<Fault> for Error {
 }
 
 pub struct CodeLog {
-    file: File,
+    file: Rc<File>,
     pub decoder: Decoder,
     /// What has been read, from the decoder's offset on.
     pending: Vec<u8>,
@@ -44,16 +45,20 @@ impl CodeLog {
         (&file).take(CHUNK_SIZE).read_to_end(&mut pending)?;
         let decoder = Decoder::new(&pending)?;
         pending.drain(..decoder.offset());
-        Ok(Self { file, decoder, pending })
+        Ok(Self { file: file.into(), decoder, pending })
     }
 
-    /// Gives `each` the whole records that are new since the last call, with the offset where each ends.
-    pub fn read_new(&mut self, mut each: impl FnMut(Item, u64) -> Result<(), Fault>) -> Result<(), Error> {
+    /// Gives `each` the whole records that are new since the last call, and where a note's fields are stored.
+    pub fn read_new(&mut self, mut each: impl FnMut(Item, Stored) -> Result<(), Fault>) -> Result<(), Error> {
         loop {
             let start = self.decoder.offset();
             let fault = loop {
                 match self.decoder.item(&self.pending[self.decoder.offset() - start..]) {
-                    Ok(item) => each(item, self.decoder.offset() as u64)?,
+                    Ok(item) => {
+                        let size = if let Item::Note(note) = &item { note.fields.len() } else { 0 };
+                        let offset = (self.decoder.offset() - size) as u64;
+                        each(item, Stored { file: Rc::clone(&self.file), offset, size })?;
+                    }
                     Err(fault) => break fault,
                 }
             };
@@ -61,7 +66,7 @@ impl CodeLog {
             if fault.kind != FaultKind::Torn || self.pending.len() > MAX_RECORD_SIZE {
                 return Err(fault.into());
             }
-            if (&self.file).take(CHUNK_SIZE).read_to_end(&mut self.pending)? == 0 {
+            if (&*self.file).take(CHUNK_SIZE).read_to_end(&mut self.pending)? == 0 {
                 return Ok(());
             }
         }
@@ -71,11 +76,30 @@ impl CodeLog {
     pub fn is_torn(&self) -> bool {
         !self.pending.is_empty()
     }
+}
 
-    /// Machine code is read again when a sample needs it, rather than kept in memory.
-    pub fn bytes_at(&self, offset: u64, size: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; size];
-        self.file.read_exact_at(&mut bytes, offset).map(|()| bytes)
+/// Bytes of a log that are read again when a sample needs them, rather than kept in memory.
+#[derive(Clone)]
+pub struct Stored {
+    file: Rc<File>,
+    offset: u64,
+    size: usize,
+}
+
+impl Stored {
+    pub fn offset(&self) -> usize {
+        self.offset as usize
+    }
+
+    /// Only the last `size` of them.
+    pub fn last(self, size: usize) -> Self {
+        let size = size.min(self.size);
+        Self { offset: self.offset + (self.size - size) as u64, size, ..self }
+    }
+
+    pub fn read(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.size];
+        self.file.read_exact_at(&mut bytes, self.offset).map(|()| bytes)
     }
 }
 

@@ -51,6 +51,12 @@ impl Library {
         self.entry != 0 && address.wrapping_sub(self.entry) < MAX_ENTRY_SIZE
     }
 
+    /// The machine code that ends at `address`: `length` bytes, or fewer at the start of a segment.
+    /// It is empty if the code is not known.
+    pub fn code_before(&self, _address: u64, _length: usize) -> &[u8] {
+        &[]
+    }
+
     pub fn location(&mut self, address: u64, builder: &mut Builder) -> LocationId {
         let code = *self.code.get_or_insert_with(|| builder.code(Code { name: self.name.clone(), ..Code::default() }));
         builder.location(code, address, |builder| {

@@ -1,5 +1,7 @@
 //! Java's own spelling, without what differs from run to run.
 
+use crate::profile::{Builder, Frame, Function, Kind};
+
 /// Classes that the JDK generates, and numbers as they come.
 const NUMBERED: [&str; 5] = [
     "$$Lambda",
@@ -9,8 +11,28 @@ const NUMBERED: [&str; 5] = [
     "GeneratedSerializationConstructorAccessor",
 ];
 
+/// One function in a profile, whether it is interpreted or compiled.
+pub struct JavaMethod {
+    pub name: String,
+    descriptor: String,
+    source: String,
+}
+
+impl JavaMethod {
+    pub fn new(internal_class: &str, name: &str, descriptor: &str, source: &str) -> Self {
+        Self { name: format!("{}.{name}", class(internal_class)), descriptor: descriptor.into(), source: source.into() }
+    }
+
+    /// Line 0 is unknown.
+    pub fn frame(&self, line: u32, kind: Kind, builder: &mut Builder) -> Frame {
+        let (name, parameters) = (self.name.clone(), parameters(&self.descriptor));
+        let frame = builder.frame(Function { name, parameters, library: String::new() }, kind);
+        Frame { line: builder.line(frame.function, &self.source, line), ..frame }
+    }
+}
+
 /// `pkg.Cls` for `pkg/Cls`.
-pub fn class(internal: &str) -> String {
+fn class(internal: &str) -> String {
     let name = without_hidden_suffix(internal);
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     let stem = stem.strip_suffix('$').filter(|stem| stem.ends_with("$$Lambda")).unwrap_or(stem);
@@ -31,7 +53,7 @@ fn without_hidden_suffix(name: &str) -> &str {
 }
 
 /// `(long, String[])` for `(J[Ljava/lang/String;)V`. A descriptor that makes no sense stays as it is.
-pub fn parameters(descriptor: &str) -> String {
+fn parameters(descriptor: &str) -> String {
     parameter_types(descriptor).map_or_else(|| descriptor.into(), |types| format!("({})", types.join(", ")))
 }
 

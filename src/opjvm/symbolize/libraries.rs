@@ -1,11 +1,13 @@
 //! Finds the very file that a process mapped, and reads each file once.
 
 use super::elf::Library;
+use super::library_copies::LibraryCopies;
 use crate::process::{file_id, parse, without_deleted_mark};
-use crate::sampler::event::{FileVersion, MappedFile, VDSO};
+use crate::sampler::event::{FileVersion, MappedFile, Mapping, VDSO};
 use object::{Object, ReadCache};
 use procfs_core::process::{MMapPath, MemoryMaps};
 use rustc_hash::FxHashMap;
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -36,6 +38,19 @@ impl Libraries {
             self.all.push(Library::new(name, &bytes.unwrap_or_default()));
             LibraryId(self.all.len() - 1)
         })
+    }
+
+    /// The library that a mapping holds, and the linked address of `address` there. `id` remembers the library.
+    pub fn in_mapping(
+        &mut self,
+        (mapping, id): &(Mapping, OnceCell<LibraryId>),
+        address: u64,
+        pid: u32,
+        _copies: &LibraryCopies,
+    ) -> Option<(LibraryId, u64)> {
+        let file = mapping.file.as_ref()?;
+        let id = *id.get_or_init(|| self.open(file, pid));
+        Some((id, self.get(id).address_of(mapping.file_offset.wrapping_add(address - mapping.start))))
     }
 
     pub fn get(&mut self, id: LibraryId) -> &mut Library {

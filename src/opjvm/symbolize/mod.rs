@@ -1,15 +1,19 @@
 //! From a sampler's events to named stacks.
 
 mod cfi;
+mod classes;
 mod code_cache;
 mod code_log;
 mod elf;
 mod java_names;
+mod jvm;
 mod kernel;
 mod libraries;
+mod library_copies;
 mod symbolizer;
 mod symbols;
 mod tasks;
+mod thread_names;
 mod walk;
 
 pub use symbolizer::Symbolizer;

@@ -1,6 +1,6 @@
 //! Follows a sampler's events, and makes a profile's entries of them.
 
-use super::code_cache::CodeCache;
+use super::jvm::Jvm;
 use super::kernel::Kernel;
 use super::libraries::Libraries;
 use super::tasks::Tasks;
@@ -17,7 +17,7 @@ pub struct Symbolizer {
     /// Each with its process id.
     code_logs: Vec<(u32, PathBuf)>,
     /// Of the processes that are running and have had a sample.
-    code_caches: FxHashMap<u32, CodeCache>,
+    jvms: FxHashMap<u32, Jvm>,
     tasks: Tasks,
     libraries: Libraries,
     kernel: Kernel,
@@ -41,7 +41,7 @@ impl Symbolizer {
             Event::Exec { pid } => self.tasks.exec(pid),
             Event::Name { task, name } => self.tasks.rename(task, name),
             // A build's many JVMs must not add up in memory.
-            Event::Exit(task) if self.tasks.exit(task) => _ = self.code_caches.remove(&task.pid),
+            Event::Exit(task) if self.tasks.exit(task) => _ = self.jvms.remove(&task.pid),
             Event::Exit(_) => {}
             Event::Sample(sample) => self.sample(&sample),
             Event::Lost(samples) => self.builder.push(Entry::Lost(samples)),
@@ -57,29 +57,29 @@ impl Symbolizer {
 
     fn sample(&mut self, sample: &Sample) {
         let Self { builder, libraries, kernel, stack, .. } = self;
-        let thread = self.tasks.thread_id(sample.task, builder);
         let process = self.tasks.process(sample.task.pid);
         let logs_of = |pid| self.code_logs.iter().filter(move |log| log.0 == pid).map(|log| &*log.1);
         // A daemon may fork, and make its JVM without an exec.
         if process.logged_as != process.pid && logs_of(process.pid).next().is_some() {
             process.logged_as = process.pid;
         }
-        let code_cache = self.code_caches.entry(process.logged_as).or_insert_with(|| {
-            CodeCache::read(logs_of(process.logged_as), &mut |warning| _ = self.warnings.insert(warning))
-        });
+        let jvm = self
+            .jvms
+            .entry(process.logged_as)
+            .or_insert_with(|| Jvm::read(logs_of(process.logged_as), &mut |warning| _ = self.warnings.insert(warning)));
         stack.clear();
         match &sample.position {
             Position::Stack { kernel: chain, user } => {
                 kernel.push_chain(chain, builder, stack);
-                let mut walker = Walker { process, code_cache, libraries, builder };
+                let mut walker = Walker { process, jvm, libraries, builder };
                 if !user.as_ref().is_some_and(|user| walker.walk(user, sample.time.unwrap_or(0), stack)) {
                     stack.push(builder.marker(INCOMPLETE));
                 }
                 stack.reverse();
             }
             &Position::Generated(address) => stack.push(
-                match sample.time.map_or_else(|| code_cache.longest_at(address), |time| code_cache.at(address, time)) {
-                    Some(site) => code_cache.location(site, builder),
+                match sample.time.map_or_else(|| jvm.code.longest_at(address), |time| jvm.code.at(address, time)) {
+                    Some(site) => jvm.code.location(site, builder),
                     None => builder.marker(UNKNOWN),
                 },
             ),
@@ -90,6 +90,7 @@ impl Symbolizer {
             }
             &Position::Kernel(offset) => stack.push(kernel.location_at_offset(offset, builder)),
         }
+        let thread = self.tasks.thread_id(sample, &jvm.thread_names, builder);
         builder.sample(thread, stack, sample.time, sample.amount);
     }
 }

@@ -1,8 +1,9 @@
 //! The recorded processes and threads, as they are at the event that was last handled.
 
 use super::libraries::LibraryId;
+use super::thread_names::ThreadNames;
 use crate::profile::{Builder, Thread, ThreadId};
-use crate::sampler::event::{Mapping, Task};
+use crate::sampler::event::{Mapping, Sample, Task};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -73,7 +74,11 @@ impl Tasks {
         mappings.insert(new.start, (new, OnceCell::new()));
     }
 
-    pub fn thread_id(&mut self, Task { pid, tid }: Task, builder: &mut Builder) -> ThreadId {
+    pub fn thread_id(&mut self, sample: &Sample, _java_names: &ThreadNames, builder: &mut Builder) -> ThreadId {
+        self.kernel_thread_id(sample.task, builder)
+    }
+
+    fn kernel_thread_id(&mut self, Task { pid, tid }: Task, builder: &mut Builder) -> ThreadId {
         let (name, id) = self.process(pid).threads.entry(tid).or_default();
         *id.get_or_insert_with(|| {
             builder.thread(Thread {
@@ -153,9 +158,9 @@ mod tests {
     #[test]
     fn a_thread_has_its_parent_s_name_until_it_takes_its_own() {
         let (mut tasks, mut builder) = (jvm(), Builder::default());
-        let before = [WORKER, WORKER, CHILD].map(|task| tasks.thread_id(task, &mut builder));
+        let before = [WORKER, WORKER, CHILD].map(|task| tasks.kernel_thread_id(task, &mut builder));
         tasks.rename(WORKER, "worker".into());
-        assert_eq!((before, tasks.thread_id(WORKER, &mut builder)), ([0, 0, 1], 2));
+        assert_eq!((before, tasks.kernel_thread_id(WORKER, &mut builder)), ([0, 0, 1], 2));
         let thread = |Task { pid, tid }, name: &str| Entry::Thread(Thread { pid, tid, name: name.into() });
         assert!(builder.drain().eq([thread(WORKER, "java"), thread(CHILD, "thread 3"), thread(WORKER, "worker")]));
     }

@@ -1,7 +1,7 @@
 //! Follows a copy of a stack: through generated code by the log's rules, and through libraries by their tables.
 
 use super::cfi::Step;
-use super::code_cache::CodeCache;
+use super::jvm::Jvm;
 use super::libraries::Libraries;
 use super::tasks::AddressSpace;
 use crate::profile::{Builder, LocationId, UNKNOWN};
@@ -10,7 +10,7 @@ use oprofile_jvmti::unwind::{self, Registers, StackCopy};
 
 pub struct Walker<'a> {
     pub process: &'a AddressSpace,
-    pub code_cache: &'a mut CodeCache,
+    pub jvm: &'a mut Jvm,
     pub libraries: &'a mut Libraries,
     pub builder: &'a mut Builder,
 }
@@ -48,19 +48,19 @@ impl Walker<'_> {
     ) -> Option<Step> {
         // A return address may be the first byte after its function.
         let address = registers.pc.wrapping_sub(has_called.into());
-        if let Some(site) = self.code_cache.at(address, time) {
-            locations.push(self.code_cache.location(site, self.builder));
-            return unwind::NATIVE?.apply(self.code_cache.rule(site), registers, stack).map(Step::Caller);
+        if let Some(site) = self.jvm.code.at(address, time) {
+            locations.push(self.jvm.code.location(site, self.builder));
+            return unwind::NATIVE?.apply(self.jvm.code.rule(site), registers, stack).map(Step::Caller);
         }
         let found = self.process.mapping_at(address);
-        let Some(((mapping, id), file)) = found.and_then(|found| Some((found, found.0.file.as_ref()?))) else {
+        let copies = &self.jvm.library_copies;
+        let Some((id, linked)) = found.and_then(|it| self.libraries.in_mapping(it, address, self.process.pid, copies))
+        else {
             // A return address outside all code comes from a wrong step, and is no frame.
             locations.extend((!has_called || found.is_some()).then(|| self.builder.marker(UNKNOWN)));
             return None;
         };
-        let id = *id.get_or_init(|| self.libraries.open(file, self.process.pid));
         let library = self.libraries.get(id);
-        let linked = library.address_of(mapping.file_offset.wrapping_add(address - mapping.start));
         locations.push(library.location(linked, self.builder));
         if has_called && library.is_entry(linked) {
             return Some(Step::Root);
@@ -81,8 +81,7 @@ mod tests {
     fn walk(rules: &[Rule], pc: u64, words: &[u64]) -> String {
         let stub = |log: Log, (number, rule): (u64, &Rule)| log.stub(1, number * 0x100, &number.to_string(), *rule);
         let logs = LogFolder::of(&[&(1..).zip(rules).fold(Log::opened(1), stub).0]);
-        let code_cache =
-            &mut CodeCache::read(logs.paths.iter().map(|path| &**path), &mut |warning| panic!("{warning}"));
+        let jvm = &mut Jvm::read(logs.paths.iter().map(|path| &**path), &mut |warning| panic!("{warning}"));
         let mut registers = Registers::at(pc);
         for (number, value) in [(7, STACK), (6, STACK + 16), (13, STACK + 8), (0, 0x201)] {
             registers.set(Register(number), Some(value));
@@ -90,7 +89,7 @@ mod tests {
         let snapshot = Snapshot { registers, stack: words.iter().flat_map(|word| word.to_ne_bytes()).collect() };
         let (process, libraries, builder) = &mut Default::default();
         let mut locations = Vec::new();
-        assert!(!Walker { process, code_cache, libraries, builder }.walk(&snapshot, 2, &mut locations));
+        assert!(!Walker { process, jvm, libraries, builder }.walk(&snapshot, 2, &mut locations));
         names(&profile_of(builder), locations)
     }
 

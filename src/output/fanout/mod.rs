@@ -2,6 +2,7 @@
 
 use super::{Delivery, Health, Kind, Output};
 use crate::code::{Depth, Identity, LiveTable, MethodKey, Origin, Region};
+use crate::format::codelog::Note;
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -87,6 +88,11 @@ impl Fanout {
         self.channels.is_empty()
     }
 
+    #[doc(hidden)]
+    pub fn has(&self, kind: Kind) -> bool {
+        self.channels.iter().any(|channel| channel.kind == kind)
+    }
+
     pub fn health(&self) -> impl Iterator<Item = (Kind, Health)> {
         self.channels.iter().map(|channel| (channel.kind, channel.health()))
     }
@@ -121,6 +127,16 @@ impl Fanout {
     /// Returns whether any output knew the region.
     pub fn unload(&mut self, start: u64, method: MethodKey) -> bool {
         self.broadcast(|channel| channel.unload(start, method))
+    }
+
+    /// Returns whether the code log took it.
+    #[doc(hidden)]
+    pub fn note(&mut self, note: Note) -> bool {
+        self.broadcast(|channel| {
+            channel.kind == Kind::Codelog
+                && channel.health() == Health::Working
+                && channel.output.note(note) == Delivery::Taken
+        })
     }
 
     /// Unloads all code of the chosen methods, and returns where it started.

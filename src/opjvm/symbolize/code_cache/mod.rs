@@ -3,14 +3,13 @@
 #[cfg(test)]
 mod tests;
 
-use super::code_log::{self, CodeLog};
-use super::java_names;
+use super::code_log::Stored;
+use super::java_names::{self, JavaMethod};
 use crate::profile::{self, Builder, CodeId, Frame, Function, Kind, LocationId};
-use oprofile_jvmti::code::{Rule, Span, UnwindRow};
-use oprofile_jvmti::format::codelog::{Body, Code, Compiled, Item, Load, MethodName, Record};
+use oprofile_jvmti::code::{FrameLayout, Rule, Span, UnwindRow};
+use oprofile_jvmti::format::codelog::{Body, Code, Compiled, Load, MethodName, Note, Record, frame};
 use oprofile_jvmti::format::{Fault, FaultKind};
 use rustc_hash::FxHashMap;
-use std::path::Path;
 
 /// A sample where nothing is loaded goes to the next load there, if that is logged within so many nanoseconds.
 const MAX_LOAD_DELAY: u64 = 5_000_000_000;
@@ -29,8 +28,11 @@ pub struct Site {
 
 #[derive(Default)]
 pub struct CodeCache {
-    logs: Vec<CodeLog>,
-    methods: Vec<Method>,
+    /// When the first log was opened.
+    opened: u64,
+    /// The processor, as ELF's `e_machine`.
+    machine: u32,
+    methods: Vec<JavaMethod>,
     regions: Vec<Region>,
     /// The regions in each block, in the order of their loads.
     blocks: FxHashMap<u64, Vec<u32>>,
@@ -42,21 +44,17 @@ pub struct CodeCache {
     ended: u64,
 }
 
-struct Method {
-    name: String,
-    descriptor: String,
-    source: String,
-}
-
 struct Region {
     span: Span,
     loaded: u64,
     unloaded: u64,
     unwind: Vec<UnwindRow>,
     content: Content,
-    log: usize,
-    /// The offset of its machine code in the log, if that has it.
-    bytes_at: Option<u64>,
+    /// Its machine code, if the log has that.
+    bytes: Option<Stored>,
+    /// The code that follows those bytes.
+    tail: Vec<u8>,
+    layout: Option<FrameLayout>,
     /// In the profile, once it has a sample.
     id: Option<CodeId>,
 }
@@ -67,58 +65,52 @@ enum Content {
 }
 
 impl CodeCache {
-    /// A bad log gives a warning, and costs only the names that it held.
-    pub fn read<'a>(paths: impl Iterator<Item = &'a Path>, warn: &mut dyn FnMut(String)) -> Self {
-        let mut warn = |path: &Path, what: &dyn std::fmt::Display| {
-            let name = path.file_name().unwrap_or_default().display();
-            warn(format!("{name} {what}, so some of that JVM's code has no names"));
-        };
-        let opened =
-            paths.filter_map(|path| Some((CodeLog::open(path).map_err(|error| warn(path, &error)).ok()?, path)));
-        let mut logs: Vec<_> = opened.collect();
-        logs.sort_by_key(|(log, _)| log.decoder.header.time);
-        let mut cache = Self::default();
-        for (mut log, path) in logs {
-            match cache.add_log(&mut log) {
-                Err(error) => warn(path, &error),
-                Ok(()) if log.is_torn() => warn(path, &"ends inside a record"),
-                Ok(()) => {}
-            }
-            cache.logs.push(log);
-        }
-        cache
-    }
-
-    fn add_log(&mut self, log: &mut CodeLog) -> Result<(), code_log::Error> {
+    pub fn begin_log(&mut self, opened: u64, machine: u32) {
         // A new log starts by listing whatever is still there.
-        self.live.drain().for_each(|(_, region)| self.regions[region].unloaded = log.decoder.header.time);
-        self.first_method = self.methods.len();
-        let result = log.read_new(|item, end| match item {
-            Item::Record(record) => self.add_record(record),
-            Item::Note(note) => {
-                if let Some((start, code)) = note.code()
-                    && let Some(region) = self.live.get(&start).map(|&region| &mut self.regions[region])
-                {
-                    region.bytes_at = (code.len() == region.span.size as usize).then(|| end - code.len() as u64);
-                }
-                Ok(())
-            }
-        });
-        if result.is_err() {
-            // Other methods may have taken these addresses since. Stubs stay where they are.
-            let is_method = |region: &Region| matches!(region.content, Content::Method { .. });
-            let methods: Vec<_> = self.live.extract_if(|_, region| is_method(&self.regions[*region])).collect();
-            methods.into_iter().for_each(|(_, region)| self.regions[region].unloaded = self.ended);
+        self.live.drain().for_each(|(_, region)| self.regions[region].unloaded = opened);
+        if self.regions.is_empty() {
+            self.opened = opened;
         }
-        result
+        (self.first_method, self.machine) = (self.methods.len(), machine);
     }
 
-    fn add_record(&mut self, record: Record) -> Result<(), Fault> {
+    /// Other methods may have taken these addresses since. Stubs stay where they are.
+    pub fn end_at_damage(&mut self) {
+        let is_method = |region: &Region| matches!(region.content, Content::Method { .. });
+        let methods: Vec<_> = self.live.extract_if(|_, region| is_method(&self.regions[*region])).collect();
+        methods.into_iter().for_each(|(_, region)| self.regions[region].unloaded = self.ended);
+    }
+
+    pub fn latest_time(&self) -> u64 {
+        self.ended
+    }
+
+    pub fn add_bytes(&mut self, note: Note, stored: Stored) -> Option<()> {
+        let (start, code) = note.code()?;
+        if let Some(region) = self.live.get(&start).map(|&region| &mut self.regions[region]) {
+            region.bytes = (code.len() == region.span.size as usize).then(|| stored.last(code.len()));
+        }
+        Some(())
+    }
+
+    pub fn add_frame(&mut self, note: Note) -> Option<()> {
+        let frame::Frame { start, layout, tail } = frame::Frame::decode(note.fields)?;
+        if let Some(&number) = self.live.get(&start).filter(|&&number| self.regions[number].layout.is_none()) {
+            let region = &mut self.regions[number];
+            let loaded_end = region.span.end();
+            let end = loaded_end.checked_add(tail.len() as u64)?;
+            region.span.size = u32::try_from(end - start).ok()?;
+            (region.layout, region.tail) = (Some(layout), tail.into());
+            self.index(number, loaded_end.div_ceil(BLOCK_SIZE)..end.div_ceil(BLOCK_SIZE));
+        }
+        Some(())
+    }
+
+    pub fn add_record(&mut self, record: Record) -> Result<(), Fault> {
         self.ended = self.ended.max(record.time);
         match record.body {
             Body::Method(MethodName { class, name, descriptor, source }) => {
-                let name = format!("{}.{name}", java_names::class(class));
-                self.methods.push(Method { name, descriptor: descriptor.into(), source: source.into() });
+                self.methods.push(JavaMethod::new(class, name, descriptor, source));
             }
             Body::Load(load) if load.span.size > MAX_REGION_SIZE => {
                 return Err(Fault { offset: record.offset, kind: FaultKind::Malformed });
@@ -135,16 +127,18 @@ impl CodeCache {
     }
 
     fn add_region(&mut self, Load { span, code, unwind }: Load, loaded: u64) {
-        for block in span.start / BLOCK_SIZE..span.end().div_ceil(BLOCK_SIZE) {
-            self.blocks.entry(block).or_default().push(self.regions.len() as u32);
-        }
+        self.index(self.regions.len(), span.start / BLOCK_SIZE..span.end().div_ceil(BLOCK_SIZE));
         let content = match code {
             Code::Stub(name) => Content::Stub(java_names::stub(name).into()),
             Code::Method(compiled) => Content::Method { compiled, first_method: self.first_method },
         };
         self.live.insert(span.start, self.regions.len());
-        let (log, unloaded) = (self.logs.len(), STILL_LOADED);
-        self.regions.push(Region { span, loaded, unloaded, unwind, content, log, bytes_at: None, id: None });
+        let (bytes, tail, layout, id) = Default::default();
+        self.regions.push(Region { span, loaded, unloaded: STILL_LOADED, unwind, content, bytes, tail, layout, id });
+    }
+
+    fn index(&mut self, region: usize, blocks: std::ops::Range<u64>) {
+        blocks.for_each(|block| self.blocks.entry(block).or_default().push(region as u32));
     }
 
     /// Every region that ever held the address, earliest first.
@@ -158,7 +152,7 @@ impl CodeCache {
 
     /// Code that ran before the first log was opened is taken to be what that log first lists.
     pub fn at(&self, address: u64, time: u64) -> Option<Site> {
-        let time = time.max(self.logs.first()?.decoder.header.time);
+        let time = time.max(self.opened);
         let (site, region) = self.holders(address).find(|(_, region)| time < region.unloaded)?;
         (region.loaded.saturating_sub(time) <= MAX_LOAD_DELAY).then_some(site)
     }
@@ -189,9 +183,9 @@ impl CodeCache {
             Content::Stub(name) => name,
             Content::Method { compiled, first_method } => &self.methods[first_method + compiled.method as usize].name,
         };
-        let (log, Span { start, size }) = (&self.logs[region.log], region.span);
-        let bytes = region.bytes_at.and_then(|offset| log.bytes_at(offset, size as usize).ok()).unwrap_or_default();
-        profile::Code { name: name.clone(), machine: log.decoder.machine, start, bytes }
+        let bytes = region.bytes.as_ref().and_then(|stored| stored.read().ok());
+        let bytes = bytes.map(|bytes| [&bytes[..], &region.tail].concat()).unwrap_or_default();
+        profile::Code { name: name.clone(), machine: self.machine, start: region.span.start, bytes }
     }
 
     /// Outermost first.
@@ -202,14 +196,13 @@ impl CodeCache {
                 vec![builder.frame(Function { name: name.clone(), ..Function::default() }, kind)]
             }
             Content::Method { compiled, first_method } => {
-                let stack: Vec<_> = compiled.stack_at(offset).collect();
+                let mut stack: Vec<_> = compiled.stack_at(offset).collect();
+                // The tail has no stretch.
+                stack.extend(stack.is_empty().then_some((compiled.method, 0)));
+                let is_osr = compiled.tier.is_some_and(|tier| tier.is_osr);
                 let frames = stack.into_iter().rev().enumerate().map(|(depth, (method, line))| {
-                    let Method { name, descriptor, source } = &self.methods[first_method + method as usize];
-                    let (name, parameters) = (name.clone(), java_names::parameters(descriptor));
                     let kind = Kind::compiled(compiled.tier, depth > 0);
-                    let frame = builder.frame(Function { name, parameters, library: String::new() }, kind);
-                    let is_osr = compiled.tier.is_some_and(|tier| tier.is_osr);
-                    Frame { line: builder.line(frame.function, source, line), is_osr, ..frame }
+                    Frame { is_osr, ..self.methods[first_method + method as usize].frame(line, kind, builder) }
                 });
                 frames.collect()
             }

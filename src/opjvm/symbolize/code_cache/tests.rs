@@ -1,5 +1,6 @@
 use super::*;
 use crate::profile::Line;
+use crate::symbolize::jvm::Jvm;
 use crate::testing::{Log, LogFolder, names, profile_of};
 
 const SECOND: u64 = 1_000_000_000;
@@ -7,7 +8,7 @@ const SECOND: u64 = 1_000_000_000;
 /// With its warnings.
 fn read(logs: &[&[u8]]) -> (CodeCache, String) {
     let (folder, mut warnings) = (LogFolder::of(logs), String::new());
-    (CodeCache::read(folder.paths.iter().map(|path| &**path), &mut |warning| warnings += &warning), warnings)
+    (Jvm::read(folder.paths.iter().map(|path| &**path), &mut |warning| warnings += &warning).code, warnings)
 }
 
 fn name(cache: &CodeCache, site: Option<Site>) -> String {

@@ -13,13 +13,20 @@ import java.util.Set;
 import java.util.TreeMap;
 
 /** The code log, read by docs/formats.md alone. {@code whole} is the offset behind the last whole record. */
-public record CodeLog(List<Load> loads, int withBytes, int unloads, boolean closed, int whole) {
+public record CodeLog(List<Load> loads, List<Type> classes, List<Note> notes, int withBytes, int unloads,
+        boolean closed, int whole) {
     private static final int HEADER = 24;
     private static final int PREFIX = 16;
     private static final int[] OPERANDS_OF_RULE = {0, 2, 0, 0, 2, 2};
 
     /** Each stack is its places, outermost first, as in {@code demo/A.java:3}. */
     public record Load(String name, int kind, int unwindRows, Set<List<String>> stacks) {}
+
+    /** One version of a class. {@code lines} has each method's lines, by its name and descriptor. */
+    public record Type(long since, String name, String source, Map<String, List<Integer>> lines) {}
+
+    /** A record of a thread or a library. */
+    public record Note(int type, ByteBuffer fields) {}
 
     private record Method(String symbol, String source) {}
 
@@ -29,6 +36,8 @@ public record CodeLog(List<Load> loads, int withBytes, int unloads, boolean clos
         assertEquals(List.of(0x4C434A4F, 1), List.of(file.getInt(0), file.getInt(4)));
         List<Method> methods = new ArrayList<>();
         List<Load> loads = new ArrayList<>();
+        List<Type> classes = new ArrayList<>();
+        List<Note> notes = new ArrayList<>();
         TreeMap<Long, Long> live = new TreeMap<>();
         long time = file.getLong(16);
         int unloads = 0;
@@ -54,11 +63,17 @@ public record CodeLog(List<Load> loads, int withBytes, int unloads, boolean clos
                     body.position(body.limit());
                     withBytes++;
                 }
+                case 5 -> classes.add(type(body));
+                case 6 -> frame(body, live);
+                case 7, 8 -> {
+                    notes.add(new Note(file.getInt(at), body.duplicate().order(body.order())));
+                    body.position(body.limit());
+                }
                 default -> throw new AssertionError("record type " + file.getInt(at) + " at " + at);
             }
             assertEquals(0, body.remaining(), "bytes left in a record");
         }
-        return new CodeLog(loads, withBytes, unloads, closed, at);
+        return new CodeLog(loads, classes, notes, withBytes, unloads, closed, at);
     }
 
     private static Load load(ByteBuffer body, List<Method> methods, TreeMap<Long, Long> live) {
@@ -91,11 +106,36 @@ public record CodeLog(List<Load> loads, int withBytes, int unloads, boolean clos
         return new Load(name, kind, rows, Set.copyOf(stacks));
     }
 
-    private static String text(ByteBuffer body) {
+    private static Type type(ByteBuffer body) {
+        Type type = new Type(body.getLong(), text(body), text(body), new TreeMap<>());
+        for (int methods = number(body); methods > 0; methods--) {
+            assertTrue(body.getLong() != 0 && body.getLong() != 0, "a method without an address");
+            int size = number(body);
+            List<Integer> lines = new ArrayList<>();
+            type.lines.put(text(body) + text(body), lines);
+            for (int left = number(body); left > 0; left--) {
+                assertTrue(number(body) < size, "a line outside its method");
+                lines.add(number(body));
+            }
+        }
+        return type;
+    }
+
+    private static void frame(ByteBuffer body, TreeMap<Long, Long> live) {
+        assertTrue(live.containsKey(body.getLong()), "a frame of nothing");
+        assertEquals(0, number(body) % 8, "a frame's size");
+        for (int offsets = 4; offsets > 0; offsets--) {
+            number(body);
+        }
+        int tail = number(body);
+        body.position(body.position() + tail);
+    }
+
+    public static String text(ByteBuffer body) {
         return Jitdump.string(body);
     }
 
-    private static int number(ByteBuffer body) {
+    public static int number(ByteBuffer body) {
         byte next = body.get();
         return next >= 0 ? next : next & 0x7f | number(body) << 7;
     }

@@ -1,0 +1,88 @@
+//! The note that lists a class's methods, by which interpreted frames are named.
+
+use super::{CLASS, Note};
+use crate::code::Span;
+use crate::format::cursor::{Cursor, Put};
+use std::borrow::Cow;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Class<'a> {
+    /// From when the addresses are these methods'. 0 means since before the log was opened.
+    pub since: u64,
+    /// `pkg/Cls`
+    pub name: &'a str,
+    /// `pkg/File.java`, or empty.
+    pub source: &'a str,
+    pub methods: Vec<ClassMethod<'a>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClassMethod<'a> {
+    /// HotSpot's `Method*`, which each of its interpreted frames holds.
+    pub address: u64,
+    /// Empty for a native or abstract method.
+    pub bytecodes: Span,
+    pub name: Cow<'a, str>,
+    pub descriptor: Cow<'a, str>,
+    /// Pairs of first bytecode index and line.
+    pub lines: Vec<(u16, u16)>,
+}
+
+impl<'a> Class<'a> {
+    pub fn encode<'out>(&self, out: &'out mut Vec<u8>) -> Note<'out> {
+        out.clear();
+        out.put_u64(self.since);
+        out.put_c_str(self.name);
+        out.put_c_str(self.source);
+        out.put_varints([self.methods.len() as u32]);
+        for method in &self.methods {
+            out.put_u64(method.address);
+            out.put_u64(method.bytecodes.start);
+            out.put_varints([method.bytecodes.size]);
+            out.put_c_str(&method.name);
+            out.put_c_str(&method.descriptor);
+            out.put_varints([method.lines.len() as u32]);
+            method.lines.iter().for_each(|&(start, line)| out.put_varints([start.into(), line.into()]));
+        }
+        Note { kind: CLASS, fields: out }
+    }
+
+    pub fn decode(fields: &'a [u8]) -> Option<Self> {
+        let fields = &mut Cursor(fields);
+        let (since, name, source) = (fields.u64()?, fields.text()?, fields.text()?);
+        let methods = (0..fields.varint()?).map(|_| method(fields)).collect::<Option<_>>()?;
+        Some(Self { since, name, source, methods })
+    }
+}
+
+fn method<'a>(fields: &mut Cursor<'a>) -> Option<ClassMethod<'a>> {
+    let short = |fields: &mut Cursor| u16::try_from(fields.varint()?).ok();
+    Some(ClassMethod {
+        address: fields.u64()?,
+        bytecodes: Span { start: fields.u64()?, size: fields.varint()? },
+        name: fields.text()?.into(),
+        descriptor: fields.text()?.into(),
+        lines: (0..fields.varint()?).map(|_| short(fields).zip(short(fields))).collect::<Option<_>>()?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_class_reads_back_whole_or_not_at_all() {
+        let method = |address, name: &'static str, lines: &[_]| ClassMethod {
+            address,
+            bytecodes: Span { start: address + 56, size: 300 },
+            name: name.into(),
+            descriptor: "(J)V".into(),
+            lines: lines.into(),
+        };
+        let methods = vec![method(1 << 40, "größe", &[(0, 65_535), (299, 1)]), method(8, "<init>", &[])];
+        let (class, mut out) = (Class { since: 9, name: "a/B", source: "a/B.java", methods }, vec![1]);
+        let fields = class.encode(&mut out).fields;
+        assert_eq!(Class::decode(fields), Some(class));
+        assert!((0..fields.len()).all(|length| Class::decode(&fields[..length]).is_none()));
+    }
+}

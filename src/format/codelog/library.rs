@@ -1,0 +1,1 @@
+//! The note that copies a library whose file is gone.

@@ -1,0 +1,1 @@
+//! The note that gives a thread its Java name.
