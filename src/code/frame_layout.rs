@@ -9,6 +9,7 @@ pub struct FrameLayout {
     pub original_pc: u32,
     /// Where the method's own stubs and handlers start, after its body.
     pub stubs: u32,
+    pub exception_handler: u32,
     /// What a deoptimised frame returns to. The second is for calls of method handles.
     pub deopt_handlers: [u32; 2],
 }

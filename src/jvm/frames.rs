@@ -27,6 +27,7 @@ struct Fields {
     frame_words: usize,
     original_pc: usize,
     stubs: CodePointer,
+    exception_handler: CodePointer,
     code_end: CodePointer,
     deopt_handlers: [Option<CodePointer>; 2],
 }
@@ -56,6 +57,7 @@ impl Fields {
             frame_words: structs.offset_in("CodeBlob", &["CodeBlob::_frame_size"], "int", 4)?,
             original_pc: structs.offset_in("nmethod", &["nmethod::_orig_pc_offset"], "int", 4)?,
             stubs: pointer(&["nmethod::_stub_offset"])?,
+            exception_handler: pointer(&["nmethod::_exception_offset"])?,
             code_end: pointer(&["CodeBlob::_code_end", "CodeBlob::_data_offset"])?,
             deopt_handlers: [Some(deopt_handler), for_method_handles.ok()],
         })
@@ -79,6 +81,7 @@ impl Fields {
             size,
             original_pc: number(self.original_pc)?,
             stubs: offset(self.stubs) as u32,
+            exception_handler: offset(self.exception_handler) as u32,
             deopt_handlers: self.deopt_handlers.map(|handler| handler.map_or(0, offset) as u32),
         };
         let length = (offset(self.code_end) as usize).saturating_sub(region.code.len());

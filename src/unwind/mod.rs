@@ -1,5 +1,8 @@
 //! Reads the shape of each frame from HotSpot's machine code. `docs/unwinding.md` lists the shapes.
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod generated;
 mod processor;
 mod x86_64;
 
@@ -14,6 +17,11 @@ use std::ops::Range;
 /// This machine's processor, if its stacks can be followed.
 #[doc(hidden)]
 pub const NATIVE: Option<&dyn Processor> = if cfg!(target_arch = "x86_64") { Some(&x86_64::X86_64) } else { None };
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub const UNWINDER: Option<&dyn generated::Unwinder> =
+    if cfg!(target_arch = "x86_64") { Some(&x86_64::X86_64) } else { None };
 
 /// Keeps its buffers, so that the load path does not allocate.
 #[derive(Debug, Default)]

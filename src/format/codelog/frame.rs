@@ -15,10 +15,10 @@ pub struct Frame<'a> {
 
 impl<'a> Frame<'a> {
     pub fn encode<'out>(&self, out: &'out mut Vec<u8>) -> Note<'out> {
-        let FrameLayout { size, original_pc, stubs, deopt_handlers: [first, second] } = self.layout;
+        let FrameLayout { size, original_pc, stubs, exception_handler, deopt_handlers: [first, second] } = self.layout;
         out.clear();
         out.put_u64(self.start);
-        out.put_varints([size, original_pc, stubs, first, second, self.tail.len() as u32]);
+        out.put_varints([size, original_pc, stubs, exception_handler, first, second, self.tail.len() as u32]);
         out.extend_from_slice(self.tail);
         Note { kind: FRAME, fields: out }
     }
@@ -27,8 +27,13 @@ impl<'a> Frame<'a> {
         let mut fields = Cursor(fields);
         let start = fields.u64()?;
         let mut next = || fields.varint();
-        let layout =
-            FrameLayout { size: next()?, original_pc: next()?, stubs: next()?, deopt_handlers: [next()?, next()?] };
+        let layout = FrameLayout {
+            size: next()?,
+            original_pc: next()?,
+            stubs: next()?,
+            exception_handler: next()?,
+            deopt_handlers: [next()?, next()?],
+        };
         let length = next()?;
         Some(Self { start, layout, tail: fields.bytes(length as usize)? })
     }
@@ -40,7 +45,8 @@ mod tests {
 
     #[test]
     fn a_frame_reads_back_whole_or_not_at_all() {
-        let layout = FrameLayout { size: 4096, original_pc: 8, stubs: 200, deopt_handlers: [210, 0] };
+        let layout =
+            FrameLayout { size: 4096, original_pc: 8, stubs: 200, exception_handler: 205, deopt_handlers: [210, 0] };
         let (frame, mut out) = (Frame { start: 1 << 40, layout, tail: &[0xe9, 0] }, vec![1]);
         let fields = frame.encode(&mut out).fields;
         assert_eq!(Frame::decode(fields), Some(frame));

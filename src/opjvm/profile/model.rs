@@ -10,6 +10,10 @@ use serde::{Deserialize, Serialize};
 pub const INCOMPLETE: &str = "[incomplete]";
 /// Code that is in no file and no log.
 pub const UNKNOWN: &str = "[unknown]";
+/// Stands for a virtual thread's outer frames, which are not on its carrier's stack.
+pub const IN_HEAP: &str = "[frames in heap]";
+/// Stands for native frames that could not be followed, below Java callers that were found for certain.
+pub const MISSING: &str = "[missing frames]";
 
 // Each kind of part is numbered from 0, in the order of its entries.
 pub type ThreadId = u32;

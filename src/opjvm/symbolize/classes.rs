@@ -2,7 +2,7 @@
 
 use super::code_log::Stored;
 use super::java_names::JavaMethod;
-use crate::profile::{Builder, Kind, Location, LocationId};
+use crate::profile::{Builder, Kind, Location, LocationId, UNKNOWN};
 use oprofile_jvmti::code::{LineNumbers, Span};
 use oprofile_jvmti::format::codelog::Note;
 use oprofile_jvmti::format::codelog::class::Class;
@@ -27,7 +27,7 @@ pub struct Classes {
     notes: Vec<(Stored, usize)>,
     /// By address, and by the time from which it has that address.
     methods: BTreeMap<(u64, u64), Method>,
-    locations: FxHashMap<(MethodId, Option<u16>), Option<LocationId>>,
+    locations: FxHashMap<(MethodId, Option<u16>), LocationId>,
 }
 
 impl Classes {
@@ -61,17 +61,28 @@ impl Classes {
         (time < self.logs[self.notes[method.id.0 as usize].1].1).then_some(*method)
     }
 
-    /// Without a bytecode index the frame has no line. `None` if the log cannot be read any more.
-    pub fn location(&mut self, id: MethodId, index: Option<u16>, builder: &mut Builder) -> Option<LocationId> {
+    /// As in a profile: `pkg.Cls.name`.
+    pub fn name(&self, id: MethodId) -> Option<String> {
+        read(&self.notes, id).map(|(method, _)| method.name)
+    }
+
+    /// Without a bytecode index the frame has no line.
+    pub fn location(&mut self, id: MethodId, index: Option<u16>, builder: &mut Builder) -> LocationId {
         *self.locations.entry((id, index)).or_insert_with(|| {
-            let fields = self.notes[id.0 as usize].0.read().ok()?;
-            let class = Class::decode(&fields)?;
-            let method = class.methods.get(id.1 as usize)?;
-            let lines = LineNumbers::new(method.lines.iter().copied());
-            let line = index.filter(|_| !class.source.is_empty()).map_or(0, |index| lines.at(index.into()));
-            let method = JavaMethod::new(class.name, &method.name, &method.descriptor, class.source);
-            let frames = vec![method.frame(line, Kind::Interpreter, builder)];
-            Some(builder.add_location(Location { code: None, address: 0, frames }))
+            let Some((method, lines)) = read(&self.notes, id) else { return builder.marker(UNKNOWN) };
+            let frames =
+                vec![method.frame(index.map_or(0, |index| lines.at(index.into())), Kind::Interpreter, builder)];
+            builder.add_location(Location { code: None, address: 0, frames })
         })
     }
+}
+
+/// `None` if the log cannot be read any more.
+fn read(notes: &[(Stored, usize)], MethodId(class, place): MethodId) -> Option<(JavaMethod, LineNumbers)> {
+    let fields = notes[class as usize].0.read().ok()?;
+    let class = Class::decode(&fields)?;
+    let method = class.methods.get(place as usize)?;
+    // A line is of no use without its file.
+    let lines = LineNumbers::new(method.lines.iter().copied().filter(|_| !class.source.is_empty()));
+    Some((JavaMethod::new(class.name, &method.name, &method.descriptor, class.source), lines))
 }

@@ -17,7 +17,7 @@ use std::time::{Duration, UNIX_EPOCH};
 /// File systems stamp files by a coarser clock than the sampler's.
 const CLOCK_SLACK: Duration = Duration::from_millis(20);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct LibraryId(usize);
 
 #[derive(Default)]

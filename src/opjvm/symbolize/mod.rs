@@ -5,6 +5,7 @@ mod classes;
 mod code_cache;
 mod code_log;
 mod elf;
+mod frames;
 mod java_names;
 mod jvm;
 mod kernel;

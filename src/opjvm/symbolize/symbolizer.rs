@@ -1,10 +1,11 @@
 //! Follows a sampler's events, and makes a profile's entries of them.
 
+use super::frames::Moment;
 use super::jvm::Jvm;
 use super::kernel::Kernel;
 use super::libraries::Libraries;
 use super::tasks::Tasks;
-use super::walk::Walker;
+use super::walk::walk;
 use crate::profile::{Builder, Entry, INCOMPLETE, LocationId, UNKNOWN};
 use crate::sampler::event::{Event, Position, Sample};
 use indexmap::IndexSet;
@@ -71,8 +72,13 @@ impl Symbolizer {
         match &sample.position {
             Position::Stack { kernel: chain, user } => {
                 kernel.push_chain(chain, builder, stack);
-                let mut walker = Walker { process, jvm, libraries, builder };
-                if !user.as_ref().is_some_and(|user| walker.walk(user, sample.time.unwrap_or(0), stack)) {
+                let is_whole = user.as_ref().is_some_and(|user| {
+                    let moment = Moment::of(user, sample.time.unwrap_or(0), process, jvm);
+                    let (places, is_whole) = walk(moment, &user.registers, libraries);
+                    stack.extend(places.map(|place| place.location(jvm, libraries, builder)));
+                    is_whole
+                });
+                if !is_whole {
                     stack.push(builder.marker(INCOMPLETE));
                 }
                 stack.reverse();

@@ -1,79 +1,168 @@
-//! Follows a copy of a stack: through generated code by the log's rules, and through libraries by their tables.
+//! Follows a copy of a stack from frame to frame. Where the chain has a known kind of break, it searches the rest of
+//! the copy for the frame that goes on, and takes that only if it leads to the root.
 
-use super::cfi::Step;
-use super::jvm::Jvm;
+use super::frames::{self, Arrival, Frame, Moment, Next, Place, stack_pointer};
 use super::libraries::Libraries;
-use super::tasks::AddressSpace;
-use crate::profile::{Builder, LocationId, UNKNOWN};
-use crate::sampler::event::Snapshot;
-use oprofile_jvmti::unwind::{self, Registers, StackCopy};
+use crate::profile::{IN_HEAP, MISSING};
+use oprofile_jvmti::unwind::generated::{Call, CodeMap, Role};
+use oprofile_jvmti::unwind::{Registers, UNWINDER};
 
-pub struct Walker<'a> {
-    pub process: &'a AddressSpace,
-    pub jvm: &'a mut Jvm,
-    pub libraries: &'a mut Libraries,
-    pub builder: &'a mut Builder,
+const WORD: u64 = size_of::<usize>() as u64;
+/// Frames that a search may try, over all its candidates.
+const MAX_TRIED_FRAMES: u32 = 20_000;
+/// Every virtual thread is entered from this method.
+const CARRIER_METHOD: &str = "jdk.internal.vm.Continuation.run";
+
+/// Places, innermost first, each with its stack pointer.
+type Trail = Vec<(Place, u64)>;
+
+/// The places, innermost first, and whether they reach the thread's root.
+pub fn walk(
+    moment: Moment,
+    registers: &Registers,
+    libraries: &mut Libraries,
+) -> (impl Iterator<Item = Place> + use<>, bool) {
+    let first = moment.frame(registers, Arrival::Stopped, libraries);
+    let (mut walker, mut trail) = (Walker { moment, libraries, frames_left: None }, Trail::new());
+    let is_whole = first.is_some_and(|first| walker.follow(first, &mut trail));
+    (trail.into_iter().map(|(place, _)| place), is_whole)
+}
+
+struct Walker<'a> {
+    moment: Moment<'a>,
+    libraries: &'a mut Libraries,
+    /// Counts from the start of the first search.
+    frames_left: Option<u32>,
 }
 
 impl Walker<'_> {
-    /// Appends the locations, innermost first. Returns whether they reach the thread's root.
-    pub fn walk(&mut self, snapshot: &Snapshot, time: u64, locations: &mut Vec<LocationId>) -> bool {
-        let sp = |registers: &Registers| unwind::NATIVE.and_then(|it| registers.get(it.stack_pointer())).unwrap_or(0);
-        let stack = StackCopy { start: sp(&snapshot.registers), bytes: &snapshot.stack };
-        let (mut registers, mut has_called) = (snapshot.registers, false);
-        // Only the sampled frame can be empty. After it the stack pointer must rise, which ends every walk.
-        let mut lowest = stack.start;
-        loop {
-            (registers, has_called) = match self.step(&registers, has_called, time, stack, locations) {
-                Some(Step::Root) => return true,
-                Some(Step::Caller(caller)) => (caller, true),
-                Some(Step::Interrupted(interrupted)) => (interrupted, false),
-                None => return false,
-            };
-            if !(lowest..=stack.end()).contains(&sp(&registers)) || stack.bytes.is_empty() {
-                return false;
+    fn follow(&mut self, mut frame: Frame, trail: &mut Trail) -> bool {
+        let (mut sure, mut empty_frames) = (trail.len(), 0);
+        let is_whole = loop {
+            trail.extend(frame.place.map(|place| (place, frame.sp)));
+            if frame.is_sure {
+                sure = trail.len();
             }
-            lowest = sp(&registers).saturating_add(1);
+            let (registers, arrival) = match frame.next {
+                Next::Frame(registers, arrival) => (registers, arrival),
+                Next::Root => break true,
+                Next::Carrier => break self.go_on(trail, IN_HEAP, frame.sp, Self::carrier),
+                Next::AfterGap => break self.go_on(trail, MISSING, frame.sp, Self::java_caller),
+                Next::Unknown => break false,
+            };
+            // Only the sampled frame, and one that has called it on its own way out, can be empty.
+            // So the stack pointer rises, which ends every walk.
+            let sp = stack_pointer(&registers);
+            empty_frames += u32::from(sp == frame.sp);
+            if !(frame.sp..=self.moment.stack.end()).contains(&sp) || empty_frames > 1 || !self.may_try() {
+                break false;
+            }
+            match self.moment.frame(&registers, arrival, self.libraries) {
+                Some(caller) if !self.moment.stack.bytes.is_empty() => frame = caller,
+                _ => break false,
+            }
+        };
+        if !is_whole {
+            trail.truncate(sure);
         }
+        is_whole
     }
 
-    /// Appends one frame's location, and finds its caller.
-    fn step(
+    fn may_try(&mut self) -> bool {
+        self.frames_left = self.frames_left.map(|left| left.saturating_sub(1));
+        self.frames_left != Some(0)
+    }
+
+    /// Appends a marker for the frames that are skipped, and what `search` finds above them.
+    fn go_on(
         &mut self,
-        registers: &Registers,
-        has_called: bool,
-        time: u64,
-        stack: StackCopy,
-        locations: &mut Vec<LocationId>,
-    ) -> Option<Step> {
-        // A return address may be the first byte after its function.
-        let address = registers.pc.wrapping_sub(has_called.into());
-        if let Some(site) = self.jvm.code.at(address, time) {
-            locations.push(self.jvm.code.location(site, self.builder));
-            return unwind::NATIVE?.apply(self.jvm.code.rule(site), registers, stack).map(Step::Caller);
-        }
-        let found = self.process.mapping_at(address);
-        let copies = &self.jvm.library_copies;
-        let Some((id, linked)) = found.and_then(|it| self.libraries.in_mapping(it, address, self.process.pid, copies))
-        else {
-            // A return address outside all code comes from a wrong step, and is no frame.
-            locations.extend((!has_called || found.is_some()).then(|| self.builder.marker(UNKNOWN)));
-            return None;
+        trail: &mut Trail,
+        marker: &'static str,
+        sp: u64,
+        search: fn(&mut Self, u64) -> Option<Trail>,
+    ) -> bool {
+        self.frames_left.get_or_insert(MAX_TRIED_FRAMES);
+        let rest = search(self, sp).filter(|_| self.may_try());
+        rest.map(|rest| trail.extend([(Place::Marker(marker), sp)].into_iter().chain(rest))).is_some()
+    }
+
+    fn slots(&self, sp: u64) -> impl Iterator<Item = u64> + use<> {
+        (sp..self.moment.stack.end()).step_by(WORD as usize)
+    }
+
+    fn whole_trail(&mut self, first: Frame) -> Option<Trail> {
+        let mut trail = Trail::new();
+        self.follow(first, &mut trail).then_some(trail)
+    }
+
+    /// The frame that a slot returns to, if that is in generated code.
+    fn returned_to(&mut self, slot: u64) -> Option<Frame> {
+        let registers = UNWINDER?.returning_through(slot, self.moment.stack)?;
+        self.moment.generated(registers.pc)?;
+        self.moment.frame(&registers, Arrival::Returned, self.libraries)
+    }
+
+    /// The frames from the nearest entry into a virtual thread.
+    fn carrier(&mut self, sp: u64) -> Option<Trail> {
+        let jvm = self.moment.jvm;
+        let is_entry = |frame: &Frame| match frame.place {
+            Some(Place::Generated(site)) => jvm.code.innermost_method(site) == Some(CARRIER_METHOD),
+            Some(Place::Interpreted(id, _)) => jvm.classes.name(id).as_deref() == Some(CARRIER_METHOD),
+            _ => false,
         };
-        let library = self.libraries.get(id);
-        locations.push(library.location(linked, self.builder));
-        if has_called && library.is_entry(linked) {
-            return Some(Step::Root);
+        self.slots(sp)
+            .find_map(|slot| self.returned_to(slot).filter(is_entry).and_then(|entry| self.whole_trail(entry)))
+    }
+
+    /// The frames from Java's call into native code. What earlier calls left on the stack can look just the same, so
+    /// there must be only one that leads to the root, apart from those on its own way there.
+    fn java_caller(&mut self, sp: u64) -> Option<Trail> {
+        let mut found: Option<Trail> = None;
+        for slot in self.slots(sp) {
+            let Some(frame) = self.compiled_native_call(slot).or_else(|| self.interpreted_native_call(slot)) else {
+                continue;
+            };
+            let is_on_trail = |trail: &Trail| trail.iter().any(|&(place, _)| Some(place) == frame.place);
+            if !found.as_ref().is_some_and(is_on_trail)
+                && let Some(trail) = self.whole_trail(frame)
+                && found.replace(trail).is_some()
+            {
+                return None;
+            }
         }
-        library.cfi.step(linked, unwind::NATIVE?, registers, stack)
+        found
+    }
+
+    /// A native method's wrapper, or the stub of a foreign call. Other stubs call fixed functions of the JVM's.
+    fn compiled_native_call(&mut self, slot: u64) -> Option<Frame> {
+        let moment = self.moment;
+        let pc = moment.stack.word(slot)?;
+        let code = moment.generated(pc)?;
+        let calls_native = match code.role {
+            Role::Method(_) => moment.jvm.code.is_wrapper(moment.site(pc)?),
+            Role::Stub(size) => size.is_some() && UNWINDER?.call_ending(code.before(pc)) == Some(Call::Computed),
+            Role::Interpreter => false,
+        };
+        // What lies below the slot is the library's, and need not be a frame pointer.
+        let mut registers = Registers::at(pc);
+        registers.set(oprofile_jvmti::unwind::NATIVE?.stack_pointer(), Some(slot + WORD));
+        moment.frame(&Some(registers).filter(|_| calls_native)?, Arrival::Returned, self.libraries)
+    }
+
+    fn interpreted_native_call(&self, frame_pointer: u64) -> Option<Frame> {
+        let step = UNWINDER?.interpreted_frame(frame_pointer, self.moment.stack)?;
+        let place = self.moment.interpreted(step.owner).filter(|place| matches!(place, Place::Interpreted(_, None)))?;
+        Some(Frame { place: Some(place), sp: frame_pointer, is_sure: true, next: frames::next(step) })
     }
 }
 
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
     use super::*;
+    use crate::symbolize::jvm::Jvm;
     use crate::testing::{Log, LogFolder, names, profile_of};
     use oprofile_jvmti::code::{Register, Rule};
+    use oprofile_jvmti::unwind::StackCopy;
 
     const STACK: u64 = 0x7000;
 
@@ -86,10 +175,12 @@ mod tests {
         for (number, value) in [(7, STACK), (6, STACK + 16), (13, STACK + 8), (0, 0x201)] {
             registers.set(Register(number), Some(value));
         }
-        let snapshot = Snapshot { registers, stack: words.iter().flat_map(|word| word.to_ne_bytes()).collect() };
+        let bytes: Vec<_> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
         let (process, libraries, builder) = &mut Default::default();
-        let mut locations = Vec::new();
-        assert!(!Walker { process, jvm, libraries, builder }.walk(&snapshot, 2, &mut locations));
+        let moment = Moment { process, jvm, time: 2, stack: StackCopy { start: STACK, bytes: &bytes } };
+        let (places, is_whole) = super::walk(moment, &registers, libraries);
+        let locations: Vec<_> = places.map(|place| place.location(jvm, libraries, builder)).collect();
+        assert!(!is_whole);
         names(&profile_of(builder), locations)
     }
 

@@ -9,7 +9,7 @@ const BUILD_FRAME: &[u8] = &[0x50, 0x55, 0x48, 0x8b, 0xec, 0x41, 0x55];
 /// `mov rsp, r13`
 const DROP_ARGUMENTS: &[u8] = &[0x49, 0x8b, 0xe5];
 /// The DWARF number of each register, in the order of the instruction encoding.
-const DWARF_NUMBERS: [u8; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
+pub const DWARF_NUMBERS: [u8; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
 
 pub(super) fn read(code: &[u8], sketch: &mut Sketch) -> Rule {
     let mut recognised = false;

@@ -5,6 +5,8 @@
 mod compiled;
 pub mod eh_frame;
 mod exit;
+#[cfg(feature = "cli")]
+mod forward;
 mod interpreter;
 mod processor;
 mod stubs;

@@ -3,8 +3,8 @@
 use crate::code::{Register, Rule};
 use crate::unwind::processor::{Processor, Registers, StackCopy};
 
-const RBP: Register = Register(6);
-const RSP: Register = Register(7);
+pub const RBP: Register = Register(6);
+pub const RSP: Register = Register(7);
 /// perf's number for each register, in DWARF's order.
 const PERF_NUMBERS: [u64; 16] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23];
 const PERF_RIP: u64 = 8;

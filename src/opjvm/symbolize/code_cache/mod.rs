@@ -9,7 +9,9 @@ use crate::profile::{self, Builder, CodeId, Frame, Function, Kind, LocationId};
 use oprofile_jvmti::code::{FrameLayout, Rule, Span, UnwindRow};
 use oprofile_jvmti::format::codelog::{Body, Code, Compiled, Load, MethodName, Note, Record, frame};
 use oprofile_jvmti::format::{Fault, FaultKind};
+use oprofile_jvmti::unwind::generated::{GeneratedCode, Role};
 use rustc_hash::FxHashMap;
+use std::cell::OnceCell;
 
 /// A sample where nothing is loaded goes to the next load there, if that is logged within so many nanoseconds.
 const MAX_LOAD_DELAY: u64 = 5_000_000_000;
@@ -17,10 +19,11 @@ const MAX_LOAD_DELAY: u64 = 5_000_000_000;
 const BLOCK_SIZE: u64 = 512;
 /// Far beyond any real region. It bounds what a damaged size can add to the index.
 const MAX_REGION_SIZE: u32 = 64 << 20;
+const INTERPRETER: &str = "Interpreter";
 const STILL_LOADED: u64 = u64::MAX;
 
 /// A region, by its number, and an offset in it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Site {
     region: usize,
     offset: u32,
@@ -55,8 +58,16 @@ struct Region {
     /// The code that follows those bytes.
     tail: Vec<u8>,
     layout: Option<FrameLayout>,
+    /// Once a sample has needed them.
+    instructions: OnceCell<Option<Box<GeneratedCode>>>,
     /// In the profile, once it has a sample.
     id: Option<CodeId>,
+}
+
+impl Region {
+    fn read_bytes(&self) -> Option<Vec<u8>> {
+        Some([&self.bytes.as_ref()?.read().ok()?[..], &self.tail].concat())
+    }
 }
 
 enum Content {
@@ -133,8 +144,19 @@ impl CodeCache {
             Code::Method(compiled) => Content::Method { compiled, first_method: self.first_method },
         };
         self.live.insert(span.start, self.regions.len());
-        let (bytes, tail, layout, id) = Default::default();
-        self.regions.push(Region { span, loaded, unloaded: STILL_LOADED, unwind, content, bytes, tail, layout, id });
+        let (bytes, tail, layout, instructions, id) = Default::default();
+        self.regions.push(Region {
+            span,
+            loaded,
+            unloaded: STILL_LOADED,
+            unwind,
+            content,
+            bytes,
+            tail,
+            layout,
+            instructions,
+            id,
+        });
     }
 
     fn index(&mut self, region: usize, blocks: std::ops::Range<u64>) {
@@ -168,6 +190,30 @@ impl CodeCache {
         rows[..rows.partition_point(|row| row.offset <= site.offset)].last().map_or(Rule::Unknown, |row| row.rule)
     }
 
+    /// `None` if the log lacks the code's bytes, or a method's frame size.
+    pub fn instructions(&self, site: Site) -> Option<&GeneratedCode> {
+        let region = &self.regions[site.region];
+        let read = || {
+            let role = match &region.content {
+                Content::Stub(name) if name == INTERPRETER => Role::Interpreter,
+                Content::Stub(_) => Role::Stub(region.layout.map(|layout| layout.size)),
+                Content::Method { .. } => Role::Method(region.layout?),
+            };
+            Some(Box::new(GeneratedCode::new(region.span.start, region.read_bytes()?, role)))
+        };
+        region.instructions.get_or_init(read).as_deref()
+    }
+
+    /// A native method's wrapper comes from no compiler.
+    pub fn is_wrapper(&self, site: Site) -> bool {
+        matches!(&self.regions[site.region].content, Content::Method { compiled, .. } if compiled.tier.is_none())
+    }
+
+    pub fn innermost_method(&self, site: Site) -> Option<&str> {
+        let Content::Method { compiled, first_method } = &self.regions[site.region].content else { return None };
+        Some(&self.methods[first_method + compiled.stack_at(site.offset).next()?.0 as usize].name)
+    }
+
     pub fn location(&mut self, site: Site, builder: &mut Builder) -> LocationId {
         let region = &self.regions[site.region];
         let code = region.id.unwrap_or_else(|| builder.code(self.code(region)));
@@ -183,8 +229,7 @@ impl CodeCache {
             Content::Stub(name) => name,
             Content::Method { compiled, first_method } => &self.methods[first_method + compiled.method as usize].name,
         };
-        let bytes = region.bytes.as_ref().and_then(|stored| stored.read().ok());
-        let bytes = bytes.map(|bytes| [&bytes[..], &region.tail].concat()).unwrap_or_default();
+        let bytes = region.read_bytes().unwrap_or_default();
         profile::Code { name: name.clone(), machine: self.machine, start: region.span.start, bytes }
     }
 
@@ -192,7 +237,7 @@ impl CodeCache {
     fn frames(&self, content: &Content, offset: u32, builder: &mut Builder) -> Vec<Frame> {
         match content {
             Content::Stub(name) => {
-                let kind = if name == "Interpreter" { Kind::Interpreter } else { Kind::Stub };
+                let kind = if name == INTERPRETER { Kind::Interpreter } else { Kind::Stub };
                 vec![builder.frame(Function { name: name.clone(), ..Function::default() }, kind)]
             }
             Content::Method { compiled, first_method } => {

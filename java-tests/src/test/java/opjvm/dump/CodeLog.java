@@ -124,7 +124,7 @@ public record CodeLog(List<Load> loads, List<Type> classes, List<Note> notes, in
     private static void frame(ByteBuffer body, TreeMap<Long, Long> live) {
         assertTrue(live.containsKey(body.getLong()), "a frame of nothing");
         assertEquals(0, number(body) % 8, "a frame's size");
-        for (int offsets = 4; offsets > 0; offsets--) {
+        for (int offsets = 5; offsets > 0; offsets--) {
             number(body);
         }
         int tail = number(body);

@@ -1,0 +1,78 @@
+//! Where the caller is, once a path has reached the end of its code.
+
+use super::emulator::Emulator;
+use crate::code::Register;
+use crate::unwind::Registers;
+use crate::unwind::generated::{Call, CodeMap, Role};
+use crate::unwind::x86_64::R13;
+use crate::unwind::x86_64::processor::{RBP, RSP};
+use iced_x86::{Decoder, FlowControl};
+use memchr::memmem;
+
+/// HotSpot hands an exception's return address on in it.
+const RDX: Register = Register(1);
+/// An adapter puts up to 255 arguments between the two frames.
+const MAX_ARGUMENTS_SIZE: u64 = 4096;
+
+pub fn call_ending(code: &[u8]) -> Option<Call> {
+    // `call rel32`, and `mov r10, imm64; call r10`
+    if let [.., 0xe8, _, _, _, _] | [.., 0x49, 0xba, _, _, _, _, _, _, _, _, 0x41, 0xff, 0xd2] = code {
+        return Some(Call::Fixed);
+    }
+    let mut endings = (2..=8).filter_map(|length| code.get(code.len().checked_sub(length)?..));
+    let is_call = |bytes: &[u8]| {
+        let instruction = Decoder::new(64, bytes, 0).decode();
+        instruction.flow_control() == FlowControl::IndirectCall && instruction.len() == bytes.len()
+    };
+    endings.any(is_call).then_some(Call::Computed)
+}
+
+/// The interpreter makes its return addresses by hand, so any of its own is one.
+pub fn is_generated_return(address: u64, map: &dyn CodeMap) -> bool {
+    map.generated(address.wrapping_sub(1)).is_some_and(|code| {
+        code.role == Role::Interpreter
+            || call_ending(code.before(address)).is_some()
+            || code.original_pc_offset(address).is_some()
+    })
+}
+
+pub fn caller(pc: u64, sp: u64, fp: Option<u64>) -> Registers {
+    let mut caller = Registers::at(pc);
+    caller.set(RSP, Some(sp));
+    caller.set(RBP, fp);
+    caller
+}
+
+/// The caller of a whole frame, whose last two words are rbp and the return address.
+pub fn frame_ending(end: u64, word: impl Fn(u64) -> Option<u64>) -> Option<Registers> {
+    Some(caller(word(end.wrapping_sub(8))?, end, word(end.wrapping_sub(16))))
+}
+
+/// The caller of code that has removed its frame, and jumps to `target`.
+///
+/// The return address is still on the stack if the jump goes on into a method. Otherwise it has just been popped, and
+/// may be only in a register. Compiled frames are aligned to 16 bytes, which tells the two apart. Interpreted frames
+/// are not, but rbp finds those, so there a wrong stack pointer does no harm.
+pub fn after_jump(emulator: &Emulator, target: Option<u64>, map: &dyn CodeMap) -> Option<Registers> {
+    let (registers, sp) = (emulator.path.registers, emulator.path.sp()?);
+    let on_top = (emulator.word(sp), sender_sp(emulator).unwrap_or(sp.wrapping_add(8)));
+    let popped = [emulator.word(sp.wrapping_sub(8)), target, registers.get(RDX)].map(|pc| (pc, sp));
+    let candidates = [on_top].into_iter().chain(popped).filter_map(|(pc, sp)| Some((pc?, sp)));
+    let is_aligned = |&(_, sp): &(u64, u64)| sp.is_multiple_of(16);
+    let is_compiled = |pc| map.generated(pc).is_some_and(|code| matches!(code.role, Role::Method(_)));
+    let (pc, sp) = (candidates.clone().filter(is_aligned))
+        .chain(candidates.filter(|&(pc, _)| !is_compiled(pc)))
+        .find(|&(pc, _)| is_generated_return(pc, map))?;
+    Some(caller(pc, sp, registers.get(RBP)))
+}
+
+/// Code that goes on into the interpreter moves the return address, and keeps the caller's stack pointer in r13.
+fn sender_sp(emulator: &Emulator) -> Option<u64> {
+    let (code, sp, r13) = (emulator.path.code, emulator.path.sp()?, emulator.path.registers.get(R13)?);
+    // `mov r13, rsp`, and `lea r13, [rsp + N]`
+    let sets_r13 = || {
+        [&[0x4c, 0x8b, 0xec][..], &[0x4c, 0x8d, 0x6c, 0x24]].iter().any(|it| memmem::find(&code.bytes, it).is_some())
+    };
+    (matches!(code.role, Role::Stub(_)) && (8..MAX_ARGUMENTS_SIZE).contains(&r13.wrapping_sub(sp)) && sets_r13())
+        .then_some(r13)
+}

@@ -1,0 +1,76 @@
+//! Leaves a compiled method. Its frame has one size, but the stack pointer is not always at its start: prologues and
+//! epilogues move it, and so do intrinsics and the slow paths of barriers.
+
+use super::emulator::{Emulator, Event};
+use super::exits::{caller, frame_ending};
+use crate::code::FrameLayout;
+use crate::unwind::Registers;
+use crate::unwind::generated::{Caller, Owner, Step, Stopped};
+use crate::unwind::x86_64::processor::{RBP, RSP};
+
+/// A slow path makes one or two calls with registers pushed, so so many always include one from the frame's start.
+const MAX_CALLS: u32 = 8;
+
+pub fn leave(frame: &Stopped, layout: FrameLayout) -> Step {
+    let (pc, word) = (frame.registers.pc, |address| frame.stack.word(address));
+    let (sp, offset) = (frame.registers.get(RSP).unwrap_or(0), pc.wrapping_sub(frame.code.start));
+    let step =
+        |owner, caller: Option<Registers>| Step { owner, caller: caller.map_or(Caller::Unknown, Caller::Returned) };
+    let usual = frame_ending(sp.wrapping_add(layout.size.into()), word);
+    let handlers = layout.deopt_handlers.into_iter().chain([layout.exception_handler]).filter(|&at| at != 0).min();
+    if handlers.is_some_and(|handlers| offset >= handlers.into())
+        || frame.has_called && frame.code.usual_returns.borrow().contains(&pc)
+    {
+        return step(Owner::Code, usual);
+    }
+    // The method has called one of its own stubs, which jumps on to an interpreted callee.
+    if handlers.is_some() && offset >= layout.stubs.into() && !frame.has_called {
+        return step(Owner::Nobody, word(sp).map(|pc| caller(pc, sp.wrapping_add(8), frame.registers.get(RBP))));
+    }
+    let found = search(frame, layout.size.into());
+    if frame.has_called && found.is_some_and(|(end, _)| end == sp.wrapping_add(layout.size.into())) {
+        frame.code.usual_returns.borrow_mut().insert(pc);
+        return step(Owner::Code, usual);
+    }
+    step(Owner::Code, found.and_then(|(_, caller)| caller))
+}
+
+/// The end of the frame, and the caller if the copy of the stack reaches that far.
+///
+/// An exit that is reached before any call settles it. Otherwise each call and exit gives a guess that is right or
+/// too low, since code only ever pushes below its frame, and the highest wins.
+fn search(frame: &Stopped, size: u64) -> Option<(u64, Option<Registers>)> {
+    let mut emulator = Emulator::new(frame);
+    let whole = |emulator: &Emulator| {
+        let end = emulator.path.sp()?.checked_add(size)?;
+        Some((end, frame_ending(end, |address| emulator.word(address))))
+    };
+    let removed = |emulator: &Emulator| {
+        let (sp, fp) = (emulator.path.sp()?, emulator.path.registers.get(RBP));
+        Some((sp.checked_add(8)?, emulator.word(sp).map(|pc| caller(pc, sp + 8, fp))))
+    };
+    let (mut highest, mut calls) = (whole(&emulator).filter(|_| frame.has_called), 0);
+    // A method may be one endless loop.
+    let mut in_loop = None;
+    let raise = |best: &mut Option<(u64, _)>, guess: Option<(u64, _)>| {
+        if guess.map(|(end, _)| end) > best.map(|(end, _)| end) {
+            *best = guess;
+        }
+    };
+    while calls < MAX_CALLS
+        && let Some(event) = emulator.next_event()
+    {
+        match event {
+            Event::Return | Event::Jump(Some(_)) if !emulator.path.is_after_call && emulator.path.sp().is_some() => {
+                return removed(&emulator);
+            }
+            Event::Return | Event::Jump(Some(_)) => raise(&mut highest, removed(&emulator)),
+            Event::Call => {
+                calls += 1;
+                raise(&mut highest, whole(&emulator));
+            }
+            _ => raise(&mut in_loop, whole(&emulator)),
+        }
+    }
+    highest.or(in_loop)
+}

@@ -1,0 +1,44 @@
+//! Leaves a stub, whatever it is for: by its return, else by the jump that it ends with, else by its frame's size.
+
+use super::emulator::{Emulator, Event, after_call};
+use super::exits::{after_jump, frame_ending, is_generated_return};
+use crate::unwind::generated::{Caller, Role, Stopped};
+use crate::unwind::x86_64::processor::RSP;
+
+pub fn leave(frame: &Stopped, size: Option<u32>) -> Caller {
+    let mut emulator = Emulator::following_jumps(frame);
+    // The size holds at the first call. Deoptimisation then rewrites the stack in ways that only the JVM knows.
+    let by_size = |emulator: &Emulator| {
+        let end =
+            emulator.path.sp()?.checked_add(size.filter(|_| std::ptr::eq(emulator.path.code, frame.code))?.into())?;
+        frame_ending(end, |address| emulator.word(address))
+    };
+    let mut sized = by_size(&emulator).filter(|_| frame.has_called);
+    let (mut resumed, mut jumped, mut has_lost_sp) = (None, None, false);
+    while let Some(event) = emulator.next_event() {
+        has_lost_sp |= emulator.path.sp().is_none();
+        match event {
+            Event::Return => match after_return(&emulator, frame) {
+                Some(returned @ Caller::Returned(_)) => return returned,
+                other => resumed = resumed.or(other),
+            },
+            Event::Jump(target) => jumped = jumped.or_else(|| after_jump(&emulator, target, frame.map)),
+            Event::Dispatch => jumped = jumped.or_else(|| after_jump(&emulator, None, frame.map)),
+            Event::Call => sized = sized.or_else(|| by_size(&emulator)),
+            Event::Loop | Event::UsesFramePointer => {}
+        }
+    }
+    let otherwise = if has_lost_sp && size.is_none() { Caller::OnAnotherStack } else { Caller::Unknown };
+    resumed.or(jumped.or(sized).map(Caller::Returned)).unwrap_or(otherwise)
+}
+
+fn after_return(emulator: &Emulator, frame: &Stopped) -> Option<Caller> {
+    let (mut caller, sp) = (after_call(emulator.path.registers), emulator.path.sp()?);
+    // A stub that is about to change its return address was still called from the old one.
+    caller.pc = frame.stack.word(sp).or_else(|| emulator.word(sp))?;
+    caller.set(RSP, sp.checked_add(8));
+    if is_generated_return(caller.pc, frame.map) || frame.map.is_native(caller.pc) {
+        return Some(Caller::Returned(caller));
+    }
+    matches!(frame.map.generated(caller.pc)?.role, Role::Method(_)).then_some(Caller::Resumed(caller))
+}
