@@ -36,6 +36,8 @@ pub struct Path<'a> {
     pub code: &'a GeneratedCode,
     /// The call may never return, and then what follows it is some other code.
     pub is_after_call: bool,
+    /// An epilogue does so last.
+    pub has_popped_rbp: bool,
     has_jumped: bool,
     last_store: Option<usize>,
 }
@@ -71,7 +73,7 @@ impl<'a> Emulator<'a> {
     pub fn new(frame: &Stopped<'a>) -> Self {
         let (registers, code, is_after_call) = (*frame.registers, frame.code, frame.has_called);
         Self {
-            path: Path { registers, code, is_after_call, has_jumped: false, last_store: None },
+            path: Path { registers, code, is_after_call, has_popped_rbp: false, has_jumped: false, last_store: None },
             stack: frame.stack,
             map: None,
             stops_at_frame_pointer: false,
@@ -134,6 +136,11 @@ impl<'a> Emulator<'a> {
         if self.steps == 1 && bytes.starts_with(&[0, 0]) {
             return Flow::Event(Event::Jump(None));
         }
+        // Deoptimisation puts a trap into the 8-byte nop after each call. The sample may be older than that.
+        if bytes.starts_with(&[0x0f, 0xff]) {
+            self.path.registers.pc += 8;
+            return Flow::Next;
+        }
         let instruction = Decoder::with_ip(64, bytes, pc, 0).decode();
         if self.stops_at_frame_pointer && uses_frame_pointer(&instruction) {
             return Flow::Event(Event::UsesFramePointer);
@@ -181,8 +188,12 @@ impl<'a> Emulator<'a> {
             Mnemonic::Push => return self.push(self.operand(instruction, 0)),
             Mnemonic::Pushfq => return self.push(None),
             Mnemonic::Popfq => return self.path.registers.set(RSP, self.path.sp().map(|sp| sp.wrapping_add(8))),
-            Mnemonic::Pop => self.pop(),
+            Mnemonic::Pop => {
+                self.path.has_popped_rbp |= general(instruction.op0_register()) == Some(RBP);
+                self.pop()
+            }
             Mnemonic::Leave => {
+                self.path.has_popped_rbp = true;
                 self.path.registers.set(RSP, self.path.registers.get(RBP));
                 let saved = self.pop();
                 return self.path.registers.set(RBP, saved);

@@ -3,7 +3,7 @@
 use super::emulator::Emulator;
 use crate::code::Register;
 use crate::unwind::Registers;
-use crate::unwind::generated::{Call, CodeMap, Role};
+use crate::unwind::generated::{Call, CodeMap, Role, Stopped};
 use crate::unwind::x86_64::R13;
 use crate::unwind::x86_64::processor::{RBP, RSP};
 use iced_x86::{Decoder, FlowControl};
@@ -53,17 +53,18 @@ pub fn frame_ending(end: u64, word: impl Fn(u64) -> Option<u64>) -> Option<Regis
 /// The return address is still on the stack if the jump goes on into a method. Otherwise it has just been popped, and
 /// may be only in a register. Compiled frames are aligned to 16 bytes, which tells the two apart. Interpreted frames
 /// are not, but rbp finds those, so there a wrong stack pointer does no harm.
-pub fn after_jump(emulator: &Emulator, target: Option<u64>, map: &dyn CodeMap) -> Option<Registers> {
+pub fn after_jump(emulator: &Emulator, target: Option<u64>, frame: &Stopped) -> Option<Registers> {
     let (registers, sp) = (emulator.path.registers, emulator.path.sp()?);
     let on_top = (emulator.word(sp), sender_sp(emulator).unwrap_or(sp.wrapping_add(8)));
-    let popped = [emulator.word(sp.wrapping_sub(8)), target, registers.get(RDX)].map(|pc| (pc, sp));
-    let candidates = [on_top].into_iter().chain(popped).filter_map(|(pc, sp)| Some((pc?, sp)));
-    let is_aligned = |&(_, sp): &(u64, u64)| sp.is_multiple_of(16);
-    let is_compiled = |pc| map.generated(pc).is_some_and(|code| matches!(code.role, Role::Method(_)));
-    let (pc, sp) = (candidates.clone().filter(is_aligned))
+    let below = sp.wrapping_sub(8);
+    let popped = [emulator.word(below), frame.stack.word(below), target, registers.get(RDX), frame.registers.get(RDX)];
+    let candidates = [on_top].into_iter().chain(popped.map(|pc| (pc, sp))).filter_map(|(pc, sp)| Some((pc?, sp)));
+    let is_compiled = |pc| frame.map.generated(pc).is_some_and(|code| matches!(code.role, Role::Method(_)));
+    let (pc, sp) = (candidates.clone().filter(|&(_, sp)| sp.is_multiple_of(16)))
         .chain(candidates.filter(|&(pc, _)| !is_compiled(pc)))
-        .find(|&(pc, _)| is_generated_return(pc, map))?;
-    Some(caller(pc, sp, registers.get(RBP)))
+        .find(|&(pc, _)| is_generated_return(pc, frame.map))?;
+    // An adapter out of the interpreter pushes its return address again, further down.
+    Some(caller(pc, if is_compiled(pc) { sp } else { sp.max(frame.registers.get(RSP)?) }, registers.get(RBP)))
 }
 
 /// Code that goes on into the interpreter moves the return address, and keeps the caller's stack pointer in r13.

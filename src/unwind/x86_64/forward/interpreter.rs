@@ -40,8 +40,8 @@ fn search(frame: &Stopped) -> Option<Step> {
                 }
                 return Some(step);
             }
-            Event::Jump(target) => frameless = frameless.or_else(|| after_jump(&emulator, target, frame.map)),
-            Event::Return => frameless = frameless.or_else(|| after_jump(&emulator, None, frame.map)),
+            Event::Jump(target) => frameless = frameless.or_else(|| after_jump(&emulator, target, frame)),
+            Event::Return => frameless = frameless.or_else(|| after_jump(&emulator, None, frame)),
             Event::Call | Event::Loop => {}
         }
     }

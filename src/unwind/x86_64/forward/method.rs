@@ -42,7 +42,8 @@ pub fn leave(frame: &Stopped, layout: FrameLayout) -> Step {
 fn search(frame: &Stopped, size: u64) -> Option<(u64, Option<Registers>)> {
     let mut emulator = Emulator::new(frame);
     let whole = |emulator: &Emulator| {
-        let end = emulator.path.sp()?.checked_add(size)?;
+        // The check of the stack's reserved zone makes calls after the epilogue.
+        let end = emulator.path.sp().filter(|_| !emulator.path.has_popped_rbp)?.checked_add(size)?;
         Some((end, frame_ending(end, |address| emulator.word(address))))
     };
     let removed = |emulator: &Emulator| {

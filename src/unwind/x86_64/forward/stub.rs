@@ -22,8 +22,8 @@ pub fn leave(frame: &Stopped, size: Option<u32>) -> Caller {
                 Some(returned @ Caller::Returned(_)) => return returned,
                 other => resumed = resumed.or(other),
             },
-            Event::Jump(target) => jumped = jumped.or_else(|| after_jump(&emulator, target, frame.map)),
-            Event::Dispatch => jumped = jumped.or_else(|| after_jump(&emulator, None, frame.map)),
+            Event::Jump(target) => jumped = jumped.or_else(|| after_jump(&emulator, target, frame)),
+            Event::Dispatch => jumped = jumped.or_else(|| after_jump(&emulator, None, frame)),
             Event::Call => sized = sized.or_else(|| by_size(&emulator)),
             Event::Loop | Event::UsesFramePointer => {}
         }
