@@ -16,7 +16,7 @@ pub(super) fn tier_of(jvm: &Jvm, code: Span) -> Option<Tier> {
     // SAFETY: the tables are this JVM's, and it has made its code heaps, since it has compiled something.
     let layout = LAYOUT.get_or_init(|| unsafe { Layout::new(&jvm.structs()?) });
     let no_tier = |cause: &UnknownLayout| {
-        warn_once!("cannot read compile tiers from this JVM ({cause}), so names stay plain: use HotSpot 8 to 25");
+        warn_once!("cannot read compile tiers from this JVM ({cause}), so names stay plain: use HotSpot 8 to 28");
         None
     };
     layout.as_ref().map_or_else(no_tier, |layout| layout.tier(code).unwrap_or_else(|cause| no_tier(&cause)))

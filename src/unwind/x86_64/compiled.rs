@@ -39,19 +39,25 @@ fn pushing(code: &[u8], start: usize) -> Option<Prologue> {
     Some(Prologue { start, halfway: (start + 1, RBP_PUSHED), end: sub + length, locals, body })
 }
 
-/// `sub rsp, N + 8; mov [rsp + N], rbp`. A jump replaces the first of them when the method is made not entrant.
+/// `sub rsp, N + 8; mov [rsp + N], rbp`. Up to JDK 25 the first always has its long form, so that a jump can replace
+/// it when the method is made not entrant.
 fn storing(code: &[u8], opcode: usize) -> Option<Prologue> {
-    const SUB_LENGTH: usize = 7;
-    let start = opcode.checked_sub(1 + SUB_LENGTH)?;
-    let store = start + SUB_LENGTH;
+    const LONG: usize = 7;
+    const SHORT: usize = 4;
+    let store = opcode.checked_sub(1)?;
     let (locals, length) = match code[store..] {
         [0x48, 0x89, 0x2c, 0x24, ..] => (0, 4),
         [0x48, 0x89, 0x6c, 0x24, locals @ ..0x80, ..] => (locals.into(), 5),
         [0x48, 0x89, 0xac, 0x24, a, b, c, 0, ..] => (u32::from_le_bytes([a, b, c, 0]), 8),
         _ => return None,
     };
+    let start = [SHORT, LONG].into_iter().find_map(|length| {
+        let start = store.checked_sub(length)?;
+        (sub_rsp(&code[start..]) == Some((locals + 8, length)) || length == LONG && code[start] == 0xe9)
+            .then_some(start)
+    })?;
     let size = locals + 16;
-    (sub_rsp(&code[start..]) == Some((locals + 8, SUB_LENGTH)) || code[start] == 0xe9).then_some(Prologue {
+    Some(Prologue {
         start,
         halfway: (store, Rule::Sized { size, fp_saved: false }),
         end: store + length,

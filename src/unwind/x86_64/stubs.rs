@@ -46,6 +46,9 @@ const ROUTINES: &[&str] = &[
 ];
 
 fn kind(name: &str) -> Kind {
+    // JDK 26 puts a stub's group before its name, and 27 after it.
+    let routine = name.strip_prefix("Stub Generator ").or_else(|| name.strip_suffix(" (stub gen)"));
+    let name = routine.and_then(|routine| routine.strip_suffix("_stub")).unwrap_or(name);
     match name {
         "Interpreter" => Kind::Interpreter,
         "vtable stub" | "itable stub" => Kind::Dispatch,
@@ -56,7 +59,11 @@ fn kind(name: &str) -> Kind {
         _ if name.starts_with("I2C/C2I adapters") => Kind::Adapters,
         // These replace their return address, or remove their caller's frame.
         _ if name.contains("rethrow") || name.contains("_exception") && !name.contains("throw_") => Kind::Other,
+        // Called SafepointBlob up to JDK 26. They make their own return address.
+        _ if name.starts_with("polling_page_") => Kind::Other,
         _ if name.ends_with("_Java") || name.starts_with("C2 Runtime ") => Kind::Compiled,
+        _ if name.ends_with(" (C2 runtime)") => Kind::Compiled,
+        _ if name.ends_with(" (C1 runtime)") || name.ends_with(" (shared runtime)") => Kind::Runtime,
         _ if name.ends_with(" Runtime1 stub") || name.ends_with(" throw_exception") => Kind::Runtime,
         _ if ["C1 Runtime ", "Shared Runtime ", "resolve_"].iter().any(|start| name.starts_with(start)) => {
             Kind::Runtime

@@ -65,8 +65,8 @@ fn a_method_with_a_return_poll_a_rethrow_and_an_osr_entry() {
 }
 
 #[test]
-fn a_leaf_without_a_bang_even_once_it_is_not_entrant() {
-    for first in ["4881ec38000000", "e9000000000000"] {
+fn a_leaf_without_a_bang_in_either_form_and_once_it_is_not_entrant() {
+    for first in ["4883ec38", "4881ec38000000", "e9000000000000"] {
         let unsaved = Rule::Sized { size: 0x40, fp_saved: false };
         let exit = [("4883c430", BODY), ("5d", RBP_PUSHED), ("850500000000", NONE), ("c3", NONE), ("f4", BODY)];
         check(None, &[&[(first, NONE), ("48896c2430", unsaved)], &exit[..]].concat());
@@ -141,6 +141,25 @@ fn a_stub_is_read_only_if_its_name_is_known() {
 }
 
 #[test]
+fn a_stub_is_the_same_under_each_jdk_s_name() {
+    let read = |name| {
+        let rows = |hex| table(Some(name), &bytes(hex)).rows().to_vec();
+        (rows("55488becc9c3"), rows("4883ec0848892c245dc3"), stubs::surroundings(name))
+    };
+    for names in [
+        ["dsin", "Stub Generator dsin_stub", "dsin_stub (stub gen)"],
+        ["call_stub", "Stub Generator call_stub_stub", "call_stub_stub (stub gen)"],
+        ["_new_array_Java", "C2 Runtime new_array_blob", "new_array_blob (C2 runtime)"],
+        ["new_instance Runtime1 stub", "C1 Runtime new_instance_blob", "new_instance_blob (C1 runtime)"],
+        ["ic_miss_stub", "Shared Runtime ic_miss_blob", "ic_miss_blob (shared runtime)"],
+        ["_rethrow_Java", "C2 Runtime rethrow_blob", "rethrow_blob (C2 runtime)"],
+        ["SafepointBlob", "SafepointBlob", "polling_page_return_handler_blob (shared runtime)"],
+    ] {
+        names.iter().for_each(|name| assert_eq!(read(name), read(names[0]), "{name}"));
+    }
+}
+
+#[test]
 fn a_method_without_a_known_prologue_has_no_rows() {
     assert_eq!(table(None, &bytes("53544883c4305dc3")).rows(), []);
 }
@@ -153,7 +172,7 @@ proptest! {
         pieces in prop::collection::vec(prop::sample::select(&[
             "55", "488bec", "4883ec30", "4883c4305d", "c9", "c3", "e9", "0f87", "77f0", "00000000", "40000000", "49ba",
             "488b53080fb74a2c584c8d74ccf8", "5055488bec4155", "415d488be3", "498be5", "4c8bdc58", "4883e4f050",
-            "41ffe3", "584c8bec", "4c8d6c2408", "48896c2430", "89", "ff",
+            "41ffe3", "584c8bec", "4c8d6c2408", "48896c2430", "4883ec38", "89", "ff",
         ][..]), 0..40),
     ) {
         let code = bytes(&pieces.concat());
