@@ -30,6 +30,13 @@
       <version>2.11.0</version>
       <scope>test</scope>
     </dependency>
+    <!-- Compiles kotlin/, in a process of its own: see harness.Kotlin. -->
+    <dependency>
+      <groupId>org.jetbrains.kotlin</groupId>
+      <artifactId>kotlin-compiler-embeddable</artifactId>
+      <version>2.2.21</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>

@@ -1,6 +1,7 @@
 //! One compiled method: which source lines, of which inlined methods, each stretch of its code came from.
 
-use super::{Method, Tier};
+use super::{InlineFunctions, Method, Tier};
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 /// How much of each inline stack is wanted. Whole stacks cost more to describe.
@@ -52,6 +53,8 @@ pub struct Compilation {
     size: u32,
     depth: Depth,
     methods: Vec<Arc<Method>>,
+    /// The indices of those methods that stand for inline functions, by their address.
+    inline_functions: FxHashMap<usize, u32>,
     frames: Vec<Frame>,
     /// Offset 0, then the end of each stretch.
     boundaries: Vec<Boundary>,
@@ -62,6 +65,7 @@ impl Compilation {
 
     pub fn clear(&mut self) {
         self.methods.clear();
+        self.inline_functions.clear();
         self.frames.clear();
         self.boundaries.clear();
     }
@@ -78,11 +82,35 @@ impl Compilation {
         self.methods.len() as u32 - 1
     }
 
-    /// Adds the next frame of the current stretch, going outwards. Returns whether more are wanted.
+    /// Adds the next frame of the current stretch, going outwards, after those of any inline functions that the line
+    /// came from. Returns whether more are wanted.
     pub fn push_frame(&mut self, method: u32, bytecode_index: i32) -> bool {
-        let line = self.methods[method as usize].line_at(bytecode_index);
-        self.frames.push(Frame { method, line });
-        line == 0 || self.depth == Depth::WholeStacks
+        let owner = &self.methods[method as usize];
+        let frame = Frame { method, line: owner.line_at(bytecode_index) };
+        match &owner.inline_functions {
+            None => self.push(frame),
+            Some(functions) => self.push_mapped(frame, &Arc::clone(functions)),
+        }
+    }
+
+    fn push(&mut self, frame: Frame) -> bool {
+        self.frames.push(frame);
+        frame.line == 0 || self.depth == Depth::WholeStacks
+    }
+
+    #[inline(never)]
+    fn push_mapped(&mut self, frame: Frame, functions: &InlineFunctions) -> bool {
+        functions.map.frames(frame.line).all(|mapped| {
+            let method = mapped.file.map_or(frame.method, |file| self.index_of(&functions.of_file[file]));
+            self.push(Frame { method, line: mapped.line })
+        })
+    }
+
+    fn index_of(&mut self, function: &Arc<Method>) -> u32 {
+        *self.inline_functions.entry(Arc::as_ptr(function) as usize).or_insert_with(|| {
+            self.methods.push(Arc::clone(function));
+            self.methods.len() as u32 - 1
+        })
     }
 
     /// Gives the frames pushed since the last stretch to the code from there up to `end`.

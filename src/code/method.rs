@@ -1,5 +1,6 @@
 //! A Java method, as much of it as a profiler needs.
 
+use super::source_map::{SourceFile, SourceMap};
 use std::sync::Arc;
 
 /// The JVM's jmethodID, as an opaque number.
@@ -17,6 +18,9 @@ pub struct Method {
     /// `pkg/File.java`
     pub source: Option<Arc<str>>,
     pub lines: LineNumbers,
+    /// Shared by the methods of a class that has a source map.
+    #[doc(hidden)]
+    pub inline_functions: Option<Arc<InlineFunctions>>,
 }
 
 impl Method {
@@ -28,6 +32,29 @@ impl Method {
     /// The source file, or the class if there is none.
     pub fn file(&self) -> &str {
         self.source.as_deref().unwrap_or(&self.class)
+    }
+}
+
+/// A class's source map, with a method that stands for the inline functions of each of its files.
+#[derive(Debug, PartialEq, Eq)]
+pub struct InlineFunctions {
+    pub(super) map: SourceMap,
+    pub(super) of_file: Box<[Arc<Method>]>,
+}
+
+impl InlineFunctions {
+    pub fn new(map: SourceMap) -> Self {
+        let (name, descriptor) = SourceFile::FUNCTION;
+        let method = |file: &SourceFile| Method {
+            key: MethodKey(0),
+            class: file.class.as_str().into(),
+            name: name.into(),
+            descriptor: descriptor.into(),
+            source: Some(file.path.as_str().into()),
+            lines: LineNumbers::default(),
+            inline_functions: None,
+        };
+        Self { of_file: map.files().iter().map(method).map(Arc::new).collect(), map }
     }
 }
 

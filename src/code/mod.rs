@@ -5,6 +5,7 @@ mod frame_layout;
 mod live;
 mod method;
 mod region;
+mod source_map;
 mod span;
 mod symbol;
 pub mod text;
@@ -15,8 +16,12 @@ pub use compilation::{Compilation, Depth, Frame, LineRange, Stretch};
 #[doc(hidden)]
 pub use frame_layout::FrameLayout;
 pub use live::{Identity, LiveTable, Origin};
+#[doc(hidden)]
+pub use method::InlineFunctions;
 pub use method::{LineNumbers, Method, MethodKey};
 pub use region::{Content, Region};
+#[doc(hidden)]
+pub use source_map::{SourceFile, SourceFrame, SourceMap};
 pub use span::Span;
 pub use symbol::{NameStyle, Spelling, TierMark};
 pub use tier::{Compiler, Tier};

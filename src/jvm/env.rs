@@ -37,6 +37,7 @@ pub struct Error {
 
 impl Error {
     const INVALID_METHODID: i32 = 23;
+    const MUST_POSSESS_CAPABILITY: i32 = 99;
     const ABSENT_INFORMATION: i32 = 101;
     const NATIVE_METHOD: i32 = 104;
     const WRONG_PHASE: i32 = 112;
@@ -48,6 +49,10 @@ impl Error {
     /// The class file does not have what was asked for.
     pub(super) fn is_absent_information(self) -> bool {
         matches!(self.code, Self::ABSENT_INFORMATION | Self::NATIVE_METHOD)
+    }
+
+    pub(super) fn lacks_capability(self) -> bool {
+        self.code == Self::MUST_POSSESS_CAPABILITY
     }
 
     /// Logs the first error, leaving out those that only mean that the method or the VM is gone.
@@ -72,6 +77,12 @@ const CAPABILITIES: jvmtiCapabilities = jvmtiCapabilities {
 /// retransform_classes. The agent changes no class, but without this it is not told when another retransforms one.
 const RETRANSFORM: jvmtiCapabilities =
     jvmtiCapabilities { _bindgen_bitfield_1_: 0, _bindgen_bitfield_2_: capability(37), ..CAPABILITIES };
+
+/// get_constant_pool, and get_source_debug_extension, which is refused on attach. They serve only Kotlin's lines.
+const OPTIONAL: [jvmtiCapabilities; 2] = [
+    jvmtiCapabilities { _bindgen_bitfield_2_: capability(35), ..CAPABILITIES },
+    jvmtiCapabilities { _bindgen_bitfield_1_: capability(13), ..CAPABILITIES },
+];
 
 const fn capability(number: u32) -> u32 {
     if cfg!(target_endian = "little") { 1 << (number % 32) } else { 1 << (31 - number % 32) }
@@ -122,6 +133,7 @@ impl Jvm {
             jvmti!(jvm, AddCapabilities, ptr::from_ref(&CAPABILITIES))
                 .and_then(|()| jvmti!(jvm, SetEventCallbacks, ptr::from_ref(callbacks), size_of::<Callbacks>() as i32))
                 .inspect_err(|_| _ = jvmti!(jvm, DisposeEnvironment))?;
+            OPTIONAL.iter().for_each(|capability| _ = jvmti!(jvm, AddCapabilities, ptr::from_ref(capability)));
             Ok(jvm)
         }
     }

@@ -41,9 +41,13 @@ pub struct JvmString<'a>(Buffer<'a, c_char>);
 
 impl JvmString<'_> {
     pub fn read(&self) -> Cow<'_, str> {
+        from_modified_utf8(self.bytes())
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
         assert!(!self.0.start.is_null(), "JVMTI reported success and returned no string");
         // SAFETY: the JVM wrote a NUL-terminated string, which lives as long as the buffer.
-        from_modified_utf8(unsafe { CStr::from_ptr(self.0.start) }.to_bytes())
+        unsafe { CStr::from_ptr(self.0.start) }.to_bytes()
     }
 }
 
@@ -95,6 +99,26 @@ impl<'a> Class<'a> {
         match unsafe { jvmti!(self.jvm, GetSourceFileName, self.raw, &raw mut text.start) } {
             Err(error) if error.is_absent_information() => Ok(None),
             status => status.map(|()| Some(JvmString(text))),
+        }
+    }
+
+    /// `None` also if the agent came too late to ask for these.
+    pub(super) fn source_debug_extension(self) -> Result<Option<JvmString<'a>>, Error> {
+        let mut text = Buffer::new(self.jvm);
+        // SAFETY: the class is valid, and the buffer takes what is returned.
+        match unsafe { jvmti!(self.jvm, GetSourceDebugExtension, self.raw, &raw mut text.start) } {
+            Err(error) if error.is_absent_information() || error.lacks_capability() => Ok(None),
+            status => status.map(|()| Some(JvmString(text))),
+        }
+    }
+
+    /// Gives `work` the entries, in the class file's format.
+    pub(super) fn with_constant_pool<T>(self, work: impl FnOnce(&[u8]) -> T) -> Result<T, Error> {
+        let (mut count, mut size, mut pool) = (0, 0, Buffer::<u8>::new(self.jvm));
+        // SAFETY: the class is valid, and the buffer takes the `size` bytes that are returned.
+        unsafe {
+            jvmti!(self.jvm, GetConstantPool, self.raw, &raw mut count, &raw mut size, &raw mut pool.start)?;
+            Ok(work(array(pool.start, size)))
         }
     }
 

@@ -28,6 +28,7 @@ mod names;
 mod raw_jni;
 #[allow(unsafe_code)]
 mod replay;
+mod source_map;
 #[allow(unsafe_code)]
 mod tiers;
 #[allow(unsafe_code)]

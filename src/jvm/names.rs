@@ -7,7 +7,7 @@ use super::metadata::{Class, MethodId};
 use super::raw_jni::Jni;
 use super::{Error, Jvm};
 use crate::code::text::{class_of_signature, source_path};
-use crate::code::{Method, MethodKey};
+use crate::code::{InlineFunctions, Method, MethodKey, SourceMap};
 use dashmap::DashMap;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashSet};
@@ -30,9 +30,16 @@ struct ClassEntry {
 /// What a redefinition can change. The jmethodIDs stay the same, so only the count shows that one has happened.
 struct Definition {
     redefinitions: i32,
-    source: Option<Arc<str>>,
+    source: Source,
     /// The cached methods, to be removed with the class.
     methods: Vec<MethodKey>,
+}
+
+/// What the methods of a class share.
+#[derive(Clone)]
+struct Source {
+    path: Option<Arc<str>>,
+    inline_functions: Option<Arc<InlineFunctions>>,
 }
 
 #[derive(Clone)]
@@ -196,7 +203,8 @@ impl NameCache {
     fn remember(&self, tag: i64, redefinitions: i32, method: &Arc<Method>) {
         if let Some(mut class) = self.classes.get_mut(&tag) {
             self.forget(class.definition.take_if(|known| known.redefinitions != redefinitions));
-            let fresh = || Definition { redefinitions, source: method.source.clone(), methods: Vec::new() };
+            let source = || Source { path: method.source.clone(), inline_functions: method.inline_functions.clone() };
+            let fresh = || Definition { redefinitions, source: source(), methods: Vec::new() };
             class.definition.get_or_insert_with(fresh).methods.push(method.key);
             self.methods.insert(method.key, MethodEntry { method: Arc::clone(method), redefinitions });
         }
@@ -209,14 +217,18 @@ impl NameCache {
     }
 }
 
-fn read_source(class: Class, name: &str) -> Result<Option<Arc<str>>, Error> {
-    Ok(class.source_file()?.and_then(|file| source_path(name, &file.read())).map(Arc::from))
+fn read_source(class: Class, name: &str) -> Result<Source, Error> {
+    let path = class.source_file()?.and_then(|file| source_path(name, &file.read()));
+    let map = path.as_ref().and_then(|path| SourceMap::parse(&class.source_map(path)?));
+    let path = map.as_ref().and_then(SourceMap::own_path).or(path.as_deref()).map(Arc::from);
+    Ok(Source { path, inline_functions: map.map(|map| Arc::new(InlineFunctions::new(map))) })
 }
 
-fn read_method(jvm: &Jvm, id: MethodId, class: Arc<str>, source: Option<Arc<str>>) -> Result<Method, Error> {
+fn read_method(jvm: &Jvm, id: MethodId, class: Arc<str>, source: Source) -> Result<Method, Error> {
     let (name, descriptor) = id.name_and_descriptor(jvm)?;
     let (name, descriptor) = (name.read().into(), descriptor.read().into());
-    Ok(Method { key: id.key(), class, name, descriptor, source, lines: id.line_numbers(jvm)? })
+    let Source { path: source, inline_functions } = source;
+    Ok(Method { key: id.key(), class, name, descriptor, source, lines: id.line_numbers(jvm)?, inline_functions })
 }
 
 impl fmt::Display for NameCache {

@@ -13,6 +13,7 @@ impl Method {
             descriptor: "()V".into(),
             source: (!lines.is_empty()).then(|| format!("demo/{class}.java").into()),
             lines: LineNumbers::new(lines.iter().copied()),
+            inline_functions: None,
         })
     }
 }
