@@ -119,7 +119,8 @@ proptest! {
     fn a_damaged_map_is_none_or_sound(
         edits in vec((any::<prop::sample::Index>(), 0..3usize, prop_oneof![
             vec(any::<u8>(), 0..3),
-            prop::sample::select(&["\n", "#", ",", ":", "0", "7", "4294967295", "/", "..", "*", "\0"][..]).prop_map(Vec::from),
+            prop::sample::select(&["\n", "#", ",", ":", "0", "7", "4294967295", "/", "..", "*", "\0"][..])
+                .prop_map(Vec::from),
         ]), 1..4),
     ) {
         let mut bytes = text("3#2,5:10\n1#3:15\n7#1,2:16,2\n", "2#1:10,5\n4#2:16,4\n").into_bytes();
