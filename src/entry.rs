@@ -2,7 +2,7 @@
 
 use crate::agent::{self, Connection, Outcome, events, notes};
 use crate::code::MethodKey;
-use crate::jvm::{Callbacks, Class, CompiledMethod, generated_code};
+use crate::jvm::{Callbacks, Class, CompiledMethod, Thread, generated_code};
 use crate::logging;
 use crate::options::Occasion;
 use crate::os::twin;
@@ -67,6 +67,8 @@ fn callbacks() -> Callbacks {
     Callbacks {
         VMInit: Some(vm_init),
         VMDeath: Some(vm_death),
+        ThreadStart: Some(thread_start),
+        ThreadEnd: Some(thread_end),
         ClassLoad: Some(class_load),
         ClassPrepare: Some(class_prepare),
         ClassFileLoadHook: Some(class_file_load_hook),
@@ -84,6 +86,16 @@ extern "C" fn vm_init<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread) {
 
 extern "C" fn vm_death<Jni>(_: *mut jvmtiEnv, _: *mut Jni) {
     catch_panic(agent::shut_down);
+}
+
+unsafe extern "C" fn thread_start<Jni>(_: *mut jvmtiEnv, _: *mut Jni, thread: jthread) {
+    // SAFETY: the reference lasts as long as the callback.
+    catch_panic(|| notes::threads::started(unsafe { Thread::from_raw(thread) }));
+}
+
+unsafe extern "C" fn thread_end<Jni>(_: *mut jvmtiEnv, _: *mut Jni, thread: jthread) {
+    // SAFETY: the reference lasts as long as the callback.
+    catch_panic(|| notes::threads::ended(unsafe { Thread::from_raw(thread) }));
 }
 
 unsafe extern "C" fn class_load<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread, class: jclass) {

@@ -25,10 +25,14 @@ mod loaded;
 mod metadata;
 mod names;
 #[allow(unsafe_code)]
+mod native_thread;
+#[allow(unsafe_code)]
 mod raw_jni;
 #[allow(unsafe_code)]
 mod replay;
 mod source_map;
+#[allow(unsafe_code)]
+mod threads;
 #[allow(unsafe_code)]
 mod tiers;
 #[allow(unsafe_code)]
@@ -43,3 +47,5 @@ pub use klass::Klass;
 pub use loaded::WeakClass;
 pub use metadata::Class;
 pub use names::NameCache;
+pub use native_thread::NativeThread;
+pub use threads::{KeptName, KeptThread, Thread, ThreadFields, ThreadReader};

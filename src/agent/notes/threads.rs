@@ -1,8 +1,137 @@
-//! Logs threads.
+//! Logs each platform thread's name: at the log's start or the thread's, after a rename, and at its end.
+//!
+//! No event tells of a rename, so the polls look out for them.
 
 use super::Topic;
-use crate::jvm::Jvm;
+use crate::format::codelog::thread::Thread as ThreadNote;
+use crate::jvm::{Jvm, KeptName, KeptThread, NativeThread, Thread, ThreadFields, ThreadReader};
+use crate::logging::warn_once;
+use crate::os::clock::monotonic_nanos;
+use parking_lot::Mutex;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
-pub(super) fn begin(_jvm: &'static Jvm) -> Option<Box<dyn Topic>> {
-    None
+/// With the process id, which costs a system call.
+static FIELDS: OnceLock<(ThreadFields, u32)> = OnceLock::new();
+/// By the kernel's id. `None` while no log is open, so that a late callback leaves nothing behind.
+static THREADS: Mutex<Option<BTreeMap<u32, Arc<Watched>>>> = Mutex::new(None);
+
+/// Dropping it calls into the JVM, so it must not be dropped under the lock.
+struct Watched {
+    thread: KeptThread,
+    native: NativeThread,
+    since: u64,
+    /// When the log was last known to have its name.
+    checked: AtomicU64,
+    /// The name that the log has. No callback takes this lock.
+    logged: Mutex<Option<KeptName>>,
+}
+
+struct Threads(&'static Jvm);
+
+pub(super) fn begin(jvm: &'static Jvm) -> Option<Box<dyn Topic>> {
+    let warn = |cause: &dyn std::fmt::Display| {
+        warn_once!("cannot list this JVM's threads ({cause}), so some have only the kernel's names");
+    };
+    if FIELDS.get().is_none() {
+        _ = FIELDS.set((ThreadFields::new(jvm).map_err(|cause| warn(&cause)).ok()?, std::process::id()));
+    }
+    let (threads, reader, since) = (Threads(jvm), reader()?, monotonic_nanos());
+    let _stale = THREADS.lock().replace(BTreeMap::new());
+    jvm.listen_to_threads().map_err(|cause| warn(&cause)).ok()?;
+    let found = |thread: Thread, native: NativeThread| {
+        // A thread that has started meanwhile has added itself.
+        if watched(native.tid).is_none() {
+            watch(&reader, thread, native, since);
+        }
+    };
+    reader.for_each(found).unwrap_or_else(|cause| warn(&cause));
+    Some(Box::new(threads))
+}
+
+/// ThreadStart, on that thread.
+pub fn started(thread: Thread) {
+    // JDK 19 and 20 post virtual threads too.
+    let Some(reader) = reader().filter(|reader| reader.is_running(thread)) else { return };
+    // The main thread's event comes after the listing.
+    if own_entry(&reader, thread).is_none() {
+        watch(&reader, thread, NativeThread::current(), monotonic_nanos());
+    }
+}
+
+/// ThreadEnd, on that thread.
+pub fn ended(thread: Thread) {
+    let Some(reader) = reader() else { return };
+    if let Some(watched) = own_entry(&reader, thread) {
+        forget(&watched);
+        reader.new_name(thread, None).inspect(|(_, name)| _ = watched.log(name, true));
+    }
+}
+
+impl Topic for Threads {
+    fn poll(&mut self, _is_last: bool) {
+        let (Some(reader), now) = (reader(), monotonic_nanos()) else { return };
+        let all: Vec<_> = THREADS.lock().iter().flat_map(BTreeMap::values).cloned().collect();
+        for watched in all {
+            let (thread, mut logged) = (watched.thread.get(), watched.logged.lock());
+            // One that was ending as it was listed has no event left.
+            if !reader.is_running(thread) {
+                forget(&watched);
+                continue;
+            }
+            match reader.new_name(thread, logged.as_ref()) {
+                // The log has fallen behind, so the next poll tries again.
+                Some((_, name)) if !watched.log(&name, false) => continue,
+                Some((kept, _)) => *logged = Some(kept),
+                None => {}
+            }
+            watched.checked.fetch_max(now, Relaxed);
+        }
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        self.0.stop_listening_to_threads();
+        let _all = THREADS.lock().take();
+    }
+}
+
+impl Watched {
+    fn log(&self, name: &str, has_ended: bool) -> bool {
+        let (pid, NativeThread { tid, stack }) = (FIELDS.get().map_or(0, |fields| fields.1), self.native.clone());
+        let named = self.checked.load(Relaxed)..monotonic_nanos();
+        let note = ThreadNote { pid, tid, stack, since: self.since, named, has_ended, name };
+        super::write(note.encode(&mut Vec::with_capacity(64 + name.len())))
+    }
+}
+
+fn reader() -> Option<ThreadReader<'static>> {
+    FIELDS.get()?.0.reader()
+}
+
+fn watched(tid: u32) -> Option<Arc<Watched>> {
+    THREADS.lock().as_ref()?.get(&tid).cloned()
+}
+
+/// A native thread is a new Java thread each time that it attaches, so the id alone does not tell.
+fn own_entry(reader: &ThreadReader, thread: Thread) -> Option<Arc<Watched>> {
+    watched(NativeThread::current_id()).filter(|watched| reader.is_same(watched.thread.get(), thread))
+}
+
+fn watch(reader: &ThreadReader, thread: Thread, native: NativeThread, since: u64) {
+    let Some(kept) = reader.keep(thread) else { return };
+    let mut new = Watched { thread: kept, native, since, checked: since.into(), logged: Mutex::new(None) };
+    *new.logged.get_mut() = reader.new_name(thread, None).filter(|(_, name)| new.log(name, false)).map(|name| name.0);
+    let new = Arc::new(new);
+    let _replaced = THREADS.lock().as_mut().map(|all| all.insert(new.native.tid, Arc::clone(&new)));
+}
+
+fn forget(watched: &Arc<Watched>) {
+    if let Some(all) = THREADS.lock().as_mut()
+        && all.get(&watched.native.tid).is_some_and(|latest| Arc::ptr_eq(latest, watched))
+    {
+        all.remove(&watched.native.tid);
+    }
 }

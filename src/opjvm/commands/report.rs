@@ -23,7 +23,7 @@ pub struct Report {
     /// Write to FILE instead, or to standard output if it is -
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Keep only the threads whose name contains TEXT, or whose id is TEXT
+    /// Keep only the threads whose name, in Java or in the kernel, contains TEXT, or whose id is TEXT
     #[arg(long, value_name = "TEXT")]
     thread: Option<String>,
     /// Keep only the samples with a method on their stack whose name contains TEXT

@@ -12,7 +12,8 @@ type Interner<T> = IndexSet<T, FxBuildHasher>;
 #[derive(Default)]
 pub struct Builder {
     entries: Vec<Entry>,
-    threads: Interner<Thread>,
+    /// Each with the kernel's name for it.
+    threads: Interner<(Thread, String)>,
     functions: Interner<Function>,
     lines: Interner<Line>,
     codes: CodeId,
@@ -34,7 +35,18 @@ impl Builder {
     }
 
     pub fn thread(&mut self, thread: Thread) -> ThreadId {
-        intern(&mut self.threads, thread, &mut self.entries, Entry::Thread)
+        let kernel_name = thread.name.clone();
+        self.thread_known_as(thread, kernel_name)
+    }
+
+    pub fn thread_known_as(&mut self, thread: Thread, kernel_name: String) -> ThreadId {
+        let (id, is_new) = self.threads.insert_full((thread, kernel_name));
+        if is_new {
+            let (thread, name) = self.threads[id].clone();
+            let kernel_name = (name != thread.name).then_some(Entry::KernelName { thread: id as ThreadId, name });
+            self.entries.extend([Entry::Thread(thread)].into_iter().chain(kernel_name));
+        }
+        id as ThreadId
     }
 
     /// A frame with no line.

@@ -44,6 +44,11 @@ pub enum Entry {
     },
     /// Something that is missing from the profile, with its cause and cure.
     Warning(String),
+    /// The kernel's name for a thread, where that is not the thread's own.
+    KernelName {
+        thread: ThreadId,
+        name: String,
+    },
 }
 
 /// How a profile was made.
@@ -65,10 +70,12 @@ pub struct EventType {
     pub unit: String,
 }
 
+/// A thread under one name. It comes again for each name that the kernel has for it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Thread {
     pub pid: u32,
     pub tid: u32,
+    /// Its Java name if that is known, or else the kernel's.
     pub name: String,
 }
 

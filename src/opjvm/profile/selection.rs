@@ -1,13 +1,13 @@
 //! The samples of a profile that pass the user's filter.
 
-use super::model::{Amount, Function, INCOMPLETE, Sample, StackId, Thread};
+use super::model::{Amount, Function, INCOMPLETE, Sample, StackId, ThreadId};
 use super::tables::Profile;
 use crate::escape::escape;
 
 /// Texts are matched against names as reports show them, so that any part of a report can be pasted in.
 #[derive(Clone, Default)]
 pub struct Filter {
-    /// Part of a thread's name, or its id.
+    /// Part of a thread's name or of the kernel's name for it, or its id.
     pub thread: Option<String>,
     /// Part of the name of a function on the stack.
     pub function: Option<String>,
@@ -27,8 +27,9 @@ pub struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     pub fn new(profile: &'a Profile, filter: &'a Filter) -> Self {
-        let threads = matches(&profile.threads, &filter.thread, thread_matches);
-        let functions = matches(&profile.functions, &filter.function, function_matches);
+        let threads =
+            matches(0..profile.threads.len() as ThreadId, &filter.thread, |id, text| thread_matches(profile, id, text));
+        let functions = matches(profile.functions.iter(), &filter.function, function_matches);
         let mut stacks = vec![Amount::default(); profile.stacks.len()];
         for sample in profile.samples.iter().filter(|sample| threads[sample.thread as usize]) {
             stacks[sample.stack as usize] += sample.amount;
@@ -73,13 +74,14 @@ impl<'a> Selection<'a> {
     }
 }
 
-fn matches<T>(items: &[T], text: &Option<String>, is_match: fn(&T, &str) -> bool) -> Vec<bool> {
+fn matches<T>(items: impl Iterator<Item = T>, text: &Option<String>, is_match: impl Fn(T, &str) -> bool) -> Vec<bool> {
     let text = text.as_deref().map(escape);
-    items.iter().map(|item| text.as_ref().is_none_or(|text| is_match(item, text))).collect()
+    items.map(|item| text.as_ref().is_none_or(|text| is_match(item, text))).collect()
 }
 
-fn thread_matches(thread: &Thread, text: &str) -> bool {
-    thread.name.contains(text) || text.parse() == Ok(thread.tid)
+fn thread_matches(profile: &Profile, id: ThreadId, text: &str) -> bool {
+    let thread = &profile.threads[id as usize];
+    thread.name.contains(text) || profile.kernel_name(id).contains(text) || text.parse() == Ok(thread.tid)
 }
 
 /// Parameters count only when asked for: `String` must not match every method that takes one.

@@ -25,6 +25,7 @@ pub struct Profile {
     pub samples: Vec<Sample>,
     /// Of all the samples. It fits in its type, so no other sum can overflow.
     pub total: Amount,
+    kernel_names: FxHashMap<ThreadId, String>,
     functions_by_name: FxHashMap<String, u32>,
 }
 
@@ -76,6 +77,10 @@ impl Profile {
                 *self.cpu_time.entry(pid).or_default() += Duration::from_nanos(nanoseconds);
             }
             Entry::Warning(warning) => self.warnings.push(escape(&warning)),
+            Entry::KernelName { thread, name } => {
+                require(exists(thread, self.threads.len()), "an unknown thread")?;
+                self.kernel_names.insert(thread, escape(&name));
+            }
         }
         Ok(())
     }
@@ -83,6 +88,10 @@ impl Profile {
     /// Innermost first.
     pub fn frames(&self, stack: StackId) -> impl Iterator<Item = &Frame> {
         self.stacks.locations(stack).flat_map(|location| self.locations[location as usize].frames.iter().rev())
+    }
+
+    pub fn kernel_name(&self, id: ThreadId) -> &str {
+        self.kernel_names.get(&id).unwrap_or(&self.threads[id as usize].name)
     }
 
     pub fn function(&self, id: FunctionId) -> &Function {

@@ -3,6 +3,7 @@
 use super::kind::Mix;
 use super::model::{Amount, Thread};
 use super::selection::Selection;
+use indexmap::IndexMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -21,12 +22,19 @@ pub struct Row {
     last_stack: u32,
 }
 
+pub struct ThreadRow<'a> {
+    pub thread: &'a Thread,
+    /// The one that had most of its samples.
+    pub kernel_name: &'a str,
+    pub amount: Amount,
+}
+
 /// Each list has the hottest first, and only what has samples.
 pub struct Totals<'a> {
     pub functions: Vec<Row>,
     pub lines: Vec<Row>,
     pub tiers: Vec<(String, Amount)>,
-    pub threads: Vec<(&'a Thread, Amount)>,
+    pub threads: Vec<ThreadRow<'a>>,
 }
 
 impl<'a> Totals<'a> {
@@ -53,14 +61,22 @@ impl<'a> Totals<'a> {
             let innermost = profile.frames(stack).next()?;
             Some(((innermost.kind.tier(), if innermost.is_osr { "-osr" } else { "" }), amount))
         }));
-        let threads = sum_by_key(selection.samples().map(|sample| (sample.thread, sample.amount)));
         Self {
             functions: ranked(functions, |id| &profile.function(id).name),
             lines: ranked(lines, |id| (&profile.lines[id as usize].file, profile.lines[id as usize].number)),
             tiers: tiers.into_iter().map(|((tier, suffix), amount)| (format!("{tier}{suffix}"), amount)).collect(),
-            threads: threads.into_iter().map(|(id, amount)| (&profile.threads[id as usize], amount)).collect(),
+            threads: threads(selection),
         }
     }
+}
+
+fn threads<'a>(selection: &Selection<'a>) -> Vec<ThreadRow<'a>> {
+    let (profile, mut rows) = (selection.profile, IndexMap::new());
+    for (id, amount) in sum_by_key(selection.samples().map(|sample| (sample.thread, sample.amount))) {
+        let (thread, kernel_name) = (&profile.threads[id as usize], profile.kernel_name(id));
+        rows.entry(thread).or_insert(ThreadRow { thread, kernel_name, amount: Amount::default() }).amount += amount;
+    }
+    rows.sorted_by(|_, one, _, other| other.amount.weight.cmp(&one.amount.weight)).map(|(_, row)| row).collect()
 }
 
 fn ranked<K: Ord>(mut rows: Vec<Row>, tie_breaker: impl Fn(u32) -> K) -> Vec<Row> {

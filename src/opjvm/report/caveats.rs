@@ -1,6 +1,6 @@
 //! What a reader must know before trusting a report: why it is empty, or what is missing from it.
 
-use super::labels::{grouped, percent};
+use super::labels::{grouped, percent, thread_label};
 use crate::profile::Selection;
 use std::collections::BTreeSet;
 
@@ -61,7 +61,7 @@ pub fn why_empty(selection: &Selection) -> Option<Vec<String>> {
     } else {
         let names: BTreeSet<_> = profile.threads.iter().map(|thread| thread.name.as_str()).collect();
         let more = (names.len() > MAX_THREAD_NAMES).then_some("and more, which --format json lists");
-        let names: Vec<_> = names.into_iter().take(MAX_THREAD_NAMES).chain(more).collect();
+        let names: Vec<_> = names.into_iter().take(MAX_THREAD_NAMES).chain(more).map(thread_label).collect();
         let text = thread.unwrap_or_default();
         format!("no sample is from a thread that matches `{text}`; the threads are {}", names.join(", "))
     };

@@ -3,7 +3,7 @@
 use super::caveats::titled;
 use super::format::{Format, Notes};
 use super::labels::command;
-use crate::profile::{self, FunctionId, Kind, Sample, Selection, StackId, ThreadId};
+use crate::profile::{self, FunctionId, Kind, Sample, Selection, StackId, Thread};
 use fxprof_processed_profile::{
     CategoryHandle, CpuDelta, Frame, FrameFlags, FrameHandle, FrameInfo, ProcessHandle, Profile, ReferenceTimestamp,
     SamplingInterval, StackHandle, ThreadHandle, Timestamp,
@@ -68,7 +68,7 @@ struct Builder<'a> {
     size: u64,
     categories: [CategoryHandle; Kind::ALL.len()],
     processes: FxHashMap<u32, ProcessHandle>,
-    tracks: FxHashMap<ThreadId, Track>,
+    tracks: FxHashMap<&'a Thread, Track>,
 }
 
 struct Track {
@@ -95,8 +95,8 @@ impl<'a> Builder<'a> {
 
     fn add(&mut self, sample: &Sample, count: u64) {
         let (source, profile) = (self.source, &mut self.profile);
-        let track = self.tracks.entry(sample.thread).or_insert_with(|| {
-            let thread = &source.threads[sample.thread as usize];
+        let thread = &source.threads[sample.thread as usize];
+        let track = self.tracks.entry(thread).or_insert_with(|| {
             let start = Timestamp::from_nanos_since_reference(sample.time.unwrap_or(0));
             let process = self.processes.entry(thread.pid);
             let process = *process.or_insert_with(|| profile.add_process(&command(source, 100), thread.pid, start));

@@ -1,7 +1,7 @@
 //! The report for programs. `docs/reports.md` describes the fields.
 
 use super::format::{Format, Notes, Report};
-use crate::profile::totals::{Row, Totals};
+use crate::profile::totals::{Row, ThreadRow, Totals};
 use crate::profile::{Mix, Origin};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -53,6 +53,7 @@ struct Thread<'a> {
     pid: u32,
     tid: u32,
     name: &'a str,
+    kernel_name: &'a str,
     samples: u64,
     weight: u64,
 }
@@ -97,10 +98,11 @@ fn write(Report { selection, top }: &Report, out: &mut dyn Write) -> io::Result<
     let (profile, totals, top) = (selection.profile, Totals::of(selection), top.unwrap_or(usize::MAX));
     let by_name = |mix: Mix| mix.parts().into_iter().map(|(kind, samples)| (kind.name(), samples)).collect();
     let tiers = totals.tiers.iter().map(|(tier, it)| Tier { tier, samples: it.samples, weight: it.weight });
-    let threads = totals.threads.iter().map(|(thread, amount)| Thread {
+    let threads = totals.threads.iter().map(|&ThreadRow { thread, kernel_name, amount }| Thread {
         pid: thread.pid,
         tid: thread.tid,
         name: &thread.name,
+        kernel_name,
         samples: amount.samples,
         weight: amount.weight,
     });

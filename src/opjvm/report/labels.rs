@@ -3,6 +3,9 @@
 use crate::escape::escape;
 use crate::profile::Profile;
 
+/// With its heading and its share, a thread fits on a line.
+const MAX_THREAD_WIDTH: usize = 83;
+
 /// The recorded command, in at most `width` characters.
 pub fn command(profile: &Profile, width: usize) -> String {
     truncated(&escape(&profile.origin.command.join(" ")), width)
@@ -25,6 +28,15 @@ pub fn truncated(text: &str, width: usize) -> String {
     text.chars().take(width.saturating_sub(3)).chain("...".chars()).collect()
 }
 
+/// A very long name loses its middle, since the threads of a pool differ only at the end.
+pub fn thread_label(name: &str) -> String {
+    let (length, end) = (name.chars().count(), MAX_THREAD_WIDTH / 2);
+    if length <= MAX_THREAD_WIDTH {
+        return name.into();
+    }
+    truncated(name, MAX_THREAD_WIDTH - end).chars().chain(name.chars().skip(length - end)).collect()
+}
+
 /// At most `width` characters of a method's label. The package goes first, then the parameters' end.
 pub fn fitted(label: &str, width: usize) -> String {
     let excess = label.chars().count().saturating_sub(width);
@@ -43,6 +55,13 @@ pub fn fitted(label: &str, width: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_thread_name_keeps_both_ends() {
+        let name = |length: usize| format!("a{}z", "я".repeat(length - 2));
+        assert_eq!(thread_label(&name(83)), name(83));
+        assert_eq!(thread_label(&name(84)), format!("a{}...{}z", "я".repeat(38), "я".repeat(40)));
+    }
 
     #[test]
     fn a_long_name_keeps_its_class_and_method() {

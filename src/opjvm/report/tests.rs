@@ -1,6 +1,7 @@
 use super::*;
 use crate::profile::{
-    Amount, Builder, Entry, Filter, Frame, Function, INCOMPLETE, Kind, Location, Origin, Profile, Selection, Thread,
+    Amount, Builder, Entry, Filter, Frame, Function, INCOMPLETE, Kind, Location, Origin, Profile, Sample, Selection,
+    Thread,
 };
 use serde_json::{Value, json};
 
@@ -142,7 +143,7 @@ fn json_has_the_counts() {
     assert_eq!(document["tiers"][0], json!({"tier": "c2-osr", "samples": 50, "weight": 350}));
     assert_eq!(
         document["threads"][1],
-        json!({"pid": 1, "tid": 12, "name": "C2 Compiler", "samples": 15, "weight": 105})
+        json!({"pid": 1, "tid": 12, "name": "C2 Compiler", "kernel_name": "C2 Compiler", "samples": 15, "weight": 105})
     );
 }
 
@@ -161,6 +162,27 @@ fn filters_keep_whole_stacks() {
     assert_eq!(folded(None, Some("B.main")), folded(Some("main"), None));
     assert_eq!(folded(None, Some("String")), "");
     assert!(example().select(Some("12"), None).render(text::FORMAT).contains("15 of 100 samples"));
+}
+
+#[test]
+fn a_thread_is_one_row_and_one_track_whatever_the_kernel_called_it() {
+    let example = || {
+        let sample = Sample { thread: 2, stack: 1, time: None, amount: Amount { samples: 2, weight: 14 } };
+        let others = vec![
+            Entry::Thread(Thread { pid: 1, tid: 11, name: "main".into() }),
+            Entry::KernelName { thread: 0, name: "java".into() },
+            Entry::KernelName { thread: 2, name: "sh\n".into() },
+            Entry::Sample(sample),
+        ];
+        Example { others, ..example() }
+    };
+    let row = |text| example().select(Some(text), None).parsed(json::FORMAT)["threads"].clone();
+    let expected = |kernel_name: &str, samples: u64| json!([{"pid": 1, "tid": 11, "name": "main", "kernel_name": kernel_name, "samples": samples, "weight": 7 * samples}]);
+    assert_eq!(
+        ["main", "java", "sh\n"].map(row),
+        [expected("java", 87), expected("java", 85), expected(r"sh\u{a}", 2)]
+    );
+    assert_eq!(example().parsed(firefox::FORMAT)["threads"].as_array().unwrap().len(), 2);
 }
 
 #[test]

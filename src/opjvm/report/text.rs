@@ -2,7 +2,7 @@
 
 use super::caveats::caveats;
 use super::format::{Format, Notes, Report};
-use super::labels::{command, fitted, grouped, truncated};
+use super::labels::{command, fitted, grouped, thread_label, truncated};
 use crate::escape::escape;
 use crate::profile::totals::{Row, Totals, sum_by_key};
 use crate::profile::{Amount, FunctionId, Selection};
@@ -47,7 +47,7 @@ fn write(Report { selection, top }: &Report, out: &mut dyn Write) -> io::Result<
     write_table(out, selection, "line", lines.collect())?;
 
     writeln!(out)?;
-    let threads = sum_by_key(totals.threads.iter().map(|&(thread, amount)| (thread.name.clone(), amount)));
+    let threads = sum_by_key(totals.threads.iter().map(|row| (row.thread.name.clone(), row.amount)));
     write_shares(out, selection, "tiers:  ", &totals.tiers)?;
     write_shares(out, selection, "threads:", &busiest(threads.clone()))?;
     // In a short run the JIT's own functions crowd the program's out of the table.
@@ -59,9 +59,9 @@ fn write(Report { selection, top }: &Report, out: &mut dyn Write) -> io::Result<
     Ok(Notes::new())
 }
 
-/// The kernel cuts `C2 CompilerThread0` short, and from JDK 26 on HotSpot leaves out its middle.
+/// The kernel keeps at least this much of `C2 CompilerThread0`. A program's own thread may be a compiler too.
 fn is_compiler_thread(name: &str) -> bool {
-    name.contains(" Compiler") || name.contains(" Comp..")
+    ["C1 Comp", "C2 Comp", "JVMCI C"].iter().any(|start| name.starts_with(start))
 }
 
 /// `2,013 samples by perf at 999 Hz, about 2.0 s of CPU time`
@@ -119,7 +119,7 @@ fn write_shares(
 ) -> io::Result<()> {
     let items = shares.iter().enumerate().map(|(index, (name, amount))| {
         let comma = if index + 1 < shares.len() { "," } else { "" };
-        format!("{} {:.1}%{comma}", truncated(name, WIDTH / 2), selection.percent(*amount))
+        format!("{} {:.1}%{comma}", thread_label(name), selection.percent(*amount))
     });
     write_wrapped(out, heading, items)
 }

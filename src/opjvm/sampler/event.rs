@@ -20,6 +20,8 @@ pub enum Event {
         pid: u32,
         mapping: Mapping,
     },
+    /// When the next `Fork` or `Name` happened, if the sampler knows.
+    Time(u64),
     /// A new thread, or with a new `pid` a new process.
     Fork {
         child: Task,

@@ -9,6 +9,7 @@ mod frames;
 mod java_names;
 mod jvm;
 mod kernel;
+mod kernel_names;
 mod libraries;
 mod library_copies;
 mod symbolizer;

@@ -38,6 +38,7 @@ impl Symbolizer {
             Event::Type(event) => self.builder.push(Entry::Event(event)),
             Event::KernelBase { symbol, address } => self.kernel.expect_base(symbol, address),
             Event::Map { pid, mapping } => self.tasks.map(pid, mapping),
+            Event::Time(time) => self.tasks.now = time,
             Event::Fork { child, parent } => self.tasks.fork(child, parent),
             Event::Exec { pid } => self.tasks.exec(pid),
             Event::Name { task, name } => self.tasks.rename(task, name),

@@ -1,15 +1,21 @@
 //! The recorded processes and threads, as they are at the event that was last handled.
 
 use super::libraries::LibraryId;
-use super::thread_names::ThreadNames;
+use super::thread_names::{KernelThread, ThreadNames};
 use crate::profile::{Builder, Thread, ThreadId};
-use crate::sampler::event::{Mapping, Sample, Task};
+use crate::sampler::event::{Mapping, Position, Sample, Task};
+use oprofile_jvmti::unwind;
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 #[derive(Default)]
-pub struct Tasks(FxHashMap<u32, AddressSpace>);
+pub struct Tasks {
+    processes: FxHashMap<u32, AddressSpace>,
+    /// The time of the next fork or rename, or 0 if that is not known.
+    pub now: u64,
+}
 
 #[derive(Default)]
 pub struct AddressSpace {
@@ -18,40 +24,44 @@ pub struct AddressSpace {
     pub logged_as: u32,
     /// By start address. Each has its library once a sample has needed that.
     mappings: BTreeMap<u64, (Mapping, OnceCell<LibraryId>)>,
-    /// Each has its name, and its number once it has a sample under that name.
-    threads: FxHashMap<u32, (String, Option<ThreadId>)>,
+    /// Each has the name and the number of its last sample, until the kernel renames it.
+    threads: FxHashMap<u32, (KernelThread, Option<(String, ThreadId)>)>,
 }
 
 impl Tasks {
     pub fn process(&mut self, pid: u32) -> &mut AddressSpace {
-        self.0.entry(pid).or_insert_with(|| AddressSpace { pid, logged_as: pid, ..AddressSpace::default() })
+        self.processes.entry(pid).or_insert_with(|| AddressSpace { pid, logged_as: pid, ..AddressSpace::default() })
     }
 
     pub fn fork(&mut self, child: Task, parent: Task) {
-        let known = self.0.get(&parent.pid);
-        let name = known.and_then(|process| process.threads.get(&parent.tid)).map(|(name, _)| name.clone());
+        let known = self.processes.get(&parent.pid);
+        let name = known.and_then(|process| process.threads.get(&parent.tid)).map(|(it, _)| it.name.clone());
         if child.pid != parent.pid {
             let (logged_as, mappings) =
                 known.map_or((child.pid, BTreeMap::new()), |it| (it.logged_as, it.mappings.clone()));
-            self.0
+            self.processes
                 .insert(child.pid, AddressSpace { pid: child.pid, logged_as, mappings, threads: FxHashMap::default() });
         }
-        self.rename(child, name.unwrap_or_default());
+        let thread = KernelThread::forked(name.unwrap_or_default(), self.now);
+        self.process(child.pid).threads.insert(child.tid, (thread, None));
     }
 
     pub fn exec(&mut self, pid: u32) {
-        self.0.remove(&pid);
+        self.processes.remove(&pid);
     }
 
     pub fn rename(&mut self, task: Task, name: String) {
-        self.process(task.pid).threads.insert(task.tid, (name, None));
+        let now = self.now;
+        let (thread, known) = self.process(task.pid).threads.entry(task.tid).or_default();
+        thread.rename(name, now);
+        *known = None;
     }
 
     /// Returns whether the process has ended with it.
     pub fn exit(&mut self, task: Task) -> bool {
         let threads = &mut self.process(task.pid).threads;
         threads.remove(&task.tid);
-        threads.is_empty() && self.0.remove(&task.pid).is_some()
+        threads.is_empty() && self.processes.remove(&task.pid).is_some()
     }
 
     /// Nothing tells of an unmapping, so a new mapping cuts its place out of the old ones.
@@ -74,20 +84,30 @@ impl Tasks {
         mappings.insert(new.start, (new, OnceCell::new()));
     }
 
-    pub fn thread_id(&mut self, sample: &Sample, _java_names: &ThreadNames, builder: &mut Builder) -> ThreadId {
-        self.kernel_thread_id(sample.task, builder)
+    pub fn thread_id(&mut self, sample: &Sample, java_names: &ThreadNames, builder: &mut Builder) -> ThreadId {
+        let task @ Task { pid, tid } = sample.task;
+        let process = self.process(pid);
+        let (kernel, known) = process.threads.entry(tid).or_default();
+        let java_name = match (sample.time, &known) {
+            // A child of the JVM has a copy of its stacks, but none of its threads.
+            _ if process.logged_as != pid => None,
+            (Some(time), _) => java_names.at(task, kernel, time, stack_pointer(sample)),
+            (None, Some((_, id))) => return *id,
+            (None, None) => java_names.throughout(task).map(Cow::from),
+        };
+        let name = java_name.as_deref().unwrap_or(&kernel.name);
+        if let Some((_, id)) = known.as_ref().filter(|(known, _)| known == name) {
+            return *id;
+        }
+        let shown = |name: &str| if name.is_empty() { format!("thread {tid}") } else { name.to_owned() };
+        let id = builder.thread_known_as(Thread { pid, tid, name: shown(name) }, shown(&kernel.name));
+        known.insert((name.to_owned(), id)).1
     }
+}
 
-    fn kernel_thread_id(&mut self, Task { pid, tid }: Task, builder: &mut Builder) -> ThreadId {
-        let (name, id) = self.process(pid).threads.entry(tid).or_default();
-        *id.get_or_insert_with(|| {
-            builder.thread(Thread {
-                pid,
-                tid,
-                name: if name.is_empty() { format!("thread {tid}") } else { name.clone() },
-            })
-        })
-    }
+fn stack_pointer(sample: &Sample) -> Option<u64> {
+    let Position::Stack { user: Some(user), .. } = &sample.position else { return None };
+    user.registers.get(unwind::NATIVE?.stack_pointer())
 }
 
 impl AddressSpace {
@@ -99,7 +119,7 @@ impl AddressSpace {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::profile::Entry;
+    use crate::profile::{Amount, Entry};
 
     const MAIN: Task = Task { pid: 1, tid: 1 };
     const WORKER: Task = Task { pid: 1, tid: 2 };
@@ -111,6 +131,11 @@ mod tests {
 
     fn at(tasks: &mut Tasks, pid: u32, address: u64) -> Option<Mapping> {
         tasks.process(pid).mapping_at(address).map(|(mapping, _)| mapping.clone())
+    }
+
+    fn id(tasks: &mut Tasks, task: Task, builder: &mut Builder) -> ThreadId {
+        let sample = Sample { task, time: Some(1), amount: Amount::default(), position: Position::Kernel(None) };
+        tasks.thread_id(&sample, &ThreadNames::default(), builder)
     }
 
     /// A process with two threads and one mapping.
@@ -158,9 +183,9 @@ mod tests {
     #[test]
     fn a_thread_has_its_parent_s_name_until_it_takes_its_own() {
         let (mut tasks, mut builder) = (jvm(), Builder::default());
-        let before = [WORKER, WORKER, CHILD].map(|task| tasks.kernel_thread_id(task, &mut builder));
+        let before = [WORKER, WORKER, CHILD].map(|task| id(&mut tasks, task, &mut builder));
         tasks.rename(WORKER, "worker".into());
-        assert_eq!((before, tasks.kernel_thread_id(WORKER, &mut builder)), ([0, 0, 1], 2));
+        assert_eq!((before, id(&mut tasks, WORKER, &mut builder)), ([0, 0, 1], 2));
         let thread = |Task { pid, tid }, name: &str| Entry::Thread(Thread { pid, tid, name: name.into() });
         assert!(builder.drain().eq([thread(WORKER, "java"), thread(CHILD, "thread 3"), thread(WORKER, "worker")]));
     }

@@ -18,7 +18,7 @@ const VERSION_1: [&[u8]; 9] = [
 ];
 
 /// One record of each type, and the end marker.
-fn version_2() -> [(&'static [u8], Option<Entry>); 13] {
+fn version_2() -> [(&'static [u8], Option<Entry>); 14] {
     let function = Function { name: "a.B.c".into(), parameters: "(int)".into(), library: String::new() };
     let frames = vec![Frame { function: 0, line: Some(0), kind: Kind::C1, is_osr: true }];
     let sample = |time| Entry::Sample(Sample { thread: 0, stack: 1, time, amount: Amount { samples: 1, weight: 300 } });
@@ -44,6 +44,7 @@ fn version_2() -> [(&'static [u8], Option<Entry>); 13] {
         (b"\x02\x08\x03", Some(Entry::Lost(3))),
         (b"\x03\x09\x07\x64", Some(Entry::CpuTime { pid: 7, nanoseconds: 100 })),
         (b"\x03\x0a\x01w", Some(Entry::Warning("w".into()))),
+        (b"\x07\x0b\x00\x04java", Some(Entry::KernelName { thread: 0, name: "java".into() })),
         (b"\x00\x02", None),
     ]
 }
@@ -115,6 +116,7 @@ fn version_2_is_read_and_written_byte_for_byte() {
     let profile = read(&file[..]).unwrap();
     let frames = ", C1 OSR a.B.c(int) a/B.java:8".repeat(2);
     assert_eq!(described(&profile), [1000, 1005].map(|time| format!("7/300/main Some({time}) 1/300{frames}")));
+    assert_eq!(profile.kernel_name(0), "java");
     assert_eq!(
         (profile.event.unwrap().name, profile.lost, profile.warnings),
         ("cycles".into(), Some(3), vec!["w".into()])
@@ -171,7 +173,7 @@ fn a_newer_or_foreign_file_is_named_as_such() {
 #[test]
 fn nonsense_under_a_right_checksum_is_refused() {
     let huge = b"\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01";
-    let cases: [(u32, &[&[u8]], &str); 21] = [
+    let cases: [(u32, &[&[u8]], &str); 22] = [
         (1, &[b"\x09"], "an unknown record"),
         (1, &[b"\0\0\0", huge], "a bad text"),
         (1, &[b"\0\0\0\x01\xff"], "a bad text"),
@@ -192,6 +194,7 @@ fn nonsense_under_a_right_checksum_is_refused() {
         (2, &[b"\x06\x07\x01\x01\0\x01\x01"], "an unknown thread"),
         (2, &[b"\x06\x07\0\0\0\x01\x01"], "an unknown stack"),
         (2, &[b"\x06\x07\0\x01\0\x01\x01\x0f\x07\0\x01\0\x01", huge], "a bad count"),
+        (2, &[b"\x03\x0b\x01\0"], "an unknown thread"),
         (2, &[b"\0\x01"], "a wrong number of samples"),
     ];
     for (version, nonsense, what) in cases {

@@ -36,13 +36,21 @@ class RecordOperfIT {
             Result result = recorder.record("-o", "a b", "--", RecordIT.hot().words()).run().succeeded();
             Expect.contains(result.stderr(), "perf is not on PATH");
             Expect.contains(result.stderr(), "with operf, sampling ");
-            Expect.contains(result.stdout(), "threads: java");
+            Expect.contains(result.stdout(), "threads: main");
             assertEquals(1, Files.getAttribute(Layout.dumpOf(finished.pid()), "unix:nlink"));
             String pid = names(recorder.folder.resolve("a b")).get(0).replaceAll("\\D", "");
             assertFalse(Files.exists(Layout.dumpOf(Long.parseLong(pid))));
         }
         assertEquals(List.of("a b"), names(recorder.folder));
         RecordIT.assertMixIsAboveOuter(Files.move(recorder.folder.resolve("a b"), recorder.folder.resolve("moved")));
+    }
+
+    @Test
+    void samplesWithoutTimesFindTheirThreadsById() {
+        Recorder recorder = Recorder.withOperf();
+        Launch service = Launch.of("records.Service", "names", 400).unattached();
+        Expect.contains(recorder.record("--profiler", "operf", "--", service.words()).run().succeeded().stdout(),
+                "order-service-http-admin-1 ", "order-service-http-public-1 ");
     }
 
     @Test

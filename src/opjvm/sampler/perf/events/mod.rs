@@ -110,6 +110,7 @@ impl Reader {
         let has_build_id = record.record_type == RecordType::MMAP2 && record.misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0;
         require(!has_build_id || record.data.as_slice().get(32) <= Some(&20))?;
         let mut add = |event: Option<Event>| self.queue.extend(event.map(|event| (time, event)));
+        add(matches!(record.record_type, RecordType::FORK | RecordType::COMM).then_some(Event::Time(time)));
         match record.parse()? {
             EventRecord::Sample(sample) => {
                 let weight = sample.period.unwrap_or(self.period).max(1);

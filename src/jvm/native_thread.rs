@@ -1,0 +1,106 @@
+//! The kernel's id and the stack of a Java thread. JVMTI tells neither.
+
+use super::vm_structs::{UnknownLayout, VmStructs};
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::ptr;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NativeThread {
+    pub tid: u32,
+    /// Empty if it is not known.
+    pub stack: Range<u64>,
+}
+
+impl NativeThread {
+    pub fn current_id() -> u32 {
+        rustix::thread::gettid().as_raw_pid() as u32
+    }
+
+    pub fn current() -> Self {
+        let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), ptr::null_mut(), 0);
+        // SAFETY: the attributes are read and destroyed only if the first call has filled them in.
+        unsafe {
+            if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+                libc::pthread_attr_getstack(attributes.as_ptr(), &raw mut start, &raw mut size);
+                libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            }
+        }
+        Self { tid: Self::current_id(), stack: start as u64..start as u64 + size as u64 }
+    }
+}
+
+/// Reads other threads from HotSpot's own structures.
+///
+/// Only stopping a thread would keep those alive. So the kernel copies them, through a pipe, and a read of memory that
+/// has gone fails instead of crashing. Sandboxes often forbid `process_vm_readv` and `/proc/self/mem`.
+pub(super) struct NativeThreadReader {
+    os_thread: usize,
+    stack_base: usize,
+    stack_size: usize,
+    id: usize,
+    pipe: (PipeReader, PipeWriter),
+}
+
+impl NativeThreadReader {
+    pub fn new(structs: &VmStructs) -> Result<Self, UnknownLayout> {
+        let of_thread = |field: &str, type_name| {
+            structs.location(&[&format!("JavaThread::{field}"), &format!("Thread::{field}")], type_name)
+        };
+        let id = |type_name| structs.location(&["OSThread::_thread_id"], type_name);
+        Ok(Self {
+            os_thread: of_thread("_osthread", "OSThread*")?,
+            stack_base: of_thread("_stack_base", "address")?,
+            stack_size: of_thread("_stack_size", "size_t")?,
+            id: id("OSThread::thread_id_t").or_else(|_| id("pid_t"))?,
+            pipe: io::pipe().map_err(|error| UnknownLayout(format!("no pipe: {error}")))?,
+        })
+    }
+
+    /// The answer is true only if the `JavaThread` at this address is still alive afterwards.
+    pub fn read(&self, java_thread: usize) -> Option<NativeThread> {
+        let word = |offset| self.copy(java_thread.wrapping_add(offset)).map(usize::from_ne_bytes);
+        let tid = u32::from_ne_bytes(self.copy(word(self.os_thread)?.wrapping_add(self.id))?);
+        let (end, size) = (word(self.stack_base)? as u64, word(self.stack_size)? as u64);
+        (tid != 0).then_some(NativeThread { tid, stack: end.saturating_sub(size)..end })
+    }
+
+    fn copy<const N: usize>(&self, address: usize) -> Option<[u8; N]> {
+        // SAFETY: the kernel checks the address. The pipe is empty, so the call does not block.
+        let count = unsafe { libc::write(self.pipe.1.as_raw_fd(), address as *const _, N) };
+        let (mut bytes, count) = ([0; N], usize::try_from(count).ok()?);
+        (&self.pipe.0).read_exact(&mut bytes[..count]).ok()?;
+        (count == N).then_some(bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_current_stack_holds_its_variables() {
+        let thread = NativeThread::current();
+        assert!(thread.stack.contains(&(&raw const thread as u64)));
+    }
+
+    #[test]
+    fn memory_that_has_gone_is_no_thread() {
+        let reader = NativeThreadReader {
+            os_thread: 0,
+            stack_base: WORD,
+            stack_size: 2 * WORD,
+            id: 4,
+            pipe: io::pipe().unwrap(),
+        };
+        const WORD: usize = size_of::<usize>();
+        let os_thread = [0u32, 77];
+        let (alive, freed) = ([os_thread.as_ptr() as usize, 5000, 1000], [8usize, 5000, 1000]);
+        assert_eq!(
+            [8, freed.as_ptr() as usize, alive.as_ptr() as usize].map(|address| reader.read(address)),
+            [None, None, Some(NativeThread { tid: 77, stack: 4000..5000 })]
+        );
+    }
+}
