@@ -1,4 +1,4 @@
-/* The native half of jni.Crunch. -Dcrunch_inner=NAME gives the same code under another name. */
+/* The native half of jni.Crunch and jni.Unpack. -Dcrunch_inner=NAME gives the same code under another name. */
 
 __attribute__((noinline)) long crunch_inner(long x) {
     for (int i = 0; i < 5000; i++) x = x * 31 + (x >> 7) + i;
@@ -6,3 +6,5 @@ __attribute__((noinline)) long crunch_inner(long x) {
 }
 
 long Java_jni_Crunch_crunch(void *env, void *type, long x) { return crunch_inner(x) + 1; }
+
+long Java_jni_Unpack_crunch(void *env, void *type, long x) { return crunch_inner(x) + 2; }

@@ -2,6 +2,8 @@
 
 pub mod codelog;
 mod cursor;
+#[doc(hidden)]
+pub mod elf;
 pub mod jitdump;
 mod lines;
 #[doc(hidden)]

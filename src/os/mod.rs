@@ -3,6 +3,12 @@
 pub mod clock;
 #[allow(unsafe_code)]
 pub mod fork;
+#[doc(hidden)]
+pub mod libraries;
+#[doc(hidden)]
+pub mod loaded;
+#[allow(unsafe_code)]
+pub(crate) mod loader;
 #[allow(unsafe_code)]
 pub mod marker;
 pub mod place;

@@ -9,7 +9,7 @@ mod x86_64;
 #[doc(hidden)]
 pub use processor::{Processor, Registers, StackCopy};
 #[doc(hidden)]
-pub use x86_64::eh_frame;
+pub use x86_64::{eh_frame, plt};
 
 use crate::code::{Region, Rule, UnwindTable};
 use std::ops::Range;

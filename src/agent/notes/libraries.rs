@@ -1,8 +1,129 @@
-//! Logs libraries.
+//! Copies each library whose file is gone from memory into the log.
+//!
+//! JNI libraries are often unpacked, loaded and deleted within a millisecond. After that only root can open the file.
 
 use super::Topic;
+use crate::format::codelog::library::{LibraryNote, Presence, Whole};
 use crate::jvm::Jvm;
+use crate::os::libraries::{self, LibraryWatch, MappedLibrary};
+use crate::os::loaded::{LoadedLibrary, Memory};
+use crate::os::loader;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+const PROCESS: &str = "/proc/self";
+/// A callback may have to wait while one is queued.
+const PIECE_SIZE: u64 = 128 << 10;
+/// For one library and for one poll. It holds any `libjvm.so`, and leaves half of the log's queue to the code.
+const MAX_COPY: u64 = 32 << 20;
+const MAX_TOTAL: u64 = 256 << 20;
+
+#[derive(Default)]
+struct Libraries {
+    watch: LibraryWatch,
+    /// Those that are still mapped, each with its first page.
+    copied: Vec<(MappedLibrary, Vec<u8>)>,
+    loads: u64,
+    total: u64,
+    is_behind: bool,
+}
 
 pub(super) fn begin(_jvm: &'static Jvm) -> Option<Box<dyn Topic>> {
-    None
+    Some(Box::new(Libraries::default()))
+}
+
+impl Topic for Libraries {
+    fn poll(&mut self, is_last: bool) {
+        let has_loaded = std::mem::replace(&mut self.loads, loader::load_count()) != self.loads;
+        if self.total < MAX_TOTAL && (self.watch.is_due(PROCESS.as_ref()) || has_loaded || self.is_behind || is_last) {
+            self.copy_new();
+        }
+    }
+}
+
+impl Libraries {
+    fn copy_new(&mut self) {
+        let (mapped, looked_before) = self.watch.look(PROCESS.as_ref());
+        self.copied.retain(|(copied, _)| mapped.iter().any(|library| library.is_mapped_as(copied)));
+        self.is_behind = false;
+        let (mut gone, mut room) = (mapped.iter().filter(|library| is_gone(library)).peekable(), MAX_COPY);
+        let Some(memory) = gone.peek().and_then(|_| Memory::open().ok()) else { return };
+        for library in gone {
+            let (Some(page), mut presence) = (memory.first_page(library), library.presence.clone()) else { continue };
+            match self.copied.iter().rfind(|(copied, _)| copied.is_mapped_as(library)) {
+                Some((_, copied)) if *copied == page => continue,
+                Some(_) => presence.absent_at = looked_before,
+                None => {}
+            }
+            let Some(mut loaded) = memory.library(library) else { continue };
+            loaded.ranges = trimmed(loaded.ranges, MAX_COPY);
+            let size: u64 = loaded.ranges.iter().map(|range| range.end - range.start).sum();
+            if size > room {
+                self.is_behind = true;
+                continue;
+            }
+            (room, self.total) = (room - size, self.total + size);
+            if copy(&memory, library, &loaded, &page, presence).is_some() {
+                log::debug!("codelog: copied {size} bytes of {}", library.path.display());
+                self.copied.push((library.clone(), page));
+            }
+        }
+    }
+}
+
+/// A file can also be hidden by a mount, or lose its own.
+fn is_gone(library: &MappedLibrary) -> bool {
+    library.is_deleted || !library.path.metadata().is_ok_and(|file| library.is_file(&file))
+}
+
+/// `None` if the library was closed meanwhile, or the log has fallen behind.
+fn copy(
+    memory: &Memory,
+    library: &MappedLibrary,
+    loaded: &LoadedLibrary,
+    page: &[u8],
+    presence: Presence,
+) -> Option<()> {
+    let (mut pieces, mut out) = (0, Vec::new());
+    let mut write = |note: LibraryNote| super::write(note.encode(&mut out)).then_some(());
+    for range in &loaded.ranges {
+        for address in range.clone().step_by(PIECE_SIZE as usize) {
+            let bytes = &memory.read(address.wrapping_add(loaded.bias), PIECE_SIZE.min(range.end - address))?;
+            write(LibraryNote::Piece { address, bytes })?;
+            pieces += 1;
+        }
+    }
+    // Something else may have taken its addresses while they were read.
+    let is_mapped = libraries::read(Path::new(PROCESS)).iter().any(|now| now.is_mapped_as(library));
+    memory.first_page(library).filter(|now| is_mapped && now == page)?;
+    let path = library.path.as_os_str().as_bytes();
+    write(LibraryNote::Whole(Whole { pieces, presence, bias: loaded.bias, path, headers: &loaded.headers }))
+}
+
+/// A segment that does not fit loses its middle, since linkers put symbols at the start and unwind tables at the end.
+fn trimmed(mut ranges: Vec<Range<u64>>, mut room: u64) -> Vec<Range<u64>> {
+    ranges.sort_by_key(|range| range.end - range.start);
+    let mut kept = Vec::new();
+    for (sharing, range) in (1..=ranges.len() as u64).rev().zip(ranges) {
+        let size = (range.end - range.start).min(room / sharing);
+        room -= size;
+        if size == range.end - range.start {
+            kept.push(range);
+        } else {
+            kept.extend([range.start..range.start + size / 2, range.end - size / 2..range.end]);
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_too_large_loses_its_middle() {
+        assert_eq!(trimmed(vec![100..190, 0..10], 100), [0..10, 100..190]);
+        assert_eq!(trimmed(vec![0..10, 100..900, 1000..1030], 100), [0..10, 1000..1030, 100..130, 870..900]);
+    }
 }

@@ -1,1 +1,110 @@
-//! The note that copies a library whose file is gone.
+//! The notes that copy a library whose file is gone: its pieces, and then what they are of.
+//!
+//! The pieces are small, so that no callback waits long for one. They count only once the last note has come.
+
+use super::{LIBRARY, Note};
+use crate::format::cursor::{Cursor, Put};
+use std::ops::Range;
+
+const PIECE: u32 = 0;
+const WHOLE: u32 = 1;
+
+/// Where and when a process had a file mapped. Paths, inodes and addresses are all used again, so the times matter.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Presence {
+    /// From its first executable mapping to its last.
+    pub code: Range<u64>,
+    pub inode: u64,
+    /// It was mapped after this time. 0 if it was there at the first look.
+    pub absent_at: u64,
+    pub seen_at: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LibraryNote<'a> {
+    Piece {
+        /// The one that it was linked at.
+        address: u64,
+        bytes: &'a [u8],
+    },
+    Whole(Whole<'a>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Whole<'a> {
+    /// So many of the pieces just before are this library's. Earlier ones are from a copy that was given up.
+    pub pieces: u32,
+    pub presence: Presence,
+    /// What the loader added to the linked addresses.
+    pub bias: u64,
+    pub path: &'a [u8],
+    /// The ELF header, and straight after it the program headers.
+    pub headers: &'a [u8],
+}
+
+impl<'a> LibraryNote<'a> {
+    pub fn encode<'out>(&self, out: &'out mut Vec<u8>) -> Note<'out> {
+        let put_bytes = |out: &mut Vec<u8>, bytes: &[u8]| {
+            out.put_varints([bytes.len() as u32]);
+            out.extend_from_slice(bytes);
+        };
+        out.clear();
+        match self {
+            Self::Piece { address, bytes } => {
+                out.put_varints([PIECE]);
+                out.put_u64(*address);
+                out.extend_from_slice(bytes);
+            }
+            Self::Whole(Whole {
+                pieces,
+                presence: Presence { code, inode, absent_at, seen_at },
+                bias,
+                path,
+                headers,
+            }) => {
+                out.put_varints([WHOLE, *pieces]);
+                [code.start, code.end, *inode, *absent_at, *seen_at, *bias].iter().for_each(|&it| out.put_u64(it));
+                put_bytes(out, path);
+                put_bytes(out, headers);
+            }
+        }
+        Note { kind: LIBRARY, fields: out }
+    }
+
+    pub fn decode(fields: &'a [u8]) -> Option<Self> {
+        let fields = &mut Cursor(fields);
+        let bytes = |fields: &mut Cursor<'a>| fields.varint().and_then(|length| fields.bytes(length as usize));
+        Some(match fields.varint()? {
+            PIECE => Self::Piece { address: fields.u64()?, bytes: fields.0 },
+            WHOLE => Self::Whole(Whole {
+                pieces: fields.varint()?,
+                presence: Presence {
+                    code: fields.u64()?..fields.u64()?,
+                    inode: fields.u64()?,
+                    absent_at: fields.u64()?,
+                    seen_at: fields.u64()?,
+                },
+                bias: fields.u64()?,
+                path: bytes(fields)?,
+                headers: bytes(fields)?,
+            }),
+            _ => return None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_notes_read_back_and_the_last_whole_or_not_at_all() {
+        let (piece, mut out) = (LibraryNote::Piece { address: 1 << 40, bytes: &[0, 1] }, vec![1]);
+        assert_eq!(LibraryNote::decode(piece.encode(&mut out).fields), Some(piece));
+        let presence = Presence { code: 1..2, inode: 3, absent_at: 4, seen_at: 5 };
+        let whole = LibraryNote::Whole(Whole { pieces: 300, presence, bias: 6, path: b"/caf\xe9", headers: &[7; 200] });
+        let fields = whole.encode(&mut out).fields;
+        assert_eq!(LibraryNote::decode(fields), Some(whole));
+        assert!((0..fields.len()).all(|length| LibraryNote::decode(&fields[..length]).is_none()));
+    }
+}

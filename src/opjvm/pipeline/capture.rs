@@ -4,6 +4,7 @@ use super::signals::Signals;
 use crate::profile::Entry;
 use crate::recording::Draft;
 use crate::sampler::{Driver, Sampler, SamplerFiles};
+use crate::symbolize::KeptFiles;
 use crate::{progress, terminal};
 use anyhow::Result;
 use std::time::Duration;
@@ -17,6 +18,7 @@ pub struct Capture {
     pub sampler: Box<dyn Sampler>,
     pub draft: Draft,
     pub signals: Signals,
+    pub libraries: KeptFiles,
 }
 
 /// How a capture ended.

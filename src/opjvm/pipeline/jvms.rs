@@ -1,9 +1,11 @@
-//! The JVMs of a recording: their CPU time, and closing their code logs.
+//! The JVMs of a recording: their CPU time, their libraries, and closing their code logs.
 
 use crate::attach::Target;
 use crate::process::Process;
 use crate::profile::Entry;
+use crate::symbolize::KeptFiles;
 use crate::terminal;
+use oprofile_jvmti::os::libraries::LibraryWatch;
 use std::fs::Metadata;
 use std::time::Duration;
 
@@ -11,6 +13,7 @@ pub struct Jvm {
     pub process: Process,
     /// What it had used when the recording began, and at the last look.
     cpu_time: (Duration, Duration),
+    watch: LibraryWatch,
 }
 
 impl Jvm {
@@ -18,19 +21,24 @@ impl Jvm {
     pub fn writing(log: &Metadata, inner_pid: u32) -> Option<Self> {
         let others = Process::all().filter(|process| process.inner_pid() == inner_pid);
         let process = Process::open(inner_pid).into_iter().chain(others).find(|process| process.has_open(log))?;
-        Some(Self { process, cpu_time: Default::default() })
+        Some(Self { process, cpu_time: Default::default(), watch: LibraryWatch::default() })
     }
 
     /// One that is sampled from now on.
     pub fn joined(process: Process) -> Self {
         let used = process.cpu_time().unwrap_or_default();
-        Self { process, cpu_time: (used, used) }
+        Self { process, cpu_time: (used, used), watch: LibraryWatch::default() }
     }
 
     /// Call it often, since the time cannot be read once the process has gone. Returns whether it still runs.
     pub fn update_cpu_time(&mut self) -> bool {
         self.cpu_time.1 = self.process.cpu_time().unwrap_or(self.cpu_time.1);
         !self.process.has_ended()
+    }
+
+    /// Call it often, and once more when the sampling has ended.
+    pub fn keep_libraries(&mut self, kept: &mut KeptFiles, is_last: bool) {
+        kept.update(&self.process, &mut self.watch, is_last);
     }
 
     pub fn cpu_entry(&self) -> Entry {

@@ -9,7 +9,6 @@ use super::signals::Caught;
 use crate::gate::Held;
 use crate::process::Process;
 use crate::profile::Entry;
-use crate::recording::Draft;
 use crate::{agent, progress, terminal};
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, kill_process};
@@ -44,7 +43,7 @@ pub fn record(capture: &mut Capture, command: &[OsString]) -> Result<Outcome> {
 
     let mut started = Started::default();
     let status = wait(capture, &mut held.child, &mut started)?;
-    let results = [capture.stop(), started.update(&mut capture.draft)];
+    let results = [capture.stop(), started.update(capture, true)];
     let survivors: Vec<_> = started.running.iter().filter(|(jvm, log)| jvm.process.has_open(log)).collect();
     survivors.iter().for_each(|(jvm, _)| close_log(&jvm.process));
     // Any process that has outlived the command could still start a JVM with these options.
@@ -63,7 +62,7 @@ fn wait(capture: &mut Capture, child: &mut Child, started: &mut Started) -> Resu
     let mut was_asked = false;
     loop {
         // A lasting failure is reported by the last call, once the command has ended.
-        _ = started.update(&mut capture.draft);
+        _ = started.update(capture, false);
         if let Some(status) = child.try_wait().context("cannot wait for the command")? {
             return Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8);
         }
@@ -82,8 +81,8 @@ fn wait(capture: &mut Capture, child: &mut Child, started: &mut Started) -> Resu
 
 impl Started {
     /// Call it often: a JVM in another PID namespace can be matched with its log only while it runs.
-    fn update(&mut self, draft: &mut Draft) -> Result<()> {
-        let collected = draft.collect_logs(|inner_pid, log| {
+    fn update(&mut self, capture: &mut Capture, is_last: bool) -> Result<()> {
+        let collected = capture.draft.collect_logs(|inner_pid, log| {
             self.any = true;
             let Some(jvm) = Jvm::writing(&log, inner_pid) else { return inner_pid };
             let pid = jvm.process.pid;
@@ -92,6 +91,7 @@ impl Started {
             self.running.push((jvm, log));
             pid
         });
+        self.running.iter_mut().for_each(|(jvm, _)| jvm.keep_libraries(&mut capture.libraries, is_last));
         let ended = self.running.extract_if(.., |(jvm, _)| !jvm.update_cpu_time());
         self.cpu_times.extend(ended.map(|(jvm, _)| jvm.cpu_entry()));
         collected

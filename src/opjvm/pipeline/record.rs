@@ -10,6 +10,7 @@ use crate::profile::{Filter, Origin, Selection};
 use crate::recording::{Draft, Recording};
 use crate::report::{AFTER_RECORDING, Report};
 use crate::sampler::{self, Driver, Machine};
+use crate::symbolize::KeptFiles;
 use crate::{progress, terminal};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
@@ -50,7 +51,8 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
     let (driver, sampler) = sampler::choose(request.driver, &machine, frequency)?;
     let frequency = sampler.frequency();
     let signals = Signals::catch().context("cannot catch signals")?;
-    let mut capture = Capture { driver, sampler, draft: Draft::claim(request.folder.as_deref())?, signals };
+    let draft = Draft::claim(request.folder.as_deref())?;
+    let mut capture = Capture { driver, sampler, draft, signals, libraries: KeptFiles::default() };
     let Outcome { command, status, entries, has_jvm } = match &request.subject {
         Subject::Command(command) => launch::record(&mut capture, command)?,
         Subject::Jvm(target, duration) => join::record(&mut capture, target, *duration)?,
@@ -66,13 +68,13 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
     let recording = capture.draft.keep(Origin { profiler: driver.name.into(), frequency, command }, entries);
     capture.signals.release();
     let raw_to_remove = (driver.is_raw_large && !request.keep_raw).then_some(driver.raw);
-    Ok((status, recording.and_then(|recording| finish(&recording, raw_to_remove))))
+    Ok((status, recording.and_then(|recording| finish(&recording, capture.libraries, raw_to_remove))))
 }
 
-fn finish(recording: &Recording, raw_to_remove: Option<&str>) -> Result<()> {
+fn finish(recording: &Recording, libraries: KeptFiles, raw_to_remove: Option<&str>) -> Result<()> {
     let spinner = progress::spinner("Naming the samples");
     let failed = || format!("{} is recorded, but its samples could not be named", recording.folder.display());
-    let profile = naming::load(recording).with_context(failed)?;
+    let profile = naming::load_with(recording, libraries).with_context(failed)?;
     drop(spinner);
     raw_to_remove.map(|raw| recording.remove(raw)).transpose()?;
     let filter = Filter::default();

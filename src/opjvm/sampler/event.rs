@@ -3,7 +3,6 @@
 use crate::profile::{Amount, EventType};
 use oprofile_jvmti::unwind::Registers;
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 /// The path of the library that the kernel maps into every process.
 pub const VDSO: &str = "[vdso]";
@@ -72,7 +71,8 @@ pub enum FileVersion {
     /// A number can be used again, so the file must also be older than the mapping.
     Inode {
         number: u64,
-        mapped_at: Option<SystemTime>,
+        /// CLOCK_MONOTONIC nanoseconds. A mapping from before the recording has none.
+        mapped_at: Option<u64>,
     },
     /// In seconds since 1970.
     Modified(u64),

@@ -1,13 +1,21 @@
-//! Leaves a native frame by its library's call frame information, in `.eh_frame`. Without an entry there is no guess.
+//! Leaves a native frame by its library's call frame information, in `.eh_frame` or `.debug_frame`.
+//! Without an entry there is no guess.
 
+use super::image::Image;
 use gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, Encoding, EvaluationResult, NativeEndian, RegisterRule, UnwindContext,
-    UnwindExpression, UnwindSection, Value,
+    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Encoding, EndianSlice, EvaluationResult,
+    FrameDescriptionEntry, NativeEndian, RegisterRule, UnwindContext, UnwindExpression, UnwindSection, Value,
 };
 use object::{Object, ObjectSection};
-use oprofile_jvmti::code::Register;
+use oprofile_jvmti::code::{Register, Rule};
 use oprofile_jvmti::unwind::{Processor, Registers, StackCopy};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+type Bytes<'a> = EndianSlice<'a, NativeEndian>;
+/// Reads the file that holds what was stripped from a library. It may be large, and is seldom needed.
+pub type ReadDebugFile = Box<dyn FnOnce() -> Option<Rc<Vec<u8>>>>;
 
 /// Real expressions have a dozen operations. A damaged one may loop.
 const MAX_OPERATIONS: u32 = 256;
@@ -25,6 +33,8 @@ pub enum Step {
 pub struct Cfi {
     tables: Tables,
     rows: FxHashMap<u64, Option<Row>>,
+    /// Code that is known to have no frame, even if no table says so.
+    pub frameless: Vec<Range<u64>>,
 }
 
 #[derive(Default)]
@@ -32,6 +42,10 @@ struct Tables {
     eh_frame: Vec<u8>,
     eh_frame_hdr: Vec<u8>,
     bases: BaseAddresses,
+    debug_frame: Vec<u8>,
+    /// The first address and the offset of each entry of `debug_frame`, in order. It has no index of its own.
+    debug_entries: Vec<(u64, usize)>,
+    debug_file: Option<ReadDebugFile>,
 }
 
 /// How to find the caller from one address.
@@ -41,19 +55,16 @@ struct Row {
     return_address: gimli::Register,
     is_signal_frame: bool,
     encoding: Encoding,
+    is_in_debug_frame: bool,
 }
 
 impl Cfi {
-    pub fn of(elf: &object::File) -> Self {
-        let address = |name| elf.section_by_name(name).map_or(0, |section| section.address());
-        let data =
-            |name| elf.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default().to_vec();
-        let bases = (BaseAddresses::default().set_eh_frame(address(".eh_frame")))
-            .set_eh_frame_hdr(address(".eh_frame_hdr"))
-            .set_text(address(".text"))
-            .set_got(address(".got"));
-        let tables = Tables { eh_frame: data(".eh_frame"), eh_frame_hdr: data(".eh_frame_hdr"), bases };
-        Self { tables, rows: FxHashMap::default() }
+    pub fn new(elf: Option<&object::File>, image: Option<&Image>, debug_file: ReadDebugFile) -> Self {
+        let found = elf.and_then(Tables::of_sections).or_else(|| Tables::of_segments(image?));
+        let mut tables = found.unwrap_or_default();
+        elf.inspect(|elf| tables.add_debug_frame(elf));
+        tables.debug_file = tables.debug_entries.is_empty().then_some(debug_file);
+        Self { tables, ..Self::default() }
     }
 
     pub fn step(
@@ -63,7 +74,12 @@ impl Cfi {
         registers: &Registers,
         stack: StackCopy,
     ) -> Option<Step> {
-        let row = self.rows.entry(address).or_insert_with(|| self.tables.row(address)).as_ref()?;
+        let Some(row) = self.rows.entry(address).or_insert_with(|| self.tables.row(address)).as_ref() else {
+            self.frameless.iter().find(|range| range.contains(&address))?;
+            let mut caller = processor.apply(Rule::FRAMELESS, registers, stack)?;
+            processor.callee_saved().iter().for_each(|&register| caller.set(register, registers.get(register)));
+            return Some(Step::Caller(caller));
+        };
         let evaluate = |expression, cfa| self.tables.evaluate(expression, row, cfa, registers, stack);
         let cfa = match row.cfa {
             CfaRule::RegisterAndOffset { register, offset } => get(registers, register)?.wrapping_add_signed(offset),
@@ -100,21 +116,90 @@ impl Cfi {
 }
 
 impl Tables {
-    fn row(&self, address: u64) -> Option<Row> {
+    fn of_sections(elf: &object::File) -> Option<Self> {
+        let address = |name| elf.section_by_name(name).map_or(0, |section| section.address());
+        let data = |name| elf.section_by_name(name).and_then(|section| section.data().ok()).map(Vec::from);
+        let bases = (BaseAddresses::default().set_eh_frame(address(".eh_frame")))
+            .set_eh_frame_hdr(address(".eh_frame_hdr"))
+            .set_text(address(".text"))
+            .set_got(address(".got"));
+        let (eh_frame, eh_frame_hdr) = (data(".eh_frame")?, data(".eh_frame_hdr").unwrap_or_default());
+        Some(Self { eh_frame, eh_frame_hdr, bases, ..Self::default() })
+    }
+
+    /// The index has a segment of its own, and points to the table.
+    fn of_segments(image: &Image) -> Option<Self> {
+        let (segment, index) = image.of_kind(libc::PT_GNU_EH_FRAME).next()?;
+        let bases = BaseAddresses::default().set_eh_frame_hdr(segment.address);
+        let address = EhFrameHdr::new(index, NativeEndian).parse(&bases, 8).ok()?.eh_frame_ptr().direct().ok()?;
+        let (eh_frame, bases) = (image.bytes_from(address).into(), bases.set_eh_frame(address));
+        Some(Self { eh_frame, eh_frame_hdr: index.into(), bases, ..Self::default() })
+    }
+
+    fn add_debug_frame(&mut self, elf: &object::File) {
+        let Some(bytes) = elf.section_by_name(".debug_frame").and_then(|it| it.uncompressed_data().ok()) else {
+            return;
+        };
+        self.debug_frame = bytes.into();
+        let (section, mut found) = (self.debug_frame(), Vec::new());
+        let mut entries = section.entries(&self.bases);
+        while let Ok(Some(entry)) = entries.next() {
+            // The linker leaves the entries of functions that it has dropped at address 0.
+            if let CieOrFde::Fde(entry) = entry
+                && let Ok(entry) = entry.parse(DebugFrame::cie_from_offset)
+                && entry.initial_address() != 0
+            {
+                found.push((entry.initial_address(), entry.offset()));
+            }
+        }
+        found.sort_unstable();
+        self.debug_entries = found;
+    }
+
+    fn debug_frame(&self) -> DebugFrame<Bytes<'_>> {
+        DebugFrame::new(&self.debug_frame, NativeEndian)
+    }
+
+    fn row(&mut self, address: u64) -> Option<Row> {
+        self.eh_frame_row(address).or_else(|| self.debug_frame_row(address))
+    }
+
+    fn eh_frame_row(&self, address: u64) -> Option<Row> {
         let (section, bases) = (EhFrame::new(&self.eh_frame, NativeEndian), &self.bases);
         let header = EhFrameHdr::new(&self.eh_frame_hdr, NativeEndian).parse(bases, 8).ok();
         let entry = match header.as_ref().and_then(|header| header.table()) {
             Some(index) => index.fde_for_address(&section, bases, address, EhFrame::cie_from_offset),
             None => section.fde_for_address(bases, address, EhFrame::cie_from_offset),
         };
-        let (entry, mut context) = (entry.ok()?, Box::new(UnwindContext::new()));
-        let row = entry.unwind_info_for_address(&section, bases, &mut context, address).ok()?;
+        self.row_in(&section, &entry.ok()?, address)
+    }
+
+    fn debug_frame_row(&mut self, address: u64) -> Option<Row> {
+        if let Some(bytes) = self.debug_file.take().and_then(|read| read()) {
+            self.add_debug_frame(&object::File::parse(&bytes[..]).ok()?);
+        }
+        let (section, entries) = (self.debug_frame(), &self.debug_entries);
+        let &(_, offset) = entries[..entries.partition_point(|&(start, _)| start <= address)].last()?;
+        let entry = section.fde_from_offset(&self.bases, offset.into(), DebugFrame::cie_from_offset).ok()?;
+        let row = self.row_in(&section, &Some(entry).filter(|entry| entry.contains(address))?, address)?;
+        Some(Row { is_in_debug_frame: true, ..row })
+    }
+
+    fn row_in<'a>(
+        &self,
+        section: &impl UnwindSection<Bytes<'a>>,
+        entry: &FrameDescriptionEntry<Bytes<'a>>,
+        address: u64,
+    ) -> Option<Row> {
+        let mut context = Box::new(UnwindContext::new());
+        let row = entry.unwind_info_for_address(section, &self.bases, &mut context, address).ok()?;
         Some(Row {
             cfa: row.cfa().clone(),
             rules: row.registers().cloned().collect(),
             return_address: entry.cie().return_address_register(),
             is_signal_frame: entry.is_signal_trampoline(),
             encoding: entry.cie().encoding(),
+            is_in_debug_frame: false,
         })
     }
 
@@ -126,7 +211,12 @@ impl Tables {
         registers: &Registers,
         stack: StackCopy,
     ) -> Option<u64> {
-        let mut evaluation = expression.get(&EhFrame::new(&self.eh_frame, NativeEndian)).ok()?.evaluation(row.encoding);
+        let expression = if row.is_in_debug_frame {
+            expression.get(&self.debug_frame())
+        } else {
+            expression.get(&EhFrame::new(&self.eh_frame, NativeEndian))
+        };
+        let mut evaluation = expression.ok()?.evaluation(row.encoding);
         evaluation.set_max_iterations(MAX_OPERATIONS);
         cfa.into_iter().for_each(|cfa| evaluation.set_initial_value(cfa));
         let mut state = evaluation.evaluate();

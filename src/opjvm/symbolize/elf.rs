@@ -1,14 +1,21 @@
-//! A library or program: its symbols and its unwind tables. Addresses are those that it was linked at.
+//! A library or program: its symbols, its code and its unwind tables. Addresses are those that it was linked at.
 
 use super::cfi::Cfi;
+use super::image::Image;
+use super::library_file::{DebugFile, Root};
+use super::plt::Plt;
 use super::symbols::{self, Symbol, Symbols};
 use crate::profile::{Builder, Code, CodeId, Function, Kind, LocationId};
-use object::{Object, ObjectSegment, ObjectSymbol, SymbolKind};
-use std::fs;
+use lzma_rust2::XzReader;
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+use std::io::Read;
 use std::ops::Range;
+use std::rc::Rc;
 
 /// The code at a file's entry point, which nothing calls, is no longer than this.
 const MAX_ENTRY_SIZE: u64 = 64;
+/// Far beyond any real symbol table. It bounds the memory that a damaged one can take.
+const MAX_MINI_DEBUG_INFO: u32 = 256 << 20;
 
 #[derive(Default)]
 pub struct Library {
@@ -17,21 +24,67 @@ pub struct Library {
     segments: Vec<(Range<u64>, u64)>,
     entry: u64,
     symbols: Symbols,
+    /// The executable segments, each with its address.
+    machine_code: Vec<(u64, Vec<u8>)>,
     pub cfi: Cfi,
     code: Option<CodeId>,
+    is_copy: bool,
+    has_unnamed_frames: bool,
 }
 
 impl Library {
-    /// Bytes that are no ELF file give a library without symbols or tables.
-    pub fn new(name: String, bytes: &[u8]) -> Self {
-        let Ok(elf) = object::File::parse(bytes) else { return Self { name, ..Self::default() } };
+    pub fn missing(name: String) -> Self {
+        Self { name, ..Self::default() }
+    }
+
+    /// `None` if the bytes are no ELF file.
+    pub fn of_file(name: &str, bytes: &[u8], debug_files: &[DebugFile]) -> Option<Self> {
+        let (elf, image) = (object::File::parse(bytes).ok()?, Image::of_file(bytes));
         let segments = elf.segments().map(|segment| {
             let (offset, size) = segment.file_range();
             (offset..offset.saturating_add(size), segment.address())
         });
-        let symbols =
-            Symbols::new(functions(&elf).into_iter().chain(debug_functions(&elf).unwrap_or_default()).collect());
-        Self { name, segments: segments.collect(), entry: elf.entry(), symbols, cfi: Cfi::of(&elf), code: None }
+        let debug_files = with_this_machine_s(debug_files, elf.build_id().ok().flatten());
+        let mut symbols = functions(&elf);
+        if elf.symbols().next().is_none() {
+            symbols.extend(debug_functions(&debug_files).or_else(|| mini_debug_functions(&elf)).unwrap_or_default());
+        }
+        if elf.dynamic_symbols().next().is_none() {
+            symbols.extend(image.iter().flat_map(Image::exported_functions));
+        }
+        let mut library = Self {
+            segments: segments.collect(),
+            entry: elf.entry(),
+            symbols: Symbols::new(symbols),
+            cfi: Cfi::new(Some(&elf), image.as_ref(), Box::new(move || first_sound(&debug_files))),
+            ..Self::missing(name.into())
+        };
+        image.inspect(|image| library.add_code(image, Some(&elf)));
+        Some(library)
+    }
+
+    /// From a process's memory, which has the names of the exported functions only.
+    pub fn of_copy(name: &str, image: &Image) -> Self {
+        let loaded = image.segments.iter().filter(|segment| segment.is_loaded());
+        let debug_files = with_this_machine_s(&[], image.build_id());
+        let symbols = image.exported_functions().into_iter().chain(debug_functions(&debug_files).unwrap_or_default());
+        let mut library = Self {
+            segments: loaded.map(|it| (it.file_offset..it.file_offset.saturating_add(it.size), it.address)).collect(),
+            entry: image.header.entry,
+            symbols: Symbols::new(symbols.collect()),
+            cfi: Cfi::new(None, Some(image), Box::new(move || first_sound(&debug_files))),
+            is_copy: true,
+            ..Self::missing(name.into())
+        };
+        library.add_code(image, None);
+        library
+    }
+
+    fn add_code(&mut self, image: &Image, elf: Option<&object::File>) {
+        let plt = Plt::of(image, elf, &self.symbols);
+        self.symbols.add(plt.symbols);
+        self.cfi.frameless = plt.frameless;
+        self.machine_code = image.code().map(|(address, bytes)| (address, bytes.into())).collect();
     }
 
     pub fn name(&self) -> &str {
@@ -40,6 +93,11 @@ impl Library {
 
     pub fn is_missing(&self) -> bool {
         self.segments.is_empty()
+    }
+
+    /// Whether frames lack names that the file might have had.
+    pub fn misses_its_file(&self) -> bool {
+        self.is_copy && self.has_unnamed_frames
     }
 
     pub fn address_of(&self, file_offset: u64) -> u64 {
@@ -53,15 +111,20 @@ impl Library {
 
     /// The machine code that ends at `address`: `length` bytes, or fewer at the start of a segment.
     /// It is empty if the code is not known.
-    pub fn code_before(&self, _address: u64, _length: usize) -> &[u8] {
-        &[]
+    #[cfg_attr(not(test), allow(dead_code))]
+    pub fn code_before(&self, address: u64, length: usize) -> &[u8] {
+        let parts = self.machine_code.iter().filter(|(start, _)| *start < address);
+        let code = parts.filter_map(|(start, code)| code.get(..(address - start) as usize)).next().unwrap_or_default();
+        &code[code.len().saturating_sub(length)..]
     }
 
     pub fn location(&mut self, address: u64, builder: &mut Builder) -> LocationId {
         let code = *self.code.get_or_insert_with(|| builder.code(Code { name: self.name.clone(), ..Code::default() }));
         builder.location(code, address, |builder| {
             let kind = if self.name == "libjvm.so" { Kind::Jvm } else { Kind::Native };
-            let name = self.symbols.at(address).map_or_else(|| format!("[{}]", self.name), symbols::readable);
+            let symbol = self.symbols.at(address);
+            self.has_unnamed_frames |= symbol.is_none();
+            let name = symbol.map_or_else(|| format!("[{}]", self.name), symbols::readable);
             vec![builder.frame(Function { name, parameters: String::new(), library: self.name.clone() }, kind)]
         })
     }
@@ -77,10 +140,72 @@ fn functions(elf: &object::File) -> Vec<Symbol> {
         .collect()
 }
 
-/// Those of a stripped file, from the distribution's debug package.
-fn debug_functions(elf: &object::File) -> Option<Vec<Symbol>> {
-    let (first, rest) = elf.build_id().ok()??.split_first().filter(|_| elf.symbols().next().is_none())?;
-    let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-    let bytes = fs::read(format!("/usr/lib/debug/.build-id/{first:02x}/{rest}.debug")).ok()?;
+/// A container seldom has debug packages, but the host may have the same build's.
+fn with_this_machine_s(files: &[DebugFile], build_id: Option<&[u8]>) -> Vec<DebugFile> {
+    let ours = || DebugFile::by_build_id(&Root::at("/")?, build_id?);
+    files.iter().cloned().chain(ours()).collect()
+}
+
+fn first_sound(files: &[DebugFile]) -> Option<Rc<Vec<u8>>> {
+    files.iter().find_map(DebugFile::bytes)
+}
+
+fn debug_functions(files: &[DebugFile]) -> Option<Vec<Symbol>> {
+    Some(functions(&object::File::parse(&first_sound(files)?[..]).ok()?))
+}
+
+/// Fedora and its relatives keep a stripped file's symbols in `.gnu_debugdata`, as an ELF file packed with xz.
+fn mini_debug_functions(elf: &object::File) -> Option<Vec<Symbol>> {
+    let (packed, mut bytes) = (elf.section_by_name(".gnu_debugdata")?.data().ok()?, Vec::new());
+    let reader = XzReader::new_mem_limit(packed, false, MAX_MINI_DEBUG_INFO >> 10);
+    reader.take(MAX_MINI_DEBUG_INFO.into()).read_to_end(&mut bytes).ok()?;
     Some(functions(&object::File::parse(&*bytes).ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use oprofile_jvmti::os::{libraries, loaded::Memory};
+
+    /// The C library of this process: from its file and from memory, and the linked address of `getpid`.
+    fn libc() -> (Vec<u8>, Library, u64) {
+        let getpid = libc::getpid as unsafe extern "C" fn() -> _ as usize as u64;
+        let mapped = libraries::read("/proc/self".as_ref());
+        let mapped = mapped.iter().find(|library| library.presence.code.contains(&getpid)).unwrap();
+        let memory = Memory::open().unwrap();
+        let loaded = memory.library(mapped).unwrap();
+        let read = |it: &Range<u64>| (it.start, memory.read(it.start + loaded.bias, it.end - it.start).unwrap());
+        let pieces: Vec<_> = loaded.ranges.iter().map(read).collect();
+        let copy = Library::of_copy("libc", &Image::of_copy(&loaded.headers, &pieces, loaded.bias).unwrap());
+        (std::fs::read(&mapped.path).unwrap(), copy, getpid - loaded.bias)
+    }
+
+    #[test]
+    fn a_file_and_its_copy_have_the_same_names_and_code() {
+        let (bytes, copy, getpid) = libc();
+        let file = Library::of_file("libc", &bytes, &[]).unwrap();
+        let (offsets, start) = file.segments.iter().rfind(|(_, start)| *start <= getpid).unwrap();
+        let offset = (getpid - start + offsets.start) as usize;
+        for library in [&file, &copy] {
+            assert_eq!((library.symbols.at(getpid), library.address_of(offset as u64)), (Some("getpid"), getpid));
+            assert_eq!(library.code_before(getpid, 8), &bytes[offset - 8..offset]);
+            assert_eq!([*start, start + 3, u64::MAX].map(|at| library.code_before(at, 8).len()), [0, 3, 0]);
+        }
+    }
+
+    #[test]
+    fn damaged_headers_and_tables_do_not_panic() {
+        let mut bytes = libc().0;
+        let image = Image::of_file(&bytes).unwrap();
+        let dynamic = *image.of_kind(libc::PT_DYNAMIC).next().unwrap().0;
+        let places = (16..image.header.table.end).chain(dynamic.file_offset..dynamic.file_offset + dynamic.size);
+        let mut read = 0;
+        for at in places.step_by(40).map(|at| at as usize) {
+            let sound = bytes[at..at + 8].to_vec();
+            bytes[at..at + 8].fill(0xff);
+            read += usize::from(Image::of_file(&bytes).is_some_and(|it| !Library::of_copy("", &it).is_missing()));
+            bytes[at..at + 8].copy_from_slice(&sound);
+        }
+        assert!(read > 10, "{read}");
+    }
 }

@@ -1,18 +1,24 @@
 //! Finds the very file that a process mapped, and reads each file once.
 
 use super::elf::Library;
+use super::kept_files::KeptFiles;
 use super::library_copies::LibraryCopies;
-use crate::process::{file_id, parse, without_deleted_mark};
+use super::library_file::{LibraryFile, Root, Stamp};
+use super::sighting::Wanted;
+use crate::process::{parse, without_deleted_mark};
 use crate::sampler::event::{FileVersion, MappedFile, Mapping, VDSO};
 use object::{Object, ReadCache};
+use oprofile_jvmti::os::clock::monotonic_nanos;
+use oprofile_jvmti::os::libraries::same_inode;
 use procfs_core::process::{MMapPath, MemoryMaps};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::fs::{self, File, Metadata};
+use std::fs::File;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::path::Path;
+use std::rc::Rc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// File systems stamp files by a coarser clock than the sampler's.
 const CLOCK_SLACK: Duration = Duration::from_millis(20);
@@ -23,21 +29,57 @@ pub struct LibraryId(usize);
 #[derive(Default)]
 pub struct Libraries {
     all: Vec<Library>,
-    /// By name, and by the device and inode of the file if that was found.
-    ids: FxHashMap<(String, Option<(u64, u64)>), LibraryId>,
+    /// By name and source.
+    ids: FxHashMap<(String, Source), LibraryId>,
+    kept: KeptFiles,
+    /// The time of the first sample.
+    pub began: Option<u64>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Source {
+    Kept(*const LibraryFile),
+    Path(Option<Stamp>),
+    Copy((u64, u64)),
+    Vdso,
+    Missing,
 }
 
 impl Libraries {
-    /// A file that cannot be found any more becomes a library without symbols.
-    pub fn open(&mut self, file: &MappedFile, pid: u32) -> LibraryId {
+    pub fn new(kept: KeptFiles) -> Self {
+        Self { kept, ..Self::default() }
+    }
+
+    /// A file that cannot be found any more becomes a library without symbols. `address` is one in its mapping.
+    pub fn open(&mut self, file: &MappedFile, address: Option<u64>, pid: u32, copies: &LibraryCopies) -> LibraryId {
         let name = without_deleted_mark(&file.path).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let (name, found) = (name.trim_matches(['[', ']']).to_owned(), find(file, pid));
-        *self.ids.entry((name.clone(), found.as_ref().map(|(_, metadata)| file_id(metadata)))).or_insert_with(|| {
-            let bytes =
-                if file.path == Path::new(VDSO) { own_vdso() } else { found.and_then(|it| fs::read(it.0).ok()) };
-            self.all.push(Library::new(name, &bytes.unwrap_or_default()));
-            LibraryId(self.all.len() - 1)
-        })
+        let name = name.trim_matches(['[', ']']);
+        let mut once = |source, read: &mut dyn FnMut() -> Option<Library>| {
+            *self.ids.entry((name.into(), source)).or_insert_with(|| {
+                self.all.push(read().unwrap_or_else(|| Library::missing(name.into())));
+                LibraryId(self.all.len() - 1)
+            })
+        };
+        let of_file = |file: &LibraryFile| Library::of_file(name, &file.contents.bytes()?, &file.debug_files);
+        let wanted = Wanted { file, address, began: self.began.unwrap_or(0) };
+        if file.path == Path::new(VDSO) {
+            return once(Source::Vdso, &mut || Library::of_file(name, &own_vdso()?, &[]));
+        }
+        if let Some(kept) = self.kept.find(wanted, pid) {
+            return once(Source::Kept(Rc::as_ptr(kept)), &mut || of_file(kept));
+        }
+        // A file has more names than a copy, but its age alone does not prove that it is the same.
+        let (copy, is_proven) = (copies.find(wanted), matches!(file.version, FileVersion::BuildId(_)));
+        if (copy.is_none() || is_proven)
+            && let Some((root, found)) = find(file, pid)
+        {
+            let mut read = || of_file(&LibraryFile::new(found.try_clone().ok()?, Some(&root), &file.path)?);
+            return once(Source::Path(Stamp::of(&found)), &mut read);
+        }
+        match copy {
+            Some(copy) => once(Source::Copy(copy.id), &mut || copy.with_image(|image| Library::of_copy(name, image))),
+            None => once(Source::Missing, &mut || None),
+        }
     }
 
     /// The library that a mapping holds, and the linked address of `address` there. `id` remembers the library.
@@ -46,10 +88,10 @@ impl Libraries {
         (mapping, id): &(Mapping, OnceCell<LibraryId>),
         address: u64,
         pid: u32,
-        _copies: &LibraryCopies,
+        copies: &LibraryCopies,
     ) -> Option<(LibraryId, u64)> {
         let file = mapping.file.as_ref()?;
-        let id = *id.get_or_init(|| self.open(file, pid));
+        let id = *id.get_or_init(|| self.open(file, Some(address), pid, copies));
         Some((id, self.get(id).address_of(mapping.file_offset.wrapping_add(address - mapping.start))))
     }
 
@@ -57,39 +99,50 @@ impl Libraries {
         &mut self.all[id.0]
     }
 
-    /// One message for all the files that had samples and could not be read.
-    pub fn warning(&self) -> Option<String> {
-        let names: BTreeSet<_> = self.all.iter().filter(|library| library.is_missing()).map(Library::name).collect();
-        (!names.is_empty()).then(|| {
+    /// One message for all the files that had samples and could not be read, and one for those that were copied.
+    pub fn warnings(&self) -> impl Iterator<Item = String> + use<> {
+        let names = |test: fn(&&Library) -> bool| {
+            let names: BTreeSet<_> = self.all.iter().filter(test).map(Library::name).collect();
+            (!names.is_empty()).then(|| Vec::from_iter(names).join(", "))
+        };
+        let missing = names(|library| library.is_missing()).map(|names| {
             format!(
-                "cannot read {} any more, so functions there have no names and stacks may end there: \
-                 replace no library during a recording, and end one of a container while that still runs",
-                Vec::from_iter(names).join(", ")
+                "cannot read {names} any more, so functions there have no names and stacks may end there: \
+                 keep such files until the recording has ended"
             )
-        })
+        });
+        // An attach may load a copy of the agent, and delete it. That is not the user's doing.
+        let copied = names(|library| library.misses_its_file() && !library.name().contains("liboprofile_jvmti"));
+        missing.into_iter().chain(copied.map(|names| {
+            format!(
+                "only exported functions have names in {names}, which had been deleted or replaced: \
+                 keep such files, or record as root"
+            )
+        }))
     }
 }
 
 /// The path is the process's own. In a container, or after an upgrade, ours may lead to another file.
-fn find(file: &MappedFile, pid: u32) -> Option<(PathBuf, Metadata)> {
-    let through_process = Path::new(&format!("/proc/{pid}/root")).join(file.path.strip_prefix("/").ok()?);
-    [through_process, file.path.clone()].into_iter().find_map(|path| {
-        let found = fs::metadata(&path).ok().filter(Metadata::is_file)?;
-        is_version(&path, &found, &file.version).then_some((path, found))
+fn find(file: &MappedFile, pid: u32) -> Option<(Root, File)> {
+    [&format!("/proc/{pid}/root"), "/"].into_iter().filter_map(Root::at).find_map(|root| {
+        let found = root.open(&file.path).filter(|found| is_version(found, &file.version))?;
+        Some((root, found))
     })
 }
 
-fn is_version(path: &Path, found: &Metadata, version: &FileVersion) -> bool {
+fn is_version(file: &File, version: &FileVersion) -> bool {
+    let Ok(found) = file.metadata() else { return false };
     match version {
-        FileVersion::BuildId(id) => File::open(path)
-            .map(ReadCache::new)
-            .is_ok_and(|file| object::File::parse(&file).is_ok_and(|elf| elf.build_id().ok().flatten() == Some(id))),
+        FileVersion::BuildId(id) => {
+            object::File::parse(&ReadCache::new(file)).is_ok_and(|elf| elf.build_id().ok().flatten() == Some(id))
+        }
         FileVersion::Inode { number, mapped_at } => {
             // Unpacking can set any modification time, and a mere chmod sets the change time. Writing sets both.
             let (seconds, nanoseconds) = (found.mtime(), found.mtime_nsec()).min((found.ctime(), found.ctime_nsec()));
             let written = UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32);
-            // An overlay file system may put its layer's number into the upper bits.
-            *number as u32 == found.ino() as u32 && mapped_at.is_none_or(|time| written <= time + CLOCK_SLACK)
+            let boot = SystemTime::now() - Duration::from_nanos(monotonic_nanos());
+            same_inode(*number, found.ino())
+                && mapped_at.is_none_or(|time| written <= boot + Duration::from_nanos(time) + CLOCK_SLACK)
         }
         FileVersion::Modified(seconds) => found.mtime() as u64 == *seconds,
         FileVersion::Unknown => true,
@@ -111,16 +164,18 @@ mod tests {
 
     #[test]
     fn another_file_at_the_same_path_is_not_read() {
-        let path = std::env::current_exe().unwrap();
+        let copy = tempfile::NamedTempFile::new().unwrap();
+        let (path, before) = (copy.path().to_owned(), monotonic_nanos());
+        std::fs::copy("/bin/sh", &path).unwrap();
         let (metadata, file) = (path.metadata().unwrap(), ReadCache::new(File::open(&path).unwrap()));
         let build_id = object::File::parse(&file).unwrap().build_id().unwrap().unwrap().to_vec();
-        let (number, written, second) = (metadata.ino(), metadata.modified().unwrap(), Duration::from_secs(1));
+        let number = metadata.ino();
         for (version, is_same) in [
             (FileVersion::Unknown, true),
             (FileVersion::BuildId(build_id), true),
             (FileVersion::BuildId(vec![1; 20]), false),
-            (FileVersion::Inode { number, mapped_at: Some(written + second) }, true),
-            (FileVersion::Inode { number, mapped_at: Some(written - second) }, false),
+            (FileVersion::Inode { number, mapped_at: Some(monotonic_nanos()) }, true),
+            (FileVersion::Inode { number, mapped_at: Some(before - 1_000_000_000) }, false),
             (FileVersion::Inode { number: number + 1, mapped_at: None }, false),
             (FileVersion::Modified(metadata.mtime() as u64), true),
             (FileVersion::Modified(metadata.mtime() as u64 - 1), false),

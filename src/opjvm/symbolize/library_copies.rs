@@ -1,14 +1,60 @@
 //! The libraries that a JVM's agent copied into the code log, since their files were gone.
 
 use super::code_log::Stored;
+use super::image::Image;
+use super::sighting::{Sighting, Wanted};
 use oprofile_jvmti::format::codelog::Note;
+use oprofile_jvmti::format::codelog::library::{LibraryNote, Whole};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 
 #[derive(Default)]
-pub struct LibraryCopies {}
+pub struct LibraryCopies {
+    all: Vec<Sighting<LibraryCopy>>,
+    /// Those whose library has not been told yet.
+    pieces: Vec<(u64, Stored)>,
+}
+
+pub struct LibraryCopy {
+    /// It tells the copies apart, even those of several JVMs.
+    pub id: (u64, u64),
+    headers: Vec<u8>,
+    bias: u64,
+    pieces: Vec<(u64, Stored)>,
+}
 
 impl LibraryCopies {
     /// `None` if the note is malformed.
-    pub fn add(&mut self, _note: Note, _stored: Stored) -> Option<()> {
+    pub fn add(&mut self, note: Note, stored: Stored) -> Option<()> {
+        match LibraryNote::decode(note.fields)? {
+            LibraryNote::Piece { address, bytes } => self.pieces.push((address, stored.last(bytes.len()))),
+            LibraryNote::Whole(Whole { pieces, presence, bias, path, headers }) => {
+                let given_up = self.pieces.len().checked_sub(pieces as usize)?;
+                let pieces = self.pieces.drain(..).skip(given_up).collect();
+                let id = (presence.seen_at, presence.code.start);
+                let library = LibraryCopy { id, headers: headers.into(), bias, pieces };
+                self.all.push(Sighting { path: OsStr::from_bytes(path).into(), presence, library });
+            }
+        }
         Some(())
+    }
+
+    pub fn find(&self, wanted: Wanted) -> Option<&LibraryCopy> {
+        wanted.among(&self.all, |copy, id| copy.with_image(|image| image.build_id() == Some(id)) == Some(true))
+    }
+}
+
+impl LibraryCopy {
+    /// Reads it from the log. `None` if that fails, or the copy is of no ELF file.
+    pub fn with_image<T>(&self, work: impl FnOnce(&Image) -> T) -> Option<T> {
+        let mut joined: Vec<(u64, Vec<u8>)> = Vec::new();
+        for (address, stored) in &self.pieces {
+            let bytes = stored.read().ok()?;
+            match joined.last_mut() {
+                Some((start, last)) if address.checked_sub(*start) == Some(last.len() as u64) => last.extend(bytes),
+                _ => joined.push((*address, bytes)),
+            }
+        }
+        Image::of_copy(&self.headers, &joined, self.bias).as_ref().map(work)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::frames::Moment;
 use super::jvm::Jvm;
+use super::kept_files::KeptFiles;
 use super::kernel::Kernel;
 use super::libraries::Libraries;
 use super::tasks::Tasks;
@@ -32,6 +33,11 @@ impl Symbolizer {
         Self { code_logs, ..Self::default() }
     }
 
+    /// These come before this machine's files as they are now.
+    pub fn with_files(self, kept: KeptFiles) -> Self {
+        Self { libraries: Libraries::new(kept), ..self }
+    }
+
     /// Returns the entries that come of the event.
     pub fn handle(&mut self, event: Event) -> impl Iterator<Item = Entry> {
         match event {
@@ -54,7 +60,7 @@ impl Symbolizer {
 
     /// Returns the last entries, which say what could not be named.
     pub fn finish(self) -> impl Iterator<Item = Entry> {
-        self.warnings.into_iter().chain(self.libraries.warning()).map(Entry::Warning)
+        self.warnings.into_iter().chain(self.libraries.warnings()).map(Entry::Warning)
     }
 
     fn sample(&mut self, sample: &Sample) {
@@ -69,6 +75,7 @@ impl Symbolizer {
             .jvms
             .entry(process.logged_as)
             .or_insert_with(|| Jvm::read(logs_of(process.logged_as), &mut |warning| _ = self.warnings.insert(warning)));
+        libraries.began = libraries.began.or(sample.time);
         stack.clear();
         match &sample.position {
             Position::Stack { kernel: chain, user } => {
@@ -91,7 +98,7 @@ impl Symbolizer {
                 },
             ),
             Position::File(file, offset) => {
-                let library = libraries.open(file, process.pid);
+                let library = libraries.open(file, None, process.pid, &jvm.library_copies);
                 let library = libraries.get(library);
                 stack.push(library.location(library.address_of(*offset), builder));
             }

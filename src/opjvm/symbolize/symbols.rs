@@ -2,6 +2,9 @@
 
 use cpp_demangle::DemangleOptions;
 
+/// Ends the name of an entry in a procedure linkage table.
+pub const PLT_SUFFIX: &str = "@plt";
+
 pub struct Symbol {
     pub start: u64,
     /// 0 if it is not known, and the symbol holds up to the next.
@@ -21,6 +24,11 @@ impl Symbols {
         Self(symbols)
     }
 
+    pub fn add(&mut self, more: Vec<Symbol>) {
+        self.0.extend(more);
+        *self = Self::new(std::mem::take(&mut self.0));
+    }
+
     pub fn at(&self, address: u64) -> Option<&str> {
         let symbol = self.0[..self.0.partition_point(|symbol| symbol.start <= address)].last()?;
         (symbol.size == 0 || address - symbol.start < symbol.size).then_some(&symbol.name)
@@ -29,6 +37,13 @@ impl Symbols {
 
 /// Demangled, and without parameters, a version, or the suffix of a compiler's clone such as `.cold`.
 pub fn readable(symbol: &str) -> String {
+    if let Some(target) = symbol.strip_suffix(PLT_SUFFIX) {
+        return function_name(target) + PLT_SUFFIX;
+    }
+    function_name(symbol)
+}
+
+fn function_name(symbol: &str) -> String {
     if let Some(rust) = rust_name(symbol) {
         return rust;
     }
@@ -66,6 +81,7 @@ mod tests {
             ("_Z3maxIiET_S0_S0_", "max<int>"),
             ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"),
             ("memcpy@GLIBC_2.2.5", "memcpy"),
+            ("_ZN7Monitor4waitEm@plt", "Monitor::wait@plt"),
             ("f", "f"),
             ("_Znonsense", "_Znonsense"),
         ] {

@@ -8,6 +8,7 @@ mod exit;
 #[cfg(feature = "cli")]
 mod forward;
 mod interpreter;
+pub mod plt;
 mod processor;
 mod stubs;
 #[cfg(test)]

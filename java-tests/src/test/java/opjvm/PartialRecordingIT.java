@@ -66,18 +66,20 @@ class PartialRecordingIT {
         assertEquals(samples(stacks, "\\[incomplete]"), json(recorder.recording()).get("incomplete_samples").getAsLong());
     }
 
-    /** {@code cp} keeps the inode, and {@code install} makes another. */
+    /** Only a JVM's libraries are secured while it runs. {@code cp} keeps the inode, and {@code install} makes another. */
     @ParameterizedTest
     @ValueSource(strings = {"cp", "install"})
-    void aLibraryThatIsReplacedLendsNoNames(String replace) throws IOException {
-        Path library = Files.copy(Native.library("crunch.c", "libcrunch.so"), recorder.home.resolve("libcrunch.so"));
+    void anotherProgramThatIsReplacedLendsNoNames(String replace) throws IOException {
+        Path program = Files.copy(Path.of("/bin/sh"), recorder.home.resolve("counter"));
+        assertTrue(program.toFile().setExecutable(true));
         Path other = Native.library("crunch.c", "libcrunch.so", "-Dcrunch_inner=wrong_name");
-        Result result = recorder.record("--", "sh", "-c", "\"$@\"; $0 \"$OTHER\" \"$LIBRARY\"", replace,
-                        Launch.of("jni.Crunch", library, 400).unattached().words())
-                .env(Map.of("OTHER", other.toString(), "LIBRARY", library.toString())).run().succeeded();
+        String script = "\"$PROGRAM\" -c 'i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done';"
+                + " $0 \"$OTHER\" \"$PROGRAM\"; \"$@\"";
+        Result result = recorder.record("--", "sh", "-c", script, replace, Launch.of("probe.Hello").unattached().words())
+                .env(Map.of("OTHER", other.toString(), "PROGRAM", program.toString())).run().succeeded();
         List<String> stacks = folded(recorder.recording());
         assertEquals(0, samples(stacks, "wrong_name"));
-        Expect.atLeast(20, samples(stacks, "\\[libcrunch.so]"), "samples in the library");
-        Expect.contains(result.stdout(), "warning: cannot read libcrunch.so any more");
+        Expect.atLeast(20, samples(stacks, "\\[counter]"), "samples in the program");
+        Expect.contains(result.stdout(), "warning: cannot read counter any more");
     }
 }

@@ -15,14 +15,12 @@ use linux_perf_event_reader::{
     CpuMode, EventRecord, HardwareEventId, Mmap2FileId, PerfEventAttr, PerfEventType, RawData, RawEventRecord,
     RecordType, SampleRecord, SamplingPolicy, SoftwareCounterType,
 };
-use oprofile_jvmti::os::clock::monotonic_nanos;
 use oprofile_jvmti::unwind::{self, Registers};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
 
 /// Minutes of cycles. A longer period is damage.
 const MAX_PERIOD: u64 = 1 << 40;
@@ -83,8 +81,6 @@ struct Reader {
     queue: Vec<(u64, Event)>,
     /// For samples that carry none.
     period: u64,
-    /// When CLOCK_MONOTONIC was 0.
-    boot: SystemTime,
     /// The kernel reports a loss with the next record that fits, if one ever does. Newer releases of perf add each
     /// event's total at the end. The two count the same samples, so the larger is right.
     lost_records: u64,
@@ -95,8 +91,7 @@ struct Reader {
 impl Reader {
     fn new(event: &PerfEventAttr) -> Self {
         let period = if let SamplingPolicy::Period(period) = event.sampling_policy { period.get() } else { 1 };
-        let boot = SystemTime::now() - Duration::from_nanos(monotonic_nanos());
-        Self { queue: Vec::new(), period, boot, lost_records: 0, lost_samples: 0, was_throttled: false }
+        Self { queue: Vec::new(), period, lost_records: 0, lost_samples: 0, was_throttled: false }
     }
 
     fn take_until(&mut self, time: u64) -> impl Iterator<Item = Event> {
@@ -139,7 +134,7 @@ impl Reader {
                     Mmap2FileId::BuildId(id) => FileVersion::BuildId(id),
                     // Mappings from before the recording have no time.
                     Mmap2FileId::InodeAndVersion(id) => {
-                        let mapped_at = (time != 0).then(|| self.boot + Duration::from_nanos(time));
+                        let mapped_at = (time != 0).then_some(time);
                         FileVersion::Inode { number: id.inode, mapped_at }
                     }
                 };

@@ -1,0 +1,18 @@
+/* The native half of jni.Plugins. */
+
+#include <dlfcn.h>
+#include <jni.h>
+
+static long (*run)(long);
+
+JNIEXPORT jlong JNICALL Java_jni_Plugins_open(JNIEnv *env, jclass type, jstring path) {
+    const char *text = (*env)->GetStringUTFChars(env, path, NULL);
+    void *plugin = dlopen(text, RTLD_LAZY);
+    (*env)->ReleaseStringUTFChars(env, path, text);
+    run = plugin ? dlsym(plugin, "plugin_run") : NULL;
+    return run ? (jlong)plugin : 0;
+}
+
+JNIEXPORT jlong JNICALL Java_jni_Plugins_call(JNIEnv *env, jclass type, jlong plugin, jlong x) { return run(x) + 1; }
+
+JNIEXPORT void JNICALL Java_jni_Plugins_close(JNIEnv *env, jclass type, jlong plugin) { dlclose((void *)plugin); }

@@ -1,0 +1,47 @@
+//! Names each entry of a library's procedure linkage table after the function that it leads to: `strlen@plt`.
+
+use super::image::{Image, Target};
+use super::symbols::{PLT_SUFFIX, Symbol, Symbols};
+use object::{Object, ObjectSection};
+use oprofile_jvmti::format::elf::{DT_JMPREL, DT_PLTRELSZ, DT_RELA, DT_RELASZ};
+use oprofile_jvmti::unwind::plt;
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+const SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
+
+#[derive(Default)]
+pub struct Plt {
+    pub symbols: Vec<Symbol>,
+    /// Where an entry has not touched the stack yet. Not every linker gives its entries an unwind table.
+    pub frameless: Vec<Range<u64>>,
+}
+
+impl Plt {
+    pub fn of(image: &Image, elf: Option<&object::File>, functions: &Symbols) -> Self {
+        let section = |name| elf?.section_by_name(name).and_then(|it| Some((it.address(), it.data().ok()?)));
+        let mut code: Vec<_> = SECTIONS.into_iter().filter_map(section).collect();
+        let mut slots: FxHashMap<_, _> = image.relocations(DT_JMPREL, DT_PLTRELSZ).collect();
+        if code.is_empty() {
+            // Only the table's entries jump through its own slots. Any function may jump through the others.
+            code.extend(image.code());
+        } else {
+            slots.extend(image.relocations(DT_RELA, DT_RELASZ));
+        }
+        let mut found = Self::default();
+        for entry in code.into_iter().flat_map(|(address, code)| plt::entries(image.header.machine, code, address)) {
+            let Some(&target) = slots.get(&entry.slot).filter(|_| functions.at(entry.start).is_none()) else {
+                continue;
+            };
+            let name = match target {
+                Target::Symbol(name) => Some(name),
+                Target::Own(address) => functions.at(address),
+            };
+            let symbol =
+                |name| Symbol { start: entry.start, size: entry.size, name: format!("{name}{PLT_SUFFIX}").into() };
+            found.symbols.extend(name.map(symbol));
+            found.frameless.push(entry.start..entry.jump_end);
+        }
+        found
+    }
+}
