@@ -14,6 +14,7 @@
     <product.dir>${project.basedir}/../target/release</product.dir>
     <build.dir>${project.basedir}/target</build.dir>
 
+    <compiler.version>3.13.0</compiler.version>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
 
@@ -37,6 +38,19 @@
       <version>2.2.21</version>
       <scope>test</scope>
     </dependency>
+    <!-- Real programs to profile. Both still run on JDK 8. -->
+    <dependency>
+      <groupId>com.h2database</groupId>
+      <artifactId>h2</artifactId>
+      <version>2.2.224</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.clojure</groupId>
+      <artifactId>clojure</artifactId>
+      <version>1.11.3</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -49,7 +63,7 @@
       </plugin>
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
-        <version>3.13.0</version>
+        <version>${compiler.version}</version>
         <configuration>
           <release>17</release>
           <compilerArgs>
@@ -99,6 +113,8 @@
             <binaries.dir>${product.dir}</binaries.dir>
             <output.dir>${project.build.directory}</output.dir>
             <tests.dir>${project.basedir}</tests.dir>
+            <maven.repository>${settings.localRepository}</maven.repository>
+            <compiler.goal>org.apache.maven.plugins:maven-compiler-plugin:${compiler.version}:compile</compiler.goal>
           </systemPropertyVariables>
         </configuration>
         <executions>

@@ -59,10 +59,11 @@ impl ClassReader {
         let signature = signature.read();
         let name = class_of_signature(&signature);
         let source = class.source_file()?.and_then(|file| source_path(name, &file.read())).unwrap_or_default();
+        let source_map = &class.source_map(&source).unwrap_or_default();
         let _reading = self.reading.read();
         // SAFETY: the reference keeps the class loaded, and the lock keeps its methods.
         let methods = unsafe { self.fields.methods(self.version(klass)) };
-        Ok(encode(&ClassNote { since, name, source: &source, methods }))
+        Ok(encode(&ClassNote { since, name, source: &source, source_map, methods }))
     }
 }
 

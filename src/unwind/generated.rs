@@ -44,6 +44,8 @@ pub enum Role {
     Method(FrameLayout),
     /// Only a stub with a blob of its own has a known frame size.
     Stub(Option<u32>),
+    /// Not generated at all: the code around a place for which a library has no unwind table.
+    Library,
 }
 
 impl GeneratedCode {

@@ -13,6 +13,8 @@ pub struct Class<'a> {
     pub name: &'a str,
     /// `pkg/File.java`, or empty.
     pub source: &'a str,
+    /// Kotlin's, as `SourceMap::parse` takes it, or empty.
+    pub source_map: &'a [u8],
     pub methods: Vec<ClassMethod<'a>>,
 }
 
@@ -34,6 +36,8 @@ impl<'a> Class<'a> {
         out.put_u64(self.since);
         out.put_c_str(self.name);
         out.put_c_str(self.source);
+        out.put_varints([self.source_map.len() as u32]);
+        out.extend_from_slice(self.source_map);
         out.put_varints([self.methods.len() as u32]);
         for method in &self.methods {
             out.put_u64(method.address);
@@ -50,8 +54,9 @@ impl<'a> Class<'a> {
     pub fn decode(fields: &'a [u8]) -> Option<Self> {
         let fields = &mut Cursor(fields);
         let (since, name, source) = (fields.u64()?, fields.text()?, fields.text()?);
+        let source_map = fields.varint().and_then(|length| fields.bytes(length as usize))?;
         let methods = (0..fields.varint()?).map(|_| method(fields)).collect::<Option<_>>()?;
-        Some(Self { since, name, source, methods })
+        Some(Self { since, name, source, source_map, methods })
     }
 }
 
@@ -80,7 +85,8 @@ mod tests {
             lines: lines.into(),
         };
         let methods = vec![method(1 << 40, "größe", &[(0, 65_535), (299, 1)]), method(8, "<init>", &[])];
-        let (class, mut out) = (Class { since: 9, name: "a/B", source: "a/B.java", methods }, vec![1]);
+        let (class, mut out) =
+            (Class { since: 9, name: "a/B", source: "a/B.java", source_map: b"SMAP\0", methods }, vec![1]);
         let fields = class.encode(&mut out).fields;
         assert_eq!(Class::decode(fields), Some(class));
         assert!((0..fields.len()).all(|length| Class::decode(&fields[..length]).is_none()));

@@ -3,7 +3,7 @@
 use super::code_log::Stored;
 use super::java_names::JavaMethod;
 use crate::profile::{Builder, Kind, Location, LocationId, UNKNOWN};
-use oprofile_jvmti::code::{LineNumbers, Span};
+use oprofile_jvmti::code::{LineNumbers, SourceFile, SourceMap, Span};
 use oprofile_jvmti::format::codelog::Note;
 use oprofile_jvmti::format::codelog::class::Class;
 use rustc_hash::FxHashMap;
@@ -11,7 +11,10 @@ use std::collections::BTreeMap;
 
 /// A method, by the number of its class and its place there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct MethodId(u32, u32);
+pub struct MethodId {
+    class: u32,
+    place: u32,
+}
 
 #[derive(Clone, Copy)]
 pub struct Method {
@@ -47,7 +50,7 @@ impl Classes {
         let class = Class::decode(note.fields)?;
         let since = class.since.max(self.logs.last()?.0);
         for (place, method) in (0..).zip(&class.methods) {
-            let id = MethodId(self.notes.len() as u32, place);
+            let id = MethodId { class: self.notes.len() as u32, place };
             self.methods.insert((method.address, since), Method { id, bytecodes: method.bytecodes });
         }
         self.notes.push((stored, self.logs.len() - 1));
@@ -58,31 +61,74 @@ impl Classes {
     pub fn method(&self, address: u64, time: u64) -> Option<Method> {
         let time = time.max(self.logs.first()?.0);
         let (_, method) = self.methods.range((address, 0)..=(address, time)).next_back()?;
-        (time < self.logs[self.notes[method.id.0 as usize].1].1).then_some(*method)
+        (time < self.logs[self.notes[method.id.class as usize].1].1).then_some(*method)
     }
 
     /// As in a profile: `pkg.Cls.name`.
     pub fn name(&self, id: MethodId) -> Option<String> {
-        read(&self.notes, id).map(|(method, _)| method.name)
+        Some(source_frames(&self.notes, id, None)?.swap_remove(0).0.name)
     }
 
     /// Without a bytecode index the frame has no line.
     pub fn location(&mut self, id: MethodId, index: Option<u16>, builder: &mut Builder) -> LocationId {
         *self.locations.entry((id, index)).or_insert_with(|| {
-            let Some((method, lines)) = read(&self.notes, id) else { return builder.marker(UNKNOWN) };
-            let frames =
-                vec![method.frame(index.map_or(0, |index| lines.at(index.into())), Kind::Interpreter, builder)];
+            let Some(frames) = source_frames(&self.notes, id, index) else { return builder.marker(UNKNOWN) };
+            let frames = frames.iter().map(|(method, line)| method.frame(*line, Kind::Interpreter, builder)).collect();
             builder.add_location(Location { code: None, address: 0, frames })
         })
     }
 }
 
-/// `None` if the log cannot be read any more.
-fn read(notes: &[(Stored, usize)], MethodId(class, place): MethodId) -> Option<(JavaMethod, LineNumbers)> {
-    let fields = notes[class as usize].0.read().ok()?;
+/// The method with its line, and then any inline functions of Kotlin's. `None` if the log cannot be read any more.
+fn source_frames(notes: &[(Stored, usize)], id: MethodId, index: Option<u16>) -> Option<Vec<(JavaMethod, u32)>> {
+    let fields = notes[id.class as usize].0.read().ok()?;
     let class = Class::decode(&fields)?;
-    let method = class.methods.get(place as usize)?;
+    let method = class.methods.get(id.place as usize)?;
     // A line is of no use without its file.
-    let lines = LineNumbers::new(method.lines.iter().copied().filter(|_| !class.source.is_empty()));
-    Some((JavaMethod::new(class.name, &method.name, &method.descriptor, class.source), lines))
+    let index = index.filter(|_| !class.source.is_empty());
+    let line = index.map_or(0, |index| LineNumbers::new(method.lines.iter().copied()).at(index.into()));
+    let own = |source| JavaMethod::new(class.name, &method.name, &method.descriptor, source);
+    let Some(map) = SourceMap::parse(class.source_map) else { return Some(vec![(own(class.source), line)]) };
+    let (name, descriptor) = SourceFile::FUNCTION;
+    let frames = map.frames(line).map(|frame| match frame.file.map(|file| &map.files()[file]) {
+        Some(file) => (JavaMethod::new(&file.class, name, descriptor, &file.path), frame.line),
+        None => (own(map.own_path().unwrap_or(class.source)), frame.line),
+    });
+    Some(frames.collect::<Vec<_>>().into_iter().rev().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::symbolize::jvm::Jvm;
+    use crate::testing::{Log, LogFolder};
+    use oprofile_jvmti::code::Span;
+    use oprofile_jvmti::format::codelog::CLASS;
+    use oprofile_jvmti::format::codelog::class::{Class, ClassMethod};
+
+    /// With one method, at the address 8.
+    fn with_class(log: Log, since: u64, name: &str) -> Log {
+        let (bytecodes, lines) = (Span { start: 64, size: 1 }, Vec::new());
+        let methods = vec![ClassMethod { address: 8, bytecodes, name: "m".into(), descriptor: "()V".into(), lines }];
+        log.record(CLASS, 0, Class { since, name, source: "", source_map: &[], methods }.encode(&mut Vec::new()).fields)
+    }
+
+    fn names<const N: usize>(logs: &[&[u8]], times: [u64; N]) -> [String; N] {
+        let folder = LogFolder::of(logs);
+        let classes = Jvm::read(folder.paths.iter().map(|path| &**path), &mut drop).classes;
+        times.map(|time| classes.method(8, time).and_then(|method| classes.name(method.id)).unwrap_or_default())
+    }
+
+    #[test]
+    fn an_address_is_its_latest_method_s_but_only_while_a_log_is_open() {
+        let first = with_class(with_class(Log::opened(10), 20, "Later"), 0, "First").record(3, 30, &[]);
+        let second = with_class(Log::opened(40), 50, "Again");
+        let expected = ["First.m", "First.m", "Later.m", "", "", "Again.m"];
+        assert_eq!(names(&[&first.0, &second.0], [0, 19, 20, 30, 49, 50]), expected);
+    }
+
+    #[test]
+    fn nothing_is_trusted_after_a_damaged_note() {
+        let log = with_class(Log::opened(10), 0, "First").unload(20, 0).record(CLASS, 20, b"short");
+        assert_eq!(names(&[&log.0], [19, 20]), ["First.m", ""]);
+    }
 }

@@ -111,11 +111,18 @@ impl Library {
 
     /// The machine code that ends at `address`: `length` bytes, or fewer at the start of a segment.
     /// It is empty if the code is not known.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub fn code_before(&self, address: u64, length: usize) -> &[u8] {
         let parts = self.machine_code.iter().filter(|(start, _)| *start < address);
         let code = parts.filter_map(|(start, code)| code.get(..(address - start) as usize)).next().unwrap_or_default();
         &code[code.len().saturating_sub(length)..]
+    }
+
+    /// The machine code within `reach` bytes of `address`, and how much of it comes before that.
+    pub fn code_around(&self, address: u64, reach: usize) -> Option<(&[u8], usize)> {
+        self.machine_code.iter().find_map(|(start, code)| {
+            let at = usize::try_from(address.checked_sub(*start)?).ok().filter(|&at| at < code.len())?;
+            Some((&code[at.saturating_sub(reach)..code.len().min(at + reach)], at.min(reach)))
+        })
     }
 
     pub fn location(&mut self, address: u64, builder: &mut Builder) -> LocationId {

@@ -3,6 +3,7 @@
 use super::cfi;
 use super::classes::MethodId;
 use super::code_cache::Site;
+use super::elf::Library;
 use super::jvm::Jvm;
 use super::libraries::{Libraries, LibraryId};
 use super::tasks::AddressSpace;
@@ -10,6 +11,9 @@ use crate::profile::{Builder, LocationId, UNKNOWN};
 use crate::sampler::event::Snapshot;
 use oprofile_jvmti::unwind::generated::{self, Caller, CodeMap, GeneratedCode, Owner, Role, Step, Stopped};
 use oprofile_jvmti::unwind::{NATIVE, Registers, StackCopy, UNWINDER};
+
+/// How far from a frame's address its function is read, where a library has no table for it.
+const MAX_FUNCTION_REACH: usize = 16 << 10;
 
 /// Where a frame is. Only the places of the final stack become locations.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -192,9 +196,30 @@ impl<'a> Moment<'a> {
             _ if !follows_call => return None,
             Some(cfi::Step::Caller(caller)) => Next::Frame(caller, Arrival::Returned),
             Some(cfi::Step::Root) => Next::Root,
-            None => Next::AfterGap,
+            None => {
+                match self.caller_without_table(library, linked.wrapping_add(has_called.into()), registers, has_called)
+                {
+                    Some(caller) => Next::Frame(caller, Arrival::Returned),
+                    None => Next::AfterGap,
+                }
+            }
         };
         Some(Frame { place: Some(Place::Native(id, linked)), sp, is_sure: true, next })
+    }
+
+    fn caller_without_table(
+        &self,
+        library: &Library,
+        linked_pc: u64,
+        registers: &Registers,
+        has_called: bool,
+    ) -> Option<Registers> {
+        let (bytes, before) = library.code_around(linked_pc, MAX_FUNCTION_REACH)?;
+        let code = &GeneratedCode::new(registers.pc.checked_sub(before as u64)?, bytes.into(), Role::Library);
+        match UNWINDER?.leave(&Stopped { code, registers, has_called, stack: self.stack, map: self }).caller {
+            Caller::Returned(caller) => Some(caller),
+            _ => None,
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use super::frames::{self, Arrival, Frame, Moment, Next, Place, stack_pointer};
 use super::libraries::Libraries;
 use crate::profile::{IN_HEAP, MISSING};
 use oprofile_jvmti::unwind::generated::{Call, CodeMap, Role};
-use oprofile_jvmti::unwind::{Registers, UNWINDER};
+use oprofile_jvmti::unwind::{NATIVE, Registers, UNWINDER};
 
 const WORD: u64 = size_of::<usize>() as u64;
 /// Frames that a search may try, over all its candidates.
@@ -37,7 +37,7 @@ struct Walker<'a> {
 
 impl Walker<'_> {
     fn follow(&mut self, mut frame: Frame, trail: &mut Trail) -> bool {
-        let (mut sure, mut empty_frames) = (trail.len(), 0);
+        let (mut sure, mut may_be_empty) = (trail.len(), true);
         let is_whole = loop {
             trail.extend(frame.place.map(|place| (place, frame.sp)));
             if frame.is_sure {
@@ -50,11 +50,10 @@ impl Walker<'_> {
                 Next::AfterGap => break self.go_on(trail, MISSING, frame.sp, Self::java_caller),
                 Next::Unknown => break false,
             };
-            // Only the sampled frame, and one that has called it on its own way out, can be empty.
-            // So the stack pointer rises, which ends every walk.
-            let sp = stack_pointer(&registers);
-            empty_frames += u32::from(sp == frame.sp);
-            if !(frame.sp..=self.moment.stack.end()).contains(&sp) || empty_frames > 1 || !self.may_try() {
+            // Only a frame that has called nothing can be empty. So the stack pointer rises, which ends every walk.
+            let lowest = frame.sp.saturating_add(u64::from(!may_be_empty || arrival == Arrival::Stopped));
+            may_be_empty = arrival == Arrival::Stopped;
+            if !(lowest..=self.moment.stack.end()).contains(&stack_pointer(&registers)) || !self.may_try() {
                 break false;
             }
             match self.moment.frame(&registers, arrival, self.libraries) {
@@ -141,11 +140,11 @@ impl Walker<'_> {
         let calls_native = match code.role {
             Role::Method(_) => moment.jvm.code.is_wrapper(moment.site(pc)?),
             Role::Stub(size) => size.is_some() && UNWINDER?.call_ending(code.before(pc)) == Some(Call::Computed),
-            Role::Interpreter => false,
+            Role::Interpreter | Role::Library => false,
         };
         // What lies below the slot is the library's, and need not be a frame pointer.
         let mut registers = Registers::at(pc);
-        registers.set(oprofile_jvmti::unwind::NATIVE?.stack_pointer(), Some(slot + WORD));
+        registers.set(NATIVE?.stack_pointer(), Some(slot + WORD));
         moment.frame(&Some(registers).filter(|_| calls_native)?, Arrival::Returned, self.libraries)
     }
 

@@ -101,6 +101,10 @@ impl<'a> Emulator<'a> {
         stores.find(|store| store.address == address).map_or_else(|| self.stack.word(address), |store| store.value)
     }
 
+    pub fn abandon_path(&mut self) {
+        self.last_event = Some(Event::Loop);
+    }
+
     /// `None` once every path has ended.
     pub fn next_event(&mut self) -> Option<Event> {
         match self.last_event {

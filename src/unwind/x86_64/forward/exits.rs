@@ -1,9 +1,9 @@
 //! Where the caller is, once a path has reached the end of its code.
 
-use super::emulator::Emulator;
+use super::emulator::{Emulator, after_call};
 use crate::code::Register;
 use crate::unwind::Registers;
-use crate::unwind::generated::{Call, CodeMap, Role, Stopped};
+use crate::unwind::generated::{Call, Caller, CodeMap, Role, Stopped};
 use crate::unwind::x86_64::R13;
 use crate::unwind::x86_64::processor::{RBP, RSP};
 use iced_x86::{Decoder, FlowControl};
@@ -28,7 +28,7 @@ pub fn call_ending(code: &[u8]) -> Option<Call> {
 }
 
 /// The interpreter makes its return addresses by hand, so any of its own is one.
-pub fn is_generated_return(address: u64, map: &dyn CodeMap) -> bool {
+fn is_generated_return(address: u64, map: &dyn CodeMap) -> bool {
     map.generated(address.wrapping_sub(1)).is_some_and(|code| {
         code.role == Role::Interpreter
             || call_ending(code.before(address)).is_some()
@@ -46,6 +46,17 @@ pub fn caller(pc: u64, sp: u64, fp: Option<u64>) -> Registers {
 /// The caller of a whole frame, whose last two words are rbp and the return address.
 pub fn frame_ending(end: u64, word: impl Fn(u64) -> Option<u64>) -> Option<Registers> {
     Some(caller(word(end.wrapping_sub(8))?, end, word(end.wrapping_sub(16))))
+}
+
+pub fn after_return(emulator: &Emulator, frame: &Stopped) -> Option<Caller> {
+    let (mut caller, sp) = (after_call(emulator.path.registers), emulator.path.sp()?);
+    // A stub that is about to change its return address was still called from the old one.
+    caller.pc = frame.stack.word(sp).or_else(|| emulator.word(sp))?;
+    caller.set(RSP, sp.checked_add(8));
+    if is_generated_return(caller.pc, frame.map) || frame.map.is_native(caller.pc) {
+        return Some(Caller::Returned(caller));
+    }
+    matches!(frame.map.generated(caller.pc)?.role, Role::Method(_)).then_some(Caller::Resumed(caller))
 }
 
 /// The caller of code that has removed its frame, and jumps to `target`.

@@ -3,6 +3,7 @@
 mod emulator;
 mod exits;
 mod interpreter;
+mod library;
 mod method;
 mod stub;
 #[cfg(test)]
@@ -20,6 +21,7 @@ impl Unwinder for X86_64 {
             // The intrinsics of method handles only jump on.
             Role::Method(layout) if layout.size == 0 => own(stub::leave(frame, None)),
             Role::Method(layout) => method::leave(frame, layout),
+            Role::Library => own(library::leave(frame)),
             Role::Stub(size) => own(stub::leave(frame, size)),
         }
     }

@@ -1,9 +1,8 @@
 //! Leaves a stub, whatever it is for: by its return, else by the jump that it ends with, else by its frame's size.
 
-use super::emulator::{Emulator, Event, after_call};
-use super::exits::{after_jump, frame_ending, is_generated_return};
-use crate::unwind::generated::{Caller, Role, Stopped};
-use crate::unwind::x86_64::processor::RSP;
+use super::emulator::{Emulator, Event};
+use super::exits::{after_jump, after_return, frame_ending};
+use crate::unwind::generated::{Caller, Stopped};
 
 pub fn leave(frame: &Stopped, size: Option<u32>) -> Caller {
     let mut emulator = Emulator::following_jumps(frame);
@@ -30,15 +29,4 @@ pub fn leave(frame: &Stopped, size: Option<u32>) -> Caller {
     }
     let otherwise = if has_lost_sp && size.is_none() { Caller::OnAnotherStack } else { Caller::Unknown };
     resumed.or(jumped.or(sized).map(Caller::Returned)).unwrap_or(otherwise)
-}
-
-fn after_return(emulator: &Emulator, frame: &Stopped) -> Option<Caller> {
-    let (mut caller, sp) = (after_call(emulator.path.registers), emulator.path.sp()?);
-    // A stub that is about to change its return address was still called from the old one.
-    caller.pc = frame.stack.word(sp).or_else(|| emulator.word(sp))?;
-    caller.set(RSP, sp.checked_add(8));
-    if is_generated_return(caller.pc, frame.map) || frame.map.is_native(caller.pc) {
-        return Some(Caller::Returned(caller));
-    }
-    matches!(frame.map.generated(caller.pc)?.role, Role::Method(_)).then_some(Caller::Resumed(caller))
 }

@@ -9,8 +9,10 @@ import opjvm.harness.Expect;
 import opjvm.harness.Jvm;
 import opjvm.harness.Launch;
 import opjvm.harness.Run;
+import opjvm.harness.Scratch;
 import opjvm.harness.Workloads;
 import opjvm.harness.Writer;
+import org.junit.jupiter.api.Test;
 
 /** -Xcheck:jni has nothing to say. JDK 8's launcher sets it off by itself, so a run without the agent is the norm. */
 class CheckedJniIT {
@@ -24,6 +26,12 @@ class CheckedJniIT {
     @EachWriter
     void whenFirstLoadedByAnAttach(Writer writer) {
         assertEquals(CONTROL, output(checked().unattached(), true, writer.option()));
+    }
+
+    @Test
+    void whileTheCodeLogListsClassesAndThreads() {
+        String options = "output=oprofile+codelog,dir=" + Scratch.folder("codelog");
+        assertEquals(CONTROL, output(checked().options(options), true, options));
     }
 
     private static Launch checked() {

@@ -18,6 +18,7 @@ import opjvm.dump.CodeLog;
 import opjvm.dump.Dump;
 import opjvm.dump.Line;
 import opjvm.dump.Region;
+import opjvm.dump.Samples.Sample;
 import opjvm.harness.Attach;
 import opjvm.harness.Disassembly;
 import opjvm.harness.Expect;
@@ -27,7 +28,8 @@ import opjvm.harness.Jdk;
 import opjvm.harness.Jvm;
 import opjvm.harness.Kotlin;
 import opjvm.harness.Launch;
-import opjvm.harness.OnPerfJdks;
+import opjvm.harness.OnG1;
+import opjvm.harness.Profiling;
 import opjvm.harness.Recorder;
 import opjvm.harness.Run;
 import opjvm.harness.Scratch;
@@ -35,6 +37,7 @@ import opjvm.vtune.Code;
 import opjvm.vtune.Collector;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Kotlin numbers the lines that it has inlined past the end of the file. The agent maps them back. */
@@ -108,7 +111,7 @@ class KotlinIT {
         assertTrue(places(run, CALLS).contains("tools/Steps.kt:7"), "other classes keep their lines");
     }
 
-    @OnPerfJdks
+    @OnG1
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void theTimeIsOnTheInlineFunctionsLineUnderItsCall(boolean byPid) {
@@ -135,6 +138,16 @@ class KotlinIT {
         assertTrue(samples(lines, "shop/Main.kt", 2, "total") >= inPrice, lines::toString);
         Expect.none(lines.stream().filter(line -> line.get("file").getAsString().equals("shop/Main.kt")
                 && line.get("line").getAsInt() > 12).toList(), "lines past the end of the file");
+    }
+
+    @OnG1
+    @ParameterizedTest
+    @EnumSource
+    void soItIsInTheInterpreter(Profiling profiling) {
+        List<Sample> samples = profiling.record(500, millis -> Kotlin.shop((int) millis * 10).flags("-Xint").unattached().words())
+                .where(sample -> sample.functions().contains("shop.MainKt.price"));
+        profiling.assertShare("Kotlin's inline function", 98, samples,
+                sample -> sample.frames().toString().matches(".*MainKt.price:2, shop.UtilKt.<inline>:[3-7].*"));
     }
 
     /** gprofng takes one file for each function. */

@@ -21,7 +21,7 @@ import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.Native;
 import opjvm.harness.OnOneJdk;
-import opjvm.harness.OnPerfJdks;
+import opjvm.harness.OnG1;
 import opjvm.harness.PrivateTmp;
 import opjvm.harness.Programs;
 import opjvm.harness.Recorder;
@@ -33,7 +33,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Native frames have their names and their callers, whatever becomes of their files and however those were built. */
-@OnPerfJdks
+@OnG1
 class NativeCodeIT {
     private static final boolean IS_ROOT = Io.call(() -> Files.getAttribute(Path.of("/proc/self"), "unix:uid")).equals(0);
     /** Like any other user, root cannot open a deleted file without these two. This way it can still read every JDK. */
@@ -192,7 +192,7 @@ class NativeCodeIT {
     }
 
     private static void assertCrunches(List<String> stacks) {
-        assertShare(stacks, samples(stacks, "Unpack\\.crunch[^;]*;Java_jni_Unpack_crunch;crunch_inner"),
+        assertShare(stacks, samples(stacks, "Unpack\\.caller;jni\\.Unpack\\.crunch;Java_jni_Unpack_crunch;crunch_inner"),
                 samples(stacks, "(crunch_inner|\\[unpacked)"));
     }
 

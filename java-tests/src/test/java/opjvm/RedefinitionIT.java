@@ -60,16 +60,21 @@ class RedefinitionIT {
         }
     }
 
-    static Launch redefining(String mainClass) {
+    /** The flag that gives probe.Redefiner its Instrumentation. */
+    static String javaAgent() {
         Path jar = Scratch.folder("javaagent").resolve("redefiner.jar");
         Manifest manifest = new Manifest();
-        Map.of("Manifest-Version", "1.0", "Premain-Class", "probe.Redefiner", "Can-Redefine-Classes", "true")
-                .forEach(manifest.getMainAttributes()::putValue);
+        Map.of("Manifest-Version", "1.0", "Premain-Class", "probe.Redefiner", "Can-Redefine-Classes", "true",
+                "Can-Retransform-Classes", "true").forEach(manifest.getMainAttributes()::putValue);
         Io.call(() -> {
             new JarOutputStream(Files.newOutputStream(jar), manifest).close();
             return null;
         });
-        return Launch.of(mainClass).flags("-javaagent:" + jar, "-Xbatch", "-XX:CompileCommand=quiet",
+        return "-javaagent:" + jar;
+    }
+
+    static Launch redefining(String mainClass) {
+        return Launch.of(mainClass).flags(javaAgent(), "-Xbatch", "-XX:CompileCommand=quiet",
                 "-XX:CompileCommand=dontinline,demo.Calls::*", "-XX:CompileCommand=inline,demo.Relay::forward");
     }
 

@@ -17,12 +17,12 @@ import opjvm.harness.Jdk;
 import opjvm.harness.Jvm;
 import opjvm.harness.Launch;
 import opjvm.harness.Layout;
-import opjvm.harness.OnPerfJdks;
+import opjvm.harness.OnG1;
 import opjvm.harness.Recorder;
 import org.junit.jupiter.api.Test;
 
 /** Threads' names in recordings by the real perf. */
-@OnPerfJdks
+@OnG1
 class ThreadNamesIT {
     private static final String PREFIX = "a-crew-member-that-is-";
     private static final List<String> UNSHARE = List.of("unshare", "--pid", "--fork", "--mount-proc");

@@ -23,7 +23,7 @@ public record CodeLog(List<Load> loads, List<Type> classes, List<Note> notes, in
     public record Load(String name, int kind, int unwindRows, Set<List<String>> stacks) {}
 
     /** One version of a class. {@code lines} has each method's lines, by its name and descriptor. */
-    public record Type(long since, String name, String source, Map<String, List<Integer>> lines) {}
+    public record Type(long since, String name, String source, Map<String, List<Integer>> lines, List<Long> addresses) {}
 
     /** A record of a thread or a library. */
     public record Note(int type, ByteBuffer fields) {}
@@ -107,9 +107,12 @@ public record CodeLog(List<Load> loads, List<Type> classes, List<Note> notes, in
     }
 
     private static Type type(ByteBuffer body) {
-        Type type = new Type(body.getLong(), text(body), text(body), new TreeMap<>());
+        Type type = new Type(body.getLong(), text(body), text(body), new TreeMap<>(), new ArrayList<>());
+        int sourceMap = number(body);
+        body.position(body.position() + sourceMap);
         for (int methods = number(body); methods > 0; methods--) {
-            assertTrue(body.getLong() != 0 && body.getLong() != 0, "a method without an address");
+            type.addresses.add(body.getLong());
+            assertTrue(body.getLong() != 0, "bytecodes without an address");
             int size = number(body);
             List<Integer> lines = new ArrayList<>();
             type.lines.put(text(body) + text(body), lines);

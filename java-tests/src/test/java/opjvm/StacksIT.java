@@ -1,0 +1,136 @@
+package opjvm;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import opjvm.dump.Samples.Frame;
+import opjvm.dump.Samples.Sample;
+import opjvm.harness.Command;
+import opjvm.harness.Expect;
+import opjvm.harness.Jdk;
+import opjvm.harness.Launch;
+import opjvm.harness.Layout;
+import opjvm.harness.Native;
+import opjvm.harness.OnG1;
+import opjvm.harness.Profiling;
+import opjvm.harness.Scratch;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Code that is hard to leave still has whole stacks, and every Java frame in them has its name. */
+@OnG1
+class StacksIT {
+    private static final long MILLIS = 500;
+    private static final Map<String, Path> COMPILED = new ConcurrentHashMap<>();
+
+    private static Stream<Arguments> cases() {
+        String quiet = "-XX:CompileCommand=quiet -XX:CompileCommand=";
+        String collector = Jdk.FEATURE == 8 ? "" : "-XX:-UseG1GC -XX:+UnlockExperimentalVMOptions -XX:+UseZGC ";
+        return Stream.of(Profiling.values()).flatMap(profiling -> Stream.of(
+                Arguments.of("Hard.search", "", profiling),
+                Arguments.of("Hard.exceptions", "", profiling),
+                Arguments.of("Hard.codecs", "", profiling),
+                Arguments.of("Hard.mathematics", "-Xint", profiling),
+                Arguments.of("Hard.barriers", collector + "-Xmx96m", profiling),
+                Arguments.of("Detours.deoptimisation", quiet + "dontinline,hard.Detours::*", profiling),
+                Arguments.of("Detours.safepoints", "", profiling),
+                Arguments.of("Detours.adapters", quiet + "exclude,hard.Detours::wide", profiling),
+                Arguments.of("Detours.handles", "", profiling),
+                Arguments.of("Detours.dispatch", "-XX:TieredStopAtLevel=1", profiling),
+                Arguments.of("Detours.unwinding", quiet + "dontinline,hard.Detours::rethrow", profiling),
+                Arguments.of("Detours.intrinsics", "", profiling)));
+    }
+
+    @ParameterizedTest(name = "{0} {2}")
+    @MethodSource("cases")
+    void everySampleLiesUnderItsCase(String method, String flags, Profiling profiling) {
+        profiling.assertShare(method, 98, samplesOf(method, flags, profiling), under("java.lang.Thread.run", "hard." + method));
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aCallerThatStaysInterpretedHasItsTime(Profiling profiling) {
+        List<Sample> samples = samplesOf("Hard.cold", "", profiling);
+        profiling.assertShare("Hard.cold", 98, samples, under("java.lang.Thread.run", "hard.Hard.cold"));
+        profiling.assertShare("Hard.heavyReport", 80, samples, under("hard.Hard.heavyReport"));
+        Expect.atLeast(samples.size() / 50, samples.stream().filter(under("hard.Hard.pings")).count(), "samples in pings");
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void foreignCallsAreLeftInBothDirections(Profiling profiling) {
+        Jdk.assumeAtLeast(22, "hard.Foreign");
+        List<Sample> down = samplesOf("Foreign.downcalls", "--enable-native-access=ALL-UNNAMED", profiling);
+        profiling.assertShare("Foreign.downcalls", 98, down, under("java.lang.Thread.run", "hard.Foreign.downcalls"));
+        List<Sample> up = samplesOf("Foreign.upcalls", "--enable-native-access=ALL-UNNAMED", profiling);
+        profiling.assertShare("Foreign.upcalls", 98, up, under("java.lang.Thread.run", "hard.Foreign.upcalls"));
+        Expect.atLeast(1, up.stream().filter(under("hard.Foreign.upcalls", "hard.Foreign.compare")).count(), "upcalls");
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aVirtualThreadsStackGoesOnToItsCarrier(Profiling profiling) {
+        Jdk.assumeAtLeast(21, "hard.Virtual");
+        List<Sample> samples = profiling.record(MILLIS, millis -> launch("Virtual", millis).words())
+                .where(sample -> sample.functions().contains("hard.Virtual.compute"));
+        String carrier = "java.util.concurrent.ForkJoinWorkerThread.run";
+        profiling.assertShare("Virtual.compute", 98, samples, under(carrier, "jdk.internal.vm.Continuation.run", "hard.Virtual.step"));
+        // Either the thread's own outermost frame is there, or one marker.
+        for (Sample sample : samples.stream().filter(Sample::isWhole).toList()) {
+            assertEquals(1, sample.functions().stream().filter(List.of("[frames in heap]", "java.lang.VirtualThread.run")::contains)
+                    .count(), sample::toString);
+        }
+    }
+
+    /** Neither library has unwind tables. The second's function has no way to a return either. */
+    @ParameterizedTest
+    @EnumSource
+    void aGapInALibraryDoesNotCostTheJavaCallers(Profiling profiling) {
+        for (boolean hasReturn : new boolean[] {true, false}) {
+            Path plugin = Native.library(hasReturn ? "plugin.c" : "jumping_plugin.c", "libgap.so", "-DNAME=gap",
+                    "-fno-asynchronous-unwind-tables");
+            List<Sample> samples = profiling.record(MILLIS, millis ->
+                    Launch.of("jni.Plugins", Native.withJni("plugin_host.c"), millis, plugin).unattached().words())
+                    .where(sample -> sample.functions().contains("gap"));
+            String between = hasReturn ? "Java_jni_Plugins_call;plugin_run" : "[missing frames]";
+            profiling.assertShare("a library without tables", 98, samples, sample -> String.join(";", sample.functions())
+                    .contains("call_stub;jni.Plugins.main;jni.Plugins.call;" + between + ";gap"));
+        }
+    }
+
+    private static List<Sample> samplesOf(String method, String flags, Profiling profiling) {
+        String[] parts = method.split("\\.");
+        String[] words = flags.isEmpty() ? new String[0] : flags.split(" ");
+        return profiling.record(MILLIS, millis -> launch(parts[0], parts[1], millis).flags(words).words())
+                .where(sample -> sample.thread().equals("case"));
+    }
+
+    /** The stack is whole, and has these Java methods in this order. */
+    private static Predicate<Sample> under(String... methods) {
+        List<String> wanted = List.of(methods);
+        return sample -> sample.isWhole() && wanted.equals(sample.frames().stream().filter(Frame::isJava).map(Frame::function)
+                .filter(wanted::contains).distinct().toList());
+    }
+
+    private static Launch launch(String type, Object... args) {
+        Launch launch = Launch.of("hard." + type, args).unattached();
+        return type.equals("Hard") || type.equals("Detours") ? launch : launch.classPathFirst(compiled(type));
+    }
+
+    /** By the JDK under test, since Maven's may be too old. */
+    private static Path compiled(String type) {
+        return COMPILED.computeIfAbsent(type, key -> {
+            Path classes = Scratch.folder("classes");
+            Path source = Layout.workloadSources().resolveSibling("workloads-newer/hard/" + type + ".java");
+            Command.of(Jdk.tool("javac"), "-Xlint:all", "-Werror", "-d", classes, source).run().succeeded();
+            return classes;
+        });
+    }
+}

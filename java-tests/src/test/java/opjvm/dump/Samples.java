@@ -1,0 +1,115 @@
+package opjvm.dump;
+
+import static opjvm.dump.CodeLog.number;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** Version 2 of samples.bin, read by docs/formats.md alone. No report has both a sample's time and its lines. */
+public final class Samples {
+    private static final int HEADER = 12;
+    /** Java's kinds come first, and the interpreter's is the last of them. */
+    public static final int INTERPRETER = 8;
+
+    /** Line 0 is unknown, and then the file is empty. */
+    public record Frame(String function, String file, int line, int kind) {
+        public boolean isJava() {
+            return kind <= INTERPRETER;
+        }
+
+        @Override
+        public String toString() {
+            return line == 0 ? function : function + ":" + line;
+        }
+    }
+
+    /** The frames are outermost first. */
+    public record Sample(String thread, long time, List<Frame> frames) {
+        public List<String> functions() {
+            return frames.stream().map(Frame::function).toList();
+        }
+
+        /** It reaches its root, and has no frame that is missing or has no name. */
+        public boolean isWhole() {
+            return functions().stream().noneMatch(List.of("[incomplete]", "[missing frames]", "[unknown]", "Interpreter")::contains);
+        }
+    }
+
+    private record Line(String file, int number) {}
+
+    private final List<String> threads = new ArrayList<>();
+    private final List<String> functions = new ArrayList<>();
+    private final List<Line> lines = new ArrayList<>();
+    private final List<List<Frame>> locations = new ArrayList<>();
+    private final List<List<Integer>> stacks = new ArrayList<>(List.of(List.of()));
+    private final List<Sample> samples = new ArrayList<>();
+    private long time;
+
+    private Samples() {}
+
+    public static List<Sample> parse(byte[] bytes) {
+        ByteBuffer file = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
+        assertEquals(2, file.getInt(HEADER - 4));
+        Samples read = new Samples();
+        for (int at = HEADER; at < bytes.length; at += 8 + file.getInt(at)) {
+            ByteBuffer block = file.slice(at + 8, file.getInt(at));
+            for (int length; block.hasRemaining() && (length = number(block)) > 0; block.position(block.position() + length)) {
+                read.add(block.slice(block.position(), length));
+            }
+        }
+        return read.samples;
+    }
+
+    private void add(ByteBuffer record) {
+        switch (number(record)) {
+            case 1 -> threads.add(text(skip(skip(record))));
+            case 2 -> functions.add(text(record));
+            case 3 -> lines.add(new Line(text(skip(record)), number(record)));
+            case 5 -> {
+                skip(record.get() == 0 ? record : skip(record));
+                locations.add(IntStream.range(0, number(record)).mapToObj(index -> frame(record)).toList());
+            }
+            case 6 -> {
+                List<Integer> stack = new ArrayList<>(stacks.get(number(record)).subList(0, number(record)));
+                IntStream.range(0, number(record)).forEach(index -> stack.add(number(record)));
+                stacks.add(stack);
+            }
+            case 7 -> {
+                String thread = threads.get(number(record));
+                List<Frame> frames = stacks.get(number(record)).stream().flatMap(id -> locations.get(id).stream()).toList();
+                time += record.get() == 0 ? 0 : wide(record);
+                samples.add(new Sample(thread, time, frames));
+            }
+            default -> { }
+        }
+    }
+
+    private Frame frame(ByteBuffer record) {
+        String function = functions.get(number(record));
+        Line line = record.get() == 0 ? new Line("", 0) : lines.get(number(record));
+        Frame frame = new Frame(function, line.file, line.number, number(record));
+        skip(record);
+        return frame;
+    }
+
+    private static ByteBuffer skip(ByteBuffer record) {
+        wide(record);
+        return record;
+    }
+
+    private static long wide(ByteBuffer record) {
+        byte next = record.get();
+        return next >= 0 ? next : next & 0x7f | wide(record) << 7;
+    }
+
+    private static String text(ByteBuffer record) {
+        byte[] bytes = new byte[number(record)];
+        record.get(bytes);
+        return new String(bytes, StandardCharsets.UTF_8);
+    }
+}
