@@ -26,6 +26,15 @@ pub enum Place {
 }
 
 impl Place {
+    /// The name of the innermost Java method here.
+    pub fn method(self, jvm: &Jvm) -> Option<String> {
+        match self {
+            Self::Generated(site) => jvm.code.innermost_method(site).map(String::from),
+            Self::Interpreted(id, _) => jvm.classes.name(id),
+            Self::Native(..) | Self::Marker(_) => None,
+        }
+    }
+
     pub fn location(self, jvm: &mut Jvm, libraries: &mut Libraries, builder: &mut Builder) -> LocationId {
         match self {
             Self::Generated(site) => jvm.code.location(site, builder),

@@ -104,32 +104,34 @@ impl Walker<'_> {
     /// The frames from the nearest entry into a virtual thread.
     fn carrier(&mut self, sp: u64) -> Option<Trail> {
         let jvm = self.moment.jvm;
-        let is_entry = |frame: &Frame| match frame.place {
-            Some(Place::Generated(site)) => jvm.code.innermost_method(site) == Some(CARRIER_METHOD),
-            Some(Place::Interpreted(id, _)) => jvm.classes.name(id).as_deref() == Some(CARRIER_METHOD),
-            _ => false,
-        };
+        let is_entry =
+            |frame: &Frame| frame.place.and_then(|place| place.method(jvm)).as_deref() == Some(CARRIER_METHOD);
         self.slots(sp)
             .find_map(|slot| self.returned_to(slot).filter(is_entry).and_then(|entry| self.whole_trail(entry)))
     }
 
     /// The frames from Java's call into native code. What earlier calls left on the stack can look just the same, so
-    /// there must be only one that leads to the root, apart from those on its own way there.
+    /// all that lead to the root must agree, apart from those that are on the way there.
     fn java_caller(&mut self, sp: u64) -> Option<Trail> {
-        let mut found: Option<Trail> = None;
+        let mut found = Trail::new();
         for slot in self.slots(sp) {
-            let Some(frame) = self.compiled_native_call(slot).or_else(|| self.interpreted_native_call(slot)) else {
-                continue;
-            };
-            let is_on_trail = |trail: &Trail| trail.iter().any(|&(place, _)| Some(place) == frame.place);
-            if !found.as_ref().is_some_and(is_on_trail)
-                && let Some(trail) = self.whole_trail(frame)
-                && found.replace(trail).is_some()
-            {
-                return None;
+            let frame = self.compiled_native_call(slot).or_else(|| self.interpreted_native_call(slot));
+            let is_on_the_way = |frame: &Frame| found.iter().any(|&(place, _)| Some(place) == frame.place);
+            match frame.filter(|frame| !is_on_the_way(frame)).and_then(|frame| self.whole_trail(frame)) {
+                Some(trail) if found.is_empty() => found = trail,
+                Some(trail) if !self.is_same_call(&found, &trail) => return None,
+                // A native method that has got a wrapper is never interpreted again.
+                Some(trail) if matches!(trail[0].0, Place::Generated(_)) => found = trail,
+                _ => {}
             }
         }
-        found
+        (!found.is_empty()).then_some(found)
+    }
+
+    fn is_same_call(&self, one: &Trail, other: &Trail) -> bool {
+        let method = |trail: &Trail| trail[0].0.method(self.moment.jvm);
+        let callers = |trail: &Trail| trail[1..].iter().map(|&(place, _)| place).collect::<Vec<_>>();
+        method(one).is_some() && method(one) == method(other) && callers(one) == callers(other)
     }
 
     /// A native method's wrapper, or the stub of a foreign call. Other stubs call fixed functions of the JVM's.

@@ -12,7 +12,7 @@ pub fn leave(frame: &Stopped) -> Caller {
     while let Some(event) = emulator.next_event() {
         match (event, emulator.path.sp().map(|sp| sp % 16)) {
             (Event::Call, Some(1..)) => emulator.abandon_path(),
-            (Event::Return, Some(8)) => {
+            (Event::Return, Some(alignment)) if alignment == 8 || !emulator.path.is_after_call => {
                 return after_return(&emulator, frame)
                     .filter(|it| matches!(it, Caller::Returned(_)))
                     .unwrap_or(Caller::Unknown);

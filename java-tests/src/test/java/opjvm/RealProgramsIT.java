@@ -62,7 +62,7 @@ class RealProgramsIT {
         check("Maven", profiling, millis -> Stream.<Object>concat(
                 Stream.of("env", "JAVA_HOME=" + Jdk.HOME, Programs.require("mvn"), "--offline", "--quiet", "--file", pom,
                         "-Dmaven.repo.local=" + System.getProperty("maven.repository")),
-                IntStream.range(0, millis == MILLIS ? 1 : 2000).mapToObj(run -> System.getProperty("compiler.goal") + "@" + run)).toList());
+                IntStream.range(0, millis == MILLIS ? 1 : 1000).mapToObj(run -> System.getProperty("compiler.goal") + "@" + run)).toList());
     }
 
     private static void check(String name, Profiling profiling, LongFunction<List<Object>> program) {

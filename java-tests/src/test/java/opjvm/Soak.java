@@ -14,6 +14,7 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.ToLongFunction;
+import opjvm.dump.CodeLog;
 import opjvm.dump.Dump;
 import opjvm.harness.Attach;
 import opjvm.harness.Command;
@@ -33,6 +34,7 @@ import org.junit.jupiter.api.Test;
 class Soak {
     private static final Duration LENGTH = Duration.ofMinutes(Integer.getInteger("soak.minutes", 10));
     private static final List<Writer> WRITERS = List.of(Writer.BUILT_IN, Writer.STAND_IN);
+    private static final Path LOGS = Scratch.folder("codelog");
 
     /** What the JVM holds after a stop. Its resident size includes HotSpot's own jmethodIDs, which it never frees. */
     private record Held(long agentBytes, long descriptors, long residentBytes) {}
@@ -67,7 +69,7 @@ class Soak {
 
     private static Dump round(Jvm jvm, int number) throws IOException {
         Path file = Layout.dumpOf(jvm.pid());
-        Attach.agent(jvm, WRITERS.get(number % WRITERS.size()).option());
+        Attach.agent(jvm, WRITERS.get(number % WRITERS.size()).option(), "output=oprofile+codelog", "dir=" + LOGS);
         for (Path relay : List.of(RedefinitionIT.MOVED_RELAY, RedefinitionIT.CHANGED_RELAY)) {
             jvm.tell("redefine demo.Relay " + relay);
             jvm.tell("run");
@@ -77,6 +79,12 @@ class Soak {
         Dump dump = Observe.closedDump(file);
         Expect.atLeast(1, dump.named(Workloads.CALLS_RUN).size(), "compilations of the redefined code");
         Files.deleteIfExists(Path.of(file + ".1"));
+        Path log = LOGS.resolve("code-" + jvm.pid() + ".log");
+        CodeLog parsed = CodeLog.parse(Io.bytes(log));
+        assertTrue(parsed.closed());
+        assertEquals(List.of("demo/Moved.java", "demo/Changed.java"), parsed.classes().stream()
+                .filter(type -> type.name().equals("demo/Relay") && type.since() != 0).map(CodeLog.Type::source).distinct().toList());
+        Files.delete(log);
         return dump;
     }
 

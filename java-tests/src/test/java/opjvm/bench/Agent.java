@@ -15,6 +15,7 @@ enum Agent {
     BUILT_IN("built-in writer"),
     LIBOPAGENT("through libopagent"),
     JITDUMP("jitdump"),
+    CODE_LOG("code log"),
     DORMANT("dormant"),
     OPROFILE_PEER("libjvmti_oprofile.so"),
     PERF_PEER("libperf-jvmti.so");
@@ -38,6 +39,7 @@ enum Agent {
             case BUILT_IN -> Optional.of(ours + "opagent=builtin");
             case LIBOPAGENT -> find("libopagent.so.1").map(library -> ours + "opagent=" + library);
             case JITDUMP -> Optional.of(ours + "output=jitdump");
+            case CODE_LOG -> Optional.of(ours + "output=codelog,dir=.");
             case DORMANT -> Optional.of(ours + "when=profiling");
             case OPROFILE_PEER, PERF_PEER -> find(label);
         };

@@ -1,6 +1,7 @@
 package opjvm.bench;
 
 import static opjvm.bench.Agent.BUILT_IN;
+import static opjvm.bench.Agent.CODE_LOG;
 import static opjvm.bench.Agent.DORMANT;
 import static opjvm.bench.Agent.FLOOR;
 import static opjvm.bench.Agent.JITDUMP;
@@ -34,6 +35,16 @@ class Bench {
         scale();
     }
 
+    @Test
+    void printTheCodeLogsTable() {
+        System.out.printf("%nJDK %d%n%n| with the code log | median | worst | goal |%n|---|---|---|---|%n", Jdk.FEATURE);
+        List<Object> javac = List.of("real.Javac", 1, "-proc:none", "-d", ".", Workloads.source("hard/Detours.java"));
+        Series micros = new Rounds<>(ROUNDS, List.of(javac), Measure::perLoggedMethod).of(javac, "micros");
+        System.out.printf("| listing a class, for each method | %.2f us | %.2f us | 1.5 us |%n", micros.median(), micros.quantile(1));
+        Series pause = new Rounds<>(ROUNDS, List.of(30_000), Measure::attachPause).of(30_000, "millis");
+        System.out.printf("| the longest stop in an attach to 30,000 classes | %.1f ms | %.1f ms | 50 ms |%n%n", pause.median(), pause.quantile(1));
+    }
+
     private static void storm() {
         List<Object> program = new ArrayList<>(List.of("demo.Storm", 600));
         Stream.of("Calls", "Churn", "Gen000000", "Hot", "Mixer", "Relay", "Storm")
@@ -52,10 +63,11 @@ class Bench {
     }
 
     private static void hello() {
-        Rounds<Agent> runs = new Rounds<>(ROUNDS * 12, Agent.available(NONE, BUILT_IN, DORMANT, FLOOR, OPROFILE_PEER),
+        Rounds<Agent> runs = new Rounds<>(ROUNDS * 12, Agent.available(NONE, BUILT_IN, CODE_LOG, DORMANT, FLOOR, OPROFILE_PEER),
                 agent -> Measure.process(agent, List.of("probe.Hello")));
         Series none = runs.of(NONE, "wall");
         row("hello world, wall time", NONE, runs.of(BUILT_IN, "wall"), none, "ms", "1.05");
+        row("with the code log, hello world", NONE, runs.of(CODE_LOG, "wall"), none, "ms", "");
         row("dormant, hello world", NONE, runs.of(DORMANT, "wall"), none, "ms", "1.02");
         row("(" + FLOOR + ", hello world)", NONE, runs.of(FLOOR, "wall"), none, "ms", "");
         row("(" + OPROFILE_PEER + ", hello world)", NONE, runs.of(OPROFILE_PEER, "wall"), none, "ms", "");

@@ -13,9 +13,13 @@ import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import opjvm.dump.CodeLog;
+import opjvm.harness.Attach;
 import opjvm.harness.Command;
 import opjvm.harness.Io;
 import opjvm.harness.Jdk;
+import opjvm.harness.Jvm;
+import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.Native;
 import opjvm.harness.Result;
@@ -36,6 +40,32 @@ final class Measure {
         double own = number(result.stderr(), "micros=") + threads;
         return Map.of("methods", loads, "agent", own / loads, "threads", threads / loads,
                 "with replays", (own + number(result.stderr(), "replay=")) / loads);
+    }
+
+    /** Microseconds in ClassPrepare for each method that it has logged. */
+    static Map<String, Double> perLoggedMethod(List<?> program) {
+        Path folder = Scratch.folder("bench");
+        String agent = Native.withJni("meter_agent.c") + "=" + Agent.CODE_LOG.path().orElseThrow();
+        Result result = Command.of(STOPWATCH, Jdk.tool("java"), "-agentpath:" + agent, "-Djava.io.tmpdir=" + folder,
+                "-cp", Layout.workloadClasses(), program).in(folder).run().succeeded();
+        CodeLog log = CodeLog.parse(Io.bytes(folder.resolve("code-" + (long) number(result.stderr(), "pid=") + ".log")));
+        empty(folder);
+        int methods = log.classes().stream().filter(type -> type.since() != 0).mapToInt(type -> type.addresses().size()).sum();
+        return Map.of("micros", number(result.stderr(), "classes=") / methods);
+    }
+
+    /** The longest that a busy thread stands still while the code log is attached and stopped, in milliseconds. */
+    static Map<String, Double> attachPause(int classes) {
+        Path folder = Scratch.folder("bench");
+        try (Jvm jvm = Attach.expectedBy(Launch.of("probe.Pauses", classes)).unattached().start()) {
+            jvm.process().expect("ready");
+            Attach.agent(jvm, "output=codelog", "dir=" + folder);
+            Attach.agent(jvm, "stop");
+            CodeLog log = CodeLog.parse(Io.bytes(folder.resolve("code-" + jvm.pid() + ".log")));
+            assertTrue(log.classes().size() > classes, "classes are missing");
+            empty(folder);
+            return Map.of("millis", number(jvm.finish().stdout(), "longest=") / 1000);
+        }
     }
 
     /** Milliseconds for the whole process. */
