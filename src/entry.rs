@@ -7,7 +7,7 @@ use crate::logging;
 use crate::options::Occasion;
 use crate::os::twin;
 use jni::JavaVM;
-use jni::sys::{self, JNI_ERR, JNI_OK, jclass, jint, jlong, jmethodID, jobject};
+use jni::sys::{self, JNI_ERR, JNI_OK, jclass, jint, jlong, jmethodID};
 use jvmti_sys::{jthread, jvmtiAddrLocationMap, jvmtiEnv};
 use std::ffi::{CStr, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -71,7 +71,6 @@ fn callbacks() -> Callbacks {
         ThreadEnd: Some(thread_end),
         ClassLoad: Some(class_load),
         ClassPrepare: Some(class_prepare),
-        ClassFileLoadHook: Some(class_file_load_hook),
         ObjectFree: Some(object_free),
         CompiledMethodLoad: Some(compiled_method_load),
         CompiledMethodUnload: Some(compiled_method_unload),
@@ -109,25 +108,6 @@ unsafe extern "C" fn class_load<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread, 
 unsafe extern "C" fn class_prepare<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread, class: jclass) {
     // SAFETY: the reference lasts as long as the callback.
     with_connection(|connection| notes::classes::prepared(unsafe { Class::from_raw(&connection.jvm, class) }));
-}
-
-/// It changes no class.
-unsafe extern "C" fn class_file_load_hook<Jni>(
-    _: *mut jvmtiEnv,
-    _: *mut Jni,
-    redefined: jclass,
-    _loader: jobject,
-    _name: *const c_char,
-    _protection_domain: jobject,
-    _length: jint,
-    _bytes: *const u8,
-    _new_length: *mut jint,
-    _new_bytes: *mut *mut u8,
-) {
-    if !redefined.is_null() {
-        // SAFETY: the reference lasts as long as the callback.
-        with_connection(|it| notes::classes::redefining(unsafe { Class::from_raw(&it.jvm, redefined) }));
-    }
 }
 
 extern "C" fn object_free(_: *mut jvmtiEnv, tag: jlong) {

@@ -52,14 +52,14 @@ pub fn method_unloaded(start: u64, method: MethodKey) {
 }
 
 fn deliver(region: &Region, origin: Origin) {
-    let (taken, has_code_log) = {
+    let (is_for_code_log, taken) = {
         let mut outputs = OUTPUTS.lock();
-        (outputs.load(region, origin), outputs.has(Kind::Codelog))
+        (outputs.is_wanted_by(Kind::Codelog, region.identity(), origin), outputs.load(region, origin))
     };
     if !taken {
         return;
     }
-    if has_code_log && let Some((layout, tail)) = CONNECTION.get().and_then(|it| jvm::frame_of(&it.jvm, region)) {
+    if is_for_code_log && let Some((layout, tail)) = CONNECTION.get().and_then(|it| jvm::frame_of(&it.jvm, region)) {
         notes::write(Frame { start: region.start, layout, tail }.encode(&mut Vec::with_capacity(32 + tail.len())));
     }
     log::debug!("load {:#x} {} {}", region.start, region.code.len(), Spelling::default().region(region));

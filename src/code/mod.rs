@@ -1,5 +1,6 @@
 //! The plain model of generated code, shared by the JVM's side and every profiler's.
 
+mod class;
 mod compilation;
 mod frame_layout;
 mod live;
@@ -12,6 +13,8 @@ pub mod text;
 mod tier;
 mod unwind;
 
+#[doc(hidden)]
+pub use class::{ClassMethod, ClassVersion};
 pub use compilation::{Compilation, Depth, Frame, LineRange, Stretch};
 #[doc(hidden)]
 pub use frame_layout::FrameLayout;

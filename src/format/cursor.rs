@@ -27,6 +27,11 @@ impl<'a> Cursor<'a> {
         self.bytes(length)?.iter().rev().fold(0u64, |value, byte| value << 7 | u64::from(byte & 0x7f)).try_into().ok()
     }
 
+    /// Bytes after their number.
+    pub fn sized(&mut self) -> Option<&'a [u8]> {
+        self.varint().and_then(|count| self.bytes(count as usize))
+    }
+
     pub fn c_str(&mut self) -> Option<&'a CStr> {
         let text = CStr::from_bytes_until_nul(self.0).ok()?;
         self.bytes(text.count_bytes() + 1)?;
@@ -60,6 +65,7 @@ pub(super) trait Put {
     fn put_u32(&mut self, value: u32);
     fn put_u64(&mut self, value: u64);
     fn put_varints<const N: usize>(&mut self, values: [u32; N]);
+    fn put_sized(&mut self, bytes: &[u8]);
     /// `text` holds no NUL: names are escaped when they leave the JVM.
     fn put_c_str(&mut self, text: &str);
     /// Fills in a field whose value was unknown when its place was written.
@@ -86,6 +92,11 @@ impl Put for Vec<u8> {
             }
             self.push(value as u8);
         }
+    }
+
+    fn put_sized(&mut self, bytes: &[u8]) {
+        self.put_varints([bytes.len() as u32]);
+        self.extend_from_slice(bytes);
     }
 
     #[inline]

@@ -1,14 +1,12 @@
 //! Lists a class's methods from HotSpot's own structures. JVMTI's GetClassMethods would leak an id for each, and
 //! does not give the addresses that interpreted frames hold.
 
-use super::klass::{Klass, KlassField};
+use super::klass::KlassField;
 use super::metadata::Class;
-use super::raw_jni::Jni;
 use super::vm_structs::{UnknownLayout, VmStructs, read, require};
 use super::{Error, Jvm, line_table};
-use crate::code::Span;
 use crate::code::text::{class_of_signature, from_modified_utf8, source_path};
-use crate::format::codelog::class::{Class as ClassNote, ClassMethod};
+use crate::code::{ClassMethod, ClassVersion, Span};
 use parking_lot::RwLock;
 use std::borrow::Cow;
 use std::slice;
@@ -19,51 +17,58 @@ const HAS_LINE_TABLE: u32 = 1;
 pub struct ClassReader {
     klass: KlassField,
     fields: Fields,
-    /// Held to read methods, and never across a call into the JVM.
-    reading: RwLock<()>,
+    /// The addresses of the classes that are being redefined. It is held to read methods, and never across a call into
+    /// the JVM.
+    paused: RwLock<Vec<usize>>,
+}
+
+/// A redefinition frees the methods that it replaces, so while this lasts, those of its classes are not read.
+pub struct Pause<'a> {
+    reader: &'a ClassReader,
+    klasses: Vec<usize>,
+}
+
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        let mut paused = self.reader.paused.write();
+        for klass in self.klasses.iter().rev() {
+            paused.iter().rposition(|other| other == klass).map(|index| paused.swap_remove(index));
+        }
+    }
 }
 
 impl ClassReader {
     /// Call it in the live phase, on a thread of the JVM's.
     pub fn new(jvm: &Jvm) -> Result<Self, UnknownLayout> {
         let structs = jvm.structs()?;
-        let fields = Fields::new(&structs, jvm.feature)?;
-        Ok(Self { klass: KlassField::new(jvm, &structs)?, fields, reading: RwLock::new(()) })
+        let fields = Fields::new(structs, jvm.feature)?;
+        Ok(Self { klass: KlassField::new(jvm, structs)?, fields, paused: RwLock::default() })
     }
 
-    /// `None` if this thread cannot ask now.
-    pub fn klass<'a>(&self, class: Class<'a>) -> Option<Klass<'a>> {
-        self.klass.read(Jni::of_this_thread(class.jvm()).ok()?, class)
+    /// It waits for those who are reading.
+    pub fn pause(&self, classes: &[Class]) -> Pause<'_> {
+        let klasses: Vec<_> = classes.iter().filter_map(|&class| self.klass.read(class)).collect();
+        self.paused.write().extend(&klasses);
+        Pause { reader: self, klasses }
     }
 
-    /// A number that changes with each redefinition: the address of the list of methods.
-    pub fn version(&self, klass: Klass) -> usize {
-        // SAFETY: a field of a class that is loaded.
-        unsafe { read(klass.address() + self.fields.methods) }
-    }
-
-    /// A redefinition frees the methods that it replaces, so it must call this before it begins.
-    pub fn wait_for_readers(&self) {
-        drop(self.reading.write());
-    }
-
-    /// Gives `encode` the class as it is now. That must not call into the JVM.
+    /// Gives `encode` the class as it is now, unless it cannot be read just now. That must not call into the JVM.
     pub fn describe<T>(
         &self,
         class: Class,
-        klass: Klass,
         since: u64,
-        encode: impl FnOnce(&ClassNote) -> T,
-    ) -> Result<T, Error> {
+        encode: impl FnOnce(&ClassVersion) -> T,
+    ) -> Result<Option<T>, Error> {
+        let Some(klass) = self.klass.read(class) else { return Ok(None) };
         let signature = class.signature()?;
         let signature = signature.read();
         let name = class_of_signature(&signature);
         let source = class.source_file()?.and_then(|file| source_path(name, &file.read())).unwrap_or_default();
         let source_map = &class.source_map(&source).unwrap_or_default();
-        let _reading = self.reading.read();
-        // SAFETY: the reference keeps the class loaded, and the lock keeps its methods.
-        let methods = unsafe { self.fields.methods(self.version(klass)) };
-        Ok(encode(&ClassNote { since, name, source: &source, source_map, methods }))
+        let paused = self.paused.read();
+        // SAFETY: the reference keeps the class loaded, and no redefinition of it can begin under the lock.
+        let methods = (!paused.contains(&klass)).then(|| unsafe { self.fields.methods(klass) });
+        Ok(methods.map(|methods| encode(&ClassVersion { since, name, source: &source, source_map, methods })))
     }
 }
 
@@ -114,10 +119,11 @@ impl Fields {
     }
 
     /// # Safety
-    /// `array` is a class's list of methods, which stay for `'a`.
-    unsafe fn methods<'a>(&self, array: usize) -> Vec<ClassMethod<'a>> {
+    /// `klass` is an `InstanceKlass`, whose methods stay for `'a`.
+    unsafe fn methods<'a>(&self, klass: usize) -> Vec<ClassMethod<'a>> {
         // SAFETY: the caller's promise.
         unsafe {
+            let array: usize = read(klass + self.methods);
             let indices = 0..read::<u32>(array + self.array_length) as usize;
             indices.map(|index| self.method(read(array + self.array_data + index * WORD))).collect()
         }
@@ -128,14 +134,17 @@ impl Fields {
     unsafe fn method<'a>(&self, method: usize) -> ClassMethod<'a> {
         // SAFETY: the caller's promise. The bytecodes and then the line table follow the ConstMethod, within its size.
         unsafe {
-            let fixed: usize = read(method + self.const_method);
-            let short = |field: usize| read::<u16>(fixed + field);
-            let (start, size) = (fixed + self.const_method_size, short(self.code_size));
-            let flags = if self.flags_are_wide { read(fixed + self.flags) } else { u32::from(short(self.flags)) };
-            let (table, end) =
-                (start + usize::from(size), fixed + read::<u32>(fixed + self.total_words) as usize * WORD);
+            let const_method: usize = read(method + self.const_method);
+            let short = |field: usize| read::<u16>(const_method + field);
+            let (start, size) = (const_method + self.const_method_size, short(self.code_size));
+            let flags =
+                if self.flags_are_wide { read(const_method + self.flags) } else { u32::from(short(self.flags)) };
+            let (table, end) = (
+                start + usize::from(size),
+                const_method + read::<u32>(const_method + self.total_words) as usize * WORD,
+            );
             let length = if flags & HAS_LINE_TABLE == 0 { 0 } else { end.saturating_sub(table) };
-            let pool = read(fixed + self.constants);
+            let pool = read(const_method + self.constants);
             ClassMethod {
                 address: method as u64,
                 bytecodes: Span { start: start as u64, size: size.into() },

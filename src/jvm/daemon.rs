@@ -2,7 +2,7 @@
 
 use super::env::jvmti;
 use super::metadata::{Buffer, array};
-use super::raw_jni::{Jni, call_jni};
+use super::raw_jni::{Global, Jni};
 use super::{Error, Jvm};
 use jni::sys::{JNI_VERSION_1_2, JavaVMAttachArgs, jobject};
 use std::ffi::CStr;
@@ -10,18 +10,21 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::OnceLock;
 
-/// A global reference to the group of the JVM's own threads, or null for the program's.
-static SYSTEM_GROUP: OnceLock<usize> = OnceLock::new();
+/// The group of the JVM's own threads.
+static SYSTEM_GROUP: OnceLock<Option<Global>> = OnceLock::new();
 
 impl Jvm {
     /// Returns a function for a new thread, which runs `work` there as a daemon. The thread joins the JVM's own
     /// group, where a program that counts or interrupts its threads does not find it.
     pub fn daemon<W: FnOnce()>(&self, name: &'static CStr, work: W) -> impl FnOnce() + use<'_, W> {
-        let group = *SYSTEM_GROUP.get_or_init(|| self.with_local_frame(|| self.system_group()).flatten().unwrap_or(0));
+        let group = SYSTEM_GROUP.get_or_init(|| self.with_local_frame(|| self.system_group()).flatten());
         move || {
             let (vm, mut env) = (self.vm.get_raw(), ptr::null_mut());
-            let mut arguments =
-                JavaVMAttachArgs { version: JNI_VERSION_1_2, name: name.as_ptr().cast_mut(), group: group as jobject };
+            let mut arguments = JavaVMAttachArgs {
+                version: JNI_VERSION_1_2,
+                name: name.as_ptr().cast_mut(),
+                group: group.as_ref().map_or(ptr::null_mut(), Global::raw),
+            };
             // SAFETY: the JVM is running, and the thread detaches only if it was attached here.
             unsafe {
                 let status = ((**vm).v1_4.AttachCurrentThreadAsDaemon)(vm, &raw mut env, (&raw mut arguments).cast());
@@ -34,17 +37,12 @@ impl Jvm {
         }
     }
 
-    /// Frees the local references that `work` makes. `None` if the JVM has no memory for that.
-    pub fn with_local_frame<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
-        self.vm.with_local_frame(16, |_| Ok::<_, jni::errors::Error>(work())).ok()
-    }
-
-    fn system_group(&self) -> Option<usize> {
+    fn system_group(&self) -> Option<Global> {
         let (jni, mut count, mut groups) = (Jni::of_this_thread(self).ok()?, 0, Buffer::<jobject>::new(self));
         // SAFETY: the buffer takes `count` local references.
         unsafe {
             jvmti!(self, GetTopThreadGroups, &raw mut count, &raw mut groups.start).ok()?;
-            Some(call_jni!(jni, NewGlobalRef, *array(groups.start, count).first()?) as usize)
+            jni.global(*array(groups.start, count).first()?)
         }
     }
 }

@@ -7,6 +7,7 @@ use jvmti_sys::jvmtiEvent::{self, *};
 use jvmti_sys::jvmtiEventMode::{self, JVMTI_DISABLE, JVMTI_ENABLE};
 use jvmti_sys::{JVMTI_VERSION_1_2, jthread, jvmtiCapabilities, jvmtiEnv, jvmtiPhase};
 use std::ffi::c_void;
+use std::sync::OnceLock;
 use std::{mem, ptr};
 
 pub use jvmti_sys::jvmtiEventCallbacks as Callbacks;
@@ -74,10 +75,6 @@ const CAPABILITIES: jvmtiCapabilities = jvmtiCapabilities {
     _bindgen_bitfield_4_: 0,
 };
 
-/// retransform_classes. The agent changes no class, but without this it is not told when another retransforms one.
-const RETRANSFORM: jvmtiCapabilities =
-    jvmtiCapabilities { _bindgen_bitfield_1_: 0, _bindgen_bitfield_2_: capability(37), ..CAPABILITIES };
-
 /// get_constant_pool, and get_source_debug_extension, which is refused on attach. They serve only Kotlin's lines.
 const OPTIONAL: [jvmtiCapabilities; 2] = [
     jvmtiCapabilities { _bindgen_bitfield_2_: capability(35), ..CAPABILITIES },
@@ -99,7 +96,8 @@ const EVENTS: [jvmtiEvent; 7] = [
     JVMTI_EVENT_DYNAMIC_CODE_GENERATED,
 ];
 
-const CLASS_EVENTS: [jvmtiEvent; 2] = [JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, JVMTI_EVENT_CLASS_PREPARE];
+/// Ends are enabled first, so that no reported thread's end is missed.
+const THREAD_EVENTS: [jvmtiEvent; 2] = [JVMTI_EVENT_THREAD_END, JVMTI_EVENT_THREAD_START];
 
 /// Never disposed of once it has callbacks: they can still be running after `stop`, VMDeath and Agent_OnUnload.
 pub struct Jvm {
@@ -146,8 +144,9 @@ impl Jvm {
         self.feature == 8
     }
 
-    pub(super) fn structs(&self) -> Result<VmStructs, UnknownLayout> {
-        VmStructs::of(self.vm.get_raw().cast())
+    pub(super) fn structs(&self) -> Result<&'static VmStructs, UnknownLayout> {
+        static STRUCTS: OnceLock<Result<VmStructs, UnknownLayout>> = OnceLock::new();
+        STRUCTS.get_or_init(|| VmStructs::of(self.vm.get_raw().cast())).as_ref().map_err(Clone::clone)
     }
 
     /// Whether it is between VMInit and VMDeath.
@@ -159,7 +158,7 @@ impl Jvm {
 
     /// Switches all events on, or none.
     pub fn listen(&self) -> Result<(), Error> {
-        self.events().try_for_each(|event| self.switch(JVMTI_ENABLE, event)).inspect_err(|_| self.stop_listening())
+        self.enable(self.events()).inspect_err(|_| self.stop_listening())
     }
 
     fn events(&self) -> impl DoubleEndedIterator<Item = jvmtiEvent> {
@@ -175,22 +174,34 @@ impl Jvm {
     }
 
     pub fn stop_listening(&self) {
-        for event in self.events().rev() {
-            self.switch(JVMTI_DISABLE, event).unwrap_or_else(Error::report);
-        }
+        self.disable(self.events());
     }
 
     pub fn listen_to_classes(&self) -> Result<(), Error> {
-        // SAFETY: the environment is valid, and the JVM copies the structure.
-        unsafe { jvmti!(self, AddCapabilities, ptr::from_ref(&RETRANSFORM)) }?;
-        CLASS_EVENTS.into_iter().try_for_each(|event| self.switch(JVMTI_ENABLE, event))
+        self.enable([JVMTI_EVENT_CLASS_PREPARE])
     }
 
     pub fn stop_listening_to_classes(&self) {
-        CLASS_EVENTS.into_iter().for_each(|event| self.switch(JVMTI_DISABLE, event).unwrap_or_else(Error::report));
+        self.disable([JVMTI_EVENT_CLASS_PREPARE].into_iter());
     }
 
-    pub(super) fn switch(&self, mode: jvmtiEventMode, event: jvmtiEvent) -> Result<(), Error> {
+    pub fn listen_to_threads(&self) -> Result<(), Error> {
+        self.enable(THREAD_EVENTS)
+    }
+
+    pub fn stop_listening_to_threads(&self) {
+        self.disable(THREAD_EVENTS.into_iter());
+    }
+
+    fn enable(&self, events: impl IntoIterator<Item = jvmtiEvent>) -> Result<(), Error> {
+        events.into_iter().try_for_each(|event| self.switch(JVMTI_ENABLE, event))
+    }
+
+    fn disable(&self, events: impl DoubleEndedIterator<Item = jvmtiEvent>) {
+        events.rev().for_each(|event| self.switch(JVMTI_DISABLE, event).unwrap_or_else(Error::report));
+    }
+
+    fn switch(&self, mode: jvmtiEventMode, event: jvmtiEvent) -> Result<(), Error> {
         type Variadic<R> = unsafe extern "C" fn(*mut jvmtiEnv, jvmtiEventMode, jvmtiEvent, jthread, ...) -> R;
         // SAFETY: the environment is valid, a null thread means all threads, and the status is an integer.
         let status = unsafe {

@@ -14,7 +14,7 @@ const WORD: u32 = size_of::<usize>() as u32;
 pub fn frame_of<'event>(jvm: &Jvm, region: &Region<'event>) -> Option<(FrameLayout, &'event [u8])> {
     static FIELDS: OnceLock<Result<Fields, UnknownLayout>> = OnceLock::new();
     // SAFETY: the tables are this JVM's, and it has made its code heaps, since it has generated something.
-    let fields = FIELDS.get_or_init(|| unsafe { Fields::new(&jvm.structs()?) }).as_ref();
+    let fields = FIELDS.get_or_init(|| unsafe { Fields::new(jvm.structs()?) }).as_ref();
     let warn = |cause| warn_once!("cannot read frame sizes from this JVM ({cause}), so more stacks are incomplete");
     fields.map_err(warn).ok()?.frame_of(region)
 }
@@ -22,8 +22,8 @@ pub fn frame_of<'event>(jvm: &Jvm, region: &Region<'event>) -> Option<(FrameLayo
 /// Offsets within a CodeBlob or an nmethod.
 struct Fields {
     heaps: CodeHeaps,
-    blob_size: usize,
-    nmethod_size: usize,
+    blob_header_size: usize,
+    nmethod_header_size: usize,
     frame_words: usize,
     original_pc: usize,
     stubs: CodePointer,
@@ -52,8 +52,8 @@ impl Fields {
         Ok(Self {
             // SAFETY: the caller's promise.
             heaps: unsafe { CodeHeaps::new(structs) }?,
-            blob_size: structs.size("CodeBlob")?,
-            nmethod_size: structs.size("nmethod")?,
+            blob_header_size: structs.size("CodeBlob")?,
+            nmethod_header_size: structs.size("nmethod")?,
             frame_words: structs.offset_in("CodeBlob", &["CodeBlob::_frame_size"], "int", 4)?,
             original_pc: structs.offset_in("nmethod", &["nmethod::_orig_pc_offset"], "int", 4)?,
             stubs: pointer(&["nmethod::_stub_offset"])?,
@@ -65,7 +65,10 @@ impl Fields {
 
     fn frame_of<'event>(&self, region: &Region<'event>) -> Option<(FrameLayout, &'event [u8])> {
         let is_method = matches!(region.content, Content::Method(_));
-        let blob = self.heaps.blob(region.span(), if is_method { self.nmethod_size } else { self.blob_size }).ok()?;
+        let blob = self
+            .heaps
+            .blob(region.span(), if is_method { self.nmethod_header_size } else { self.blob_header_size })
+            .ok()?;
         // SAFETY: `blob` found the whole header in committed memory, and `new` found these fields in the header.
         let number = |field: usize| u32::try_from(unsafe { read::<i32>(blob.start + field) }).ok();
         let size = number(self.frame_words)?.checked_mul(WORD)?;

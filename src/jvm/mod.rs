@@ -1,8 +1,10 @@
 //! The only part that speaks JVMTI. It turns the JVM's events into the plain model of `code`.
 //!
-//! No lock or map guard is ever held across a call into the JVM: such a call can stop at a safepoint, and after
+//! No lock or map guard that a callback takes is ever held across a call into the JVM: such a call can stop at a safepoint, and after
 //! the VM's last one it never returns.
 
+#[allow(unsafe_code)]
+mod class_refs;
 #[allow(unsafe_code)]
 mod classes;
 #[allow(unsafe_code)]
@@ -20,14 +22,14 @@ mod frames;
 mod klass;
 mod line_table;
 #[allow(unsafe_code)]
-mod loaded;
-#[allow(unsafe_code)]
 mod metadata;
 mod names;
 #[allow(unsafe_code)]
 mod native_thread;
 #[allow(unsafe_code)]
 mod raw_jni;
+#[allow(unsafe_code)]
+mod redefinition;
 #[allow(unsafe_code)]
 mod replay;
 mod source_map;
@@ -38,13 +40,12 @@ mod tiers;
 #[allow(unsafe_code)]
 mod vm_structs;
 
+pub use class_refs::KeptClass;
 pub use classes::ClassReader;
 pub use describe::describe;
 pub use env::{Callbacks, Error, Jvm};
 pub use event::{CompiledMethod, generated_code};
 pub use frames::frame_of;
-pub use klass::Klass;
-pub use loaded::WeakClass;
 pub use metadata::Class;
 pub use names::NameCache;
 pub use native_thread::NativeThread;

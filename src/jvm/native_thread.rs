@@ -19,6 +19,17 @@ impl NativeThread {
         rustix::thread::gettid().as_raw_pid() as u32
     }
 
+    /// The kernel stops copying a sample's stack at a page that was never touched. The frame in which HotSpot starts up
+    /// has such a page, and loads the agents.
+    pub fn touch_current_stack() {
+        let stack = Self::current().stack;
+        let here = &raw const stack as u64;
+        for address in (here..stack.end).step_by(rustix::param::page_size()).filter(|_| stack.contains(&here)) {
+            // SAFETY: it lies in this thread's stack, above this frame.
+            unsafe { (address as *const MaybeUninit<u8>).read_volatile() };
+        }
+    }
+
     pub fn current() -> Self {
         let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), ptr::null_mut(), 0);
         // SAFETY: the attributes are read and destroyed only if the first call has filled them in.

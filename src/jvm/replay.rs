@@ -16,7 +16,7 @@ impl Jvm {
             return;
         }
         // JDK 8 does not keep a replayed method's class alive, and reads freed memory if it is unloaded meanwhile.
-        let _kept_alive = self.is_jdk_8().then(|| self.reference_all_classes());
+        let _kept_alive = self.is_jdk_8().then(|| self.keep_all_classes());
         ORIGIN.set(Origin::Replay);
         for event in [JVMTI_EVENT_DYNAMIC_CODE_GENERATED, JVMTI_EVENT_COMPILED_METHOD_LOAD] {
             // SAFETY: the environment is valid.

@@ -3,33 +3,19 @@
 //! A name is read from its field. GetThreadInfo would copy all of it at each look, however long it is.
 
 use super::env::jvmti;
-use super::metadata::{Buffer, array};
+use super::metadata::Buffer;
 use super::native_thread::{NativeThread, NativeThreadReader};
-use super::raw_jni::{Jni, call_jni};
+use super::raw_jni::{Global, Jni, call_jni};
 use super::vm_structs::{UnknownLayout, require};
 use super::{Error, Jvm};
 use crate::code::text::from_modified_utf8;
 use jni::sys::{jfieldID, jobject};
-use jvmti_sys::jvmtiEvent::{self, JVMTI_EVENT_THREAD_END, JVMTI_EVENT_THREAD_START};
-use jvmti_sys::jvmtiEventMode::{JVMTI_DISABLE, JVMTI_ENABLE};
 use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::ptr;
 
 /// In Java's chars. A longer name is cut, and ends with an ellipsis.
 const MAX_NAME_LENGTH: i32 = 1024;
-/// Ends are enabled first, so that no reported thread's end is missed.
-const EVENTS: [jvmtiEvent; 2] = [JVMTI_EVENT_THREAD_END, JVMTI_EVENT_THREAD_START];
-
-impl Jvm {
-    pub fn listen_to_threads(&self) -> Result<(), Error> {
-        EVENTS.into_iter().try_for_each(|event| self.switch(JVMTI_ENABLE, event))
-    }
-
-    pub fn stop_listening_to_threads(&self) {
-        EVENTS.into_iter().rev().for_each(|event| self.switch(JVMTI_DISABLE, event).unwrap_or_else(Error::report));
-    }
-}
 
 /// A `java.lang.Thread`, for as long as the reference to it lasts.
 #[derive(Clone, Copy)]
@@ -43,29 +29,12 @@ impl Thread<'_> {
     }
 }
 
-/// A global reference. Dropping it calls into the JVM.
-struct Global(&'static Jvm, jobject);
-
-// SAFETY: a global reference may be used from any thread.
-unsafe impl Send for Global {}
-// SAFETY: as above.
-unsafe impl Sync for Global {}
-
-impl Drop for Global {
-    fn drop(&mut self) {
-        if let Ok(jni) = Jni::of_this_thread(self.0) {
-            // SAFETY: the reference is this value's own.
-            unsafe { call_jni!(jni, DeleteGlobalRef, self.1) };
-        }
-    }
-}
-
 /// A thread beyond the event that brought it. Dropping it calls into the JVM.
 pub struct KeptThread(Global);
 
 impl KeptThread {
     pub fn get(&self) -> Thread<'_> {
-        Thread(self.0.1, PhantomData)
+        Thread(self.0.raw(), PhantomData)
     }
 }
 
@@ -89,20 +58,12 @@ impl ThreadFields {
     /// Call it in the live phase, on a thread of the JVM's.
     pub fn new(jvm: &'static Jvm) -> Result<Self, UnknownLayout> {
         let jni = Jni::of_this_thread(jvm).map_err(|error| UnknownLayout(error.to_string()))?;
-        // SAFETY: the class is used only if it was found, and no call is made with an exception pending.
-        unsafe {
-            let class = call_jni!(jni, FindClass, c"java/lang/Thread".as_ptr());
-            call_jni!(jni, ExceptionClear);
-            require(!class.is_null(), "it has no class Thread")?;
-            let field = |name: &CStr, signature: &CStr| {
-                let field = call_jni!(jni, GetFieldID, class, name.as_ptr(), signature.as_ptr());
-                call_jni!(jni, ExceptionClear);
-                require(!field.is_null(), &format!("it has no Thread.{}", name.to_string_lossy())).map(|()| field)
-            };
-            let (name, eetop) = (field(c"name", c"Ljava/lang/String;"), field(c"eetop", c"J"));
-            call_jni!(jni, DeleteLocalRef, class);
-            Ok(Self { jvm, name: name?, eetop: eetop? })
-        }
+        let class = jni.find_class(c"java/lang/Thread")?;
+        let field = |name: &CStr, signature: &CStr| {
+            // SAFETY: the class is valid, and both are C strings.
+            jni.found(unsafe { call_jni!(jni, GetFieldID, class.raw(), name.as_ptr(), signature.as_ptr()) }, name)
+        };
+        Ok(Self { jvm, name: field(c"name", c"Ljava/lang/String;")?, eetop: field(c"eetop", c"J")? })
     }
 
     /// `None` if this thread may not call the JVM now.
@@ -133,17 +94,17 @@ impl ThreadReader<'_> {
     /// `None` if the JVM has no memory for that.
     pub fn keep(&self, thread: Thread) -> Option<KeptThread> {
         // SAFETY: the reference is valid.
-        unsafe { self.global(thread.0) }.map(KeptThread)
+        unsafe { self.jni.global(thread.0) }.map(KeptThread)
     }
 
     /// The thread's name, unless that is still the string `known`.
-    pub fn new_name(&self, thread: Thread, known: Option<&KeptName>) -> Option<(KeptName, String)> {
+    pub fn name_if_changed(&self, thread: Thread, known: Option<&KeptName>) -> Option<(KeptName, String)> {
         // SAFETY: the field is a string of this object, and is used only if it is not null.
         unsafe {
             let name = call_jni!(self.jni, GetObjectField, thread.0, self.fields.name);
             let is_new =
-                !name.is_null() && known.is_none_or(|known| !call_jni!(self.jni, IsSameObject, name, known.0.1));
-            let new = is_new.then(|| Some((KeptName(self.global(name)?), self.text(name))));
+                !name.is_null() && known.is_none_or(|known| !call_jni!(self.jni, IsSameObject, name, known.0.raw()));
+            let new = is_new.then(|| Some((KeptName(self.jni.global(name)?), self.text(name))));
             call_jni!(self.jni, DeleteLocalRef, name);
             new.flatten()
         }
@@ -152,23 +113,20 @@ impl ThreadReader<'_> {
     /// Every thread that JVMTI shows. The compilers' and the collectors' are not among them.
     pub fn for_each(&self, mut work: impl FnMut(Thread, NativeThread)) -> Result<(), UnknownLayout> {
         let jvm = self.fields.jvm;
-        let natives = NativeThreadReader::new(&jvm.structs()?)?;
+        let natives = NativeThreadReader::new(jvm.structs()?)?;
         let native = |thread| {
             let address = self.address(thread);
             natives.read(address).filter(|_| self.address(thread) == address)
         };
         let failed = |error: Error| UnknownLayout(error.to_string());
         // SAFETY: the buffer takes `count` local references, which go with the frame.
-        // Only -Xcheck:jni needs the capacity.
         let listed = jvm.with_local_frame(|| unsafe {
             let (mut current, mut count, mut threads) = (ptr::null_mut(), 0, Buffer::<jobject>::new(jvm));
             jvmti!(jvm, GetCurrentThread, &raw mut current).map_err(failed)?;
             let own_id = native(Thread::from_raw(current)).map(|native| native.tid);
             require(own_id == Some(NativeThread::current_id()), "its threads do not have the kernel's ids")?;
             jvmti!(jvm, GetAllThreads, &raw mut count, &raw mut threads.start).map_err(failed)?;
-            call_jni!(self.jni, EnsureLocalCapacity, count + 16);
-            call_jni!(self.jni, ExceptionClear);
-            for thread in array(threads.start, count).iter().map(|&raw| Thread::from_raw(raw)) {
+            for thread in self.jni.local_references(threads.start, count).iter().map(|&raw| Thread::from_raw(raw)) {
                 native(thread).into_iter().for_each(|native| work(thread, native));
             }
             Ok(())
@@ -179,14 +137,6 @@ impl ThreadReader<'_> {
     fn address(&self, thread: Thread) -> usize {
         // SAFETY: the field is a long of this object.
         unsafe { call_jni!(self.jni, GetLongField, thread.0, self.fields.eetop) as usize }
-    }
-
-    /// # Safety
-    /// `object` is a valid reference.
-    unsafe fn global(&self, object: jobject) -> Option<Global> {
-        // SAFETY: the caller's promise.
-        let global = unsafe { call_jni!(self.jni, NewGlobalRef, object) };
-        (!global.is_null()).then(|| Global(self.fields.jvm, global))
     }
 
     /// # Safety

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 
-/// Says which of this JVM's structures is not as expected.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+/// Says why this JVM's structures cannot be read: as a rule, which of them is not as expected.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct UnknownLayout(pub String);
 

@@ -51,7 +51,7 @@ impl Encoder for LogEncoder {
     }
 
     fn note(&mut self, out: &mut Vec<u8>, note: Note) {
-        format::encode_note(out, self.clock.latest(), note);
+        format::encode_note(out, self.clock.last_time(), note);
     }
 
     fn trailer(out: &mut Vec<u8>) {

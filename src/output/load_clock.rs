@@ -24,7 +24,7 @@ impl LoadClock {
     }
 
     /// For a record that must not keep later loads from being dated back.
-    pub fn latest(&self) -> u64 {
+    pub fn last_time(&self) -> u64 {
         self.earliest
     }
 

@@ -1,13 +1,13 @@
 //! Generated code as a stack walker sees it, and what leaving one of its frames gives.
 
-use super::{Registers, StackCopy};
+use super::processor::{Registers, StackCopy};
 use crate::code::FrameLayout;
 use rustc_hash::FxHashSet;
 use std::cell::RefCell;
 
 /// Leaves generated code by reading its instructions. Only the tool does so, and only where samples fell.
 pub trait Unwinder: Sync {
-    fn leave(&self, frame: &Stopped) -> Step;
+    fn leave(&self, frame: &FrameState) -> Step;
 
     /// The call that these bytes end with.
     fn call_ending(&self, code: &[u8]) -> Option<Call>;
@@ -66,7 +66,7 @@ impl GeneratedCode {
     /// A deoptimised frame returns to a handler. This is then where in the frame its own return address is kept.
     pub fn original_pc_offset(&self, return_address: u64) -> Option<u32> {
         let Role::Method(layout) = self.role else { return None };
-        let is_handler = |&offset: &u32| offset != 0 && self.start + u64::from(offset) == return_address;
+        let is_handler = |&offset: &u32| offset != 0 && self.start.wrapping_add(offset.into()) == return_address;
         layout.deopt_handlers.iter().any(is_handler).then_some(layout.original_pc)
     }
 }
@@ -80,7 +80,7 @@ pub trait CodeMap {
 
 /// A frame in generated code, which was sampled or has called another.
 #[derive(Clone, Copy)]
-pub struct Stopped<'a> {
+pub struct FrameState<'a> {
     pub code: &'a GeneratedCode,
     pub registers: &'a Registers,
     pub has_called: bool,
@@ -99,9 +99,10 @@ pub struct Step {
 pub enum Owner {
     /// That of the code itself.
     Code,
-    /// One of `bytecodes` points into the method, and the first such is the current one.
-    Interpreted { method: u64, bytecodes: [Option<u64>; 3] },
-    /// The interpreter has not begun this method's bytecodes. If it is no method, the frame is nobody's.
+    /// One of `bytecodes` points into the method, and the first such is the current one. A frame that is still being
+    /// built has none.
+    Interpreted { method: u64, bytecodes: Option<[Option<u64>; 3]> },
+    /// The interpreter has no frame. It is in this method's entry, if this is a method at all.
     Entered(u64),
     /// The code was on its way from one frame to another.
     Nobody,

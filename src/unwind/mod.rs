@@ -23,6 +23,13 @@ pub const NATIVE: Option<&dyn Processor> = if cfg!(target_arch = "x86_64") { Som
 pub const UNWINDER: Option<&dyn generated::Unwinder> =
     if cfg!(target_arch = "x86_64") { Some(&x86_64::X86_64) } else { None };
 
+impl Registers {
+    /// Of a frame on this machine's processor.
+    pub fn stack_pointer(&self) -> Option<u64> {
+        self.get(NATIVE?.stack_pointer())
+    }
+}
+
 /// Keeps its buffers, so that the load path does not allocate.
 #[derive(Debug, Default)]
 pub struct FrameReader {

@@ -8,6 +8,11 @@ pub trait Processor: Sync {
     /// The registers that a C function gives back as it got them.
     fn callee_saved(&self) -> &'static [Register];
 
+    /// Those, the stack pointer and the instruction pointer.
+    fn kept_by_call(&self, registers: &Registers) -> Registers {
+        registers.only(self.callee_saved().iter().copied().chain([self.stack_pointer()]))
+    }
+
     /// `value` takes a register's number in `perf_event_open`'s list.
     fn registers_from_perf(&self, value: &dyn Fn(u64) -> Option<u64>) -> Option<Registers>;
 
@@ -31,6 +36,13 @@ impl Registers {
 
     pub fn get(&self, Register(number): Register) -> Option<u64> {
         self.values.get(usize::from(number)).copied().filter(|_| self.known >> number & 1 == 1)
+    }
+
+    /// The same frame, with all other general registers unknown.
+    pub fn only(&self, registers: impl IntoIterator<Item = Register>) -> Self {
+        let mut kept = Self::at(self.pc);
+        registers.into_iter().for_each(|register| kept.set(register, self.get(register)));
+        kept
     }
 
     /// Ignores all but the general registers.

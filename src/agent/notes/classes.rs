@@ -1,39 +1,22 @@
 //! Logs each class's methods: those that are there at the start, each one as it is prepared, and each redefinition.
 
 use super::Topic;
-use crate::jvm::{self, Class, ClassReader, Jvm, Klass, WeakClass};
+use crate::jvm::{self, Class, ClassReader, Jvm, KeptClass};
 use crate::logging::warn_once;
 use crate::os::clock::monotonic_nanos;
 use parking_lot::Mutex;
-use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-const SECOND: u64 = 1_000_000_000;
-/// A redefinition that has changed nothing after this long has failed.
-const REDEFINITION_TIMEOUT: u64 = 300 * SECOND;
-/// Listing all classes again is costly, so misses that keep coming are made up for only this often.
-const RELIST_INTERVAL: u64 = 10 * SECOND;
-const NO_MISS: u64 = u64::MAX;
+/// It bounds the classes that are kept from being unloaded while the log is behind.
+const MAX_MISSED: usize = 100_000;
 
 static READER: OnceLock<ClassReader> = OnceLock::new();
-/// By the address of the class. No event follows a redefinition, so the polls look out for its end.
-static REDEFINITIONS: Mutex<BTreeMap<usize, Redefinition>> = Mutex::new(BTreeMap::new());
-/// The earliest time from which a class is missing in the log.
-static MISSED_SINCE: AtomicU64 = AtomicU64::new(NO_MISS);
-
-/// Dropping it calls into the JVM.
-#[derive(Clone)]
-struct Redefinition {
-    class: Arc<WeakClass>,
-    began: u64,
-    old_version: usize,
-}
+/// The classes that could not be logged, each with the time from which it is missing. `None` while no log is open.
+static MISSED: Mutex<Option<Vec<(KeptClass, u64)>>> = Mutex::new(None);
 
 struct Classes {
     jvm: &'static Jvm,
     reader: &'static ClassReader,
-    relisted: u64,
 }
 
 pub(super) fn begin(jvm: &'static Jvm) -> Option<Box<dyn Topic>> {
@@ -44,67 +27,41 @@ pub(super) fn begin(jvm: &'static Jvm) -> Option<Box<dyn Topic>> {
         Some(reader) => reader,
         None => ClassReader::new(jvm).map(|new| READER.get_or_init(|| new)).map_err(|cause| warn(&cause)).ok()?,
     };
-    let classes = Classes { jvm, reader, relisted: 0 };
+    let classes = Classes { jvm, reader };
+    *MISSED.lock() = Some(Vec::new());
+    jvm.observe_redefinitions(redefining).map_err(|cause| warn(&cause)).ok()?;
     jvm.listen_to_classes().map_err(|cause| warn(&cause)).ok()?;
-    MISSED_SINCE.store(NO_MISS, Relaxed);
-    classes.log_all(0);
+    jvm.for_each_class(|class| {
+        if class.is_prepared() {
+            log(reader, class, 0);
+        }
+    });
     Some(Box::new(classes))
 }
 
 /// ClassPrepare.
 pub fn prepared(class: Class) {
-    READER.get().inspect(|reader| log_class(reader, class, monotonic_nanos()));
+    READER.get().inspect(|reader| log(reader, class, monotonic_nanos()));
 }
 
-/// ClassFileLoadHook, for a class that is about to be redefined or retransformed.
-pub fn redefining(class: Class) {
-    let (Some(reader), began) = (READER.get(), monotonic_nanos()) else { return };
-    reader.wait_for_readers();
-    let (Some(klass), Some(weak)) = (reader.klass(class), WeakClass::of(class)) else { return note_miss(began) };
-    let new = Redefinition { class: Arc::new(weak), began, old_version: reader.version(klass) };
-    let earlier = REDEFINITIONS.lock().insert(klass.address(), new);
-    earlier.inspect(|earlier| _ = earlier.log_if_done(reader, class, klass));
-}
-
-impl Redefinition {
-    fn log_if_done(&self, reader: &ClassReader, class: Class, klass: Klass) -> bool {
-        let is_done = reader.version(klass) != self.old_version;
-        if is_done {
-            log_klass(reader, class, klass, self.began);
+/// It runs even while no log is open, since one may open before the redefinition ends.
+fn redefining<'a>(classes: Vec<Class<'a>>) -> Box<dyn FnOnce() + 'a> {
+    let (began, pause) = (monotonic_nanos(), READER.get().map(|reader| (reader, reader.pause(&classes))));
+    Box::new(move || {
+        let Some((reader, pause)) = pause else { return };
+        drop(pause);
+        if MISSED.lock().is_some() {
+            classes.into_iter().for_each(|class| log(reader, class, began));
         }
-        is_done
-    }
-}
-
-impl Classes {
-    fn log_all(&self, since: u64) {
-        self.jvm.for_each_prepared_class(|class| log_class(self.reader, class, since));
-    }
-
-    fn log_redefined(&self, now: u64) {
-        let redefinitions = REDEFINITIONS.lock().clone();
-        for (address, redefinition) in redefinitions {
-            let is_done = redefinition.class.with(self.jvm, |class| {
-                self.reader.klass(class).is_some_and(|klass| redefinition.log_if_done(self.reader, class, klass))
-            });
-            if is_done != Some(false) || now > redefinition.began + REDEFINITION_TIMEOUT {
-                // The copy keeps the reference until the lock is free again.
-                let mut all = REDEFINITIONS.lock();
-                if all.get(&address).is_some_and(|latest| Arc::ptr_eq(&latest.class, &redefinition.class)) {
-                    all.remove(&address);
-                }
-            }
-        }
-    }
+    })
 }
 
 impl Topic for Classes {
-    fn poll(&mut self, is_last: bool) {
-        let now = monotonic_nanos();
-        self.log_redefined(now);
-        if MISSED_SINCE.load(Relaxed) != NO_MISS && (is_last || now > self.relisted + RELIST_INTERVAL) {
-            self.relisted = now;
-            self.log_all(MISSED_SINCE.swap(NO_MISS, Relaxed));
+    fn poll(&mut self, _is_last: bool) {
+        let mut missed = MISSED.lock().as_mut().map(std::mem::take).unwrap_or_default();
+        while missed.pop_if(|(class, since)| try_to_log(self.reader, class.get(self.jvm), *since)).is_some() {}
+        if let Some(later) = MISSED.lock().as_mut() {
+            later.append(&mut missed);
         }
     }
 }
@@ -112,23 +69,24 @@ impl Topic for Classes {
 impl Drop for Classes {
     fn drop(&mut self) {
         self.jvm.stop_listening_to_classes();
-        let _unfinished = std::mem::take(&mut *REDEFINITIONS.lock());
+        let _missed = MISSED.lock().take();
     }
 }
 
-fn log_class(reader: &ClassReader, class: Class, since: u64) {
-    reader.klass(class).map_or_else(|| note_miss(since), |klass| log_klass(reader, class, klass, since));
+fn log(reader: &ClassReader, class: Class, since: u64) {
+    if !try_to_log(reader, class, since) {
+        // If there is no room, it is dropped once the lock is free again.
+        let mut kept = class.keep().map(|class| (class, since));
+        if let Some(missed) = MISSED.lock().as_mut().filter(|missed| missed.len() < MAX_MISSED) {
+            missed.extend(kept.take());
+        }
+    }
 }
 
-fn log_klass(reader: &ClassReader, class: Class, klass: Klass, since: u64) {
-    let written = reader.describe(class, klass, since, |class| {
+/// False if it is worth another try: the thread's stack was nearly full, or the log is behind.
+fn try_to_log(reader: &ClassReader, class: Class, since: u64) -> bool {
+    let written = reader.describe(class, since, |class| {
         class.methods.is_empty() || super::write(class.encode(&mut Vec::with_capacity(128 * class.methods.len())))
     });
-    if written.map_err(jvm::Error::report) == Ok(false) {
-        note_miss(since);
-    }
-}
-
-fn note_miss(since: u64) {
-    MISSED_SINCE.fetch_min(since, Relaxed);
+    written.map_err(jvm::Error::report).map_or(true, |written| written == Some(true))
 }

@@ -9,13 +9,16 @@ pub mod threads;
 
 use super::state::OUTPUTS;
 use crate::format::codelog::Note;
-use crate::jvm::Jvm;
+use crate::jvm::{Jvm, NativeThread};
 use crate::output::{Health, Kind};
 use parking_lot::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(100);
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// Between those, the watcher rests so many times as long as a poll took, as it must with many thousands of threads.
+const IDLE_FACTOR: u32 = 50;
 /// How long the log's closing waits for the last poll.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -27,18 +30,25 @@ trait Topic: Send {
 
 /// Nothing is sent: each side hangs up.
 struct Watcher {
-    running: Sender<()>,
+    running: Option<Sender<()>>,
     ended: Receiver<()>,
 }
 
 /// Only requests, VMInit and shutdown take this lock.
 static WATCHER: Mutex<Option<Watcher>> = Mutex::new(None);
 
-/// For a code log that has just been opened. Before VMInit it does nothing, and must be called again.
+/// For a code log that has just been opened. Before VMInit it starts nothing, and must be called again.
 pub(super) fn start(jvm: &'static Jvm) {
     stop();
-    if !is_log_open() || !jvm.is_live() {
+    if !is_log_open() {
         return;
+    }
+    if !jvm.is_live() {
+        return NativeThread::touch_current_stack();
+    }
+    // When that one ends, it switches the events off.
+    if WATCHER.lock().is_some() {
+        return log::warn!("the last code log's thread has not ended, so this log will lack classes and threads");
     }
     let topics = [threads::begin(jvm), classes::begin(jvm), libraries::begin(jvm)].into_iter().flatten().collect();
     let ((running, stopped), (ending, ended)) = (mpsc::channel(), mpsc::channel());
@@ -48,27 +58,29 @@ pub(super) fn start(jvm: &'static Jvm) {
         drop::<Sender<()>>(ending);
     };
     match std::thread::Builder::new().name("opjvm-watch".into()).spawn(thread) {
-        Ok(_) => *WATCHER.lock() = Some(Watcher { running, ended }),
+        Ok(_) => *WATCHER.lock() = Some(Watcher { running: Some(running), ended }),
         Err(cause) => {
             log::warn!("cannot start a thread ({cause}), so the code log will lack later classes and threads")
         }
     }
 }
 
-/// Call it before the code log closes.
+/// Call it before the code log closes. A watcher that does not end in time stays in its place.
 pub(super) fn stop() {
-    let watcher = WATCHER.lock().take();
-    if let Some(Watcher { running, ended }) = watcher {
-        drop(running);
-        _ = ended.recv_timeout(STOP_TIMEOUT);
-    }
+    let mut watcher = WATCHER.lock();
+    watcher.take_if(|watcher| {
+        watcher.running = None;
+        watcher.ended.recv_timeout(STOP_TIMEOUT) != Err(RecvTimeoutError::Timeout)
+    });
 }
 
 fn watch(jvm: &Jvm, mut topics: Vec<Box<dyn Topic>>, stopped: &Receiver<()>) {
-    let mut is_last = false;
+    let (mut is_last, mut interval) = (false, MIN_POLL_INTERVAL);
     while !is_last && is_log_open() {
-        is_last = stopped.recv_timeout(POLL_INTERVAL) != Err(RecvTimeoutError::Timeout);
+        is_last = stopped.recv_timeout(interval) != Err(RecvTimeoutError::Timeout);
+        let start = Instant::now();
         topics.iter_mut().for_each(|topic| _ = jvm.with_local_frame(|| topic.poll(is_last)));
+        interval = (start.elapsed() * IDLE_FACTOR).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL);
     }
 }
 

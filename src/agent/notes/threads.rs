@@ -15,16 +15,16 @@ use std::sync::{Arc, OnceLock};
 /// With the process id, which costs a system call.
 static FIELDS: OnceLock<(ThreadFields, u32)> = OnceLock::new();
 /// By the kernel's id. `None` while no log is open, so that a late callback leaves nothing behind.
-static THREADS: Mutex<Option<BTreeMap<u32, Arc<Watched>>>> = Mutex::new(None);
+static THREADS: Mutex<Option<BTreeMap<u32, Arc<LoggedThread>>>> = Mutex::new(None);
 
 /// Dropping it calls into the JVM, so it must not be dropped under the lock.
-struct Watched {
+struct LoggedThread {
     thread: KeptThread,
     native: NativeThread,
     since: u64,
     /// When the log was last known to have its name.
     checked: AtomicU64,
-    /// The name that the log has. No callback takes this lock.
+    /// The name that the log has. Only the polls take this lock, so it may be held across calls into the JVM.
     logged: Mutex<Option<KeptName>>,
 }
 
@@ -42,8 +42,8 @@ pub(super) fn begin(jvm: &'static Jvm) -> Option<Box<dyn Topic>> {
     jvm.listen_to_threads().map_err(|cause| warn(&cause)).ok()?;
     let found = |thread: Thread, native: NativeThread| {
         // A thread that has started meanwhile has added itself.
-        if watched(native.tid).is_none() {
-            watch(&reader, thread, native, since);
+        if entry(native.tid).is_none() {
+            add(&reader, thread, native, since);
         }
     };
     reader.for_each(found).unwrap_or_else(|cause| warn(&cause));
@@ -56,16 +56,16 @@ pub fn started(thread: Thread) {
     let Some(reader) = reader().filter(|reader| reader.is_running(thread)) else { return };
     // The main thread's event comes after the listing.
     if own_entry(&reader, thread).is_none() {
-        watch(&reader, thread, NativeThread::current(), monotonic_nanos());
+        add(&reader, thread, NativeThread::current(), monotonic_nanos());
     }
 }
 
 /// ThreadEnd, on that thread.
 pub fn ended(thread: Thread) {
     let Some(reader) = reader() else { return };
-    if let Some(watched) = own_entry(&reader, thread) {
-        forget(&watched);
-        reader.new_name(thread, None).inspect(|(_, name)| _ = watched.log(name, true));
+    if let Some(entry) = own_entry(&reader, thread) {
+        forget(&entry);
+        reader.name_if_changed(thread, None).inspect(|(_, name)| _ = entry.log(name, true));
     }
 }
 
@@ -73,20 +73,20 @@ impl Topic for Threads {
     fn poll(&mut self, _is_last: bool) {
         let (Some(reader), now) = (reader(), monotonic_nanos()) else { return };
         let all: Vec<_> = THREADS.lock().iter().flat_map(BTreeMap::values).cloned().collect();
-        for watched in all {
-            let (thread, mut logged) = (watched.thread.get(), watched.logged.lock());
+        for entry in all {
+            let (thread, mut logged) = (entry.thread.get(), entry.logged.lock());
             // One that was ending as it was listed has no event left.
             if !reader.is_running(thread) {
-                forget(&watched);
+                forget(&entry);
                 continue;
             }
-            match reader.new_name(thread, logged.as_ref()) {
+            match reader.name_if_changed(thread, logged.as_ref()) {
                 // The log has fallen behind, so the next poll tries again.
-                Some((_, name)) if !watched.log(&name, false) => continue,
+                Some((_, name)) if !entry.log(&name, false) => continue,
                 Some((kept, _)) => *logged = Some(kept),
                 None => {}
             }
-            watched.checked.fetch_max(now, Relaxed);
+            entry.checked.fetch_max(now, Relaxed);
         }
     }
 }
@@ -98,7 +98,7 @@ impl Drop for Threads {
     }
 }
 
-impl Watched {
+impl LoggedThread {
     fn log(&self, name: &str, has_ended: bool) -> bool {
         let (pid, NativeThread { tid, stack }) = (FIELDS.get().map_or(0, |fields| fields.1), self.native.clone());
         let named = self.checked.load(Relaxed)..monotonic_nanos();
@@ -111,27 +111,28 @@ fn reader() -> Option<ThreadReader<'static>> {
     FIELDS.get()?.0.reader()
 }
 
-fn watched(tid: u32) -> Option<Arc<Watched>> {
+fn entry(tid: u32) -> Option<Arc<LoggedThread>> {
     THREADS.lock().as_ref()?.get(&tid).cloned()
 }
 
 /// A native thread is a new Java thread each time that it attaches, so the id alone does not tell.
-fn own_entry(reader: &ThreadReader, thread: Thread) -> Option<Arc<Watched>> {
-    watched(NativeThread::current_id()).filter(|watched| reader.is_same(watched.thread.get(), thread))
+fn own_entry(reader: &ThreadReader, thread: Thread) -> Option<Arc<LoggedThread>> {
+    entry(NativeThread::current_id()).filter(|entry| reader.is_same(entry.thread.get(), thread))
 }
 
-fn watch(reader: &ThreadReader, thread: Thread, native: NativeThread, since: u64) {
+fn add(reader: &ThreadReader, thread: Thread, native: NativeThread, since: u64) {
     let Some(kept) = reader.keep(thread) else { return };
-    let mut new = Watched { thread: kept, native, since, checked: since.into(), logged: Mutex::new(None) };
-    *new.logged.get_mut() = reader.new_name(thread, None).filter(|(_, name)| new.log(name, false)).map(|name| name.0);
+    let mut new = LoggedThread { thread: kept, native, since, checked: since.into(), logged: Mutex::new(None) };
+    *new.logged.get_mut() =
+        reader.name_if_changed(thread, None).filter(|(_, name)| new.log(name, false)).map(|name| name.0);
     let new = Arc::new(new);
     let _replaced = THREADS.lock().as_mut().map(|all| all.insert(new.native.tid, Arc::clone(&new)));
 }
 
-fn forget(watched: &Arc<Watched>) {
+fn forget(entry: &Arc<LoggedThread>) {
     if let Some(all) = THREADS.lock().as_mut()
-        && all.get(&watched.native.tid).is_some_and(|latest| Arc::ptr_eq(latest, watched))
+        && all.get(&entry.native.tid).is_some_and(|latest| Arc::ptr_eq(latest, entry))
     {
-        all.remove(&watched.native.tid);
+        all.remove(&entry.native.tid);
     }
 }

@@ -1,43 +1,16 @@
 //! The note that lists a class's methods, by which interpreted frames are named.
 
 use super::{CLASS, Note};
-use crate::code::Span;
+use crate::code::{ClassMethod, ClassVersion, Span};
 use crate::format::cursor::{Cursor, Put};
-use std::borrow::Cow;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Class<'a> {
-    /// From when the addresses are these methods'. 0 means since before the log was opened.
-    pub since: u64,
-    /// `pkg/Cls`
-    pub name: &'a str,
-    /// `pkg/File.java`, or empty.
-    pub source: &'a str,
-    /// Kotlin's, as `SourceMap::parse` takes it, or empty.
-    pub source_map: &'a [u8],
-    pub methods: Vec<ClassMethod<'a>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ClassMethod<'a> {
-    /// HotSpot's `Method*`, which each of its interpreted frames holds.
-    pub address: u64,
-    /// Empty for a native or abstract method.
-    pub bytecodes: Span,
-    pub name: Cow<'a, str>,
-    pub descriptor: Cow<'a, str>,
-    /// Pairs of first bytecode index and line.
-    pub lines: Vec<(u16, u16)>,
-}
-
-impl<'a> Class<'a> {
+impl<'a> ClassVersion<'a> {
     pub fn encode<'out>(&self, out: &'out mut Vec<u8>) -> Note<'out> {
         out.clear();
         out.put_u64(self.since);
         out.put_c_str(self.name);
         out.put_c_str(self.source);
-        out.put_varints([self.source_map.len() as u32]);
-        out.extend_from_slice(self.source_map);
+        out.put_sized(self.source_map);
         out.put_varints([self.methods.len() as u32]);
         for method in &self.methods {
             out.put_u64(method.address);
@@ -54,7 +27,7 @@ impl<'a> Class<'a> {
     pub fn decode(fields: &'a [u8]) -> Option<Self> {
         let fields = &mut Cursor(fields);
         let (since, name, source) = (fields.u64()?, fields.text()?, fields.text()?);
-        let source_map = fields.varint().and_then(|length| fields.bytes(length as usize))?;
+        let source_map = fields.sized()?;
         let methods = (0..fields.varint()?).map(|_| method(fields)).collect::<Option<_>>()?;
         Some(Self { since, name, source, source_map, methods })
     }
@@ -86,9 +59,9 @@ mod tests {
         };
         let methods = vec![method(1 << 40, "größe", &[(0, 65_535), (299, 1)]), method(8, "<init>", &[])];
         let (class, mut out) =
-            (Class { since: 9, name: "a/B", source: "a/B.java", source_map: b"SMAP\0", methods }, vec![1]);
+            (ClassVersion { since: 9, name: "a/B", source: "a/B.java", source_map: b"SMAP\0", methods }, vec![1]);
         let fields = class.encode(&mut out).fields;
-        assert_eq!(Class::decode(fields), Some(class));
-        assert!((0..fields.len()).all(|length| Class::decode(&fields[..length]).is_none()));
+        assert_eq!(ClassVersion::decode(fields), Some(class));
+        assert!((0..fields.len()).all(|length| ClassVersion::decode(&fields[..length]).is_none()));
     }
 }

@@ -18,8 +18,8 @@ impl<'a> Frame<'a> {
         let FrameLayout { size, original_pc, stubs, exception_handler, deopt_handlers: [first, second] } = self.layout;
         out.clear();
         out.put_u64(self.start);
-        out.put_varints([size, original_pc, stubs, exception_handler, first, second, self.tail.len() as u32]);
-        out.extend_from_slice(self.tail);
+        out.put_varints([size, original_pc, stubs, exception_handler, first, second]);
+        out.put_sized(self.tail);
         Note { kind: FRAME, fields: out }
     }
 
@@ -34,8 +34,7 @@ impl<'a> Frame<'a> {
             exception_handler: next()?,
             deopt_handlers: [next()?, next()?],
         };
-        let length = next()?;
-        Some(Self { start, layout, tail: fields.bytes(length as usize)? })
+        Some(Self { start, layout, tail: fields.sized()? })
     }
 }
 

@@ -2,8 +2,7 @@
 //!
 //! Loads and unloads have CLOCK_MONOTONIC times, and each load has its tier, inline stacks and unwind rows.
 
-#[doc(hidden)]
-pub mod class;
+mod class;
 mod decode;
 mod encode;
 #[doc(hidden)]

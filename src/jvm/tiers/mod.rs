@@ -14,7 +14,7 @@ const METHOD_ENTRY: i32 = -1;
 pub(super) fn tier_of(jvm: &Jvm, code: Span) -> Option<Tier> {
     static LAYOUT: OnceLock<Result<Layout, UnknownLayout>> = OnceLock::new();
     // SAFETY: the tables are this JVM's, and it has made its code heaps, since it has compiled something.
-    let layout = LAYOUT.get_or_init(|| unsafe { Layout::new(&jvm.structs()?) });
+    let layout = LAYOUT.get_or_init(|| unsafe { Layout::new(jvm.structs()?) });
     let no_tier = |cause: &UnknownLayout| {
         warn_once!("cannot read compile tiers from this JVM ({cause}), so names stay plain: use HotSpot 8 to 28");
         None

@@ -3,10 +3,10 @@
 use super::code_log::Stored;
 use super::java_names::JavaMethod;
 use crate::profile::{Builder, Kind, Location, LocationId, UNKNOWN};
-use oprofile_jvmti::code::{LineNumbers, SourceFile, SourceMap, Span};
+use oprofile_jvmti::code::{ClassVersion, LineNumbers, SourceFile, SourceMap, Span};
 use oprofile_jvmti::format::codelog::Note;
-use oprofile_jvmti::format::codelog::class::Class;
 use rustc_hash::FxHashMap;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 /// A method, by the number of its class and its place there.
@@ -30,6 +30,7 @@ pub struct Classes {
     notes: Vec<(Stored, usize)>,
     /// By address, and by the time from which it has that address.
     methods: BTreeMap<(u64, u64), Method>,
+    names: RefCell<FxHashMap<MethodId, Option<String>>>,
     locations: FxHashMap<(MethodId, Option<u16>), LocationId>,
 }
 
@@ -47,7 +48,7 @@ impl Classes {
     }
 
     pub fn add(&mut self, note: Note, stored: Stored) -> Option<()> {
-        let class = Class::decode(note.fields)?;
+        let class = ClassVersion::decode(note.fields)?;
         let since = class.since.max(self.logs.last()?.0);
         for (place, method) in (0..).zip(&class.methods) {
             let id = MethodId { class: self.notes.len() as u32, place };
@@ -66,7 +67,8 @@ impl Classes {
 
     /// As in a profile: `pkg.Cls.name`.
     pub fn name(&self, id: MethodId) -> Option<String> {
-        Some(source_frames(&self.notes, id, None)?.swap_remove(0).0.name)
+        let read = || Some(source_frames(&self.notes, id, None)?.swap_remove(0).0.name);
+        self.names.borrow_mut().entry(id).or_insert_with(read).clone()
     }
 
     /// Without a bytecode index the frame has no line.
@@ -82,7 +84,7 @@ impl Classes {
 /// The method with its line, and then any inline functions of Kotlin's. `None` if the log cannot be read any more.
 fn source_frames(notes: &[(Stored, usize)], id: MethodId, index: Option<u16>) -> Option<Vec<(JavaMethod, u32)>> {
     let fields = notes[id.class as usize].0.read().ok()?;
-    let class = Class::decode(&fields)?;
+    let class = ClassVersion::decode(&fields)?;
     let method = class.methods.get(id.place as usize)?;
     // A line is of no use without its file.
     let index = index.filter(|_| !class.source.is_empty());
@@ -101,15 +103,18 @@ fn source_frames(notes: &[(Stored, usize)], id: MethodId, index: Option<u16>) ->
 mod tests {
     use crate::symbolize::jvm::Jvm;
     use crate::testing::{Log, LogFolder};
-    use oprofile_jvmti::code::Span;
+    use oprofile_jvmti::code::{ClassMethod, ClassVersion, Span};
     use oprofile_jvmti::format::codelog::CLASS;
-    use oprofile_jvmti::format::codelog::class::{Class, ClassMethod};
 
     /// With one method, at the address 8.
     fn with_class(log: Log, since: u64, name: &str) -> Log {
         let (bytecodes, lines) = (Span { start: 64, size: 1 }, Vec::new());
         let methods = vec![ClassMethod { address: 8, bytecodes, name: "m".into(), descriptor: "()V".into(), lines }];
-        log.record(CLASS, 0, Class { since, name, source: "", source_map: &[], methods }.encode(&mut Vec::new()).fields)
+        log.record(
+            CLASS,
+            0,
+            ClassVersion { since, name, source: "", source_map: &[], methods }.encode(&mut Vec::new()).fields,
+        )
     }
 
     fn names<const N: usize>(logs: &[&[u8]], times: [u64; N]) -> [String; N] {

@@ -15,6 +15,8 @@ mod kernel_names;
 mod libraries;
 mod library_copies;
 mod library_file;
+mod native_frames;
+mod place;
 mod plt;
 mod sighting;
 mod symbolizer;

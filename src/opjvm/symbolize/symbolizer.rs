@@ -83,7 +83,7 @@ impl Symbolizer {
                 let is_whole = user.as_ref().is_some_and(|user| {
                     let moment = Moment::of(user, sample.time.unwrap_or(0), process, jvm);
                     let (places, is_whole) = walk(moment, &user.registers, libraries);
-                    stack.extend(places.map(|place| place.location(jvm, libraries, builder)));
+                    stack.extend(places.into_iter().map(|place| place.location(jvm, libraries, builder)));
                     is_whole
                 });
                 if !is_whole {

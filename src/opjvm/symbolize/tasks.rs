@@ -4,7 +4,6 @@ use super::libraries::LibraryId;
 use super::thread_names::{KernelThread, ThreadNames};
 use crate::profile::{Builder, Thread, ThreadId};
 use crate::sampler::event::{Mapping, Position, Sample, Task};
-use oprofile_jvmti::unwind;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -107,7 +106,7 @@ impl Tasks {
 
 fn stack_pointer(sample: &Sample) -> Option<u64> {
     let Position::Stack { user: Some(user), .. } = &sample.position else { return None };
-    user.registers.get(unwind::NATIVE?.stack_pointer())
+    user.registers.stack_pointer()
 }
 
 impl AddressSpace {

@@ -1,153 +1,176 @@
 //! Follows a copy of a stack from frame to frame. Where the chain has a known kind of break, it searches the rest of
 //! the copy for the frame that goes on, and takes that only if it leads to the root.
 
-use super::frames::{self, Arrival, Frame, Moment, Next, Place, stack_pointer};
+use super::frames::{self, Arrival, Frame, Moment, Next};
 use super::libraries::Libraries;
+use super::place::Place;
 use crate::profile::{IN_HEAP, MISSING};
 use oprofile_jvmti::unwind::generated::{Call, CodeMap, Role};
 use oprofile_jvmti::unwind::{NATIVE, Registers, UNWINDER};
 
-const WORD: u64 = size_of::<usize>() as u64;
-/// Frames that a search may try, over all its candidates.
-const MAX_TRIED_FRAMES: u32 = 20_000;
+/// The frames that one sample's searches may try, over all their candidates.
+const SEARCH_BUDGET: u32 = 40_000;
+/// What a search itself counts for. It bounds how deeply they nest.
+const SEARCH_COST: u32 = 1_000;
 /// Every virtual thread is entered from this method.
 const CARRIER_METHOD: &str = "jdk.internal.vm.Continuation.run";
 
-/// Places, innermost first, each with its stack pointer.
-type Trail = Vec<(Place, u64)>;
-
 /// The places, innermost first, and whether they reach the thread's root.
-pub fn walk(
-    moment: Moment,
-    registers: &Registers,
-    libraries: &mut Libraries,
-) -> (impl Iterator<Item = Place> + use<>, bool) {
-    let first = moment.frame(registers, Arrival::Stopped, libraries);
-    let (mut walker, mut trail) = (Walker { moment, libraries, frames_left: None }, Trail::new());
-    let is_whole = first.is_some_and(|first| walker.follow(first, &mut trail));
-    (trail.into_iter().map(|(place, _)| place), is_whole)
+pub fn walk(moment: Moment, registers: &Registers, libraries: &mut Libraries) -> (Vec<Place>, bool) {
+    let (mut walker, mut places) = (Walker { moment, libraries, budget: None }, Vec::new());
+    let is_whole = walker.frame(registers, Arrival::Stopped).is_some_and(|first| walker.follow(first, &mut places));
+    (places, is_whole)
 }
 
 struct Walker<'a> {
     moment: Moment<'a>,
     libraries: &'a mut Libraries,
-    /// Counts from the start of the first search.
-    frames_left: Option<u32>,
+    /// There is none before the first search.
+    budget: Option<u32>,
 }
 
 impl Walker<'_> {
-    fn follow(&mut self, mut frame: Frame, trail: &mut Trail) -> bool {
-        let (mut sure, mut may_be_empty) = (trail.len(), true);
+    /// `None` if the address cannot be a frame's, which means that the step before went wrong.
+    fn frame(&mut self, registers: &Registers, arrival: Arrival) -> Option<Frame> {
+        self.spend(1)?;
+        // A return address may be the first byte after its function.
+        let address = registers.pc.wrapping_sub((arrival != Arrival::Stopped).into());
+        let frame = match self.moment.site(address) {
+            Some(site) => self.moment.generated_frame(site, *registers, arrival),
+            None => self.moment.native_frame(address, registers, arrival, self.libraries),
+        };
+        frame.or_else(|| self.moment.return_barrier(registers))
+    }
+
+    /// Appends the places from this frame on. Returns whether they reach the root.
+    fn follow(&mut self, mut frame: Frame, places: &mut Vec<Place>) -> bool {
+        let (mut sure, mut may_be_empty) = (places.len(), true);
         let is_whole = loop {
-            trail.extend(frame.place.map(|place| (place, frame.sp)));
+            places.extend(frame.place);
             if frame.is_sure {
-                sure = trail.len();
+                sure = places.len();
             }
             let (registers, arrival) = match frame.next {
                 Next::Frame(registers, arrival) => (registers, arrival),
                 Next::Root => break true,
-                Next::Carrier => break self.go_on(trail, IN_HEAP, frame.sp, Self::carrier),
-                Next::AfterGap => break self.go_on(trail, MISSING, frame.sp, Self::java_caller),
+                Next::Carrier => break self.resume_above(places, IN_HEAP, frame.sp, Self::carrier),
+                Next::AfterGap => break self.resume_above(places, MISSING, frame.sp, Self::java_caller),
                 Next::Unknown => break false,
             };
             // Only a frame that has called nothing can be empty. So the stack pointer rises, which ends every walk.
             let lowest = frame.sp.saturating_add(u64::from(!may_be_empty || arrival == Arrival::Stopped));
             may_be_empty = arrival == Arrival::Stopped;
-            if !(lowest..=self.moment.stack.end()).contains(&stack_pointer(&registers)) || !self.may_try() {
-                break false;
-            }
-            match self.moment.frame(&registers, arrival, self.libraries) {
-                Some(caller) if !self.moment.stack.bytes.is_empty() => frame = caller,
-                _ => break false,
+            let stack = self.moment.stack;
+            let is_in_copy = registers.stack_pointer().is_some_and(|sp| (lowest..=stack.end()).contains(&sp));
+            match (is_in_copy && !stack.bytes.is_empty()).then(|| self.frame(&registers, arrival)).flatten() {
+                Some(caller) => frame = caller,
+                None => break false,
             }
         };
         if !is_whole {
-            trail.truncate(sure);
+            places.truncate(sure);
         }
         is_whole
     }
 
-    fn may_try(&mut self) -> bool {
-        self.frames_left = self.frames_left.map(|left| left.saturating_sub(1));
-        self.frames_left != Some(0)
+    /// `None` once the budget is used up.
+    fn spend(&mut self, amount: u32) -> Option<()> {
+        self.budget = self.budget.map(|left| left.saturating_sub(amount));
+        (self.budget != Some(0)).then_some(())
     }
 
     /// Appends a marker for the frames that are skipped, and what `search` finds above them.
-    fn go_on(
+    fn resume_above(
         &mut self,
-        trail: &mut Trail,
+        places: &mut Vec<Place>,
         marker: &'static str,
         sp: u64,
-        search: fn(&mut Self, u64) -> Option<Trail>,
+        search: fn(&mut Self, u64) -> Option<Vec<Place>>,
     ) -> bool {
-        self.frames_left.get_or_insert(MAX_TRIED_FRAMES);
-        let rest = search(self, sp).filter(|_| self.may_try());
-        rest.map(|rest| trail.extend([(Place::Marker(marker), sp)].into_iter().chain(rest))).is_some()
+        self.budget.get_or_insert(SEARCH_BUDGET);
+        // A search that was cut short may have missed a rival.
+        let rest = self.spend(SEARCH_COST).and_then(|()| search(self, sp)).filter(|_| self.spend(0).is_some());
+        rest.map(|rest| places.extend([Place::Marker(marker)].into_iter().chain(rest))).is_some()
     }
 
     fn slots(&self, sp: u64) -> impl Iterator<Item = u64> + use<> {
-        (sp..self.moment.stack.end()).step_by(WORD as usize)
+        (sp..self.moment.stack.end()).step_by(size_of::<usize>())
     }
 
-    fn whole_trail(&mut self, first: Frame) -> Option<Trail> {
-        let mut trail = Trail::new();
-        self.follow(first, &mut trail).then_some(trail)
+    fn way_to_root(&mut self, first: Frame) -> Option<Vec<Place>> {
+        let mut places = Vec::new();
+        self.follow(first, &mut places).then_some(places)
     }
 
-    /// The frame that a slot returns to, if that is in generated code.
-    fn returned_to(&mut self, slot: u64) -> Option<Frame> {
+    /// The frame that a slot returns to, if that is in such generated code.
+    fn returned_to(&mut self, slot: u64, is_wanted: fn(Role) -> bool) -> Option<Frame> {
         let registers = UNWINDER?.returning_through(slot, self.moment.stack)?;
-        self.moment.generated(registers.pc)?;
-        self.moment.frame(&registers, Arrival::Returned, self.libraries)
+        self.moment.generated(registers.pc).filter(|code| is_wanted(code.role))?;
+        self.frame(&registers, Arrival::Returned)
     }
 
     /// The frames from the nearest entry into a virtual thread.
-    fn carrier(&mut self, sp: u64) -> Option<Trail> {
+    fn carrier(&mut self, sp: u64) -> Option<Vec<Place>> {
         let jvm = self.moment.jvm;
         let is_entry =
             |frame: &Frame| frame.place.and_then(|place| place.method(jvm)).as_deref() == Some(CARRIER_METHOD);
-        self.slots(sp)
-            .find_map(|slot| self.returned_to(slot).filter(is_entry).and_then(|entry| self.whole_trail(entry)))
+        self.slots(sp).find_map(|slot| {
+            self.returned_to(slot, |_| true).filter(is_entry).and_then(|entry| self.way_to_root(entry))
+        })
     }
 
     /// The frames from Java's call into native code. What earlier calls left on the stack can look just the same, so
-    /// all that lead to the root must agree, apart from those that are on the way there.
-    fn java_caller(&mut self, sp: u64) -> Option<Trail> {
-        let mut found = Trail::new();
+    /// all that lead to the root must agree.
+    fn java_caller(&mut self, sp: u64) -> Option<Vec<Place>> {
+        let mut found: Option<Vec<Place>> = None;
         for slot in self.slots(sp) {
+            // Any call above this has Java frames between itself and the gap.
+            if self.is_entry_into_java(slot) {
+                break;
+            }
             let frame = self.compiled_native_call(slot).or_else(|| self.interpreted_native_call(slot));
-            let is_on_the_way = |frame: &Frame| found.iter().any(|&(place, _)| Some(place) == frame.place);
-            match frame.filter(|frame| !is_on_the_way(frame)).and_then(|frame| self.whole_trail(frame)) {
-                Some(trail) if found.is_empty() => found = trail,
-                Some(trail) if !self.is_same_call(&found, &trail) => return None,
+            match (frame.and_then(|frame| self.way_to_root(frame)), &found) {
+                (Some(places), Some(other)) if !self.is_same_call(&places, other) => return None,
                 // A native method that has got a wrapper is never interpreted again.
-                Some(trail) if matches!(trail[0].0, Place::Generated(_)) => found = trail,
+                (Some(places), other) if other.is_none() || matches!(places[0], Place::Generated(_)) => {
+                    found = Some(places)
+                }
                 _ => {}
             }
         }
-        (!found.is_empty()).then_some(found)
+        found
     }
 
-    fn is_same_call(&self, one: &Trail, other: &Trail) -> bool {
-        let method = |trail: &Trail| trail[0].0.method(self.moment.jvm);
-        let callers = |trail: &Trail| trail[1..].iter().map(|&(place, _)| place).collect::<Vec<_>>();
-        method(one).is_some() && method(one) == method(other) && callers(one) == callers(other)
-    }
-
-    /// A native method's wrapper, or the stub of a foreign call. Other stubs call fixed functions of the JVM's.
-    fn compiled_native_call(&mut self, slot: u64) -> Option<Frame> {
+    /// Whether the slot returns to a stub that native code has called.
+    fn is_entry_into_java(&mut self, slot: u64) -> bool {
         let moment = self.moment;
-        let pc = moment.stack.word(slot)?;
-        let code = moment.generated(pc)?;
+        let has_native_caller =
+            |frame: &Frame| matches!(frame.next, Next::Frame(caller, _) if moment.is_native(caller.pc));
+        let stub = self.returned_to(slot, |role| matches!(role, Role::Stub(_))).filter(has_native_caller);
+        stub.and_then(|stub| self.way_to_root(stub)).is_some()
+    }
+
+    fn is_same_call(&self, one: &[Place], other: &[Place]) -> bool {
+        let method = one[0].method(self.moment.jvm);
+        method.is_some() && method == other[0].method(self.moment.jvm) && one[1..] == other[1..]
+    }
+
+    /// A native method's wrapper, or the stub of a foreign call.
+    fn compiled_native_call(&mut self, slot: u64) -> Option<Frame> {
+        let registers = UNWINDER?.returning_through(slot, self.moment.stack)?;
+        let code = self.moment.generated(registers.pc)?;
         let calls_native = match code.role {
-            Role::Method(_) => moment.jvm.code.is_wrapper(moment.site(pc)?),
-            Role::Stub(size) => size.is_some() && UNWINDER?.call_ending(code.before(pc)) == Some(Call::Computed),
+            // Only a wrapper can never be deoptimised.
+            Role::Method(layout) => layout.size > 0 && layout.deopt_handlers == [0, 0],
+            // Other stubs call fixed functions of the JVM's.
+            Role::Stub(size) => {
+                size.is_some() && UNWINDER?.call_ending(code.before(registers.pc)) == Some(Call::Computed)
+            }
             Role::Interpreter | Role::Library => false,
         };
-        // What lies below the slot is the library's, and need not be a frame pointer.
-        let mut registers = Registers::at(pc);
-        registers.set(NATIVE?.stack_pointer(), Some(slot + WORD));
-        moment.frame(&Some(registers).filter(|_| calls_native)?, Arrival::Returned, self.libraries)
+        // The library's function need not have saved a frame pointer.
+        let registers = registers.only([NATIVE?.stack_pointer()]);
+        calls_native.then(|| self.frame(&registers, Arrival::Returned))?
     }
 
     fn interpreted_native_call(&self, frame_pointer: u64) -> Option<Frame> {
@@ -180,7 +203,7 @@ mod tests {
         let (process, libraries, builder) = &mut Default::default();
         let moment = Moment { process, jvm, time: 2, stack: StackCopy { start: STACK, bytes: &bytes } };
         let (places, is_whole) = super::walk(moment, &registers, libraries);
-        let locations: Vec<_> = places.map(|place| place.location(jvm, libraries, builder)).collect();
+        let locations: Vec<_> = places.into_iter().map(|place| place.location(jvm, libraries, builder)).collect();
         assert!(!is_whole);
         names(&profile_of(builder), locations)
     }

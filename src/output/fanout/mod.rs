@@ -89,8 +89,8 @@ impl Fanout {
     }
 
     #[doc(hidden)]
-    pub fn has(&self, kind: Kind) -> bool {
-        self.channels.iter().any(|channel| channel.kind == kind)
+    pub fn is_wanted_by(&self, kind: Kind, identity: Identity, origin: Origin) -> bool {
+        self.channels.iter().any(|channel| channel.kind == kind && channel.wants(identity, origin))
     }
 
     pub fn health(&self) -> impl Iterator<Item = (Kind, Health)> {

@@ -1,6 +1,7 @@
 //! The template interpreter: one frame shape, except on the way into and out of a method.
 
-use super::{LEAVE, R13, RAX, SENDER_IN_R13, Sketch, exit, from};
+use super::processor::{DWARF_NUMBERS, R13, RAX};
+use super::{LEAVE, SENDER_IN_R13, Sketch, exit, from};
 use crate::code::{Register, Rule};
 use memchr::{memchr_iter, memmem};
 
@@ -8,8 +9,6 @@ use memchr::{memchr_iter, memmem};
 const BUILD_FRAME: &[u8] = &[0x50, 0x55, 0x48, 0x8b, 0xec, 0x41, 0x55];
 /// `mov rsp, r13`
 const DROP_ARGUMENTS: &[u8] = &[0x49, 0x8b, 0xe5];
-/// The DWARF number of each register, in the order of the instruction encoding.
-pub const DWARF_NUMBERS: [u8; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
 
 pub(super) fn read(code: &[u8], sketch: &mut Sketch) -> Rule {
     let mut recognised = false;

@@ -17,10 +17,8 @@ mod tests;
 pub(super) use processor::X86_64;
 
 use super::{Sketch, Surroundings};
-use crate::code::{Content, Region, Register, Rule};
-
-const RAX: Register = Register(0);
-const R13: Register = Register(13);
+use crate::code::{Content, Region, Rule};
+use processor::R13;
 
 /// `push rbp; mov rbp, rsp`
 const ENTER: &[u8] = &[0x55, 0x48, 0x8b, 0xec];

@@ -3,8 +3,15 @@
 use crate::code::{Register, Rule};
 use crate::unwind::processor::{Processor, Registers, StackCopy};
 
+pub const RAX: Register = Register(0);
+#[cfg(feature = "cli")]
+pub const RDX: Register = Register(1);
+pub const RBX: Register = Register(3);
 pub const RBP: Register = Register(6);
 pub const RSP: Register = Register(7);
+pub const R13: Register = Register(13);
+/// The DWARF number of each register, in the order of the instruction encoding.
+pub const DWARF_NUMBERS: [u8; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
 /// perf's number for each register, in DWARF's order.
 const PERF_NUMBERS: [u64; 16] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23];
 const PERF_RIP: u64 = 8;
@@ -17,7 +24,7 @@ impl Processor for X86_64 {
     }
 
     fn callee_saved(&self) -> &'static [Register] {
-        &[Register(3), RBP, Register(12), Register(13), Register(14), Register(15)]
+        &[RBX, RBP, Register(12), R13, Register(14), Register(15)]
     }
 
     fn registers_from_perf(&self, value: &dyn Fn(u64) -> Option<u64>) -> Option<Registers> {
@@ -40,9 +47,13 @@ impl Processor for X86_64 {
             Rule::SpInRegister { sp: register, pc_at } => (registers.get(register), word(sp, pc_at.into()), fp),
             Rule::InRegisters { sp, pc } => (registers.get(sp), registers.get(pc), fp),
         };
-        let mut caller = Registers::at(pc?);
-        caller.set(RSP, Some(sp?));
-        caller.set(RBP, fp);
-        Some(caller)
+        Some(caller(pc?, sp?, fp))
     }
+}
+
+pub fn caller(pc: u64, sp: u64, fp: Option<u64>) -> Registers {
+    let mut caller = Registers::at(pc);
+    caller.set(RSP, Some(sp));
+    caller.set(RBP, fp);
+    caller
 }

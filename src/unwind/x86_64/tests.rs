@@ -1,5 +1,6 @@
 //! Each listing is one instruction a line: its bytes, and the rule that holds when it is about to run.
 
+use super::processor::{RAX, RBX};
 use super::*;
 use crate::code::{Compilation, Depth, Method, UnwindTable};
 use crate::testing::counting_allocator::allocated_during;
@@ -93,7 +94,7 @@ fn a_native_wrapper() {
 
 #[test]
 fn the_interpreter_s_way_in_and_out() {
-    let (rbx, moving) = (Register(3), Rule::InRegisters { sp: R13, pc: RAX });
+    let (rbx, moving) = (RBX, Rule::InRegisters { sp: R13, pc: RAX });
     let listing = [
         ("90", Rule::Interpreter),
         ("488b5308", SENDER_IN_R13),

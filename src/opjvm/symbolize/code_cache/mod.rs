@@ -204,11 +204,6 @@ impl CodeCache {
         region.instructions.get_or_init(read).as_deref()
     }
 
-    /// A native method's wrapper comes from no compiler.
-    pub fn is_wrapper(&self, site: Site) -> bool {
-        matches!(&self.regions[site.region].content, Content::Method { compiled, .. } if compiled.tier.is_none())
-    }
-
     pub fn innermost_method(&self, site: Site) -> Option<&str> {
         let Content::Method { compiled, first_method } = &self.regions[site.region].content else { return None };
         Some(&self.methods[first_method + compiled.stack_at(site.offset).next()?.0 as usize].name)
@@ -242,7 +237,7 @@ impl CodeCache {
             }
             Content::Method { compiled, first_method } => {
                 let mut stack: Vec<_> = compiled.stack_at(offset).collect();
-                // The tail has no stretch.
+                // The stubs that JDK 8 and 11 leave out of a load have no recorded stack.
                 stack.extend(stack.is_empty().then_some((compiled.method, 0)));
                 let is_osr = compiled.tier.is_some_and(|tier| tier.is_osr);
                 let frames = stack.into_iter().rev().enumerate().map(|(depth, (method, line))| {

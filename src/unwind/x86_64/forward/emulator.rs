@@ -3,9 +3,8 @@
 //! It takes both ways at each branch, steps over calls, and forgets each register whose new value it cannot work out.
 
 use crate::code::Register;
-use crate::unwind::generated::{CodeMap, GeneratedCode, Role, Stopped};
-use crate::unwind::x86_64::interpreter::DWARF_NUMBERS;
-use crate::unwind::x86_64::processor::{RBP, RSP, X86_64};
+use crate::unwind::generated::{CodeMap, FrameState, GeneratedCode, Role};
+use crate::unwind::x86_64::processor::{DWARF_NUMBERS, RBP, RSP, X86_64};
 use crate::unwind::{Processor, Registers, StackCopy};
 use iced_x86::{Code, Decoder, FlowControl, Instruction, InstructionInfoFactory, InstructionInfoOptions};
 use iced_x86::{Mnemonic, OpAccess, OpKind};
@@ -20,7 +19,7 @@ pub enum Event {
     Call,
     /// The next instruction takes rbp for a frame pointer. Only for [`Emulator::stopping_at_frame_pointer`].
     UsesFramePointer,
-    /// The path has come back to a branch that it took before, and ends.
+    /// The path ends at a branch that has been tried already, by itself or by another path.
     Loop,
     Return,
     /// Out of the code, to this address if it is known.
@@ -36,7 +35,7 @@ pub struct Path<'a> {
     pub code: &'a GeneratedCode,
     /// The call may never return, and then what follows it is some other code.
     pub is_after_call: bool,
-    /// An epilogue does so last.
+    /// Then the frame is gone, unless rbp was only a temporary.
     pub has_popped_rbp: bool,
     has_jumped: bool,
     last_store: Option<usize>,
@@ -70,7 +69,7 @@ pub struct Emulator<'a> {
 }
 
 impl<'a> Emulator<'a> {
-    pub fn new(frame: &Stopped<'a>) -> Self {
+    pub fn new(frame: &FrameState<'a>) -> Self {
         let (registers, code, is_after_call) = (*frame.registers, frame.code, frame.has_called);
         Self {
             path: Path { registers, code, is_after_call, has_popped_rbp: false, has_jumped: false, last_store: None },
@@ -86,11 +85,11 @@ impl<'a> Emulator<'a> {
         }
     }
 
-    pub fn following_jumps(frame: &Stopped<'a>) -> Self {
+    pub fn following_jumps(frame: &FrameState<'a>) -> Self {
         Self { map: Some(frame.map), ..Self::new(frame) }
     }
 
-    pub fn stopping_at_frame_pointer(frame: &Stopped<'a>) -> Self {
+    pub fn stopping_at_frame_pointer(frame: &FrameState<'a>) -> Self {
         Self { stops_at_frame_pointer: true, ..Self::new(frame) }
     }
 
@@ -102,6 +101,7 @@ impl<'a> Emulator<'a> {
     }
 
     pub fn abandon_path(&mut self) {
+        // Only a call lets a path go on.
         self.last_event = Some(Event::Loop);
     }
 
@@ -110,7 +110,7 @@ impl<'a> Emulator<'a> {
         match self.last_event {
             None => {}
             Some(Event::Call) => {
-                self.path.registers = after_call(self.path.registers);
+                self.path.registers = X86_64.kept_by_call(&self.path.registers);
                 self.path.is_after_call = true;
             }
             Some(_) => self.path = self.untried.pop()?,
@@ -142,7 +142,7 @@ impl<'a> Emulator<'a> {
         }
         // Deoptimisation puts a trap into the 8-byte nop after each call. The sample may be older than that.
         if bytes.starts_with(&[0x0f, 0xff]) {
-            self.path.registers.pc += 8;
+            self.path.registers.pc = pc.wrapping_add(8);
             return Flow::Next;
         }
         let instruction = Decoder::with_ip(64, bytes, pc, 0).decode();
@@ -263,13 +263,6 @@ enum Flow {
     Next,
     End,
     Event(Event),
-}
-
-/// Only the registers that a call keeps.
-pub fn after_call(registers: Registers) -> Registers {
-    let mut kept = Registers::at(registers.pc);
-    X86_64.callee_saved().iter().chain([&RSP]).for_each(|&register| kept.set(register, registers.get(register)));
-    kept
 }
 
 /// One of the 16 general registers, at its full width.

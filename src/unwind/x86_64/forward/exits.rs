@@ -1,16 +1,12 @@
 //! Where the caller is, once a path has reached the end of its code.
 
-use super::emulator::{Emulator, after_call};
-use crate::code::Register;
-use crate::unwind::Registers;
-use crate::unwind::generated::{Call, Caller, CodeMap, Role, Stopped};
-use crate::unwind::x86_64::R13;
-use crate::unwind::x86_64::processor::{RBP, RSP};
+use super::emulator::Emulator;
+use crate::unwind::generated::{Call, Caller, CodeMap, FrameState, Role};
+use crate::unwind::x86_64::processor::{R13, RBP, RDX, RSP, X86_64, caller};
+use crate::unwind::{Processor, Registers};
 use iced_x86::{Decoder, FlowControl};
 use memchr::memmem;
 
-/// HotSpot hands an exception's return address on in it.
-const RDX: Register = Register(1);
 /// An adapter puts up to 255 arguments between the two frames.
 const MAX_ARGUMENTS_SIZE: u64 = 4096;
 
@@ -36,20 +32,13 @@ fn is_generated_return(address: u64, map: &dyn CodeMap) -> bool {
     })
 }
 
-pub fn caller(pc: u64, sp: u64, fp: Option<u64>) -> Registers {
-    let mut caller = Registers::at(pc);
-    caller.set(RSP, Some(sp));
-    caller.set(RBP, fp);
-    caller
-}
-
 /// The caller of a whole frame, whose last two words are rbp and the return address.
 pub fn frame_ending(end: u64, word: impl Fn(u64) -> Option<u64>) -> Option<Registers> {
     Some(caller(word(end.wrapping_sub(8))?, end, word(end.wrapping_sub(16))))
 }
 
-pub fn after_return(emulator: &Emulator, frame: &Stopped) -> Option<Caller> {
-    let (mut caller, sp) = (after_call(emulator.path.registers), emulator.path.sp()?);
+pub fn after_return(emulator: &Emulator, frame: &FrameState) -> Option<Caller> {
+    let (mut caller, sp) = (X86_64.kept_by_call(&emulator.path.registers), emulator.path.sp()?);
     // A stub that is about to change its return address was still called from the old one.
     caller.pc = frame.stack.word(sp).or_else(|| emulator.word(sp))?;
     caller.set(RSP, sp.checked_add(8));
@@ -62,9 +51,10 @@ pub fn after_return(emulator: &Emulator, frame: &Stopped) -> Option<Caller> {
 /// The caller of code that has removed its frame, and jumps to `target`.
 ///
 /// The return address is still on the stack if the jump goes on into a method. Otherwise it has just been popped, and
-/// may be only in a register. Compiled frames are aligned to 16 bytes, which tells the two apart. Interpreted frames
+/// may be only in a register: the jump's own, or rdx after an exception.
+/// Compiled frames are aligned to 16 bytes, which tells the two apart. Interpreted frames
 /// are not, but rbp finds those, so there a wrong stack pointer does no harm.
-pub fn after_jump(emulator: &Emulator, target: Option<u64>, frame: &Stopped) -> Option<Registers> {
+pub fn after_jump(emulator: &Emulator, target: Option<u64>, frame: &FrameState) -> Option<Registers> {
     let (registers, sp) = (emulator.path.registers, emulator.path.sp()?);
     let on_top = (emulator.word(sp), sender_sp(emulator).unwrap_or(sp.wrapping_add(8)));
     let below = sp.wrapping_sub(8);

@@ -5,9 +5,9 @@
 
 use super::emulator::{Emulator, Event};
 use super::exits::after_return;
-use crate::unwind::generated::{Caller, Stopped};
+use crate::unwind::generated::{Caller, FrameState};
 
-pub fn leave(frame: &Stopped) -> Caller {
+pub fn leave(frame: &FrameState) -> Caller {
     let mut emulator = Emulator::new(frame);
     while let Some(event) = emulator.next_event() {
         match (event, emulator.path.sp().map(|sp| sp % 16)) {

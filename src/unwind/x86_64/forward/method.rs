@@ -2,16 +2,16 @@
 //! epilogues move it, and so do intrinsics and the slow paths of barriers.
 
 use super::emulator::{Emulator, Event};
-use super::exits::{caller, frame_ending};
+use super::exits::frame_ending;
 use crate::code::FrameLayout;
 use crate::unwind::Registers;
-use crate::unwind::generated::{Caller, Owner, Step, Stopped};
-use crate::unwind::x86_64::processor::{RBP, RSP};
+use crate::unwind::generated::{Caller, FrameState, Owner, Step};
+use crate::unwind::x86_64::processor::{RBP, RSP, caller};
 
-/// A slow path makes one or two calls with registers pushed, so so many always include one from the frame's start.
+/// A slow path makes one or two calls with registers pushed, so this many calls include an ordinary one.
 const MAX_CALLS: u32 = 8;
 
-pub fn leave(frame: &Stopped, layout: FrameLayout) -> Step {
+pub fn leave(frame: &FrameState, layout: FrameLayout) -> Step {
     let (pc, word) = (frame.registers.pc, |address| frame.stack.word(address));
     let (sp, offset) = (frame.registers.get(RSP).unwrap_or(0), pc.wrapping_sub(frame.code.start));
     let step =
@@ -39,7 +39,7 @@ pub fn leave(frame: &Stopped, layout: FrameLayout) -> Step {
 ///
 /// An exit that is reached before any call settles it. Otherwise each call and exit gives a guess that is right or
 /// too low, since code only ever pushes below its frame, and the highest wins.
-fn search(frame: &Stopped, size: u64) -> Option<(u64, Option<Registers>)> {
+fn search(frame: &FrameState, size: u64) -> Option<(u64, Option<Registers>)> {
     let mut emulator = Emulator::new(frame);
     let whole = |emulator: &Emulator| {
         // The check of the stack's reserved zone makes calls after the epilogue.

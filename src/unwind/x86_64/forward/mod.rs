@@ -10,11 +10,11 @@ mod stub;
 mod tests;
 
 use super::X86_64;
-use crate::unwind::generated::{Call, Owner, Role, Step, Stopped, Unwinder};
+use crate::unwind::generated::{Call, FrameState, Owner, Role, Step, Unwinder};
 use crate::unwind::{Registers, StackCopy};
 
 impl Unwinder for X86_64 {
-    fn leave(&self, frame: &Stopped) -> Step {
+    fn leave(&self, frame: &FrameState) -> Step {
         let own = |caller| Step { owner: Owner::Code, caller };
         match frame.code.role {
             Role::Interpreter => interpreter::leave(frame),

@@ -2,9 +2,9 @@
 
 use super::emulator::{Emulator, Event};
 use super::exits::{after_jump, after_return, frame_ending};
-use crate::unwind::generated::{Caller, Stopped};
+use crate::unwind::generated::{Caller, FrameState};
 
-pub fn leave(frame: &Stopped, size: Option<u32>) -> Caller {
+pub fn leave(frame: &FrameState, size: Option<u32>) -> Caller {
     let mut emulator = Emulator::following_jumps(frame);
     // The size holds at the first call. Deoptimisation then rewrites the stack in ways that only the JVM knows.
     let by_size = |emulator: &Emulator| {
@@ -15,7 +15,7 @@ pub fn leave(frame: &Stopped, size: Option<u32>) -> Caller {
     let mut sized = by_size(&emulator).filter(|_| frame.has_called);
     let (mut resumed, mut jumped, mut has_lost_sp) = (None, None, false);
     while let Some(event) = emulator.next_event() {
-        has_lost_sp |= emulator.path.sp().is_none();
+        has_lost_sp |= event != Event::Call && event != Event::Loop && emulator.path.sp().is_none();
         match event {
             Event::Return => match after_return(&emulator, frame) {
                 Some(returned @ Caller::Returned(_)) => return returned,

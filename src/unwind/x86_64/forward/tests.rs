@@ -1,7 +1,7 @@
 //! Each shape of code, stopped at each of its instructions where that can be set up. Real ones are in StacksIT.
 
 use crate::code::{FrameLayout, Register};
-use crate::unwind::generated::{Call, Caller, CodeMap, GeneratedCode, Owner, Role, Step, Stopped, Unwinder};
+use crate::unwind::generated::{Call, Caller, CodeMap, FrameState, GeneratedCode, Owner, Role, Step, Unwinder};
 use crate::unwind::x86_64::X86_64;
 use crate::unwind::{Registers, StackCopy};
 use proptest::collection::vec;
@@ -53,7 +53,7 @@ fn step(role: Role, code: Vec<u8>, has_called: bool, words: &[u64], given: &[(u8
     [(7, start)].iter().chain(given).for_each(|&(number, value)| registers.set(Register(number), Some(value)));
     let copy: Vec<_> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
     let (code, stack) = (&GeneratedCode::new(CODE, code, role), StackCopy { start, bytes: &copy });
-    let frame = Stopped { code, registers: &registers, has_called, stack, map: &map };
+    let frame = FrameState { code, registers: &registers, has_called, stack, map: &map };
     let step = X86_64.leave(&frame);
     assert_eq!(X86_64.leave(&frame), step, "what is remembered of a return address");
     step
@@ -135,7 +135,7 @@ fn the_interpreter_is_left_with_or_without_a_frame() {
         step.owner
     };
     let whole = [0xb64, 0xb56, 0, 0, 0, 0x77, 0, TOP, FP, COMPILED, 0, 0];
-    let bytecodes = [Some(0xb13), Some(0xb64), Some(0xb56)];
+    let bytecodes = Some([Some(0xb13), Some(0xb64), Some(0xb56)]);
     for code in ["41ff24da", "488b5df8", "c9"] {
         assert_eq!(
             leave(code, &whole, &[(RBP, TOP - 32), (R13, 0xb13)]),
@@ -144,7 +144,10 @@ fn the_interpreter_is_left_with_or_without_a_frame() {
     }
     // pop rax; push 0; push rax; push rbp; mov rbp, rsp; push r13; push 0; push rbx; mov [rbp - 16], rsp
     let entry = "58 6a00 50 55 488bec 4155 6a00 53 488965f0";
-    assert_eq!(leave(entry, &[COMPILED, 0], &[(RBP, FP), (R13, TOP), (RBX, 0x77)]), Owner::Entered(0x77));
+    assert_eq!(
+        leave(entry, &[COMPILED, 0], &[(RBP, FP), (R13, TOP), (RBX, 0x77)]),
+        Owner::Interpreted { method: 0x77, bytecodes: None }
+    );
     // After `leave`: pop r13; mov rsp, rbx; jmp r13
     assert_eq!(leave("415d 488be3 41ffe5", &[COMPILED, 0, 0], &[(RBP, FP), (RBX, TOP)]), Owner::Entered(TOP));
 }

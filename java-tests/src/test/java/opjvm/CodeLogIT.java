@@ -2,14 +2,21 @@ package opjvm;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import opjvm.dump.CodeLog;
 import opjvm.dump.Region;
+import opjvm.harness.Child;
 import opjvm.harness.Command;
 import opjvm.harness.Expect;
 import opjvm.harness.Io;
+import opjvm.harness.Jdk;
+import opjvm.harness.Launch;
+import opjvm.harness.Layout;
 import opjvm.harness.Run;
 import opjvm.harness.Scratch;
 import opjvm.harness.Workloads;
@@ -47,6 +54,45 @@ class CodeLogIT {
         assertEquals(run.dump().unloads().size(), log.unloads());
         Expect.atLeast(100, log.unloads(), "unloads");
         assertTrue(log.closed());
+    }
+
+    @Test
+    void classesComeWithTheirLinesFromBeforeTheProgramAndAsTheyArePrepared() {
+        CodeLog log = CodeLog.parse(Io.bytes(logOf(Workloads.calls().options("output=codelog", "dir=" + folder).run())));
+        CodeLog.Type calls = Expect.only(log.classes().stream().filter(type -> type.name().equals("demo/Calls")).toList());
+        assertEquals(List.of("demo/Calls.java", List.of(13, 14, 15, 16, 17)), List.of(calls.source(), calls.lines().get("run(J)J")));
+        assertTrue(calls.since() > 0);
+        assertTrue(log.classes().stream().anyMatch(type -> type.name().equals("java/lang/Object") && type.since() == 0));
+    }
+
+    /** The agent cannot call Java there, so its thread logs the class later. */
+    @Test
+    void aClassThatIsPreparedOnAFullStackIsLoggedToo() {
+        Run run = Launch.of("probe.Brink", 300).options("output=codelog", "dir=" + folder).run();
+        assertEquals("", run.stderr());
+        assertEquals(300, CodeLog.parse(Io.bytes(logOf(run))).classes().stream().map(CodeLog.Type::name)
+                .filter(name -> name.startsWith("demo/Gen")).distinct().count());
+    }
+
+    /** With ClassFileLoadHook on, HotSpot would look for each archived class in its jar. */
+    @Test
+    void archivedClassesLoadAfterTheirJarHasGone() throws IOException {
+        Jdk.assumeAtLeast(13, "-XX:ArchiveClassesAtExit");
+        Path jar = folder.resolve("app.jar");
+        Path archive = folder.resolve("app.jsa");
+        Command.of(Jdk.tool("jar"), "cf", jar, "-C", Layout.workloadClasses(), ".").run().succeeded();
+        List<Object> program = List.of("-cp", jar, "probe.Turnover");
+        try (Child training = Command.of(Jdk.tool("java"), "-XX:ArchiveClassesAtExit=" + archive, program).start()) {
+            training.send("churn 1");
+            assumeTrue(training.finish().exit() == 0 && Files.exists(archive), "this JDK has no archive to build on");
+        }
+        try (Child jvm = Command.of(Jdk.tool("java"), "-agentpath:" + Layout.agent() + "=output=codelog,dir=" + folder,
+                "-XX:SharedArchiveFile=" + archive, "-Xshare:on", program).start()) {
+            jvm.expect("ready");
+            Files.delete(jar);
+            jvm.send("churn 1");
+            Expect.contains(jvm.finish().succeeded().stdout(), "done churn 1");
+        }
     }
 
     private Path logOf(Run run) {

@@ -33,12 +33,14 @@ class StacksIT {
     private static Stream<Arguments> cases() {
         String quiet = "-XX:CompileCommand=quiet -XX:CompileCommand=";
         String collector = Jdk.FEATURE == 8 ? "" : "-XX:-UseG1GC -XX:+UnlockExperimentalVMOptions -XX:+UseZGC ";
+        // JDK 11's ZGC runs out of the smaller heap on a busy machine.
+        String heap = Jdk.FEATURE == 11 ? "-Xmx256m" : "-Xmx96m";
         return Stream.of(Profiling.values()).flatMap(profiling -> Stream.of(
                 Arguments.of("Hard.search", "", profiling),
                 Arguments.of("Hard.exceptions", "", profiling),
                 Arguments.of("Hard.codecs", "", profiling),
                 Arguments.of("Hard.mathematics", "-Xint", profiling),
-                Arguments.of("Hard.barriers", collector + "-Xmx96m", profiling),
+                Arguments.of("Hard.barriers", collector + heap, profiling),
                 Arguments.of("Detours.deoptimisation", quiet + "dontinline,hard.Detours::*", profiling),
                 Arguments.of("Detours.safepoints", "", profiling),
                 Arguments.of("Detours.adapters", quiet + "exclude,hard.Detours::wide", profiling),
@@ -100,8 +102,8 @@ class StacksIT {
                     Launch.of("jni.Plugins", Native.withJni("plugin_host.c"), millis, plugin).unattached().words())
                     .where(sample -> sample.functions().contains("gap"));
             String between = hasReturn ? "Java_jni_Plugins_call;plugin_run" : "[missing frames]";
-            profiling.assertShare("a library without tables", 98, samples, sample -> String.join(";", sample.functions())
-                    .contains("call_stub;jni.Plugins.main;jni.Plugins.call;" + between + ";gap"));
+            profiling.assertShare("a library without tables", 98, samples, sample -> !sample.functions().contains("[incomplete]")
+                    && String.join(";", sample.functions()).contains("jni.Plugins.main;jni.Plugins.call;" + between + ";gap"));
         }
     }
 
@@ -109,7 +111,12 @@ class StacksIT {
         String[] parts = method.split("\\.");
         String[] words = flags.isEmpty() ? new String[0] : flags.split(" ");
         return profiling.record(MILLIS, millis -> launch(parts[0], parts[1], millis).flags(words).words())
-                .where(sample -> sample.thread().equals("case"));
+                .where(sample -> sample.thread().equals("case") && !isOutsideJava(sample));
+    }
+
+    /** The thread is starting or ending. */
+    private static boolean isOutsideJava(Sample sample) {
+        return sample.isWhole() && sample.frames().stream().noneMatch(Frame::isJava);
     }
 
     /** The stack is whole, and has these Java methods in this order. */

@@ -46,9 +46,9 @@ class TrueFramesIT {
         }
     }
 
-    /** Without the numbers of generated classes, and without the negative lines that stand for none. */
+    /** Without the numbers of generated classes, and without what stands for no line: below 0, or on JDK 8 a million and more. */
     private static String asInAProfile(String frame) {
-        return frame.replaceFirst("/\\w+", "").replaceFirst("(\\$\\$Lambda|MethodAccessor)\\$?\\d+", "$1").replaceFirst(":-\\d$", "");
+        return frame.replaceFirst("/\\w+", "").replaceFirst("(\\$\\$Lambda|MethodAccessor)\\$?\\d+", "$1").replaceFirst(":(-\\d|\\d{7})$", "");
     }
 
     private record Generation(String type, String file, long until) {}

@@ -1,0 +1,70 @@
+//! Names a frame in a library, and finds its caller.
+
+use super::cfi;
+use super::elf::Library;
+use super::frames::{Arrival, Frame, Moment, Next};
+use super::libraries::Libraries;
+use super::place::Place;
+use crate::profile::UNKNOWN;
+use oprofile_jvmti::unwind::generated::{self, Caller, FrameState, GeneratedCode, Role};
+use oprofile_jvmti::unwind::{NATIVE, Registers, UNWINDER};
+
+/// How far from a frame's address its function is read, where a library has no table for it.
+const MAX_FUNCTION_REACH: usize = 16 << 10;
+
+impl Moment<'_> {
+    pub fn native_frame(
+        &self,
+        address: u64,
+        registers: &Registers,
+        arrival: Arrival,
+        libraries: &mut Libraries,
+    ) -> Option<Frame> {
+        let (sp, has_called) = (registers.stack_pointer().unwrap_or(0), arrival != Arrival::Stopped);
+        let mapping = self.process.mapping_at(address);
+        let found =
+            mapping.and_then(|it| libraries.in_mapping(it, address, self.process.pid, &self.jvm.library_copies));
+        let Some((id, linked)) = found else {
+            // A return address outside all code comes from a wrong step, and is no frame.
+            let unknown = Frame { place: Some(Place::Marker(UNKNOWN)), sp, is_sure: true, next: Next::Unknown };
+            return (!has_called || mapping.is_some() && self.site(registers.pc).is_none()).then_some(unknown);
+        };
+        let library = libraries.get(id);
+        let call = library.code_before(linked.wrapping_add(1), generated::MAX_CALL_SIZE);
+        let follows_call = !has_called || call.is_empty() || UNWINDER?.call_ending(call).is_some();
+        let step = match has_called && library.is_entry(linked) {
+            true => Some(cfi::Step::Root),
+            false => NATIVE.and_then(|processor| library.cfi.step(linked, processor, registers, self.stack)),
+        };
+        let next = match step {
+            // A signal's handler returns to code that never called it.
+            Some(cfi::Step::Interrupted(interrupted)) => Next::Frame(interrupted, Arrival::Stopped),
+            _ if !follows_call => return None,
+            Some(cfi::Step::Caller(caller)) => Next::Frame(caller, Arrival::Returned),
+            Some(cfi::Step::Root) => Next::Root,
+            None => {
+                match self.caller_without_table(library, linked.wrapping_add(has_called.into()), registers, has_called)
+                {
+                    Some(caller) => Next::Frame(caller, Arrival::Returned),
+                    None => Next::AfterGap,
+                }
+            }
+        };
+        Some(Frame { place: Some(Place::Native(id, linked)), sp, is_sure: true, next })
+    }
+
+    fn caller_without_table(
+        &self,
+        library: &Library,
+        linked_pc: u64,
+        registers: &Registers,
+        has_called: bool,
+    ) -> Option<Registers> {
+        let (bytes, before) = library.code_around(linked_pc, MAX_FUNCTION_REACH)?;
+        let code = &GeneratedCode::new(registers.pc.checked_sub(before as u64)?, bytes.into(), Role::Library);
+        match UNWINDER?.leave(&FrameState { code, registers, has_called, stack: self.stack, map: self }).caller {
+            Caller::Returned(caller) => Some(caller),
+            _ => None,
+        }
+    }
+}
