@@ -78,21 +78,26 @@ class CodeLogIT {
     @Test
     void archivedClassesLoadAfterTheirJarHasGone() throws IOException {
         Jdk.assumeAtLeast(13, "-XX:ArchiveClassesAtExit");
-        Path jar = folder.resolve("app.jar");
+        Path jar = jarOf("demo");
         Path archive = folder.resolve("app.jsa");
-        Command.of(Jdk.tool("jar"), "cf", jar, "-C", Layout.workloadClasses(), ".").run().succeeded();
-        List<Object> program = List.of("-cp", jar, "probe.Turnover");
+        List<Object> program = List.of("-cp", jar + ":" + jarOf("probe"), "probe.Redefiner");
         try (Child training = Command.of(Jdk.tool("java"), "-XX:ArchiveClassesAtExit=" + archive, program).start()) {
-            training.send("churn 1");
+            training.send("run");
             assumeTrue(training.finish().exit() == 0 && Files.exists(archive), "this JDK has no archive to build on");
         }
         try (Child jvm = Command.of(Jdk.tool("java"), "-agentpath:" + Layout.agent() + "=output=codelog,dir=" + folder,
                 "-XX:SharedArchiveFile=" + archive, "-Xshare:on", program).start()) {
             jvm.expect("ready");
             Files.delete(jar);
-            jvm.send("churn 1");
-            Expect.contains(jvm.finish().succeeded().stdout(), "done churn 1");
+            jvm.send("run");
+            Expect.contains(jvm.finish().succeeded().stdout(), "done run");
         }
+    }
+
+    private Path jarOf(String javaPackage) {
+        Path jar = folder.resolve(javaPackage + ".jar");
+        Command.of(Jdk.tool("jar"), "cf", jar, "-C", Layout.workloadClasses(), javaPackage).run().succeeded();
+        return jar;
     }
 
     private Path logOf(Run run) {
