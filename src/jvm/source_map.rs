@@ -6,7 +6,6 @@
 
 use super::Error;
 use super::metadata::Class;
-use crate::code::SourceMap;
 use crate::code::text::class_of_signature;
 use crate::logging::warn_once;
 use memchr::memmem::Finder;
@@ -15,7 +14,7 @@ use rustc_hash::FxHashSet;
 const ANNOTATION: &[u8] = b"Lkotlin/jvm/internal/SourceDebugExtension;";
 
 impl Class<'_> {
-    /// The bytes for [`SourceMap::parse`]. `source` is the name or path of the class's source file.
+    /// The bytes for [`crate::code::SourceMap::parse`]. `source` is the name or path of the class's source file.
     /// Unless that is Kotlin's, the JVM is not asked.
     pub fn source_map(self, source: &str) -> Option<Vec<u8>> {
         if !source.ends_with(".kt") && !source.ends_with(".kts") {
@@ -34,11 +33,12 @@ impl Class<'_> {
             Search::Lost => {
                 let class = self.signature()?;
                 warn_once!(
-                    "the JVM has dropped the source maps of some Kotlin classes, such as {}, so they have no lines: \
-                     load the agent at launch, or compile them with Kotlin 1.8 or later",
+                    "the JVM has dropped the source maps of some Kotlin classes, such as {}, so their inlined code \
+                     has lines past the end of its file: load the agent at launch, or compile them with Kotlin 1.8 or \
+                     later",
                     class_of_signature(&class.read())
                 );
-                Some(SourceMap::WITHOUT_LINES.into())
+                None
             }
         })
     }

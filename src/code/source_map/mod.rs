@@ -41,9 +41,6 @@ pub struct SourceMap {
 }
 
 impl SourceMap {
-    /// A map by which no line is known.
-    pub const WITHOUT_LINES: &[u8] = b"SMAP\n\nKotlin\n*S Kotlin\n*F\n*L\n*E\n";
-
     /// `bytes` are modified UTF-8. `None` if they are malformed, or are the map of another language.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         if bytes.len() > MAX_SIZE {

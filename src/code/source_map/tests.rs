@@ -61,7 +61,6 @@ fn generated_code_calls_from_no_line() {
 fn no_line_is_given_that_no_file_has() {
     let expected = [(0, "0"), (10, "0"), (11, "4"), (12, "tools/My Util.kt:3 < 0"), (13, "0")];
     check(&text("1#3:10\n1#3:11\n3#2:12\n", "4#1:11\n11#1:12\n"), &expected);
-    check(str::from_utf8(SourceMap::WITHOUT_LINES).unwrap(), &[(1, "0")]);
 }
 
 #[test]

@@ -99,16 +99,18 @@ class KotlinIT {
 
     /** Before 1.8, Kotlin wrote the map only as an attribute, which comes last. */
     @Test
-    void anOldClassIsMappedFromLaunchAndHasNoLinesAfterAnAttach() {
+    void anOldClassIsMappedFromLaunchAndKeepsItsRawLinesAfterAnAttach() {
         UnaryOperator<String> old = bytes -> bytes.replaceFirst("SMAP\n", "none\n")
                 .replace("internal/SourceDebugExtension;", "internal/SourceDebugExtensioN;");
         Set<String> places = places(run(withMain(old), false, "output=oprofile"), PRICE);
         assertTrue(places.contains("shop/Util.kt:4"), places::toString);
 
         Run run = run(withMain(old), true, "output=oprofile");
-        assertEquals(Set.of(), places(run, PRICE));
+        Set<String> raw = places(run, PRICE);
+        assertTrue(raw.contains("shop/Main.kt:15") && raw.stream().allMatch(at -> at.startsWith("shop/Main.kt:")),
+                raw::toString);
         Expect.contains(Expect.only(run.messages("warning")), "such as shop/MainKt,");
-        assertTrue(places(run, CALLS).contains("tools/Steps.kt:7"), "other classes keep their lines");
+        assertTrue(places(run, CALLS).contains("tools/Steps.kt:7"), "other classes are mapped");
     }
 
     @OnG1
