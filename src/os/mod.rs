@@ -6,9 +6,7 @@ pub mod fork;
 #[doc(hidden)]
 pub mod libraries;
 #[doc(hidden)]
-pub mod loaded;
-#[allow(unsafe_code)]
-pub(crate) mod loader;
+pub mod library_memory;
 #[allow(unsafe_code)]
 pub mod marker;
 pub mod place;

@@ -3,11 +3,10 @@
 //! JNI libraries are often unpacked, loaded and deleted within a millisecond. After that only root can open the file.
 
 use super::Topic;
-use crate::format::codelog::library::{LibraryNote, Presence, Whole};
+use crate::format::codelog::library::{LibraryInfo, LibraryNote, Presence};
 use crate::jvm::Jvm;
 use crate::os::libraries::{self, LibraryWatch, MappedLibrary};
-use crate::os::loaded::{LoadedLibrary, Memory};
-use crate::os::loader;
+use crate::os::library_memory::{LoadedLibrary, Memory};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -26,7 +25,7 @@ struct Libraries {
     copied: Vec<(MappedLibrary, Vec<u8>)>,
     loads: u64,
     total: u64,
-    is_behind: bool,
+    has_pending: bool,
 }
 
 pub(super) fn begin(_jvm: &'static Jvm) -> Option<Box<dyn Topic>> {
@@ -35,8 +34,9 @@ pub(super) fn begin(_jvm: &'static Jvm) -> Option<Box<dyn Topic>> {
 
 impl Topic for Libraries {
     fn poll(&mut self, is_last: bool) {
-        let has_loaded = std::mem::replace(&mut self.loads, loader::load_count()) != self.loads;
-        if self.total < MAX_TOTAL && (self.watch.is_due(PROCESS.as_ref()) || has_loaded || self.is_behind || is_last) {
+        let has_loaded = std::mem::replace(&mut self.loads, libraries::load_count()) != self.loads;
+        if self.total < MAX_TOTAL && (self.watch.is_due(PROCESS.as_ref()) || has_loaded || self.has_pending || is_last)
+        {
             self.copy_new();
         }
     }
@@ -46,7 +46,7 @@ impl Libraries {
     fn copy_new(&mut self) {
         let (mapped, looked_before) = self.watch.look(PROCESS.as_ref());
         self.copied.retain(|(copied, _)| mapped.iter().any(|library| library.is_mapped_as(copied)));
-        self.is_behind = false;
+        self.has_pending = false;
         let (mut gone, mut room) = (mapped.iter().filter(|library| is_gone(library)).peekable(), MAX_COPY);
         let Some(memory) = gone.peek().and_then(|_| Memory::open().ok()) else { return };
         for library in gone {
@@ -60,7 +60,7 @@ impl Libraries {
             loaded.ranges = trimmed(loaded.ranges, MAX_COPY);
             let size: u64 = loaded.ranges.iter().map(|range| range.end - range.start).sum();
             if size > room {
-                self.is_behind = true;
+                self.has_pending = true;
                 continue;
             }
             (room, self.total) = (room - size, self.total + size);
@@ -98,7 +98,7 @@ fn copy(
     let is_mapped = libraries::read(Path::new(PROCESS)).iter().any(|now| now.is_mapped_as(library));
     memory.first_page(library).filter(|now| is_mapped && now == page)?;
     let path = library.path.as_os_str().as_bytes();
-    write(LibraryNote::Whole(Whole { pieces, presence, bias: loaded.bias, path, headers: &loaded.headers }))
+    write(LibraryNote::Info(LibraryInfo { pieces, presence, bias: loaded.bias, path, headers: &loaded.headers }))
 }
 
 /// A segment that does not fit loses its middle, since linkers put symbols at the start and unwind tables at the end.

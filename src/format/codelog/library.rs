@@ -7,7 +7,7 @@ use crate::format::cursor::{Cursor, Put};
 use std::ops::Range;
 
 const PIECE: u32 = 0;
-const WHOLE: u32 = 1;
+const INFO: u32 = 1;
 
 /// Where and when a process had a file mapped. Paths, inodes and addresses are all used again, so the times matter.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,11 +27,11 @@ pub enum LibraryNote<'a> {
         address: u64,
         bytes: &'a [u8],
     },
-    Whole(Whole<'a>),
+    Info(LibraryInfo<'a>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Whole<'a> {
+pub struct LibraryInfo<'a> {
     /// So many of the pieces just before are this library's. Earlier ones are from a copy that was given up.
     pub pieces: u32,
     pub presence: Presence,
@@ -55,14 +55,14 @@ impl<'a> LibraryNote<'a> {
                 out.put_u64(*address);
                 out.extend_from_slice(bytes);
             }
-            Self::Whole(Whole {
+            Self::Info(LibraryInfo {
                 pieces,
                 presence: Presence { code, inode, absent_at, seen_at },
                 bias,
                 path,
                 headers,
             }) => {
-                out.put_varints([WHOLE, *pieces]);
+                out.put_varints([INFO, *pieces]);
                 [code.start, code.end, *inode, *absent_at, *seen_at, *bias].iter().for_each(|&it| out.put_u64(it));
                 put_bytes(out, path);
                 put_bytes(out, headers);
@@ -76,7 +76,7 @@ impl<'a> LibraryNote<'a> {
         let bytes = |fields: &mut Cursor<'a>| fields.varint().and_then(|length| fields.bytes(length as usize));
         Some(match fields.varint()? {
             PIECE => Self::Piece { address: fields.u64()?, bytes: fields.0 },
-            WHOLE => Self::Whole(Whole {
+            INFO => Self::Info(LibraryInfo {
                 pieces: fields.varint()?,
                 presence: Presence {
                     code: fields.u64()?..fields.u64()?,
@@ -102,9 +102,10 @@ mod tests {
         let (piece, mut out) = (LibraryNote::Piece { address: 1 << 40, bytes: &[0, 1] }, vec![1]);
         assert_eq!(LibraryNote::decode(piece.encode(&mut out).fields), Some(piece));
         let presence = Presence { code: 1..2, inode: 3, absent_at: 4, seen_at: 5 };
-        let whole = LibraryNote::Whole(Whole { pieces: 300, presence, bias: 6, path: b"/caf\xe9", headers: &[7; 200] });
-        let fields = whole.encode(&mut out).fields;
-        assert_eq!(LibraryNote::decode(fields), Some(whole));
+        let info =
+            LibraryNote::Info(LibraryInfo { pieces: 300, presence, bias: 6, path: b"/caf\xe9", headers: &[7; 200] });
+        let fields = info.encode(&mut out).fields;
+        assert_eq!(LibraryNote::decode(fields), Some(info));
         assert!((0..fields.len()).all(|length| LibraryNote::decode(&fields[..length]).is_none()));
     }
 }

@@ -18,7 +18,7 @@ pub struct Capture {
     pub sampler: Box<dyn Sampler>,
     pub draft: Draft,
     pub signals: Signals,
-    pub libraries: KeptFiles,
+    pub kept_files: KeptFiles,
 }
 
 /// How a capture ended.

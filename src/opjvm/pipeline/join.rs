@@ -31,13 +31,13 @@ pub fn record(capture: &mut Capture, target: &Target, duration: Option<Duration>
         && capture.signals.take().is_none()
         && capture.sampler.is_running()
     {
-        jvm.keep_libraries(&mut capture.libraries, false);
+        jvm.keep_files(&mut capture.kept_files, false);
         progress.set_position(start.elapsed().as_millis() as u64);
         thread::sleep(TICK);
     }
     drop(progress);
     let stopped = capture.stop();
-    jvm.keep_libraries(&mut capture.libraries, true);
+    jvm.keep_files(&mut capture.kept_files, true);
     let results = [stopped, log.copy_into(&mut capture.draft, pid)];
     Ok(Outcome { command, status: 0, entries: warnings(results).chain([jvm.cpu_entry()]).collect(), has_jvm: true })
 }

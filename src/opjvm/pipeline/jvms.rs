@@ -37,8 +37,8 @@ impl Jvm {
     }
 
     /// Call it often, and once more when the sampling has ended.
-    pub fn keep_libraries(&mut self, kept: &mut KeptFiles, is_last: bool) {
-        kept.update(&self.process, &mut self.watch, is_last);
+    pub fn keep_files(&mut self, kept_files: &mut KeptFiles, is_last: bool) {
+        kept_files.update(&self.process, &mut self.watch, is_last);
     }
 
     pub fn cpu_entry(&self) -> Entry {

@@ -91,7 +91,7 @@ impl Started {
             self.running.push((jvm, log));
             pid
         });
-        self.running.iter_mut().for_each(|(jvm, _)| jvm.keep_libraries(&mut capture.libraries, is_last));
+        self.running.iter_mut().for_each(|(jvm, _)| jvm.keep_files(&mut capture.kept_files, is_last));
         let ended = self.running.extract_if(.., |(jvm, _)| !jvm.update_cpu_time());
         self.cpu_times.extend(ended.map(|(jvm, _)| jvm.cpu_entry()));
         collected

@@ -52,7 +52,7 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
     let frequency = sampler.frequency();
     let signals = Signals::catch().context("cannot catch signals")?;
     let draft = Draft::claim(request.folder.as_deref())?;
-    let mut capture = Capture { driver, sampler, draft, signals, libraries: KeptFiles::default() };
+    let mut capture = Capture { driver, sampler, draft, signals, kept_files: KeptFiles::default() };
     let Outcome { command, status, entries, has_jvm } = match &request.subject {
         Subject::Command(command) => launch::record(&mut capture, command)?,
         Subject::Jvm(target, duration) => join::record(&mut capture, target, *duration)?,
@@ -68,13 +68,13 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
     let recording = capture.draft.keep(Origin { profiler: driver.name.into(), frequency, command }, entries);
     capture.signals.release();
     let raw_to_remove = (driver.is_raw_large && !request.keep_raw).then_some(driver.raw);
-    Ok((status, recording.and_then(|recording| finish(&recording, capture.libraries, raw_to_remove))))
+    Ok((status, recording.and_then(|recording| finish(&recording, capture.kept_files, raw_to_remove))))
 }
 
-fn finish(recording: &Recording, libraries: KeptFiles, raw_to_remove: Option<&str>) -> Result<()> {
+fn finish(recording: &Recording, kept_files: KeptFiles, raw_to_remove: Option<&str>) -> Result<()> {
     let spinner = progress::spinner("Naming the samples");
     let failed = || format!("{} is recorded, but its samples could not be named", recording.folder.display());
-    let profile = naming::load_with(recording, libraries).with_context(failed)?;
+    let profile = naming::load_with(recording, kept_files).with_context(failed)?;
     drop(spinner);
     raw_to_remove.map(|raw| recording.remove(raw)).transpose()?;
     let filter = Filter::default();

@@ -44,7 +44,7 @@ impl Library {
             let (offset, size) = segment.file_range();
             (offset..offset.saturating_add(size), segment.address())
         });
-        let debug_files = with_this_machine_s(debug_files, elf.build_id().ok().flatten());
+        let debug_files = with_host_debug_file(debug_files, elf.build_id().ok().flatten());
         let mut symbols = functions(&elf);
         if elf.symbols().next().is_none() {
             symbols.extend(debug_functions(&debug_files).or_else(|| mini_debug_functions(&elf)).unwrap_or_default());
@@ -56,7 +56,7 @@ impl Library {
             segments: segments.collect(),
             entry: elf.entry(),
             symbols: Symbols::new(symbols),
-            cfi: Cfi::new(Some(&elf), image.as_ref(), Box::new(move || first_sound(&debug_files))),
+            cfi: Cfi::new(Some(&elf), image.as_ref(), Box::new(move || first_matching(&debug_files))),
             ..Self::missing(name.into())
         };
         image.inspect(|image| library.add_code(image, Some(&elf)));
@@ -66,13 +66,13 @@ impl Library {
     /// From a process's memory, which has the names of the exported functions only.
     pub fn of_copy(name: &str, image: &Image) -> Self {
         let loaded = image.segments.iter().filter(|segment| segment.is_loaded());
-        let debug_files = with_this_machine_s(&[], image.build_id());
+        let debug_files = with_host_debug_file(&[], image.build_id());
         let symbols = image.exported_functions().into_iter().chain(debug_functions(&debug_files).unwrap_or_default());
         let mut library = Self {
             segments: loaded.map(|it| (it.file_offset..it.file_offset.saturating_add(it.size), it.address)).collect(),
             entry: image.header.entry,
             symbols: Symbols::new(symbols.collect()),
-            cfi: Cfi::new(None, Some(image), Box::new(move || first_sound(&debug_files))),
+            cfi: Cfi::new(None, Some(image), Box::new(move || first_matching(&debug_files))),
             is_copy: true,
             ..Self::missing(name.into())
         };
@@ -148,17 +148,17 @@ fn functions(elf: &object::File) -> Vec<Symbol> {
 }
 
 /// A container seldom has debug packages, but the host may have the same build's.
-fn with_this_machine_s(files: &[DebugFile], build_id: Option<&[u8]>) -> Vec<DebugFile> {
+fn with_host_debug_file(files: &[DebugFile], build_id: Option<&[u8]>) -> Vec<DebugFile> {
     let ours = || DebugFile::by_build_id(&Root::at("/")?, build_id?);
     files.iter().cloned().chain(ours()).collect()
 }
 
-fn first_sound(files: &[DebugFile]) -> Option<Rc<Vec<u8>>> {
+fn first_matching(files: &[DebugFile]) -> Option<Rc<Vec<u8>>> {
     files.iter().find_map(DebugFile::bytes)
 }
 
 fn debug_functions(files: &[DebugFile]) -> Option<Vec<Symbol>> {
-    Some(functions(&object::File::parse(&first_sound(files)?[..]).ok()?))
+    Some(functions(&object::File::parse(&first_matching(files)?[..]).ok()?))
 }
 
 /// Fedora and its relatives keep a stripped file's symbols in `.gnu_debugdata`, as an ELF file packed with xz.
@@ -172,7 +172,7 @@ fn mini_debug_functions(elf: &object::File) -> Option<Vec<Symbol>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use oprofile_jvmti::os::{libraries, loaded::Memory};
+    use oprofile_jvmti::os::{libraries, library_memory::Memory};
 
     /// The C library of this process: from its file and from memory, and the linked address of `getpid`.
     fn libc() -> (Vec<u8>, Library, u64) {

@@ -2,7 +2,7 @@
 //! have gone with their container.
 
 use super::library_file::{Contents, LibraryFile, Root, Stamp, open_if_regular};
-use super::sighting::{Sighting, Wanted};
+use super::sighting::{MappingQuery, Sighting};
 use crate::process::Process;
 use oprofile_jvmti::os::libraries::{LibraryWatch, MappedLibrary};
 use rustc_hash::FxHashMap;
@@ -42,16 +42,16 @@ impl KeptFiles {
             let by_path = || root.as_ref().filter(|_| !library.is_deleted)?.open(&path).filter(is_it);
             let file = open_mapping(process, library).filter(is_it).or_else(by_path);
             if let Some(file) = file.and_then(|file| self.keep(file, root.as_ref(), &path)) {
-                note(self.sightings.entry(process.pid).or_default(), library, file, looked_before);
+                add_sighting(self.sightings.entry(process.pid).or_default(), library, file, looked_before);
             }
         }
     }
 
-    pub(super) fn find(&self, wanted: Wanted, pid: u32) -> Option<&Rc<LibraryFile>> {
+    pub(super) fn find(&self, query: MappingQuery, pid: u32) -> Option<&Rc<LibraryFile>> {
         // A forked child has its parent's libraries, at the same addresses.
-        let others = self.sightings.values().filter(|_| wanted.address.is_some());
+        let others = self.sightings.values().filter(|_| query.address.is_some());
         let mut processes = self.sightings.get(&pid).into_iter().chain(others);
-        processes.find_map(|all| wanted.among(all, |file, id| file.build_id.as_deref() == Some(id)))
+        processes.find_map(|all| query.find_in(all, |file, id| file.build_id.as_deref() == Some(id)))
     }
 
     fn keep(&mut self, file: File, root: Option<&Root>, path: &Path) -> Option<Rc<LibraryFile>> {
@@ -88,7 +88,12 @@ fn open_mapping(process: &Process, library: &MappedLibrary) -> Option<File> {
     open_if_regular(rustix::fs::open(link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?)
 }
 
-fn note(all: &mut Vec<Sighting<Rc<LibraryFile>>>, library: &MappedLibrary, file: Rc<LibraryFile>, looked_before: u64) {
+fn add_sighting(
+    all: &mut Vec<Sighting<Rc<LibraryFile>>>,
+    library: &MappedLibrary,
+    file: Rc<LibraryFile>,
+    looked_before: u64,
+) {
     let mut presence = library.presence.clone();
     match all.iter_mut().rfind(|last| last.presence.code.start == presence.code.start) {
         Some(last) if Rc::ptr_eq(&last.library, &file) => return last.presence.seen_at = presence.seen_at,

@@ -4,7 +4,7 @@ use super::elf::Library;
 use super::kept_files::KeptFiles;
 use super::library_copies::LibraryCopies;
 use super::library_file::{LibraryFile, Root, Stamp};
-use super::sighting::Wanted;
+use super::sighting::MappingQuery;
 use crate::process::{parse, without_deleted_mark};
 use crate::sampler::event::{FileVersion, MappedFile, Mapping, VDSO};
 use object::{Object, ReadCache};
@@ -31,7 +31,7 @@ pub struct Libraries {
     all: Vec<Library>,
     /// By name and source.
     ids: FxHashMap<(String, Source), LibraryId>,
-    kept: KeptFiles,
+    kept_files: KeptFiles,
     /// The time of the first sample.
     pub began: Option<u64>,
 }
@@ -46,8 +46,8 @@ enum Source {
 }
 
 impl Libraries {
-    pub fn new(kept: KeptFiles) -> Self {
-        Self { kept, ..Self::default() }
+    pub fn new(kept_files: KeptFiles) -> Self {
+        Self { kept_files, ..Self::default() }
     }
 
     /// A file that cannot be found any more becomes a library without symbols. `address` is one in its mapping.
@@ -61,15 +61,15 @@ impl Libraries {
             })
         };
         let of_file = |file: &LibraryFile| Library::of_file(name, &file.contents.bytes()?, &file.debug_files);
-        let wanted = Wanted { file, address, began: self.began.unwrap_or(0) };
+        let query = MappingQuery { file, address, began: self.began.unwrap_or(0) };
         if file.path == Path::new(VDSO) {
             return once(Source::Vdso, &mut || Library::of_file(name, &own_vdso()?, &[]));
         }
-        if let Some(kept) = self.kept.find(wanted, pid) {
+        if let Some(kept) = self.kept_files.find(query, pid) {
             return once(Source::Kept(Rc::as_ptr(kept)), &mut || of_file(kept));
         }
         // A file has more names than a copy, but its age alone does not prove that it is the same.
-        let (copy, is_proven) = (copies.find(wanted), matches!(file.version, FileVersion::BuildId(_)));
+        let (copy, is_proven) = (copies.find(query), matches!(file.version, FileVersion::BuildId(_)));
         if (copy.is_none() || is_proven)
             && let Some((root, found)) = find(file, pid)
         {

@@ -2,16 +2,16 @@
 
 use super::code_log::Stored;
 use super::image::Image;
-use super::sighting::{Sighting, Wanted};
+use super::sighting::{MappingQuery, Sighting};
 use oprofile_jvmti::format::codelog::Note;
-use oprofile_jvmti::format::codelog::library::{LibraryNote, Whole};
+use oprofile_jvmti::format::codelog::library::{LibraryInfo, LibraryNote};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 #[derive(Default)]
 pub struct LibraryCopies {
     all: Vec<Sighting<LibraryCopy>>,
-    /// Those whose library has not been told yet.
+    /// Those since the last `LibraryInfo`. The next one says whose they are.
     pieces: Vec<(u64, Stored)>,
 }
 
@@ -28,7 +28,7 @@ impl LibraryCopies {
     pub fn add(&mut self, note: Note, stored: Stored) -> Option<()> {
         match LibraryNote::decode(note.fields)? {
             LibraryNote::Piece { address, bytes } => self.pieces.push((address, stored.last(bytes.len()))),
-            LibraryNote::Whole(Whole { pieces, presence, bias, path, headers }) => {
+            LibraryNote::Info(LibraryInfo { pieces, presence, bias, path, headers }) => {
                 let given_up = self.pieces.len().checked_sub(pieces as usize)?;
                 let pieces = self.pieces.drain(..).skip(given_up).collect();
                 let id = (presence.seen_at, presence.code.start);
@@ -39,8 +39,8 @@ impl LibraryCopies {
         Some(())
     }
 
-    pub fn find(&self, wanted: Wanted) -> Option<&LibraryCopy> {
-        wanted.among(&self.all, |copy, id| copy.with_image(|image| image.build_id() == Some(id)) == Some(true))
+    pub fn find(&self, query: MappingQuery) -> Option<&LibraryCopy> {
+        query.find_in(&self.all, |copy, id| copy.with_image(|image| image.build_id() == Some(id)) == Some(true))
     }
 }
 

@@ -11,7 +11,6 @@ mod java_names;
 mod jvm;
 mod kept_files;
 mod kernel;
-mod kernel_names;
 mod libraries;
 mod library_copies;
 mod library_file;

@@ -17,7 +17,7 @@ pub struct Sighting<T> {
 
 /// What a sampler says of a file.
 #[derive(Clone, Copy)]
-pub struct Wanted<'a> {
+pub struct MappingQuery<'a> {
     pub file: &'a MappedFile,
     /// operf tells no addresses.
     pub address: Option<u64>,
@@ -25,9 +25,9 @@ pub struct Wanted<'a> {
     pub began: u64,
 }
 
-impl Wanted<'_> {
+impl MappingQuery<'_> {
     /// The sightings are of one process, and in the order of their times.
-    pub fn among<T>(self, all: &[Sighting<T>], has_build_id: impl Fn(&T, &[u8]) -> bool) -> Option<&T> {
+    pub fn find_in<T>(self, all: &[Sighting<T>], has_build_id: impl Fn(&T, &[u8]) -> bool) -> Option<&T> {
         let mut there = all.iter().filter(|it| self.address.is_none_or(|address| it.presence.code.contains(&address)));
         let found = match self.file.version {
             FileVersion::BuildId(ref id) => there.rfind(|it| has_build_id(&it.library, id)),
@@ -60,7 +60,7 @@ mod tests {
             Sighting { path: path.into(), presence, library: from as u8 }
         });
         let file = &MappedFile { path: path.into(), version };
-        Wanted { file, address, began: 6 * SECOND }.among(&all, |library, id| id == [*library]).copied()
+        MappingQuery { file, address, began: 6 * SECOND }.find_in(&all, |library, id| id == [*library]).copied()
     }
 
     #[test]

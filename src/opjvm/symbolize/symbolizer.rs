@@ -34,8 +34,8 @@ impl Symbolizer {
     }
 
     /// These come before this machine's files as they are now.
-    pub fn with_files(self, kept: KeptFiles) -> Self {
-        Self { libraries: Libraries::new(kept), ..self }
+    pub fn with_kept_files(self, kept_files: KeptFiles) -> Self {
+        Self { libraries: Libraries::new(kept_files), ..self }
     }
 
     /// Returns the entries that come of the event.

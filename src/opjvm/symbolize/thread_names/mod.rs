@@ -2,12 +2,13 @@
 //!
 //! In a PID namespace the log's ids are not the sampler's, so there a sample finds its thread by its stack pointer.
 
+mod kernel_names;
 #[cfg(test)]
 mod tests;
 
-use super::kernel_names::{restored, stands_for};
 use crate::sampler::event::Task;
 use indexmap::IndexSet;
+use kernel_names::{restored, stands_for};
 use oprofile_jvmti::format::codelog::Note;
 use oprofile_jvmti::format::codelog::thread::Thread;
 use rustc_hash::FxHashMap;
