@@ -3,13 +3,16 @@
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod generated;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod plt;
 mod processor;
 mod x86_64;
 
 #[doc(hidden)]
 pub use processor::{Processor, Registers, StackCopy};
 #[doc(hidden)]
-pub use x86_64::{eh_frame, plt};
+pub use x86_64::eh_frame;
 
 use crate::code::{Region, Rule, UnwindTable};
 use std::ops::Range;

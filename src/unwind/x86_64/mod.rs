@@ -8,6 +8,7 @@ mod exit;
 #[cfg(feature = "cli")]
 mod forward;
 mod interpreter;
+#[cfg(feature = "cli")]
 pub mod plt;
 mod processor;
 mod stubs;
