@@ -6,7 +6,7 @@ use gimli::{
     BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Encoding, EndianSlice, EvaluationResult,
     FrameDescriptionEntry, NativeEndian, RegisterRule, UnwindContext, UnwindExpression, UnwindSection, Value,
 };
-use object::{Object, ObjectSection};
+use object::{CompressedData, Object, ObjectSection};
 use oprofile_jvmti::code::{Register, Rule};
 use oprofile_jvmti::unwind::{Processor, Registers, StackCopy};
 use rustc_hash::FxHashMap;
@@ -19,6 +19,8 @@ pub type ReadDebugFile = Box<dyn FnOnce() -> Option<Rc<Vec<u8>>>>;
 
 /// Real expressions have a dozen operations. A damaged one may loop.
 const MAX_OPERATIONS: u32 = 256;
+/// Far beyond any real one. A small file can inflate to any size.
+const MAX_DEBUG_FRAME: u64 = 64 << 20;
 
 #[allow(clippy::large_enum_variant, reason = "it is returned and used at once")]
 pub enum Step {
@@ -137,10 +139,11 @@ impl Tables {
     }
 
     fn add_debug_frame(&mut self, elf: &object::File) {
-        let Some(bytes) = elf.section_by_name(".debug_frame").and_then(|it| it.uncompressed_data().ok()) else {
+        let Some(bytes) = elf.section_by_name(".debug_frame").and_then(|it| inflated(it.compressed_data().ok()?))
+        else {
             return;
         };
-        self.debug_frame = bytes.into();
+        self.debug_frame = bytes;
         let (section, mut found) = (self.debug_frame(), Vec::new());
         let mut entries = section.entries(&self.bases);
         while let Ok(Some(entry)) = entries.next() {
@@ -237,6 +240,10 @@ impl Tables {
     }
 }
 
+fn inflated(section: CompressedData) -> Option<Vec<u8>> {
+    (section.uncompressed_size <= MAX_DEBUG_FRAME).then(|| section.decompress().ok())?.map(Vec::from)
+}
+
 fn get(registers: &Registers, register: gimli::Register) -> Option<u64> {
     registers.get(Register(register.0.try_into().ok()?))
 }
@@ -277,5 +284,15 @@ mod tests {
         assert_eq!(step(b"z", &[0x0e, 32]), None, "past the copy");
         assert_eq!(step(b"z", &[0x0d, 6]), None, "an unknown register");
         assert_eq!(step(b"z", &[0x0f, 3, 0x2f, 0xfd, 0xff]), None, "an endless expression");
+    }
+
+    #[test]
+    fn a_table_is_inflated_only_up_to_a_limit() {
+        let size_of = |uncompressed_size| {
+            let data = &zstd::encode_all(&vec![0; uncompressed_size as usize][..], 1).unwrap();
+            let format = object::CompressionFormat::Zstandard;
+            inflated(CompressedData { format, data, uncompressed_size }).map(|bytes| bytes.len())
+        };
+        assert_eq!([100, MAX_DEBUG_FRAME + 1].map(size_of), [Some(100), None]);
     }
 }

@@ -1,21 +1,16 @@
 //! A library or program: its symbols, its code and its unwind tables. Addresses are those that it was linked at.
 
 use super::cfi::Cfi;
+use super::debug_file::{DebugFile, debug_functions, first_matching, mini_debug_functions, with_host_debug_file};
 use super::image::Image;
-use super::library_file::{DebugFile, Root};
 use super::plt::Plt;
-use super::symbols::{self, Symbol, Symbols};
+use super::symbols::{self, Symbols};
 use crate::profile::{Builder, Code, CodeId, Function, Kind, LocationId};
-use lzma_rust2::XzReader;
-use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
-use std::io::Read;
+use object::{Object, ObjectSegment};
 use std::ops::Range;
-use std::rc::Rc;
 
 /// The code at a file's entry point, which nothing calls, is no longer than this.
 const MAX_ENTRY_SIZE: u64 = 64;
-/// Far beyond any real symbol table. It bounds the memory that a damaged one can take.
-const MAX_MINI_DEBUG_INFO: u32 = 256 << 20;
 
 #[derive(Default)]
 pub struct Library {
@@ -45,7 +40,7 @@ impl Library {
             (offset..offset.saturating_add(size), segment.address())
         });
         let debug_files = with_host_debug_file(debug_files, elf.build_id().ok().flatten());
-        let mut symbols = functions(&elf);
+        let mut symbols = symbols::of_file(bytes)?;
         if elf.symbols().next().is_none() {
             symbols.extend(debug_functions(&debug_files).or_else(|| mini_debug_functions(&elf)).unwrap_or_default());
         }
@@ -135,38 +130,6 @@ impl Library {
             vec![builder.frame(Function { name, parameters: String::new(), library: self.name.clone() }, kind)]
         })
     }
-}
-
-/// One without a size is left out: in a stripped file it would lend its name to all that follows.
-fn functions(elf: &object::File) -> Vec<Symbol> {
-    (elf.symbols().chain(elf.dynamic_symbols()))
-        .filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined() && symbol.size() > 0)
-        .filter_map(|symbol| {
-            Some(Symbol { start: symbol.address(), size: symbol.size(), name: symbol.name().ok()?.into() })
-        })
-        .collect()
-}
-
-/// A container seldom has debug packages, but the host may have the same build's.
-fn with_host_debug_file(files: &[DebugFile], build_id: Option<&[u8]>) -> Vec<DebugFile> {
-    let ours = || DebugFile::by_build_id(&Root::at("/")?, build_id?);
-    files.iter().cloned().chain(ours()).collect()
-}
-
-fn first_matching(files: &[DebugFile]) -> Option<Rc<Vec<u8>>> {
-    files.iter().find_map(DebugFile::bytes)
-}
-
-fn debug_functions(files: &[DebugFile]) -> Option<Vec<Symbol>> {
-    Some(functions(&object::File::parse(&first_matching(files)?[..]).ok()?))
-}
-
-/// Fedora and its relatives keep a stripped file's symbols in `.gnu_debugdata`, as an ELF file packed with xz.
-fn mini_debug_functions(elf: &object::File) -> Option<Vec<Symbol>> {
-    let (packed, mut bytes) = (elf.section_by_name(".gnu_debugdata")?.data().ok()?, Vec::new());
-    let reader = XzReader::new_mem_limit(packed, false, MAX_MINI_DEBUG_INFO >> 10);
-    reader.take(MAX_MINI_DEBUG_INFO.into()).read_to_end(&mut bytes).ok()?;
-    Some(functions(&object::File::parse(&*bytes).ok()?))
 }
 
 #[cfg(test)]

@@ -1,7 +1,9 @@
 //! Secures the libraries of JVMs while they live. When the samples are named, the files may have been replaced, or
 //! have gone with their container.
 
-use super::library_file::{Contents, LibraryFile, Root, Stamp, open_if_regular};
+use super::contents::{Contents, Stamp};
+use super::library_file::LibraryFile;
+use super::root::{Root, open_if_regular};
 use super::sighting::{MappingQuery, Sighting};
 use crate::process::Process;
 use oprofile_jvmti::os::libraries::{LibraryWatch, MappedLibrary};
@@ -34,7 +36,7 @@ impl KeptFiles {
         if !watch.is_due(&folder) && !is_last {
             return;
         }
-        let (root, chroot) = (Root::at(process.entry("root")), process.entry("root").read_link().unwrap_or_default());
+        let (root, chroot) = (Root::of(process), process.entry("root").read_link().unwrap_or_default());
         let (libraries, looked_before) = watch.look(&folder);
         for library in libraries {
             let path = Path::new("/").join(library.path.strip_prefix(&chroot).unwrap_or(&library.path));

@@ -1,13 +1,14 @@
 //! Finds the very file that a process mapped, and reads each file once.
 
+use super::contents::{Stamp, has_build_id};
 use super::elf::Library;
 use super::kept_files::KeptFiles;
 use super::library_copies::LibraryCopies;
-use super::library_file::{LibraryFile, Root, Stamp};
+use super::library_file::LibraryFile;
+use super::root::Root;
 use super::sighting::MappingQuery;
-use crate::process::{parse, without_deleted_mark};
+use crate::process::{Process, parse, without_deleted_mark};
 use crate::sampler::event::{FileVersion, MappedFile, Mapping, VDSO};
-use object::{Object, ReadCache};
 use oprofile_jvmti::os::clock::monotonic_nanos;
 use oprofile_jvmti::os::libraries::same_inode;
 use procfs_core::process::{MMapPath, MemoryMaps};
@@ -124,7 +125,8 @@ impl Libraries {
 
 /// The path is the process's own. In a container, or after an upgrade, ours may lead to another file.
 fn find(file: &MappedFile, pid: u32) -> Option<(Root, File)> {
-    [&format!("/proc/{pid}/root"), "/"].into_iter().filter_map(Root::at).find_map(|root| {
+    let own = Process::open(pid).ok().and_then(|process| Root::of(&process));
+    own.into_iter().chain(Root::of_host()).find_map(|root| {
         let found = root.open(&file.path).filter(|found| is_version(found, &file.version))?;
         Some((root, found))
     })
@@ -133,9 +135,7 @@ fn find(file: &MappedFile, pid: u32) -> Option<(Root, File)> {
 fn is_version(file: &File, version: &FileVersion) -> bool {
     let Ok(found) = file.metadata() else { return false };
     match version {
-        FileVersion::BuildId(id) => {
-            object::File::parse(&ReadCache::new(file)).is_ok_and(|elf| elf.build_id().ok().flatten() == Some(id))
-        }
+        FileVersion::BuildId(id) => has_build_id(file, id),
         FileVersion::Inode { number, mapped_at } => {
             // Unpacking can set any modification time, and a mere chmod sets the change time. Writing sets both.
             let (seconds, nanoseconds) = (found.mtime(), found.mtime_nsec()).min((found.ctime(), found.ctime_nsec()));
@@ -161,6 +161,7 @@ fn own_vdso() -> Option<Vec<u8>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use object::{Object, ReadCache};
 
     #[test]
     fn another_file_at_the_same_path_is_not_read() {

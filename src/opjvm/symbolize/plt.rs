@@ -1,7 +1,7 @@
 //! Names each entry of a library's procedure linkage table after the function that it leads to: `strlen@plt`.
 
 use super::image::{Image, Target};
-use super::symbols::{PLT_SUFFIX, Symbol, Symbols};
+use super::symbols::{self, PLT_SUFFIX, Symbol, Symbols};
 use object::{Object, ObjectSection};
 use oprofile_jvmti::format::elf::{DT_JMPREL, DT_PLTRELSZ, DT_RELA, DT_RELASZ};
 use oprofile_jvmti::unwind::plt;
@@ -28,7 +28,7 @@ impl Plt {
         } else {
             slots.extend(image.relocations(DT_RELA, DT_RELASZ));
         }
-        let mut found = Self::default();
+        let (mut named, mut frameless) = (Vec::new(), Vec::new());
         for entry in code.into_iter().flat_map(|(address, code)| plt::entries(image.header.machine, code, address)) {
             let Some(&target) = slots.get(&entry.slot).filter(|_| functions.at(entry.start).is_none()) else {
                 continue;
@@ -37,11 +37,9 @@ impl Plt {
                 Target::Symbol(name) => Some(name),
                 Target::Own(address) => functions.at(address),
             };
-            let symbol =
-                |name| Symbol { start: entry.start, size: entry.size, name: format!("{name}{PLT_SUFFIX}").into() };
-            found.symbols.extend(name.map(symbol));
-            found.frameless.push(entry.start..entry.jump_end);
+            named.extend(name.map(|name| (entry.start, entry.size, name.as_bytes())));
+            frameless.push(entry.start..entry.jump_end);
         }
-        found
+        Self { symbols: symbols::copied(named.into_iter(), PLT_SUFFIX, image.size()), frameless }
     }
 }

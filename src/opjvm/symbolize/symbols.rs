@@ -1,9 +1,12 @@
 //! Functions by address, for libraries and the kernel.
 
 use cpp_demangle::DemangleOptions;
+use object::{Object, ObjectSymbol, SymbolKind};
 
 /// Ends the name of an entry in a procedure linkage table.
 pub const PLT_SUFFIX: &str = "@plt";
+/// Real symbols share a name with a few others at most.
+const NAME_BYTES_PER_FILE_BYTE: usize = 4;
 
 pub struct Symbol {
     pub start: u64,
@@ -33,6 +36,26 @@ impl Symbols {
         let symbol = self.0[..self.0.partition_point(|symbol| symbol.start <= address)].last()?;
         (symbol.size == 0 || address - symbol.start < symbol.size).then_some(&symbol.name)
     }
+}
+
+/// An ELF file's functions. One without a size is left out: in a stripped file it would lend its name to all that follows.
+pub fn of_file(bytes: &[u8]) -> Option<Vec<Symbol>> {
+    let elf = object::File::parse(bytes).ok()?;
+    let functions = (elf.symbols().chain(elf.dynamic_symbols()))
+        .filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined() && symbol.size() > 0)
+        .map_while(|symbol| Some((symbol.address(), symbol.size(), symbol.name_bytes().ok()?)));
+    Some(copied(functions, "", bytes.len()))
+}
+
+/// From starts, sizes and names. It stops when the names far outgrow their file, as when all share one long name.
+pub fn copied<'a>(found: impl Iterator<Item = (u64, u64, &'a [u8])>, suffix: &str, file_size: usize) -> Vec<Symbol> {
+    let mut room = file_size.saturating_mul(NAME_BYTES_PER_FILE_BYTE);
+    found
+        .take_while(|(_, _, name)| room.checked_sub(name.len()).map(|left| room = left).is_some())
+        .filter_map(|(start, size, name)| {
+            Some(Symbol { start, size, name: [str::from_utf8(name).ok()?, suffix].concat().into() })
+        })
+        .collect()
 }
 
 /// Demangled, and without parameters, a version, or the suffix of a compiler's clone such as `.cold`.
@@ -87,5 +110,11 @@ mod tests {
         ] {
             assert_eq!(readable(symbol), name);
         }
+    }
+
+    #[test]
+    fn one_long_name_is_not_copied_for_every_symbol() {
+        let name = [b'x'; 1000];
+        assert_eq!(copied((0..1000).map(|start| (start, 1, &name[..])), "", 25_000).len(), 100);
     }
 }
