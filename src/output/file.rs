@@ -84,6 +84,10 @@ impl<E: Encoder> Output for FileOutput<E> {
         self.spool.health()
     }
 
+    fn backlog(&self) -> usize {
+        self.spool.backlog()
+    }
+
     fn close(self: Box<Self>, deadline: Instant) {
         self.spool.close(deadline);
     }

@@ -49,6 +49,12 @@ pub trait Output: Send {
 
     fn health(&self) -> Health;
 
+    /// The bytes that it has taken and not written yet.
+    #[doc(hidden)]
+    fn backlog(&self) -> usize {
+        0
+    }
+
     /// Ends the output, waiting until about `deadline` for what has not been written yet.
     fn close(self: Box<Self>, deadline: Instant);
 

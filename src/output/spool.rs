@@ -150,6 +150,11 @@ impl Spool {
         self.shared.state.lock().health
     }
 
+    pub(super) fn backlog(&self) -> usize {
+        let state = self.shared.state.lock();
+        state.waiting.bytes.len() + state.in_flight
+    }
+
     /// Queues a load, unless too much is waiting.
     pub fn push_load(&self, encode: impl FnOnce(&mut Vec<u8>)) -> Delivery {
         let mut state = self.shared.state.lock();

@@ -97,6 +97,12 @@ impl Fanout {
         self.channels.iter().map(|channel| (channel.kind, channel.health()))
     }
 
+    /// `None` unless the code log is working.
+    pub(crate) fn log_backlog(&self) -> Option<usize> {
+        let log = self.channels.iter().find(|it| it.kind == Kind::Codelog && it.health() == Health::Working)?;
+        Some(log.output.backlog())
+    }
+
     /// The outputs that have not failed.
     pub fn files(&self) -> Vec<(Kind, Option<PathBuf>)> {
         let working = self.channels.iter().filter(|channel| channel.health() != Health::Failed);
