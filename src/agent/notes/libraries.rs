@@ -3,8 +3,10 @@
 //! JNI libraries are often unpacked, loaded and deleted within a millisecond. After that only root can open the file.
 
 use super::Topic;
+use crate::agent::state::OUTPUTS;
 use crate::format::codelog::library::{LibraryInfo, LibraryNote, Presence};
 use crate::jvm::Jvm;
+use crate::logging::warn_once;
 use crate::os::libraries::{self, LibraryWatch, MappedLibrary};
 use crate::os::library_memory::{LoadedLibrary, Memory};
 use std::ops::Range;
@@ -14,8 +16,10 @@ use std::path::Path;
 const PROCESS: &str = "/proc/self";
 /// A callback may have to wait while one is queued.
 const PIECE_SIZE: u64 = 128 << 10;
-/// For one library and for one poll. It holds any `libjvm.so`, and leaves half of the log's queue to the code.
+/// For one library. It holds any `libjvm.so`.
 const MAX_COPY: u64 = 32 << 20;
+/// A copy waits while it would fill the log's queue beyond this. The rest of its 64 MiB is left to the code.
+const MAX_QUEUED: u64 = MAX_COPY + (4 << 20);
 const MAX_TOTAL: u64 = 256 << 20;
 
 #[derive(Default)]
@@ -24,7 +28,10 @@ struct Libraries {
     /// Those that are still mapped, each with its first page.
     copied: Vec<(MappedLibrary, Vec<u8>)>,
     loads: u64,
+    /// The bytes that the log has taken.
     total: u64,
+    has_given_up: bool,
+    /// A library waits for room in the queue.
     has_pending: bool,
 }
 
@@ -35,19 +42,27 @@ pub(super) fn begin(_jvm: &'static Jvm) -> Option<Box<dyn Topic>> {
 impl Topic for Libraries {
     fn poll(&mut self, is_last: bool) {
         let has_loaded = std::mem::replace(&mut self.loads, libraries::load_count()) != self.loads;
-        if self.total < MAX_TOTAL && (self.watch.is_due(PROCESS.as_ref()) || has_loaded || self.has_pending || is_last)
-        {
-            self.copy_new();
+        if !self.has_given_up && (self.watch.is_due(PROCESS.as_ref()) || has_loaded || self.has_pending || is_last) {
+            let (mapped, looked_before) = self.watch.look(PROCESS.as_ref());
+            let (mapped, backlog, mut out) = (mapped.to_vec(), OUTPUTS.lock().log_backlog(), Vec::new());
+            let room = backlog.map_or(0, |backlog| MAX_QUEUED.saturating_sub(backlog as u64));
+            self.copy_new(&mapped, looked_before, room, |note| super::write(note.encode(&mut out)));
         }
     }
 }
 
 impl Libraries {
-    fn copy_new(&mut self) {
-        let (mapped, looked_before) = self.watch.look(PROCESS.as_ref());
+    /// `write` returns whether the log took the note.
+    fn copy_new(
+        &mut self,
+        mapped: &[MappedLibrary],
+        looked_before: u64,
+        mut room: u64,
+        mut write: impl FnMut(&LibraryNote) -> bool,
+    ) {
         self.copied.retain(|(copied, _)| mapped.iter().any(|library| library.is_mapped_as(copied)));
         self.has_pending = false;
-        let (mut gone, mut room) = (mapped.iter().filter(|library| is_gone(library)).peekable(), MAX_COPY);
+        let mut gone = mapped.iter().filter(|library| is_gone(library)).peekable();
         let Some(memory) = gone.peek().and_then(|_| Memory::open().ok()) else { return };
         for library in gone {
             let (Some(page), mut presence) = (memory.first_page(library), library.presence.clone()) else { continue };
@@ -57,14 +72,31 @@ impl Libraries {
                 None => {}
             }
             let Some(mut loaded) = memory.library(library) else { continue };
+            if self.total >= MAX_TOTAL {
+                self.has_given_up = true;
+                warn_once!(
+                    "the code log holds {} MiB of deleted libraries, so {} and later ones are not copied: \
+                     keep their files, or record as root",
+                    MAX_TOTAL >> 20,
+                    library.path.display()
+                );
+                return;
+            }
             loaded.ranges = trimmed(loaded.ranges, MAX_COPY);
             let size: u64 = loaded.ranges.iter().map(|range| range.end - range.start).sum();
             if size > room {
                 self.has_pending = true;
                 continue;
             }
-            (room, self.total) = (room - size, self.total + size);
-            if copy(&memory, library, &loaded, &page, presence).is_some() {
+            room -= size;
+            let counted = |note: LibraryNote| {
+                write(&note).then(|| {
+                    if let LibraryNote::Piece { bytes, .. } = note {
+                        self.total += bytes.len() as u64;
+                    }
+                })
+            };
+            if copy(&memory, library, &loaded, &page, presence, counted).is_some() {
                 log::debug!("codelog: copied {size} bytes of {}", library.path.display());
                 self.copied.push((library.clone(), page));
             }
@@ -84,9 +116,9 @@ fn copy(
     loaded: &LoadedLibrary,
     page: &[u8],
     presence: Presence,
+    mut write: impl FnMut(LibraryNote) -> Option<()>,
 ) -> Option<()> {
-    let (mut pieces, mut out) = (0, Vec::new());
-    let mut write = |note: LibraryNote| super::write(note.encode(&mut out)).then_some(());
+    let mut pieces = 0;
     for range in &loaded.ranges {
         for address in range.clone().step_by(PIECE_SIZE as usize) {
             let bytes = &memory.read(address.wrapping_add(loaded.bias), PIECE_SIZE.min(range.end - address))?;
@@ -125,5 +157,32 @@ mod tests {
     fn only_what_is_too_large_loses_its_middle() {
         assert_eq!(trimmed(vec![100..190, 0..10], 100), [0..10, 100..190]);
         assert_eq!(trimmed(vec![0..10, 100..900, 1000..1030], 100), [0..10, 1000..1030, 100..130, 870..900]);
+    }
+
+    /// This process's C library, as if its file had been deleted.
+    fn deleted() -> [MappedLibrary; 1] {
+        let getpid = libc::getpid as unsafe extern "C" fn() -> _ as usize as u64;
+        let libc = libraries::read(PROCESS.as_ref()).into_iter().find(|it| it.presence.code.contains(&getpid));
+        [MappedLibrary { is_deleted: true, ..libc.unwrap() }]
+    }
+
+    #[test]
+    fn a_copy_waits_for_room_and_costs_only_what_the_log_took() {
+        let (mut topic, mapped) = (Libraries::default(), deleted());
+        topic.copy_new(&mapped, 0, 1000, |_| panic!("there is no room"));
+        assert!(topic.has_pending);
+        topic.copy_new(&mapped, 0, MAX_QUEUED, |_| false);
+        assert_eq!((topic.total, topic.copied.len()), (0, 0));
+        topic.copy_new(&mapped, 0, MAX_QUEUED, |_| true);
+        assert!(topic.total > 1000 && topic.copied.len() == 1 && !topic.has_pending);
+    }
+
+    #[test]
+    fn it_gives_up_only_when_a_library_is_left_out() {
+        let mut topic = Libraries { total: MAX_TOTAL, ..Libraries::default() };
+        topic.copy_new(&[], 0, MAX_QUEUED, |_| true);
+        assert!(!topic.has_given_up);
+        topic.copy_new(&deleted(), 0, MAX_QUEUED, |_| panic!("the budget is spent"));
+        assert!(topic.has_given_up);
     }
 }
