@@ -66,7 +66,7 @@ pub fn first_matching(files: &[DebugFile]) -> Option<Rc<Vec<u8>>> {
 }
 
 pub fn debug_functions(files: &[DebugFile]) -> Option<Vec<Symbol>> {
-    symbols::of_file(&first_matching(files)?)
+    symbols::functions_in(&first_matching(files)?)
 }
 
 /// Fedora and its relatives keep a stripped file's symbols in `.gnu_debugdata`, as an ELF file packed with xz.
@@ -74,5 +74,5 @@ pub fn mini_debug_functions(elf: &object::File) -> Option<Vec<Symbol>> {
     let (packed, mut bytes) = (elf.section_by_name(".gnu_debugdata")?.data().ok()?, Vec::new());
     let reader = XzReader::new_mem_limit(packed, false, MAX_MINI_DEBUG_INFO >> 10);
     reader.take(MAX_MINI_DEBUG_INFO.into()).read_to_end(&mut bytes).ok()?;
-    symbols::of_file(&bytes)
+    symbols::functions_in(&bytes)
 }

@@ -40,7 +40,7 @@ impl Library {
             (offset..offset.saturating_add(size), segment.address())
         });
         let debug_files = with_host_debug_file(debug_files, elf.build_id().ok().flatten());
-        let mut symbols = symbols::of_file(bytes)?;
+        let mut symbols = symbols::functions_in(bytes)?;
         if elf.symbols().next().is_none() {
             symbols.extend(debug_functions(&debug_files).or_else(|| mini_debug_functions(&elf)).unwrap_or_default());
         }

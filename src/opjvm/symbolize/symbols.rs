@@ -38,8 +38,8 @@ impl Symbols {
     }
 }
 
-/// An ELF file's functions. One without a size is left out: in a stripped file it would lend its name to all that follows.
-pub fn of_file(bytes: &[u8]) -> Option<Vec<Symbol>> {
+/// One without a size is left out: in a stripped file it would lend its name to all that follows.
+pub fn functions_in(bytes: &[u8]) -> Option<Vec<Symbol>> {
     let elf = object::File::parse(bytes).ok()?;
     let functions = (elf.symbols().chain(elf.dynamic_symbols()))
         .filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined() && symbol.size() > 0)
