@@ -87,8 +87,7 @@ impl Cfi {
             CfaRule::RegisterAndOffset { register, offset } => get(registers, register)?.wrapping_add_signed(offset),
             CfaRule::Expression(expression) => evaluate(expression, None)?,
         };
-        let mut caller = Registers::at(0);
-        processor.callee_saved().iter().for_each(|&register| caller.set(register, registers.get(register)));
+        let mut caller = processor.kept_by_call(registers);
         caller.set(processor.stack_pointer(), Some(cfa));
         let mut pc = get(registers, row.return_address);
         for (register, rule) in &row.rules {
