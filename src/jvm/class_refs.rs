@@ -1,9 +1,10 @@
-//! References to classes beyond an event: all that are loaded, and those that are kept.
+//! References to classes beyond an event: all that are loaded, and weak ones.
 
 use super::env::jvmti;
 use super::metadata::{Buffer, Class};
 use super::raw_jni::{Global, Jni};
 use super::{Error, Jvm};
+use jni::objects::{JObject, Weak};
 use jni::sys::jclass;
 
 // Bits of a class's status.
@@ -13,9 +14,10 @@ const PRIMITIVE: i32 = 32;
 
 impl Jvm {
     /// No class that is loaded now can be unloaded until the result is dropped.
-    pub(super) fn keep_all_classes(&self) -> Vec<KeptClass> {
-        let mut kept = Vec::new();
-        self.for_each_class(|class| kept.extend(class.keep()));
+    pub(super) fn keep_all_classes(&self) -> Vec<Global> {
+        let (mut kept, jni) = (Vec::new(), Jni::of_this_thread(self).ok());
+        // SAFETY: the reference is valid.
+        self.for_each_class(|class| kept.extend(jni.and_then(|jni| unsafe { jni.global(class.raw()) })));
         kept
     }
 
@@ -41,9 +43,11 @@ impl Class<'_> {
     }
 
     /// `None` if the JVM has no memory for that.
-    pub fn keep(self) -> Option<KeptClass> {
-        // SAFETY: the reference is valid.
-        unsafe { Jni::of_this_thread(self.jvm()).ok()?.global(self.raw()) }.map(KeptClass)
+    pub fn downgrade(self) -> Option<WeakClass> {
+        // SAFETY: the reference is valid, and the wrapper does not delete it.
+        let weak =
+            self.jvm().vm.with_local_frame(1, |jni| jni.new_weak_ref(unsafe { JObject::from_raw(jni, self.raw()) }));
+        weak.ok().map(WeakClass)
     }
 
     fn status(self) -> Option<i32> {
@@ -53,12 +57,17 @@ impl Class<'_> {
     }
 }
 
-/// A class that cannot be unloaded. Dropping it calls into the JVM.
-pub struct KeptClass(Global);
+/// A class that may be unloaded. Dropping it calls into the JVM.
+pub struct WeakClass(Weak<JObject<'static>>);
 
-impl KeptClass {
-    pub fn get<'a>(&'a self, jvm: &'a Jvm) -> Class<'a> {
-        // SAFETY: the reference lasts as long as this value.
-        unsafe { Class::from_raw(jvm, self.0.raw()) }
+impl WeakClass {
+    /// `None` if it has been unloaded.
+    pub fn with<T>(&self, jvm: &Jvm, work: impl FnOnce(Class) -> T) -> Option<T> {
+        let result = jvm.vm.with_local_frame(1, |jni| {
+            let local = self.0.upgrade_local(jni)?;
+            // SAFETY: the reference lasts as long as the frame.
+            Ok::<_, jni::errors::Error>(local.map(|local| work(unsafe { Class::from_raw(jvm, local.as_raw()) })))
+        });
+        result.ok()?
     }
 }

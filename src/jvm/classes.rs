@@ -12,6 +12,8 @@ use std::borrow::Cow;
 use std::slice;
 
 const WORD: usize = size_of::<usize>();
+/// Stands for a class whose address could not be read.
+const ANY_CLASS: usize = 0;
 const HAS_LINE_TABLE: u32 = 1;
 
 pub struct ClassReader {
@@ -47,7 +49,7 @@ impl ClassReader {
 
     /// It waits for those who are reading.
     pub fn pause(&self, classes: &[Class]) -> Pause<'_> {
-        let klasses: Vec<_> = classes.iter().filter_map(|&class| self.klass.read(class)).collect();
+        let klasses: Vec<_> = classes.iter().map(|&class| self.klass.read(class).unwrap_or(ANY_CLASS)).collect();
         self.paused.write().extend(&klasses);
         Pause { reader: self, klasses }
     }
@@ -67,7 +69,8 @@ impl ClassReader {
         let source_map = &class.source_map(&source).unwrap_or_default();
         let paused = self.paused.read();
         // SAFETY: the reference keeps the class loaded, and no redefinition of it can begin under the lock.
-        let methods = (!paused.contains(&klass)).then(|| unsafe { self.fields.methods(klass) });
+        let methods =
+            (!paused.contains(&klass) && !paused.contains(&ANY_CLASS)).then(|| unsafe { self.fields.methods(klass) });
         Ok(methods.map(|methods| encode(&ClassVersion { since, name, source: &source, source_map, methods })))
     }
 }

@@ -1,8 +1,8 @@
 //! Makes a thread of the agent's own a thread of the JVM's.
 
 use super::env::jvmti;
-use super::metadata::{Buffer, array};
-use super::raw_jni::{Global, Jni};
+use super::metadata::Buffer;
+use super::raw_jni::{Global, Jni, array};
 use super::{Error, Jvm};
 use jni::sys::{JNI_VERSION_1_2, JavaVMAttachArgs, jobject};
 use std::ffi::CStr;

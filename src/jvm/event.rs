@@ -1,6 +1,7 @@
 //! Safe views of what the code events bring, the inline records of `jvmticmlr.h` included.
 
-use super::metadata::{MethodId, array};
+use super::metadata::MethodId;
+use super::raw_jni::array;
 use crate::code::text::from_modified_utf8;
 use crate::code::{Identity, Span};
 use jni::sys::{jint, jmethodID};

@@ -34,11 +34,11 @@ impl KlassField {
         unsafe {
             let class = jni.find_class(name)?;
             let field = call_jni!(jni, GetStaticFieldID, class.raw(), c"theUnsafe".as_ptr(), signature.as_ptr());
-            let field = jni.found(field, c"Unsafe.theUnsafe")?;
+            let field = jni.check_look_up(field, c"Unsafe.theUnsafe")?;
             let the_unsafe = jni.promote(call_jni!(jni, GetStaticObjectField, class.raw(), field), c"Unsafe")?;
             let method =
                 call_jni!(jni, GetMethodID, class.raw(), c"getLong".as_ptr(), c"(Ljava/lang/Object;J)J".as_ptr());
-            let get_long = jni.found(method, c"Unsafe.getLong")?;
+            let get_long = jni.check_look_up(method, c"Unsafe.getLong")?;
             let stack_overflow = jni.find_class(c"java/lang/StackOverflowError")?;
             Ok(Self { the_unsafe, get_long, offset: read::<i32>(offset).into(), stack_overflow })
         }

@@ -2,7 +2,7 @@
 //! Every buffer and reference that the JVM returns is owned and released here.
 
 use super::env::jvmti;
-use super::raw_jni::{Jni, call_jni};
+use super::raw_jni::{Jni, array, call_jni};
 use super::{Error, Jvm};
 use crate::code::text::from_modified_utf8;
 use crate::code::{LineNumbers, MethodKey};
@@ -13,8 +13,8 @@ use jvmti_sys::{jthread, jvmtiLineNumberEntry, jvmtiThreadInfo};
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
+use std::ptr;
 use std::sync::OnceLock;
-use std::{ptr, slice};
 
 /// Memory that the JVM allocated for an answer.
 pub(super) struct Buffer<'a, T> {
@@ -212,11 +212,4 @@ impl MethodId<'_> {
         // Both fields are 16 bits wide in a class file.
         Ok(LineNumbers::new(entries.iter().map(|entry| (entry.start_location as u16, entry.line_number as u16))))
     }
-}
-
-/// # Safety
-/// Unless `start` is null, it points at `count` values that last for `'a`.
-pub(super) unsafe fn array<'a, T>(start: *const T, count: i32) -> &'a [T] {
-    // SAFETY: the caller's promise.
-    if start.is_null() || count <= 0 { &[] } else { unsafe { slice::from_raw_parts(start, count as usize) } }
 }

@@ -40,7 +40,7 @@ mod tiers;
 #[allow(unsafe_code)]
 mod vm_structs;
 
-pub use class_refs::KeptClass;
+pub use class_refs::WeakClass;
 pub use classes::ClassReader;
 pub use describe::describe;
 pub use env::{Callbacks, Error, Jvm};

@@ -24,7 +24,8 @@ impl NativeThread {
     pub fn touch_current_stack() {
         let stack = Self::current().stack;
         let here = &raw const stack as u64;
-        for address in (here..stack.end).step_by(rustix::param::page_size()).filter(|_| stack.contains(&here)) {
+        let end = if stack.contains(&here) { stack.end } else { here };
+        for address in (here..end).step_by(rustix::param::page_size()) {
             // SAFETY: it lies in this thread's stack, above this frame.
             unsafe { (address as *const MaybeUninit<u8>).read_volatile() };
         }

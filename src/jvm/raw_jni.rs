@@ -37,7 +37,7 @@ impl Jni {
     }
 
     /// Checks the result of a look-up, and clears the exception that comes with a failure.
-    pub fn found<T>(self, result: *mut T, what: &CStr) -> Result<*mut T, UnknownLayout> {
+    pub fn check_look_up<T>(self, result: *mut T, what: &CStr) -> Result<*mut T, UnknownLayout> {
         // SAFETY: it is this thread's JNIEnv.
         unsafe { call_jni!(self, ExceptionClear) };
         require(!result.is_null(), &format!("it has no {}", what.to_string_lossy())).map(|()| result)
@@ -48,14 +48,14 @@ impl Jni {
         unsafe { self.promote(call_jni!(self, FindClass, name.as_ptr()), name) }
     }
 
-    /// The same as [`Self::found`] for an object, which becomes global.
+    /// The same as [`Self::check_look_up`] for an object, which becomes global.
     ///
     /// # Safety
     /// `local` is null, or a local reference that the caller gives up.
     pub unsafe fn promote(self, local: jobject, what: &CStr) -> Result<Global, UnknownLayout> {
         // SAFETY: the caller's promise.
         unsafe {
-            let global = self.global(self.found(local, what)?);
+            let global = self.global(self.check_look_up(local, what)?);
             call_jni!(self, DeleteLocalRef, local);
             global.ok_or_else(|| UnknownLayout("it is out of memory".into()))
         }
@@ -80,7 +80,7 @@ impl Jni {
         unsafe {
             call_jni!(self, EnsureLocalCapacity, count + LOCAL_REFERENCES);
             call_jni!(self, ExceptionClear);
-            if start.is_null() { &[] } else { slice::from_raw_parts(start, count as usize) }
+            array(start, count)
         }
     }
 }
@@ -116,4 +116,11 @@ impl Drop for Global {
             unsafe { call_jni!(jni, DeleteGlobalRef, self.raw) };
         }
     }
+}
+
+/// # Safety
+/// Unless `start` is null, it points at `count` values that last for `'a`.
+pub(super) unsafe fn array<'a, T>(start: *const T, count: i32) -> &'a [T] {
+    // SAFETY: the caller's promise.
+    if start.is_null() || count <= 0 { &[] } else { unsafe { slice::from_raw_parts(start, count as usize) } }
 }

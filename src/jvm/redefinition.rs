@@ -5,7 +5,8 @@
 //! puts wrappers in the place of two. They stay for good, since another agent may have wrapped them in turn.
 
 use super::Jvm;
-use super::metadata::{Class, array};
+use super::metadata::Class;
+use super::raw_jni::array;
 use jni::sys::{jclass, jint};
 use jvmti_sys::{jvmtiClassDefinition, jvmtiEnv};
 use rustix::mm::{MprotectFlags, mprotect};

@@ -61,7 +61,10 @@ impl ThreadFields {
         let class = jni.find_class(c"java/lang/Thread")?;
         let field = |name: &CStr, signature: &CStr| {
             // SAFETY: the class is valid, and both are C strings.
-            jni.found(unsafe { call_jni!(jni, GetFieldID, class.raw(), name.as_ptr(), signature.as_ptr()) }, name)
+            jni.check_look_up(
+                unsafe { call_jni!(jni, GetFieldID, class.raw(), name.as_ptr(), signature.as_ptr()) },
+                name,
+            )
         };
         Ok(Self { jvm, name: field(c"name", c"Ljava/lang/String;")?, eetop: field(c"eetop", c"J")? })
     }

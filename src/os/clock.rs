@@ -1,6 +1,7 @@
-//! The clocks that formats stamp their records with.
+//! Clocks, most of them for the times in records.
 
 use rustix::time::{ClockId, clock_gettime};
+use std::time::Duration;
 
 pub fn wall_seconds() -> u64 {
     clock_gettime(ClockId::Realtime).tv_sec as u64
@@ -10,4 +11,9 @@ pub fn wall_seconds() -> u64 {
 pub fn monotonic_nanos() -> u64 {
     let now = clock_gettime(ClockId::Monotonic);
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+#[doc(hidden)]
+pub fn thread_cpu_time() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
 }

@@ -3,7 +3,7 @@
 use super::spool::{Drain, Groups, Spool, SpoolConfig};
 use super::{Delivery, Health, OpenError, Output, Setup};
 use crate::code::{Depth, Region, Span};
-use crate::format::codelog::Note;
+use crate::format::codelog::{FRAME, Note};
 use crate::os::fork::NotInherited;
 use crate::os::place::{Place, PlaceError};
 use rustix::fs::{FlockOperation, flock};
@@ -77,7 +77,12 @@ impl<E: Encoder> Output for FileOutput<E> {
     }
 
     fn note(&mut self, note: Note) -> Delivery {
-        self.spool.push_load(|out| self.encoder.note(out, note))
+        if note.kind != FRAME {
+            return self.spool.push_load(|out| self.encoder.note(out, note));
+        }
+        // Like an unload, it belongs to one load, and no replay would make up for it.
+        self.spool.push_unload(|out| self.encoder.note(out, note));
+        Delivery::Taken
     }
 
     fn health(&self) -> Health {

@@ -20,7 +20,7 @@ import javax.crypto.spec.GCMParameterSpec;
 import javax.crypto.spec.SecretKeySpec;
 
 /**
- * More ways out of ordinary compiled code. Arguments: a case, and milliseconds.
+ * More ways out of ordinary compiled code. Arguments: a case, and milliseconds, which count after its set-up.
  * Every sample of the thread "case" lies under Thread.run and Detours.CASE.
  */
 public final class Detours implements Runnable {
@@ -28,12 +28,12 @@ public final class Detours implements Runnable {
     private static final MethodHandle CONSTANT = SITE.dynamicInvoker();
     private static final RuntimeException THROWN = new IllegalStateException();
     static volatile long sink;
-    static long end;
+    static long nanos, end;
     final String name;
 
     Detours(String name) { this.name = name; }
 
-    static boolean running() { return System.nanoTime() < end; }
+    static boolean running() { return System.nanoTime() < (end == 0 ? end = System.nanoTime() + nanos : end); }
 
     static void burn(int rounds) {
         long x = 1;
@@ -164,7 +164,7 @@ public final class Detours implements Runnable {
     }
 
     public static void main(String[] args) {
-        end = System.nanoTime() + Long.parseLong(args[1]) * 1_000_000;
+        nanos = Long.parseLong(args[1]) * 1_000_000;
         new Thread(new Detours(args[0]), "case").start();
     }
 }

@@ -34,7 +34,7 @@ public final class Generations extends ClassLoader {
             Redefiner.instrumentation.addTransformer(new Replacer(), true);
         }
         long end = System.nanoTime() + Long.parseLong(args[1]) * 1_000_000;
-        for (int version = 1; System.nanoTime() < end; version++) {
+        for (int version = 1; System.nanoTime() < end || version < 5 * BETWEEN_COLLECTIONS; version++) {
             int place = version % KEPT_CLASSES;
             next = bytes(args[0].equals("unload") ? version : place, version);
             if (args[0].equals("unload") || kept[place] == null) {

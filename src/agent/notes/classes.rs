@@ -1,18 +1,18 @@
 //! Logs each class's methods: those that are there at the start, each one as it is prepared, and each redefinition.
 
 use super::Topic;
-use crate::jvm::{self, Class, ClassReader, Jvm, KeptClass};
+use crate::jvm::{self, Class, ClassReader, Jvm, WeakClass};
 use crate::logging::warn_once;
 use crate::os::clock::monotonic_nanos;
 use parking_lot::Mutex;
 use std::sync::OnceLock;
 
-/// It bounds the classes that are kept from being unloaded while the log is behind.
+/// It bounds memory while the log is behind.
 const MAX_MISSED: usize = 100_000;
 
 static READER: OnceLock<ClassReader> = OnceLock::new();
 /// The classes that could not be logged, each with the time from which it is missing. `None` while no log is open.
-static MISSED: Mutex<Option<Vec<(KeptClass, u64)>>> = Mutex::new(None);
+static MISSED: Mutex<Option<Vec<(WeakClass, u64)>>> = Mutex::new(None);
 
 struct Classes {
     jvm: &'static Jvm,
@@ -59,7 +59,10 @@ fn redefining<'a>(classes: Vec<Class<'a>>) -> Box<dyn FnOnce() + 'a> {
 impl Topic for Classes {
     fn poll(&mut self, _is_last: bool) {
         let mut missed = MISSED.lock().as_mut().map(std::mem::take).unwrap_or_default();
-        while missed.pop_if(|(class, since)| try_to_log(self.reader, class.get(self.jvm), *since)).is_some() {}
+        let is_done = |(class, since): &mut (WeakClass, u64)| {
+            class.with(self.jvm, |class| try_to_log(self.reader, class, *since)) != Some(false)
+        };
+        while missed.pop_if(is_done).is_some() {}
         if let Some(later) = MISSED.lock().as_mut() {
             later.append(&mut missed);
         }
@@ -76,9 +79,9 @@ impl Drop for Classes {
 fn log(reader: &ClassReader, class: Class, since: u64) {
     if !try_to_log(reader, class, since) {
         // If there is no room, it is dropped once the lock is free again.
-        let mut kept = class.keep().map(|class| (class, since));
+        let mut weak = class.downgrade().map(|class| (class, since));
         if let Some(missed) = MISSED.lock().as_mut().filter(|missed| missed.len() < MAX_MISSED) {
-            missed.extend(kept.take());
+            missed.extend(weak.take());
         }
     }
 }

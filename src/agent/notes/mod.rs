@@ -10,14 +10,15 @@ pub mod threads;
 use super::state::OUTPUTS;
 use crate::format::codelog::Note;
 use crate::jvm::{Jvm, NativeThread};
+use crate::os::clock::thread_cpu_time;
 use crate::output::{Health, Kind};
 use parking_lot::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(1);
-/// Between those, the watcher rests so many times as long as a poll took, as it must with many thousands of threads.
+/// Between those, the watcher rests for so many times a poll's CPU time, as it must with many thousands of threads.
 const IDLE_FACTOR: u32 = 50;
 /// How long the log's closing waits for the last poll.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -78,9 +79,9 @@ fn watch(jvm: &Jvm, mut topics: Vec<Box<dyn Topic>>, stopped: &Receiver<()>) {
     let (mut is_last, mut interval) = (false, MIN_POLL_INTERVAL);
     while !is_last && is_log_open() {
         is_last = stopped.recv_timeout(interval) != Err(RecvTimeoutError::Timeout);
-        let start = Instant::now();
+        let start = thread_cpu_time();
         topics.iter_mut().for_each(|topic| _ = jvm.with_local_frame(|| topic.poll(is_last)));
-        interval = (start.elapsed() * IDLE_FACTOR).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL);
+        interval = ((thread_cpu_time() - start) * IDLE_FACTOR).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL);
     }
 }
 

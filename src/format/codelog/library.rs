@@ -44,10 +44,6 @@ pub struct LibraryInfo<'a> {
 
 impl<'a> LibraryNote<'a> {
     pub fn encode<'out>(&self, out: &'out mut Vec<u8>) -> Note<'out> {
-        let put_bytes = |out: &mut Vec<u8>, bytes: &[u8]| {
-            out.put_varints([bytes.len() as u32]);
-            out.extend_from_slice(bytes);
-        };
         out.clear();
         match self {
             Self::Piece { address, bytes } => {
@@ -64,8 +60,8 @@ impl<'a> LibraryNote<'a> {
             }) => {
                 out.put_varints([INFO, *pieces]);
                 [code.start, code.end, *inode, *absent_at, *seen_at, *bias].iter().for_each(|&it| out.put_u64(it));
-                put_bytes(out, path);
-                put_bytes(out, headers);
+                out.put_sized(path);
+                out.put_sized(headers);
             }
         }
         Note { kind: LIBRARY, fields: out }
@@ -73,7 +69,6 @@ impl<'a> LibraryNote<'a> {
 
     pub fn decode(fields: &'a [u8]) -> Option<Self> {
         let fields = &mut Cursor(fields);
-        let bytes = |fields: &mut Cursor<'a>| fields.varint().and_then(|length| fields.bytes(length as usize));
         Some(match fields.varint()? {
             PIECE => Self::Piece { address: fields.u64()?, bytes: fields.0 },
             INFO => Self::Info(LibraryInfo {
@@ -85,8 +80,8 @@ impl<'a> LibraryNote<'a> {
                     seen_at: fields.u64()?,
                 },
                 bias: fields.u64()?,
-                path: bytes(fields)?,
-                headers: bytes(fields)?,
+                path: fields.sized()?,
+                headers: fields.sized()?,
             }),
             _ => return None,
         })

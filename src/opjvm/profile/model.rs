@@ -12,7 +12,7 @@ pub const INCOMPLETE: &str = "[incomplete]";
 pub const UNKNOWN: &str = "[unknown]";
 /// Stands for a virtual thread's outer frames, which are not on its carrier's stack.
 pub const IN_HEAP: &str = "[frames in heap]";
-/// Stands for native frames that could not be followed, below Java callers that were found for certain.
+/// Stands for native frames that could not be followed, below Java callers that a search of the stack has found.
 pub const MISSING: &str = "[missing frames]";
 
 // Each kind of part is numbered from 0, in the order of its entries.

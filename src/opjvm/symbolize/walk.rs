@@ -22,6 +22,10 @@ pub fn walk(moment: Moment, registers: &Registers, libraries: &mut Libraries) ->
     (places, is_whole)
 }
 
+fn is_carrier(place: Place, moment: Moment) -> bool {
+    place.method(moment.jvm).as_deref() == Some(CARRIER_METHOD)
+}
+
 struct Walker<'a> {
     moment: Moment<'a>,
     libraries: &'a mut Libraries,
@@ -111,9 +115,8 @@ impl Walker<'_> {
 
     /// The frames from the nearest entry into a virtual thread.
     fn carrier(&mut self, sp: u64) -> Option<Vec<Place>> {
-        let jvm = self.moment.jvm;
-        let is_entry =
-            |frame: &Frame| frame.place.and_then(|place| place.method(jvm)).as_deref() == Some(CARRIER_METHOD);
+        let moment = self.moment;
+        let is_entry = |frame: &Frame| frame.place.is_some_and(|place| is_carrier(place, moment));
         self.slots(sp).find_map(|slot| {
             self.returned_to(slot, |_| true).filter(is_entry).and_then(|entry| self.way_to_root(entry))
         })
@@ -130,6 +133,8 @@ impl Walker<'_> {
             }
             let frame = self.compiled_native_call(slot).or_else(|| self.interpreted_native_call(slot));
             match (frame.and_then(|frame| self.way_to_root(frame)), &found) {
+                // The same holds from the wrapper that enters a virtual thread on.
+                (Some(places), _) if places.get(1).is_some_and(|&caller| is_carrier(caller, self.moment)) => break,
                 (Some(places), Some(other)) if !self.is_same_call(&places, other) => return None,
                 // A native method that has got a wrapper is never interpreted again.
                 (Some(places), other) if other.is_none() || matches!(places[0], Place::Generated(_)) => {

@@ -1,5 +1,6 @@
 package opjvm;
 
+import static opjvm.harness.Profiling.UNTIL_KILLED;
 import static opjvm.harness.Recorder.folded;
 import static opjvm.harness.Recorder.samples;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -40,7 +41,6 @@ class NativeCodeIT {
     private static final List<String> UNPRIVILEGED =
             IS_ROOT ? List.of("setpriv", "--bounding-set", "-sys_admin,-checkpoint_restore") : List.of();
     private static final String HOST = "Java_jni_Plugins_call;plugin_run;";
-    private static final int UNTIL_KILLED = 600_000;
 
     private final Recorder recorder = Recorder.withPerf();
 

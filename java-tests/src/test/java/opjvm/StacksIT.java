@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
+import opjvm.dump.Samples;
 import opjvm.dump.Samples.Frame;
 import opjvm.dump.Samples.Sample;
 import opjvm.harness.Command;
@@ -28,10 +29,10 @@ import org.junit.jupiter.params.provider.MethodSource;
 @OnG1
 class StacksIT {
     private static final long MILLIS = 500;
+    private static final String COMMAND = "-XX:CompileCommand=quiet -XX:CompileCommand=";
     private static final Map<String, Path> COMPILED = new ConcurrentHashMap<>();
 
     private static Stream<Arguments> cases() {
-        String quiet = "-XX:CompileCommand=quiet -XX:CompileCommand=";
         String collector = Jdk.FEATURE == 8 ? "" : "-XX:-UseG1GC -XX:+UnlockExperimentalVMOptions -XX:+UseZGC ";
         // JDK 11's ZGC runs out of the smaller heap on a busy machine.
         String heap = Jdk.FEATURE == 11 ? "-Xmx256m" : "-Xmx96m";
@@ -41,12 +42,11 @@ class StacksIT {
                 Arguments.of("Hard.codecs", "", profiling),
                 Arguments.of("Hard.mathematics", "-Xint", profiling),
                 Arguments.of("Hard.barriers", collector + heap, profiling),
-                Arguments.of("Detours.deoptimisation", quiet + "dontinline,hard.Detours::*", profiling),
                 Arguments.of("Detours.safepoints", "", profiling),
-                Arguments.of("Detours.adapters", quiet + "exclude,hard.Detours::wide", profiling),
+                Arguments.of("Detours.adapters", COMMAND + "exclude,hard.Detours::wide", profiling),
                 Arguments.of("Detours.handles", "", profiling),
                 Arguments.of("Detours.dispatch", "-XX:TieredStopAtLevel=1", profiling),
-                Arguments.of("Detours.unwinding", quiet + "dontinline,hard.Detours::rethrow", profiling),
+                Arguments.of("Detours.unwinding", COMMAND + "dontinline,hard.Detours::rethrow", profiling),
                 Arguments.of("Detours.intrinsics", "", profiling)));
     }
 
@@ -63,6 +63,19 @@ class StacksIT {
         profiling.assertShare("Hard.cold", 98, samples, under("java.lang.Thread.run", "hard.Hard.cold"));
         profiling.assertShare("Hard.heavyReport", 80, samples, under("hard.Hard.heavyReport"));
         Expect.atLeast(samples.size() / 50, samples.stream().filter(under("hard.Hard.pings")).count(), "samples in pings");
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aDeoptimisedFrameKeepsItsPlaceAndItsLine(Profiling profiling) {
+        List<Sample> samples = samplesOf("Detours.deoptimisation", COMMAND + "dontinline,hard.Detours::*", profiling);
+        profiling.assertShare("Detours.deoptimisation", 98, samples, under("java.lang.Thread.run", "hard.Detours.deoptimisation"));
+        List<Sample> burning = samples.stream().filter(sample -> sample.functions().contains("hard.Detours.burn")).toList();
+        profiling.assertShare("Detours.burn", 98, burning, sample -> sample.frames().toString()
+                .matches(".*Detours.deoptimisation:\\d+, hard.Detours.compiledCaller:46, hard.Detours.invalidate:.*"));
+        Expect.atLeast(1, burning.stream().flatMap(sample -> sample.frames().stream())
+                .filter(frame -> frame.function().endsWith("compiledCaller") && frame.kind() != Samples.INTERPRETER).count(),
+                "compiled frames");
     }
 
     @ParameterizedTest

@@ -18,6 +18,7 @@ import opjvm.harness.Jvm;
 import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.OnG1;
+import opjvm.harness.Profiling;
 import opjvm.harness.Recorder;
 import org.junit.jupiter.api.Test;
 
@@ -47,7 +48,7 @@ class ThreadNamesIT {
 
     @Test
     void threadsThatPrecedeAnAttachAreNamed() {
-        try (Jvm jvm = service(600_000).start()) {
+        try (Jvm jvm = service(Profiling.UNTIL_KILLED).start()) {
             ProcessHandle process = ProcessHandle.of(jvm.pid()).orElseThrow();
             Await.until(() -> process.info().totalCpuDuration().orElseThrow().toMillis() > 500, () -> "CPU time");
             recorder.record("--pid", jvm.pid(), "--duration", "400ms").run().succeeded();

@@ -37,9 +37,10 @@ class TrueFramesIT {
             // The innermost frame runs, so its line changes.
             List<String> expected = trace.subList(1, trace.size() - 1).stream().map(TrueFramesIT::asInAProfile).toList();
             List<Sample> samples = profile.where(sample -> sample.thread().equals(trace.get(0))
-                    && sample.functions().contains("probe.Held.spin") && sample.isWhole());
+                    && sample.functions().contains("probe.Held.spin"));
             Expect.atLeast(10, samples.size(), "samples of " + trace.get(0));
-            for (Sample sample : samples) {
+            Expect.atLeast(samples.size() * 9L / 10, samples.stream().filter(Sample::isWhole).count(), "whole stacks");
+            for (Sample sample : samples.stream().filter(Sample::isWhole).toList()) {
                 assertEquals(expected, sample.frames().stream().filter(Frame::isJava)
                         .takeWhile(frame -> !frame.function().equals("probe.Held.spin")).map(Frame::toString).toList());
             }

@@ -61,11 +61,18 @@ public final class Child implements AutoCloseable {
         return result();
     }
 
+    public Result kill() {
+        close();
+        return result();
+    }
+
     @Override
     public void close() {
         if (process.isAlive()) {
             process.descendants().forEach(ProcessHandle::destroyForcibly);
             Io.call(process.destroyForcibly()::waitFor);
+            // A JVM that is killed cannot remove it.
+            Attach.socketOf(pid()).toFile().delete();
         }
     }
 

@@ -3,7 +3,6 @@ package opjvm.harness;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -18,7 +17,7 @@ public enum Profiling {
     BY_PID;
 
     /** Longer than any attach takes, on a machine however busy. */
-    private static final long UNTIL_KILLED = 600_000;
+    public static final int UNTIL_KILLED = 600_000;
     /** So that there is compiled code from before the attach. */
     private static final Duration HEAD_START = Duration.ofMillis(400);
 
@@ -42,9 +41,7 @@ public enum Profiling {
                 ProcessHandle process = ProcessHandle.of(jvm.pid()).orElseThrow();
                 Await.until(() -> process.info().totalCpuDuration().orElseThrow().compareTo(HEAD_START) > 0, () -> "CPU time");
                 result = recorder.record("--frequency", 2000, "--pid", jvm.pid(), "--duration", millis + "ms").run().succeeded();
-                process.destroyForcibly();
-                stdout = jvm.finish().stdout();
-                Io.call(() -> Files.deleteIfExists(Attach.socketOf(jvm.pid())));
+                stdout = jvm.kill().stdout();
             }
         }
         assertFalse(result.stderr().contains("oprofile-jvmti:"), result::toString);
