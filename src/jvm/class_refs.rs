@@ -42,7 +42,7 @@ impl Class<'_> {
         self.status().is_some_and(|status| status & (ARRAY | PRIMITIVE) == 0)
     }
 
-    /// `None` if the JVM has no memory for that.
+    /// `None` if the JVM has no memory for that, or an exception is pending.
     pub fn downgrade(self) -> Option<WeakClass> {
         // SAFETY: the reference is valid, and the wrapper does not delete it.
         let weak =

@@ -73,15 +73,14 @@ impl<E: Encoder> Output for FileOutput<E> {
     }
 
     fn unload(&mut self, span: Span) {
-        self.spool.push_unload(|out| self.encoder.unload(out, span));
+        self.spool.push_always(|out| self.encoder.unload(out, span));
     }
 
     fn note(&mut self, note: Note) -> Delivery {
         if note.kind != FRAME {
             return self.spool.push_load(|out| self.encoder.note(out, note));
         }
-        // Like an unload, it belongs to one load, and no replay would make up for it.
-        self.spool.push_unload(|out| self.encoder.note(out, note));
+        self.spool.push_always(|out| self.encoder.note(out, note));
         Delivery::Taken
     }
 
@@ -143,5 +142,45 @@ impl Drain for Appender {
         let appended = self.append(groups);
         _ = flock(&self.file, FlockOperation::Unlock);
         appended.map(|()| groups.bytes.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::os::place::Folder;
+    use crate::output::{Fanout, Kind};
+
+    struct Fields;
+
+    impl Encoder for Fields {
+        fn load(&mut self, _: &mut Vec<u8>, _: &Region) {}
+
+        fn note(&mut self, out: &mut Vec<u8>, note: Note) {
+            out.extend_from_slice(note.fields);
+        }
+    }
+
+    struct Locked;
+
+    impl Drain for Locked {
+        fn write(&mut self, _: Groups) -> io::Result<usize> {
+            Ok(0)
+        }
+    }
+
+    #[test]
+    fn a_log_that_is_behind_takes_only_the_layouts_of_frames() {
+        let folder = tempfile::tempdir().unwrap();
+        let (_, place) = Folder::existing(folder.path()).unwrap().create("log").unwrap();
+        let path = place.path().to_owned();
+        let config = SpoolConfig { path, limit: u64::MAX, length: 0, trailer: |_| (), request_replay: || () };
+        let spool = Spool::start(Box::new(Locked), config).unwrap();
+        let mut outputs = Fanout::new();
+        outputs.add(Kind::Codelog, Box::new(FileOutput { encoder: Fields, spool, place }));
+        assert!(outputs.note(Note { kind: FRAME + 1, fields: &vec![0; 64 << 20] }));
+        assert!(!outputs.note(Note { kind: FRAME + 1, fields: &[0] }));
+        assert!(outputs.note(Note { kind: FRAME, fields: &[0] }));
+        outputs.remove(|_| true).into_iter().for_each(Output::discard);
     }
 }

@@ -164,8 +164,8 @@ impl Spool {
         if state.health == Health::Working { self.push(&mut state, encode) } else { Delivery::Dropped }
     }
 
-    /// Queues an unload even when behind: no replay can make up for one, and there is at most one for each load.
-    pub fn push_unload(&self, encode: impl FnOnce(&mut Vec<u8>)) {
+    /// Queues even when behind. It is for what no replay makes up for, and comes at most once a load, such as an unload.
+    pub fn push_always(&self, encode: impl FnOnce(&mut Vec<u8>)) {
         let mut state = self.shared.state.lock();
         if state.health != Health::Failed {
             self.push(&mut state, encode);

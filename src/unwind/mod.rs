@@ -6,6 +6,8 @@ pub mod generated;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod plt;
+#[cfg(feature = "cli")]
+mod plt_entry;
 mod processor;
 mod x86_64;
 

@@ -1,16 +1,7 @@
 //! The entries of a library's procedure linkage table, through which it calls other libraries.
 
+pub use super::plt_entry::Entry;
 use super::x86_64;
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Entry {
-    pub start: u64,
-    pub size: u64,
-    /// The address of the word that it jumps through.
-    pub slot: u64,
-    /// Up to here, nothing but the return address is on the stack.
-    pub jump_end: u64,
-}
 
 /// Whatever looks like an entry in `code`, which lies at `address`. The caller knows which slots are real.
 /// `machine` is the ELF header's. An unknown one has no entries.
@@ -21,9 +12,9 @@ pub fn entries(machine: u16, code: &[u8], address: u64) -> impl Iterator<Item = 
         std::iter::from_fn(move || {
             loop {
                 let start = address.wrapping_add(offset as u64);
-                if let Some((size, slot, jump_end)) = read(code.get(offset..)?, start) {
-                    offset += size as usize;
-                    return Some(Entry { start, size, slot, jump_end });
+                if let Some(entry) = read(code.get(offset..)?, start) {
+                    offset += entry.size as usize;
+                    return Some(entry);
                 }
                 offset += alignment;
             }

@@ -77,12 +77,17 @@ impl Drop for Classes {
 }
 
 fn log(reader: &ClassReader, class: Class, since: u64) {
-    if !try_to_log(reader, class, since) {
-        // If there is no room, it is dropped once the lock is free again.
-        let mut weak = class.downgrade().map(|class| (class, since));
-        if let Some(missed) = MISSED.lock().as_mut().filter(|missed| missed.len() < MAX_MISSED) {
-            missed.extend(weak.take());
-        }
+    if try_to_log(reader, class, since) {
+        return;
+    }
+    // If there is no room, it is dropped once the lock is free again.
+    let mut weak = class.downgrade();
+    let is_lost = MISSED.lock().as_mut().is_some_and(|missed| {
+        let kept = weak.take_if(|_| missed.len() < MAX_MISSED);
+        kept.map(|class| missed.push((class, since))).is_none()
+    });
+    if is_lost {
+        warn_once!("a class could not be logged, so its interpreted frames have no names");
     }
 }
 

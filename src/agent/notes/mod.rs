@@ -76,12 +76,15 @@ pub(super) fn stop() {
 }
 
 fn watch(jvm: &Jvm, mut topics: Vec<Box<dyn Topic>>, stopped: &Receiver<()>) {
-    let (mut is_last, mut interval) = (false, MIN_POLL_INTERVAL);
+    let (mut is_last, mut interval, mut last_cost) = (false, MIN_POLL_INTERVAL, Duration::ZERO);
     while !is_last && is_log_open() {
         is_last = stopped.recv_timeout(interval) != Err(RecvTimeoutError::Timeout);
         let start = thread_cpu_time();
         topics.iter_mut().for_each(|topic| _ = jvm.with_local_frame(|| topic.poll(is_last)));
-        interval = ((thread_cpu_time() - start) * IDLE_FACTOR).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL);
+        let cost = thread_cpu_time() - start;
+        // One costly poll, as when a library is copied, says nothing about the next.
+        interval = (cost.min(last_cost) * IDLE_FACTOR).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL);
+        last_cost = cost;
     }
 }
 
@@ -89,7 +92,7 @@ fn is_log_open() -> bool {
     OUTPUTS.lock().health().any(|(kind, health)| kind == Kind::Codelog && health != Health::Failed)
 }
 
-/// Returns whether the log took it. One that has fallen behind does not.
+/// Returns whether the log took it. One that has fallen behind takes only the layouts of frames.
 pub(super) fn write(note: Note) -> bool {
     OUTPUTS.lock().note(note)
 }

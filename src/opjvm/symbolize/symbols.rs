@@ -41,9 +41,12 @@ impl Symbols {
 /// One without a size is left out: in a stripped file it would lend its name to all that follows.
 pub fn functions_in(bytes: &[u8]) -> Option<Vec<Symbol>> {
     let elf = object::File::parse(bytes).ok()?;
-    let functions = (elf.symbols().chain(elf.dynamic_symbols()))
-        .filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined() && symbol.size() > 0)
-        .map_while(|symbol| Some((symbol.address(), symbol.size(), symbol.name_bytes().ok()?)));
+    let functions = [elf.symbols(), elf.dynamic_symbols()].into_iter().flat_map(|table| {
+        table
+            .filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined() && symbol.size() > 0)
+            // A name without an end costs a search of all the names, so the first one ends its table.
+            .map_while(|symbol| Some((symbol.address(), symbol.size(), symbol.name_bytes().ok()?)))
+    });
     Some(copied(functions, "", bytes.len()))
 }
 
@@ -110,6 +113,22 @@ mod tests {
         ] {
             assert_eq!(readable(symbol), name);
         }
+    }
+
+    #[test]
+    fn a_damaged_symbol_table_leaves_the_exported_functions() {
+        use object::ObjectSection;
+
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("a.c"), "int exported(void) { return 1; }").unwrap();
+        let mut compiler = std::process::Command::new("cc");
+        assert!(compiler.args(["-shared", "a.c"]).current_dir(&folder).status().unwrap().success());
+        let mut bytes = std::fs::read(folder.path().join("a.out")).unwrap();
+        let table = object::File::parse(&*bytes).unwrap().section_by_name(".symtab").unwrap().file_range();
+        let (start, size) = table.unwrap();
+        // Each symbol begins with the offset of its name.
+        bytes[start as usize..][..size as usize].chunks_mut(24).for_each(|symbol| symbol[..4].fill(0xff));
+        assert!(functions_in(&bytes).unwrap().iter().any(|function| &*function.name == "exported"));
     }
 
     #[test]

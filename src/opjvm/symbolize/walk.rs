@@ -133,7 +133,7 @@ impl Walker<'_> {
             }
             let frame = self.compiled_native_call(slot).or_else(|| self.interpreted_native_call(slot));
             match (frame.and_then(|frame| self.way_to_root(frame)), &found) {
-                // The same holds from the wrapper that enters a virtual thread on.
+                // This call entered a virtual thread, and any above it is its carrier's.
                 (Some(places), _) if places.get(1).is_some_and(|&caller| is_carrier(caller, self.moment)) => break,
                 (Some(places), Some(other)) if !self.is_same_call(&places, other) => return None,
                 // A native method that has got a wrapper is never interpreted again.

@@ -140,7 +140,7 @@ impl Fanout {
     pub fn note(&mut self, note: Note) -> bool {
         self.broadcast(|channel| {
             channel.kind == Kind::Codelog
-                && channel.health() == Health::Working
+                && channel.health() != Health::Failed
                 && channel.output.note(note) == Delivery::Taken
         })
     }
