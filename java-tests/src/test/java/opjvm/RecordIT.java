@@ -41,7 +41,9 @@ class RecordIT {
     }
 
     static Launch busy() {
-        return Launch.of("probe.Busy").unattached();
+        Launch busy = Launch.of("probe.Busy").unattached();
+        // JDK 8 has no safepoint in a counted loop, so code from before an attach would not say that spin is inlined.
+        return Jdk.FEATURE == 8 ? busy.flags("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints") : busy;
     }
 
     static void assertMixIsAboveOuter(Path recording) {
