@@ -1,4 +1,4 @@
-/* The native half of jni.Plugins. */
+/* The native half of jni.Plugins and jni.Nested. */
 
 #include <dlfcn.h>
 #include <jni.h>
@@ -16,3 +16,9 @@ JNIEXPORT jlong JNICALL Java_jni_Plugins_open(JNIEnv *env, jclass type, jstring 
 JNIEXPORT jlong JNICALL Java_jni_Plugins_call(JNIEnv *env, jclass type, jlong plugin, jlong x) { return run(x) + 1; }
 
 JNIEXPORT void JNICALL Java_jni_Plugins_close(JNIEnv *env, jclass type, jlong plugin) { dlclose((void *)plugin); }
+
+JNIEXPORT jboolean JNICALL Java_jni_Nested_callBack(JNIEnv *env, jclass type, jobject task) {
+    jmethodID method = (*env)->GetMethodID(env, (*env)->GetObjectClass(env, task), "run", "()V");
+    (*env)->CallVoidMethod(env, task, method);
+    return !(*env)->ExceptionCheck(env);
+}

@@ -34,7 +34,7 @@ impl Moment<'_> {
         let follows_call = !has_called || call.is_empty() || UNWINDER?.call_ending(call).is_some();
         let step = match has_called && library.is_entry(linked) {
             true => Some(cfi::Step::Root),
-            false => NATIVE.and_then(|processor| library.cfi.step(linked, processor, registers, self.stack)),
+            false => self.step_by_table(library, linked, registers, has_called),
         };
         let next = match step {
             // A signal's handler returns to code that never called it.
@@ -51,6 +51,21 @@ impl Moment<'_> {
             }
         };
         Some(Frame { place: Some(Place::Native(id, linked)), sp, is_sure: true, next })
+    }
+
+    fn step_by_table(
+        &self,
+        library: &mut Library,
+        linked: u64,
+        registers: &Registers,
+        has_called: bool,
+    ) -> Option<cfi::Step> {
+        let mut step_at = |address| library.cfi.step(address, NATIVE?, registers, self.stack);
+        match step_at(linked) {
+            // The system call that ends a signal is the last instruction of its entry, so a thread in it is just past.
+            None if !has_called => step_at(linked.checked_sub(1)?).filter(|it| matches!(it, cfi::Step::Interrupted(_))),
+            step => step,
+        }
     }
 
     fn caller_without_table(

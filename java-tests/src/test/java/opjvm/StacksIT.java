@@ -20,10 +20,12 @@ import opjvm.harness.Native;
 import opjvm.harness.OnG1;
 import opjvm.harness.Profiling;
 import opjvm.harness.Scratch;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Code that is hard to leave still has whole stacks, and every Java frame in them has its name. */
 @OnG1
@@ -109,22 +111,60 @@ class StacksIT {
     @EnumSource
     void aGapInALibraryDoesNotCostTheJavaCallers(Profiling profiling) {
         for (boolean hasReturn : new boolean[] {true, false}) {
-            Path plugin = Native.library(hasReturn ? "plugin.c" : "jumping_plugin.c", "libgap.so", "-DNAME=gap",
-                    "-fno-asynchronous-unwind-tables");
+            Path plugin = pluginWithoutTables(hasReturn ? "plugin.c" : "jumping_plugin.c");
             List<Sample> samples = profiling.record(MILLIS, millis ->
                     Launch.of("jni.Plugins", Native.withJni("plugin_host.c"), millis, plugin).unattached().words())
                     .where(sample -> sample.functions().contains("gap"));
             String between = hasReturn ? "Java_jni_Plugins_call;plugin_run" : "[missing frames]";
-            profiling.assertShare("a library without tables", 98, samples, sample -> !sample.functions().contains("[incomplete]")
-                    && String.join(";", sample.functions()).contains("jni.Plugins.main;jni.Plugins.call;" + between + ";gap"));
+            profiling.assertShare("a library without tables", 98, samples, sample -> reachesGapThrough(between, sample));
         }
+    }
+
+    /** Further up the stack is another call into native code, which leads to the root just as well. */
+    @ParameterizedTest
+    @ValueSource(strings = {"upcall", "virtual"})
+    void aGapBelongsToTheNearestCallIntoNativeCode(String nesting) {
+        if (nesting.equals("virtual")) {
+            Jdk.assumeAtLeast(21, "a virtual thread");
+        }
+        Path plugin = pluginWithoutTables("jumping_plugin.c");
+        List<Sample> samples = Profiling.FROM_LAUNCH.record(MILLIS, millis ->
+                Launch.of("jni.Nested", nesting, Native.withJni("plugin_host.c"), millis, plugin).unattached().words())
+                .where(sample -> sample.functions().contains("gap"));
+        String outer = nesting.equals("upcall") ? "Java_jni_Nested_callBack" : "jdk.internal.vm.Continuation.run";
+        Profiling.FROM_LAUNCH.assertShare("a gap, " + nesting, 98, samples,
+                sample -> sample.functions().contains(outer) && reachesGapThrough("[missing frames]", sample));
+    }
+
+    @Test
+    void aThreadThatReturnsFromASignalKeepsItsCallers() {
+        Path plugin = Native.library("signal_plugin.c", "libsignal.so");
+        List<Sample> samples = Profiling.FROM_LAUNCH.record(MILLIS, millis ->
+                Launch.of("jni.Plugins", Native.withJni("plugin_host.c"), millis, plugin).unattached().words())
+                .where(sample -> sample.thread().equals("main") && !sample.functions().contains("Threads::create_vm"));
+        Profiling.FROM_LAUNCH.assertShare("signals", 98, samples, Sample::isWhole);
+        Expect.atLeast(50, samples.stream().filter(sample -> sample.functions().contains("plugin_run")).count(), "in the plugin");
+    }
+
+    private static Path pluginWithoutTables(String source) {
+        return Native.library(source, "libgap.so", "-DNAME=gap", "-fno-asynchronous-unwind-tables");
+    }
+
+    private static boolean reachesGapThrough(String between, Sample sample) {
+        return !sample.functions().contains("[incomplete]")
+                && String.join(";", sample.functions()).contains("jni.Plugins.main;jni.Plugins.call;" + between + ";gap");
     }
 
     private static List<Sample> samplesOf(String method, String flags, Profiling profiling) {
         String[] parts = method.split("\\.");
         String[] words = flags.isEmpty() ? new String[0] : flags.split(" ");
-        return profiling.record(MILLIS, millis -> launch(parts[0], parts[1], millis).flags(words).words())
-                .where(sample -> sample.thread().equals("case") && !isOutsideJava(sample));
+        // Its thread is mostly stopped, and one stack in a hundred is cut, so few samples would pass or fail by chance.
+        long duration = method.equals("Detours.safepoints") ? 8 * MILLIS : MILLIS;
+        List<Sample> all = profiling.record(duration, millis -> launch(parts[0], parts[1], millis).flags(words).words())
+                .where(sample -> sample.thread().equals("case"));
+        List<Sample> inJava = all.stream().filter(sample -> !isOutsideJava(sample)).toList();
+        Expect.atLeast(all.size() * 95L / 100, inJava.size(), "samples that are not taken for the thread's start or end");
+        return inJava;
     }
 
     /** The thread is starting or ending. */
