@@ -18,6 +18,9 @@ pub trait Processor: Sync {
 
     /// The caller's registers, by one of the code log's rules.
     fn apply(&self, rule: Rule, registers: &Registers, stack: StackCopy) -> Option<Registers>;
+
+    /// Whether `sp` points to the registers that the kernel saved for a signal's handler.
+    fn is_signal_context(&self, sp: u64, stack: StackCopy) -> bool;
 }
 
 /// The instruction pointer of a frame, and those of its general registers that are known.

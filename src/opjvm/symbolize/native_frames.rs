@@ -60,10 +60,14 @@ impl Moment<'_> {
         registers: &Registers,
         has_called: bool,
     ) -> Option<cfi::Step> {
-        let mut step_at = |address| library.cfi.step(address, NATIVE?, registers, self.stack);
+        let processor = NATIVE?;
+        let mut step_at = |address| library.cfi.step(address, processor, registers, self.stack);
         match step_at(linked) {
-            // The system call that ends a signal is the last instruction of its entry, so a thread in it is just past.
-            None if !has_called => step_at(linked.checked_sub(1)?).filter(|it| matches!(it, cfi::Step::Interrupted(_))),
+            // The system call that ends a signal is the last instruction that the table covers, so a thread in it is
+            // just past. The kernel restores sp before pc, and from then on the stack is another.
+            None if !has_called && processor.is_signal_context(registers.stack_pointer()?, self.stack) => {
+                step_at(linked.checked_sub(1)?).filter(|it| matches!(it, cfi::Step::Interrupted(_)))
+            }
             step => step,
         }
     }

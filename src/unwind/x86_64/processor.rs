@@ -15,6 +15,9 @@ pub const DWARF_NUMBERS: [u8; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 1
 /// perf's number for each register, in DWARF's order.
 const PERF_NUMBERS: [u64; 16] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23];
 const PERF_RIP: u64 = 8;
+/// The offset of `cs` in a `ucontext_t`, and its value in every 64-bit process.
+const SAVED_CS: u64 = 184;
+const USER_CS: u16 = 0x33;
 
 pub struct X86_64;
 
@@ -48,6 +51,10 @@ impl Processor for X86_64 {
             Rule::InRegisters { sp, pc } => (registers.get(sp), registers.get(pc), fp),
         };
         Some(caller(pc?, sp?, fp))
+    }
+
+    fn is_signal_context(&self, sp: u64, stack: StackCopy) -> bool {
+        stack.word(sp.wrapping_add(SAVED_CS)).is_some_and(|segments| segments as u16 == USER_CS)
     }
 }
 

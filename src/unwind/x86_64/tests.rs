@@ -184,3 +184,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn only_the_kernels_code_segment_marks_a_signal_context() {
+    use crate::unwind::{Processor, StackCopy};
+    let is_context = |bytes: &[u8]| X86_64.is_signal_context(0x1000, StackCopy { start: 0x1000, bytes });
+    let segments = std::mem::offset_of!(libc::ucontext_t, uc_mcontext.gregs) + 8 * libc::REG_CSGSFS as usize;
+    let mut stack = vec![0; size_of::<libc::ucontext_t>()];
+    assert!(!is_context(&stack));
+    stack[segments..][..8].copy_from_slice(&0x002b_0000_0000_0033_u64.to_ne_bytes());
+    assert!(is_context(&stack));
+    assert!(!is_context(&stack[..segments]));
+}
