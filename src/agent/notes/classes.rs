@@ -77,18 +77,23 @@ impl Drop for Classes {
 }
 
 fn log(reader: &ClassReader, class: Class, since: u64) {
-    if try_to_log(reader, class, since) {
-        return;
+    if !try_to_log(reader, class, since) {
+        keep_for_later(class, since).unwrap_or_else(|cause| {
+            warn_once!("cannot log a class ({cause}), so its interpreted frames have no names");
+        });
     }
-    // If there is no room, it is dropped once the lock is free again.
-    let mut weak = class.downgrade();
-    let is_lost = MISSED.lock().as_mut().is_some_and(|missed| {
-        let kept = weak.take_if(|_| missed.len() < MAX_MISSED);
-        kept.map(|class| missed.push((class, since))).is_none()
-    });
-    if is_lost {
-        warn_once!("a class could not be logged, so its interpreted frames have no names");
+}
+
+fn keep_for_later(class: Class, since: u64) -> Result<(), &'static str> {
+    // It is declared first, so that it is dropped after the lock is free again.
+    let weak = class.downgrade();
+    let mut missed = MISSED.lock();
+    match missed.as_mut() {
+        None => (),
+        Some(missed) if missed.len() >= MAX_MISSED => return Err("the code log is far behind"),
+        Some(missed) => missed.push((weak.ok_or("the JVM gave no reference to it")?, since)),
     }
+    Ok(())
 }
 
 /// False if it is worth another try: the thread's stack was nearly full, or the log is behind.
