@@ -13,6 +13,7 @@ JNIEXPORT jlong JNICALL Java_jni_Plugins_open(JNIEnv *env, jclass type, jstring 
     return run ? (jlong)plugin : 0;
 }
 
+/* The addition prevents a tail call, which would leave this function off the stack. */
 JNIEXPORT jlong JNICALL Java_jni_Plugins_call(JNIEnv *env, jclass type, jlong plugin, jlong x) { return run(x) + 1; }
 
 JNIEXPORT void JNICALL Java_jni_Plugins_close(JNIEnv *env, jclass type, jlong plugin) { dlclose((void *)plugin); }

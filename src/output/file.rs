@@ -148,7 +148,9 @@ impl Drain for Appender {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::format::codelog::CLASS;
     use crate::os::place::Folder;
+    use crate::output::spool::MAX_BACKLOG;
     use crate::output::{Fanout, Kind};
 
     struct Fields;
@@ -178,8 +180,8 @@ mod tests {
         let spool = Spool::start(Box::new(Locked), config).unwrap();
         let mut outputs = Fanout::new();
         outputs.add(Kind::Codelog, Box::new(FileOutput { encoder: Fields, spool, place }));
-        assert!(outputs.note(Note { kind: FRAME + 1, fields: &vec![0; 64 << 20] }));
-        assert!(!outputs.note(Note { kind: FRAME + 1, fields: &[0] }));
+        assert!(outputs.note(Note { kind: CLASS, fields: &vec![0; MAX_BACKLOG] }));
+        assert!(!outputs.note(Note { kind: CLASS, fields: &[0] }));
         assert!(outputs.note(Note { kind: FRAME, fields: &[0] }));
         outputs.remove(|_| true).into_iter().for_each(Output::discard);
     }

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 const FLUSH_INTERVAL: Duration = Duration::from_millis(50);
 /// The most to write at a time, since opjitconv gives up on a dump that stays locked for 1 ms.
 const CHUNK_SIZE: usize = 256 << 10;
-const MAX_BACKLOG: usize = 64 << 20;
+pub(super) const MAX_BACKLOG: usize = 64 << 20;
 const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(5);
 /// Past the deadline, how long `close` waits for a write that is under way.
 const CLOSE_GRACE_PERIOD: Duration = Duration::from_millis(500);

@@ -41,9 +41,12 @@ class RecordIT {
     }
 
     static Launch busy() {
-        Launch busy = Launch.of("probe.Busy").unattached();
-        // JDK 8 has no safepoint in a counted loop, so code from before an attach would not say that spin is inlined.
-        return Jdk.FEATURE == 8 ? busy.flags("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints") : busy;
+        return Launch.of("probe.Busy").unattached();
+    }
+
+    /** JDK 8 has no safepoint in a counted loop, so code from before an attach would not say that spin is inlined. */
+    static Launch busyForAttach() {
+        return Jdk.FEATURE == 8 ? busy().flags("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints") : busy();
     }
 
     static void assertMixIsAboveOuter(Path recording) {

@@ -56,7 +56,7 @@ class RecordOperfIT {
     @Test
     void operfJoinsARunningJvm() {
         Recorder recorder = Recorder.withOperf();
-        try (Jvm jvm = RecordIT.busy().start()) {
+        try (Jvm jvm = RecordIT.busyForAttach().start()) {
             jvm.process().expect("ready");
             recorder.record("--profiler", "operf", "--pid", jvm.pid(), "--duration", "500ms").run().succeeded();
         }

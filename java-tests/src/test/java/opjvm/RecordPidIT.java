@@ -31,7 +31,7 @@ class RecordPidIT {
     @Test
     void aJvmOfAnyVersionIsJoinedForAFractionOfASecond() {
         Recorder recorder = Recorder.withPerf();
-        try (Jvm jvm = RecordIT.busy().start()) {
+        try (Jvm jvm = RecordIT.busyForAttach().start()) {
             jvm.process().expect("ready");
             recorder.record("--profiler", "perf", "--pid", jvm.pid(), "--duration", "0.5").run().succeeded();
             assertSpins(recorder.recording());
@@ -44,7 +44,7 @@ class RecordPidIT {
     void aJvmKeepsItsOwnAgentAndOnlyOurOutputIsClosed() throws IOException {
         Recorder recorder = Recorder.withPerf();
         Path copy = Files.copy(Layout.agent(), Scratch.folder("copy").resolve("other.so"));
-        try (Jvm jvm = RecordIT.busy().flags("-agentpath:" + copy).start()) {
+        try (Jvm jvm = RecordIT.busyForAttach().flags("-agentpath:" + copy).start()) {
             jvm.process().expect("ready");
             recorder.record("--pid", jvm.pid(), "--duration", "500ms").run().succeeded();
             assertSpins(recorder.recording());
@@ -74,7 +74,7 @@ class RecordPidIT {
                 assumeTrue(tmp.command(become, "test", "-r", needed).run().exit() == 0, "others cannot read " + needed);
             }
             try (Child container = tmp.command("unshare", "--pid", "--fork", "--mount-proc", become,
-                    RecordIT.busy().words()).start()) {
+                    RecordIT.busyForAttach().words()).start()) {
                 container.expect("ready");
                 long pid = ProcessHandle.of(container.pid()).orElseThrow().children().findAny().orElseThrow().pid();
                 List<String> before = names(tmp.outside(Path.of("/tmp")));
