@@ -95,6 +95,7 @@ unsafe extern "C" fn thread_start<Jni>(_: *mut jvmtiEnv, _: *mut Jni, thread: jt
 unsafe extern "C" fn thread_end<Jni>(_: *mut jvmtiEnv, _: *mut Jni, thread: jthread) {
     // SAFETY: the reference lasts as long as the callback.
     catch_panic(|| notes::threads::ended(unsafe { Thread::from_raw(thread) }));
+    with_connection(agent::thread_ended);
 }
 
 unsafe extern "C" fn class_load<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread, class: jclass) {

@@ -106,13 +106,20 @@ pub fn vm_started() {
     }
 }
 
+/// ThreadEnd. On a JVM that replays nothing in VMDeath, the exiting thread's is the last chance.
+pub fn thread_ended(Connection { jvm, .. }: &Connection) {
+    if !jvm.replays_in_vm_death() && jvm.is_exiting_on_this_thread() {
+        catch_up(jvm, |_| true, Instant::now() + CLOSE_TIMEOUT);
+    }
+}
+
 /// VMDeath, and Agent_OnUnload for a JVM that never got that far. Only the first call does anything.
 pub fn shut_down() {
     // A request that the VM's last safepoint has frozen would hold the lock for ever.
     if let Some(mut lifecycle) = LIFECYCLE.try_lock_for(2 * CLOSE_TIMEOUT)
         && !std::mem::replace(&mut lifecycle.is_shut_down, true)
     {
-        close(|_| true, Output::close);
+        close(|_| true, Output::close, Jvm::replays_in_vm_death);
         output::at_exit();
     }
 }
@@ -210,7 +217,7 @@ fn request_replay() {
 }
 
 fn stop(chosen: impl Fn(Kind) -> bool) {
-    close(chosen, Output::stop);
+    close(chosen, Output::stop, |_| true);
     let is_idle = OUTPUTS.lock().is_empty();
     if let Some(connection) = connection().filter(|_| is_idle) {
         connection.jvm.stop_listening();
@@ -219,30 +226,35 @@ fn stop(chosen: impl Fn(Kind) -> bool) {
     }
 }
 
-/// Recovers the loads that are still in the JVM's queue, which it would drop, and closes the outputs.
-fn close(chosen: impl Fn(Kind) -> bool, end: fn(Box<dyn Output>, Instant)) {
-    let any_is =
-        |wanted: &[Health]| OUTPUTS.lock().health().any(|(kind, health)| chosen(kind) && wanted.contains(&health));
+fn close(chosen: impl Fn(Kind) -> bool, end: fn(Box<dyn Output>, Instant), can_replay: fn(&Jvm) -> bool) {
     let Some(connection) = connection().filter(|_| !OUTPUTS.lock().is_empty()) else { return };
     let deadline = Instant::now() + CLOSE_TIMEOUT;
-    let must_wait = || any_is(&[Health::Behind]) && Instant::now() < deadline;
     events::forget_freed_classes(connection);
     if chosen(Kind::Codelog) {
         notes::stop();
     }
     OUTPUTS.lock().begin_closing(&chosen);
+    if can_replay(&connection.jvm) {
+        catch_up(&connection.jvm, &chosen, deadline);
+    }
+    let outputs = OUTPUTS.lock().remove(&chosen);
+    outputs.into_iter().for_each(|output| end(output, deadline));
+    log::debug!("name cache: {}", connection.names);
+}
+
+/// Recovers the loads that are still in the JVM's queue, which it would drop, and those that an output has missed.
+fn catch_up(jvm: &Jvm, chosen: impl Fn(Kind) -> bool, deadline: Instant) {
+    let any_is =
+        |wanted: &[Health]| OUTPUTS.lock().health().any(|(kind, health)| chosen(kind) && wanted.contains(&health));
     while any_is(&[Health::Working, Health::Behind]) {
-        while must_wait() {
+        while any_is(&[Health::Behind]) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(5));
         }
         let dropped = OUTPUTS.lock().dropped_loads();
-        connection.jvm.replay();
+        jvm.replay();
         let fell_behind = OUTPUTS.lock().dropped_loads() != dropped || any_is(&[Health::Behind]);
         if !fell_behind || Instant::now() >= deadline {
             break;
         }
     }
-    let outputs = OUTPUTS.lock().remove(&chosen);
-    outputs.into_iter().for_each(|output| end(output, deadline));
-    log::debug!("name cache: {}", connection.names);
 }

@@ -162,7 +162,13 @@ impl Jvm {
     }
 
     fn events(&self) -> impl DoubleEndedIterator<Item = jvmtiEvent> {
-        EVENTS.into_iter().filter(|event| self.posts_unloads() || !matches!(event, JVMTI_EVENT_COMPILED_METHOD_UNLOAD))
+        let is_taken = |event: &_| self.posts_unloads() || !matches!(event, JVMTI_EVENT_COMPILED_METHOD_UNLOAD);
+        EVENTS.into_iter().filter(is_taken).chain((!self.replays_in_vm_death()).then_some(JVMTI_EVENT_THREAD_END))
+    }
+
+    /// From JDK 26 on, all events are off before VMDeath, and the last one is the exiting thread's ThreadEnd.
+    pub fn replays_in_vm_death(&self) -> bool {
+        self.feature < 26
     }
 
     /// Whether the agent takes CompiledMethodUnload events.
@@ -190,7 +196,8 @@ impl Jvm {
     }
 
     pub fn stop_listening_to_threads(&self) {
-        self.disable(THREAD_EVENTS.into_iter());
+        let is_shared = |event| self.events().any(|other| other as u32 == event as u32);
+        self.disable(THREAD_EVENTS.into_iter().filter(|&event| !is_shared(event)));
     }
 
     fn enable(&self, events: impl IntoIterator<Item = jvmtiEvent>) -> Result<(), Error> {

@@ -4,6 +4,7 @@ use super::env::{Error, Jvm, jvmti};
 use super::metadata::current_thread_name;
 use crate::code::Origin;
 use jni::vm::AttachConfig;
+use jvmti_sys::jthread;
 use jvmti_sys::jvmtiEvent::{JVMTI_EVENT_COMPILED_METHOD_LOAD, JVMTI_EVENT_DYNAMIC_CODE_GENERATED};
 use std::cell::Cell;
 
@@ -33,6 +34,17 @@ impl Jvm {
             Ok::<_, jni::errors::Error>(())
         });
         replayed.unwrap_or_else(|cause| log::warn!("cannot catch up on the lost records before exit or stop: {cause}"));
+    }
+
+    /// For a ThreadEnd event: whether this thread goes on to post VMDeath.
+    ///
+    /// One that calls `Runtime.halt`, as `System.exit` and signals do, still has its frames. After `main` has returned,
+    /// the launcher ends the JVM from a thread with this name.
+    pub fn is_exiting_on_this_thread(&self) -> bool {
+        let (this_thread, mut frames): (jthread, _) = (std::ptr::null_mut(), 0);
+        // SAFETY: the environment is valid, and a null thread means this one.
+        _ = unsafe { jvmti!(self, GetFrameCount, this_thread, &raw mut frames) };
+        frames > 0 || current_thread_name(self).is_ok_and(|name| name.read() == "DestroyJavaVM")
     }
 
     /// Whether the stub event that this thread is handling is live or replayed.

@@ -10,11 +10,13 @@ import opjvm.harness.FaultyHost;
 import opjvm.harness.Io;
 import opjvm.harness.Jvm;
 import opjvm.harness.Mill;
+import opjvm.harness.Native;
 import opjvm.harness.OutputFile;
 import opjvm.harness.Run;
 import opjvm.harness.Writer;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** The JVM shuts down while events keep coming. A record after the close record is a fault of the dump. */
@@ -43,24 +45,40 @@ class ShutdownIT {
         try (Mill mill = Mill.start(dump, Mill.launch())) {
             mill.tell("compile 20");
             mill.tell("storm");
-            switch (ending) {
-                case MAIN_RETURNS -> {}
-                case EXIT -> mill.process().send("exit");
-                case HALT -> mill.process().send("halt");
-                case SIGTERM -> {
-                    // Or main would see its input end, and race the signal for the exit status.
-                    mill.process().send("sleep");
-                    mill.signal("TERM");
-                }
-            }
-            Run run = mill.finish();
-            assertEquals(ending.status, run.result().exit(), run.result()::toString);
+            Run run = end(mill, ending);
             assertEquals("ready\ndone compile 20\ndone storm\n", run.stdout());
             assertEquals("", run.stderr());
             Expect.none(Mill.missing(20, dump.symbols(mill.bytes())), "methods lost");
             dump.assertUsable(mill.bytes());
             dump.assertClosed(mill.bytes());
         }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void loadsThatAreStillInTheJvmsQueueReachTheDump(Ending ending) {
+        OutputFile dump = new DumpFile(Writer.BUILT_IN);
+        try (Mill mill = Mill.start(dump, Mill.launch().flags("-agentpath:" + Native.withJni("slow_agent.c")))) {
+            mill.tell("compile 20");
+            end(mill, ending);
+            Expect.none(Mill.missing(20, dump.symbols(mill.bytes())), "methods lost");
+        }
+    }
+
+    private static Run end(Mill mill, Ending ending) {
+        switch (ending) {
+            case MAIN_RETURNS -> {}
+            case EXIT -> mill.process().send("exit");
+            case HALT -> mill.process().send("halt");
+            case SIGTERM -> {
+                // Or main would see its input end, and race the signal for the exit status.
+                mill.process().send("sleep");
+                mill.signal("TERM");
+            }
+        }
+        Run run = mill.finish();
+        assertEquals(ending.status, run.result().exit(), run.result()::toString);
+        return run;
     }
 
     /** HotSpot sends such events only now and then, so the host sends them for certain. */
