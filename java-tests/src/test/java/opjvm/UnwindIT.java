@@ -23,6 +23,8 @@ import org.junit.jupiter.api.Test;
 /** The real perf walks Java stacks by the jitdump's unwind tables. */
 @OnPerfJdks
 class UnwindIT {
+    /** The itable stub may have under 1% of the detour's time. */
+    private static final int CHAIN_FREQUENCY = 2999;
     private static final Pattern FRAME = Pattern.compile("(?m)^\\s+\\p{XDigit}+ (.*) \\((.*)\\)$");
     private static final Pattern CHAIN_METHOD = Pattern.compile("probe\\.Chain[.$]([\\w.]+)\\(");
     private static final List<String> CHAIN = List.of("third", "second", "first");
@@ -93,7 +95,7 @@ class UnwindIT {
     @Test
     void soAreThoseAfterAnAttach() {
         Perf perf = new Perf();
-        try (Child recorder = perf.recorder(Attach.expectedBy(chain().unattached()), dwarf(999, 8192)).start()) {
+        try (Child recorder = perf.recorder(Attach.expectedBy(chain().unattached()), dwarf(CHAIN_FREQUENCY, 8192)).start()) {
             recorder.expect("ready");
             long pid = ProcessHandle.of(recorder.pid()).orElseThrow().children().findFirst().orElseThrow().pid();
             Attach.agent(pid, "output=jitdump");
@@ -138,7 +140,7 @@ class UnwindIT {
     }
 
     private static List<Stack> byTables(Launch launch) {
-        return stacks(new Perf().record(launch, dwarf(999, 8192)));
+        return stacks(new Perf().record(launch, dwarf(CHAIN_FREQUENCY, 8192)));
     }
 
     private static Object[] dwarf(int frequency, int stackBytes) {
