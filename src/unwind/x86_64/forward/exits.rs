@@ -32,6 +32,10 @@ fn is_generated_return(address: u64, map: &dyn CodeMap) -> bool {
     })
 }
 
+fn is_compiled(address: u64, map: &dyn CodeMap) -> bool {
+    map.generated(address).is_some_and(|code| matches!(code.role, Role::Method(_)))
+}
+
 /// The caller of a whole frame, whose last two words are rbp and the return address.
 pub fn frame_ending(end: u64, word: impl Fn(u64) -> Option<u64>) -> Option<Registers> {
     Some(caller(word(end.wrapping_sub(8))?, end, word(end.wrapping_sub(16))))
@@ -45,7 +49,9 @@ pub fn after_return(emulator: &Emulator, frame: &FrameState) -> Option<Caller> {
     if is_generated_return(caller.pc, frame.map) || frame.map.is_native(caller.pc) {
         return Some(Caller::Returned(caller));
     }
-    matches!(frame.map.generated(caller.pc)?.role, Role::Method(_)).then_some(Caller::Resumed(caller))
+    // A safepoint's handler makes room for the address first, and stores it later.
+    caller.pc = [caller.pc].into_iter().chain(emulator.word(sp)).find(|&pc| is_compiled(pc, frame.map))?;
+    Some(Caller::Resumed(caller))
 }
 
 /// The caller of code that has removed its frame, and jumps to `target`.
@@ -60,12 +66,15 @@ pub fn after_jump(emulator: &Emulator, target: Option<u64>, frame: &FrameState) 
     let below = sp.wrapping_sub(8);
     let popped = [emulator.word(below), frame.stack.word(below), target, registers.get(RDX), frame.registers.get(RDX)];
     let candidates = [on_top].into_iter().chain(popped.map(|pc| (pc, sp))).filter_map(|(pc, sp)| Some((pc?, sp)));
-    let is_compiled = |pc| frame.map.generated(pc).is_some_and(|code| matches!(code.role, Role::Method(_)));
     let (pc, sp) = (candidates.clone().filter(|&(_, sp)| sp.is_multiple_of(16)))
-        .chain(candidates.filter(|&(pc, _)| !is_compiled(pc)))
+        .chain(candidates.filter(|&(pc, _)| !is_compiled(pc, frame.map)))
         .find(|&(pc, _)| is_generated_return(pc, frame.map))?;
     // An adapter out of the interpreter pushes its return address again, further down.
-    Some(caller(pc, if is_compiled(pc) { sp } else { sp.max(frame.registers.get(RSP)?) }, registers.get(RBP)))
+    Some(caller(
+        pc,
+        if is_compiled(pc, frame.map) { sp } else { sp.max(frame.registers.get(RSP)?) },
+        registers.get(RBP),
+    ))
 }
 
 /// Code that goes on into the interpreter moves the return address, and keeps the caller's stack pointer in r13.

@@ -128,6 +128,14 @@ fn a_stub_that_cannot_be_left_says_why() {
 }
 
 #[test]
+fn a_stub_resumes_at_the_address_that_it_is_about_to_store() {
+    // mov [rbp + 8], rbx; leave; ret
+    let step =
+        step(Role::Stub(None), bytes("48895d08 c9 c3"), false, &[FP, 7], &[(RBP, TOP - 16), (RBX, COMPILED - 1)]);
+    assert!(matches!(step.caller, Caller::Resumed(it) if it.pc == COMPILED - 1), "{step:?}");
+}
+
+#[test]
 fn the_interpreter_is_left_with_or_without_a_frame() {
     let leave = |code, words: &[u64], given: &[_]| {
         let step = step(Role::Interpreter, bytes(code), false, words, given);

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import opjvm.dump.Samples;
 import opjvm.dump.Samples.Frame;
@@ -44,7 +45,6 @@ class StacksIT {
                 Arguments.of("Hard.codecs", "", profiling),
                 Arguments.of("Hard.mathematics", "-Xint", profiling),
                 Arguments.of("Hard.barriers", collector + heap, profiling),
-                Arguments.of("Detours.safepoints", "", profiling),
                 Arguments.of("Detours.adapters", COMMAND + "exclude,hard.Detours::wide", profiling),
                 Arguments.of("Detours.handles", "", profiling),
                 Arguments.of("Detours.dispatch", "-XX:TieredStopAtLevel=1", profiling),
@@ -56,6 +56,19 @@ class StacksIT {
     @MethodSource("cases")
     void everySampleLiesUnderItsCase(String method, String flags, Profiling profiling) {
         profiling.assertShare(method, 98, samplesOf(method, flags, profiling), under("java.lang.Thread.run", "hard." + method));
+    }
+
+    /** At its first instructions a handler's return address is in no register and not on the stack. */
+    @ParameterizedTest
+    @EnumSource
+    void aThreadThatIsStoppedKeepsItsCallersExceptAsTheHandlerBegins(Profiling profiling) {
+        List<Sample> samples = samplesOf("Detours.safepoints", "", profiling);
+        Predicate<Sample> isRight = under("java.lang.Thread.run", "hard.Detours.safepoints");
+        Predicate<Sample> isCutInHandler = sample -> sample.frames().stream()
+                .filter(frame -> frame.kind() != Samples.KERNEL).map(Frame::function).collect(Collectors.joining(";"))
+                .matches("\\[incomplete];(SafepointBlob|polling_page_safepoint_handler_blob[^;]*)");
+        profiling.assertShare("Detours.safepoints", 90, samples, isRight);
+        profiling.assertShare("Detours.safepoints, past the handler", 98, samples.stream().filter(isCutInHandler.negate()).toList(), isRight);
     }
 
     @ParameterizedTest
@@ -158,7 +171,7 @@ class StacksIT {
     private static List<Sample> samplesOf(String method, String flags, Profiling profiling) {
         String[] parts = method.split("\\.");
         String[] words = flags.isEmpty() ? new String[0] : flags.split(" ");
-        // Its thread is mostly stopped, and one stack in a hundred is cut, so few samples would pass or fail by chance.
+        // Its thread is mostly stopped, so it needs longer for as many samples.
         long duration = method.equals("Detours.safepoints") ? 8 * MILLIS : MILLIS;
         List<Sample> all = profiling.record(duration, millis -> launch(parts[0], parts[1], millis).flags(words).words())
                 .where(sample -> sample.thread().equals("case"));

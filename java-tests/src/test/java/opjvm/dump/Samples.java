@@ -15,6 +15,7 @@ public final class Samples {
     private static final int HEADER = 12;
     /** Java's kinds come first, and the interpreter's is the last of them. */
     public static final int INTERPRETER = 8;
+    public static final int KERNEL = 12;
 
     /** Line 0 is unknown, and then the file is empty. */
     public record Frame(String function, String file, int line, int kind) {
