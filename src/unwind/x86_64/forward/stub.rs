@@ -2,6 +2,7 @@
 
 use super::emulator::{Emulator, Event};
 use super::exits::{after_jump, after_return, frame_ending};
+use crate::unwind::Registers;
 use crate::unwind::generated::{Caller, FrameState};
 
 pub fn leave(frame: &FrameState, size: Option<u32>) -> Caller {
@@ -13,13 +14,15 @@ pub fn leave(frame: &FrameState, size: Option<u32>) -> Caller {
         frame_ending(end, |address| emulator.word(address))
     };
     let mut sized = by_size(&emulator).filter(|_| frame.has_called);
-    let (mut resumed, mut jumped, mut has_lost_sp) = (None, None, false);
+    let (mut resumed, mut jumped, mut has_lost_sp) = (None::<Registers>, None, false);
     while let Some(event) = emulator.next_event() {
         has_lost_sp |= event != Event::Call && event != Event::Loop && emulator.path.sp().is_none();
         match event {
             Event::Return => match after_return(&emulator, frame) {
                 Some(returned @ Caller::Returned(_)) => return returned,
-                other => resumed = resumed.or(other),
+                // A safepoint's handler may step over the poll, by a length that it reads from the code.
+                Some(Caller::Resumed(at)) => resumed = resumed.into_iter().chain([at]).min_by_key(|it| it.pc),
+                _ => {}
             },
             Event::Jump(target) => jumped = jumped.or_else(|| after_jump(&emulator, target, frame)),
             Event::Dispatch => jumped = jumped.or_else(|| after_jump(&emulator, None, frame)),
@@ -28,5 +31,5 @@ pub fn leave(frame: &FrameState, size: Option<u32>) -> Caller {
         }
     }
     let otherwise = if has_lost_sp && size.is_none() { Caller::OnAnotherStack } else { Caller::Unknown };
-    resumed.or(jumped.or(sized).map(Caller::Returned)).unwrap_or(otherwise)
+    resumed.map(Caller::Resumed).or(jumped.or(sized).map(Caller::Returned)).unwrap_or(otherwise)
 }

@@ -129,10 +129,10 @@ fn a_stub_that_cannot_be_left_says_why() {
 
 #[test]
 fn a_stub_resumes_at_the_address_that_it_is_about_to_store() {
-    // mov [rbp + 8], rbx; leave; ret
-    let step =
-        step(Role::Stub(None), bytes("48895d08 c9 c3"), false, &[FP, 7], &[(RBP, TOP - 16), (RBX, COMPILED - 1)]);
-    assert!(matches!(step.caller, Caller::Resumed(it) if it.pc == COMPILED - 1), "{step:?}");
+    // mov [rbp + 8], rbx; call; jne end; add rbx, 2; mov [rbp + 8], rbx; end: leave; ret
+    let code = bytes(&["48895d08", CALL, "7508 4883c302 48895d08 c9 c3"].concat());
+    let step = step(Role::Stub(None), code, false, &[FP, 7], &[(RBP, TOP - 16), (RBX, COMPILED - 3)]);
+    assert!(matches!(step.caller, Caller::Resumed(it) if it.pc == COMPILED - 3), "{step:?}");
 }
 
 #[test]
