@@ -119,7 +119,7 @@ pub fn shut_down() {
     if let Some(mut lifecycle) = LIFECYCLE.try_lock_for(2 * CLOSE_TIMEOUT)
         && !std::mem::replace(&mut lifecycle.is_shut_down, true)
     {
-        close(|_| true, Output::close, Jvm::replays_in_vm_death);
+        close(|_| true, Ending::Exit);
         output::at_exit();
     }
 }
@@ -217,7 +217,7 @@ fn request_replay() {
 }
 
 fn stop(chosen: impl Fn(Kind) -> bool) {
-    close(chosen, Output::stop, |_| true);
+    close(chosen, Ending::Stop);
     let is_idle = OUTPUTS.lock().is_empty();
     if let Some(connection) = connection().filter(|_| is_idle) {
         connection.jvm.stop_listening();
@@ -226,26 +226,36 @@ fn stop(chosen: impl Fn(Kind) -> bool) {
     }
 }
 
-fn close(chosen: impl Fn(Kind) -> bool, end: fn(Box<dyn Output>, Instant), can_replay: fn(&Jvm) -> bool) {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    Exit,
+    Stop,
+}
+
+fn close(chosen: impl Fn(Kind) -> bool, ending: Ending) {
     let Some(connection) = connection().filter(|_| !OUTPUTS.lock().is_empty()) else { return };
     let deadline = Instant::now() + CLOSE_TIMEOUT;
     events::forget_freed_classes(connection);
     if chosen(Kind::Codelog) {
         notes::stop();
     }
-    OUTPUTS.lock().begin_closing(&chosen);
-    if can_replay(&connection.jvm) {
+    if ending == Ending::Stop || connection.jvm.replays_in_vm_death() {
         catch_up(&connection.jvm, &chosen, deadline);
     }
     let outputs = OUTPUTS.lock().remove(&chosen);
-    outputs.into_iter().for_each(|output| end(output, deadline));
+    outputs.into_iter().for_each(|output| match ending {
+        Ending::Exit => output.close(deadline),
+        Ending::Stop => output.stop(deadline),
+    });
     log::debug!("name cache: {}", connection.names);
 }
 
-/// Recovers the loads that are still in the JVM's queue, which it would drop, and those that an output has missed.
+/// Before outputs close, recovers the loads that are still in the JVM's queue, which it would drop, and those that an
+/// output has missed.
 fn catch_up(jvm: &Jvm, chosen: impl Fn(Kind) -> bool, deadline: Instant) {
     let any_is =
         |wanted: &[Health]| OUTPUTS.lock().health().any(|(kind, health)| chosen(kind) && wanted.contains(&health));
+    OUTPUTS.lock().begin_closing(&chosen);
     while any_is(&[Health::Working, Health::Behind]) {
         while any_is(&[Health::Behind]) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(5));

@@ -162,8 +162,8 @@ impl Jvm {
     }
 
     fn events(&self) -> impl DoubleEndedIterator<Item = jvmtiEvent> {
-        let is_taken = |event: &_| self.posts_unloads() || !matches!(event, JVMTI_EVENT_COMPILED_METHOD_UNLOAD);
-        EVENTS.into_iter().filter(is_taken).chain((!self.replays_in_vm_death()).then_some(JVMTI_EVENT_THREAD_END))
+        let is_safe = |event: &_| self.posts_unloads() || !matches!(event, JVMTI_EVENT_COMPILED_METHOD_UNLOAD);
+        EVENTS.into_iter().filter(is_safe).chain((!self.replays_in_vm_death()).then_some(JVMTI_EVENT_THREAD_END))
     }
 
     /// From JDK 26 on, all events are off before VMDeath, and the last one is the exiting thread's ThreadEnd.
@@ -196,8 +196,9 @@ impl Jvm {
     }
 
     pub fn stop_listening_to_threads(&self) {
-        let is_shared = |event| self.events().any(|other| other as u32 == event as u32);
-        self.disable(THREAD_EVENTS.into_iter().filter(|&event| !is_shared(event)));
+        // ThreadEnd stays on where the exit needs it.
+        let stays_on = |event| self.events().any(|other| other as u32 == event as u32);
+        self.disable(THREAD_EVENTS.into_iter().filter(|&event| !stays_on(event)));
     }
 
     fn enable(&self, events: impl IntoIterator<Item = jvmtiEvent>) -> Result<(), Error> {

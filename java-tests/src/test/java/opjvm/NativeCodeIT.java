@@ -98,7 +98,7 @@ class NativeCodeIT {
                 for file in bin/java $(find . -name libjli.so -o -name libjvm.so); do
                     cp --remove-destination "$0/$file" "$file"
                 done""", Jdk.HOME.toAbsolutePath());
-        List<Object> words = RecordIT.busy().words();
+        List<Object> words = RecordIT.busyForAttach().words();
         try (Child jvm = Command.of(home.resolve("bin/java"), words.subList(1, words.size())).start()) {
             jvm.expect("ready");
             shell(home, "for file in $(find . -name libjvm.so); do install \"$0\" \"$file\"; done", plugin("wrong_name"));

@@ -2,18 +2,23 @@ package opjvm;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
+import java.util.function.Consumer;
 import java.util.stream.Stream;
+import opjvm.harness.Attach;
 import opjvm.harness.DumpFile;
 import opjvm.harness.EachWriter;
 import opjvm.harness.Expect;
 import opjvm.harness.FaultyHost;
 import opjvm.harness.Io;
 import opjvm.harness.Jvm;
+import opjvm.harness.Launch;
 import opjvm.harness.Mill;
 import opjvm.harness.Native;
 import opjvm.harness.OutputFile;
 import opjvm.harness.Run;
+import opjvm.harness.Scratch;
 import opjvm.harness.Writer;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -57,8 +62,23 @@ class ShutdownIT {
     @ParameterizedTest
     @EnumSource
     void loadsThatAreStillInTheJvmsQueueReachTheDump(Ending ending) {
+        assertQueuedLoadsAreKept(ending, mill -> {});
+    }
+
+    /** The code log and the exit both listen to the ends of threads. */
+    @Test
+    void soTheyDoAfterACodeLogHasComeAndGone() {
+        assertQueuedLoadsAreKept(Ending.MAIN_RETURNS, mill -> {
+            Attach.agent(mill.process().pid(), "output=codelog", "dir=" + Scratch.folder("log"));
+            Attach.agent(mill.process().pid(), "stop", "output=codelog");
+        });
+    }
+
+    private static void assertQueuedLoadsAreKept(Ending ending, Consumer<Mill> prelude) {
         OutputFile dump = new DumpFile(Writer.BUILT_IN);
-        try (Mill mill = Mill.start(dump, Mill.launch().flags("-agentpath:" + Native.withJni("slow_agent.c")))) {
+        Launch launch = Attach.expectedBy(Mill.launch()).flags("-agentpath:" + Native.withJni("slow_agent.c"));
+        try (Mill mill = Mill.start(dump, launch)) {
+            prelude.accept(mill);
             mill.tell("compile 20");
             end(mill, ending);
             Expect.none(Mill.missing(20, dump.symbols(mill.bytes())), "methods lost");
