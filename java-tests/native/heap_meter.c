@@ -3,6 +3,7 @@
  * names. The resident size moves by megabytes from run to run, which would hide a small leak for each class.
  */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <malloc.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t), __libc_free(void *);
+void *__libc_memalign(size_t, size_t);
 
 static long *held;
 static ElfW(Addr) agent_start, agent_end;
@@ -49,4 +51,7 @@ static void *count(void *caller, long sign, void *block) {
 void *malloc(size_t size) { return COUNT(1, __libc_malloc(size)); }
 void *calloc(size_t number, size_t size) { return COUNT(1, __libc_calloc(number, size)); }
 void *realloc(void *block, size_t size) { return COUNT(1, __libc_realloc(COUNT(-1, block), size)); }
+int posix_memalign(void **block, size_t alignment, size_t size) {
+    return (*block = COUNT(1, __libc_memalign(alignment, size))) ? 0 : ENOMEM;
+}
 void free(void *block) { __libc_free(COUNT(-1, block)); }

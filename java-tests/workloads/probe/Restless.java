@@ -8,7 +8,8 @@ public class Restless {
         Thread churn = new Thread(() -> {
             try {
                 while (true) {
-                    Churn.main(new String[] {"20000", "600"});
+                    // HotSpot can crash by itself if a class dies while its code's load event is queued.
+                    Churn.main(new String[] {"20000", "600", "200"});
                 }
             } catch (Exception e) {
                 throw new IllegalStateException(e);

@@ -50,6 +50,8 @@ class Soak {
         long loads = 0;
         try (Jvm jvm = Attach.expectedBy(launch).start()) {
             jvm.process().expect("ready");
+            // This loads Relay, so that each log has only its redefinitions as later versions.
+            jvm.tell("run");
             for (Instant end = Instant.now().plus(LENGTH); Instant.now().isBefore(end); ) {
                 loads += round(jvm, rounds.size()).loads().size();
                 long agentBytes = ByteBuffer.wrap(Io.bytes(meter)).order(ByteOrder.nativeOrder()).getLong(Long.BYTES);
@@ -63,6 +65,7 @@ class Soak {
         Held late = typical(rounds.subList(3 * quarter, rounds.size()));
         System.out.printf("soak: %d rounds, %d loads%n  second quarter: %s%n  last quarter:   %s%n",
                 rounds.size(), loads, early, late);
+        assertTrue(late.agentBytes > 0, "the meter misses some allocations, which could hide a leak");
         assertTrue(late.agentBytes - early.agentBytes < 64 << 10, "the agent's heap grew");
         assertTrue(late.descriptors <= early.descriptors, "descriptors leaked");
     }
