@@ -5,7 +5,7 @@ pub mod seeded;
 use crate::escape::Untrusted;
 use crate::inspect::listing::{Damage, Line, Listing, Symbol};
 use crate::profile::{Builder, LocationId, Profile};
-use oprofile_jvmti::code::{Content, Region, Rule, UnwindRow};
+use oprofile_jvmti::code::{ClassMethod, ClassVersion, Content, Region, Rule, Span, UnwindRow};
 use oprofile_jvmti::format::codelog::{self, Header};
 use oprofile_jvmti::format::oprofile::{self, Target};
 use std::path::PathBuf;
@@ -28,13 +28,27 @@ impl Log {
 
     /// The log's only method: 16 bytes by C2 of `demo.CLASS.outer`, whose line 8 inlines line 5 of `mix` in the last 8.
     pub fn inlining(self, time: u64, start: u64, class: &str) -> Self {
+        self.inlining_after(0, time, start, class)
+    }
+
+    /// The same, in a log that has so many such loads already.
+    pub fn inlining_after(self, loads: u8, time: u64, start: u64, class: &str) -> Self {
+        let (outer, mix) = (2 * loads, 2 * loads + 1);
         let method = |name| format!("demo/{class}\0{name}\0(JI)J\0demo/{class}.java\0");
-        let (head, stretches) = ([16, 0, 4, 0], [8, 0, 1, 0, 7, 8, 0, 2, 0, 8, 1, 5]);
+        let (head, stretches) = ([16, 0, 4, outer], [8, 0, 1, outer, 7, 8, 0, 2, outer, 8, mix, 5]);
         (self.record(0, time, method("outer").as_bytes())).record(0, time, method("mix").as_bytes()).record(
             1,
             time,
             &[&start.to_ne_bytes()[..], &head, &stretches].concat(),
         )
+    }
+
+    /// With one method, at the address 8.
+    pub fn class(self, since: u64, name: &str) -> Self {
+        let (bytecodes, lines) = (Span { start: 64, size: 1 }, Vec::new());
+        let methods = vec![ClassMethod { address: 8, bytecodes, name: "m".into(), descriptor: "()V".into(), lines }];
+        let class = ClassVersion { since, name, source: "", source_map: &[], methods };
+        self.record(codelog::CLASS, 0, class.encode(&mut Vec::new()).fields)
     }
 
     pub fn unload(mut self, time: u64, start: u64) -> Self {

@@ -30,6 +30,8 @@ pub struct Classes {
     notes: Vec<(Stored, usize)>,
     /// By address, and by the time from which it has that address.
     methods: BTreeMap<(u64, u64), Method>,
+    /// By the class's name, which several loaders may share.
+    first_prepared: FxHashMap<Box<str>, u64>,
     names: RefCell<FxHashMap<MethodId, Option<String>>>,
     locations: FxHashMap<(MethodId, Option<u16>), LocationId>,
 }
@@ -54,8 +56,15 @@ impl Classes {
             let id = MethodId { class: self.notes.len() as u32, place };
             self.methods.insert((method.address, since), Method { id, bytecodes: method.bytecodes });
         }
+        let first = self.first_prepared.entry(class.name.into()).or_insert(class.since);
+        *first = class.since.min(*first);
         self.notes.push((stored, self.logs.len() - 1));
         Some(())
+    }
+
+    /// No code of a class of this name is older. 0 if that is unknown.
+    pub fn first_prepared(&self, class: &str) -> u64 {
+        self.first_prepared.get(class).copied().unwrap_or(0)
     }
 
     /// The last method to take this address before that time. The first log stands for the time before it too.
@@ -103,19 +112,7 @@ fn source_frames(notes: &[(Stored, usize)], id: MethodId, index: Option<u16>) ->
 mod tests {
     use crate::symbolize::jvm::Jvm;
     use crate::testing::{Log, LogFolder};
-    use oprofile_jvmti::code::{ClassMethod, ClassVersion, Span};
     use oprofile_jvmti::format::codelog::CLASS;
-
-    /// With one method, at the address 8.
-    fn with_class(log: Log, since: u64, name: &str) -> Log {
-        let (bytecodes, lines) = (Span { start: 64, size: 1 }, Vec::new());
-        let methods = vec![ClassMethod { address: 8, bytecodes, name: "m".into(), descriptor: "()V".into(), lines }];
-        log.record(
-            CLASS,
-            0,
-            ClassVersion { since, name, source: "", source_map: &[], methods }.encode(&mut Vec::new()).fields,
-        )
-    }
 
     fn names<const N: usize>(logs: &[&[u8]], times: [u64; N]) -> [String; N] {
         let folder = LogFolder::of(logs);
@@ -125,15 +122,15 @@ mod tests {
 
     #[test]
     fn an_address_is_its_latest_method_s_but_only_while_a_log_is_open() {
-        let first = with_class(with_class(Log::opened(10), 20, "Later"), 0, "First").record(3, 30, &[]);
-        let second = with_class(Log::opened(40), 50, "Again");
+        let first = Log::opened(10).class(20, "Later").class(0, "First").record(3, 30, &[]);
+        let second = Log::opened(40).class(50, "Again");
         let expected = ["First.m", "First.m", "Later.m", "", "", "Again.m"];
         assert_eq!(names(&[&first.0, &second.0], [0, 19, 20, 30, 49, 50]), expected);
     }
 
     #[test]
     fn nothing_is_trusted_after_a_damaged_note() {
-        let log = with_class(Log::opened(10), 0, "First").unload(20, 0).record(CLASS, 20, b"short");
+        let log = Log::opened(10).class(0, "First").unload(20, 0).record(CLASS, 20, b"short");
         assert_eq!(names(&[&log.0], [19, 20]), ["First.m", ""]);
     }
 }

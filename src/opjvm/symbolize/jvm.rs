@@ -47,7 +47,7 @@ impl Jvm {
                 if record.body == Body::Close {
                     self.classes.end_log(record.time);
                 }
-                self.code.add_record(record)
+                self.code.add_record(record, &self.classes)
             }
             Item::Note(note) => {
                 let offset = stored.offset();

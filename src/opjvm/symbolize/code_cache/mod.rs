@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod tests;
 
+use super::classes::Classes;
 use super::code_log::Stored;
 use super::java_names::{self, JavaMethod};
 use crate::profile::{self, Builder, CodeId, Frame, Function, Kind, LocationId};
@@ -15,6 +16,8 @@ use std::cell::OnceCell;
 
 /// A sample where nothing is loaded goes to the next load there, if that is logged within so many nanoseconds.
 const MAX_LOAD_DELAY: u64 = 5_000_000_000;
+/// For how many nanoseconds a method may have run, in place of an earlier holder, before the JVM tells of either.
+const MAX_REUSE_DELAY: u64 = 100_000_000;
 /// Regions are indexed by each block of this many bytes that they touch.
 const BLOCK_SIZE: u64 = 512;
 /// Far beyond any real region. It bounds what a damaged size can add to the index.
@@ -36,6 +39,10 @@ pub struct CodeCache {
     /// The processor, as ELF's `e_machine`.
     machine: u32,
     methods: Vec<JavaMethod>,
+    /// For each of those, a time before which the current log cannot have had its code.
+    not_before: Vec<u64>,
+    /// When the current log was opened.
+    log_opened: u64,
     regions: Vec<Region>,
     /// The regions in each block, in the order of their loads.
     blocks: FxHashMap<u64, Vec<u32>>,
@@ -50,6 +57,8 @@ pub struct CodeCache {
 struct Region {
     span: Span,
     loaded: u64,
+    /// From when it may have run already.
+    earliest: u64,
     unloaded: u64,
     unwind: Vec<UnwindRow>,
     content: Content,
@@ -82,7 +91,7 @@ impl CodeCache {
         if self.regions.is_empty() {
             self.opened = opened;
         }
-        (self.first_method, self.machine) = (self.methods.len(), machine);
+        (self.first_method, self.machine, self.log_opened) = (self.methods.len(), machine, opened);
     }
 
     /// Other methods may have taken these addresses since. Stubs stay where they are.
@@ -117,11 +126,12 @@ impl CodeCache {
         Some(())
     }
 
-    pub fn add_record(&mut self, record: Record) -> Result<(), Fault> {
+    pub fn add_record(&mut self, record: Record, classes: &Classes) -> Result<(), Fault> {
         self.ended = self.ended.max(record.time);
         match record.body {
             Body::Method(MethodName { class, name, descriptor, source }) => {
                 self.methods.push(JavaMethod::new(class, name, descriptor, source));
+                self.not_before.push(classes.first_prepared(class).max(self.log_opened));
             }
             Body::Load(load) if load.span.size > MAX_REGION_SIZE => {
                 return Err(Fault { offset: record.offset, kind: FaultKind::Malformed });
@@ -139,6 +149,11 @@ impl CodeCache {
 
     fn add_region(&mut self, Load { span, code, unwind }: Load, loaded: u64) {
         self.index(self.regions.len(), span.start / BLOCK_SIZE..span.end().div_ceil(BLOCK_SIZE));
+        let earliest = match &code {
+            Code::Stub(_) => loaded,
+            Code::Method(compiled) => self.not_before[self.first_method + compiled.method as usize]
+                .max(loaded.saturating_sub(MAX_REUSE_DELAY)),
+        };
         let content = match code {
             Code::Stub(name) => Content::Stub(java_names::stub(name).into()),
             Code::Method(compiled) => Content::Method { compiled, first_method: self.first_method },
@@ -148,6 +163,7 @@ impl CodeCache {
         self.regions.push(Region {
             span,
             loaded,
+            earliest,
             unloaded: STILL_LOADED,
             unwind,
             content,
@@ -173,10 +189,16 @@ impl CodeCache {
     }
 
     /// Code that ran before the first log was opened is taken to be what that log first lists.
+    ///
+    /// `None` also where a later holder may have run already, since a wrong name is worse than none.
     pub fn at(&self, address: u64, time: u64) -> Option<Site> {
         let time = time.max(self.opened);
-        let (site, region) = self.holders(address).find(|(_, region)| time < region.unloaded)?;
-        (region.loaded.saturating_sub(time) <= MAX_LOAD_DELAY).then_some(site)
+        let mut holders = self.holders(address);
+        let (site, region) = holders.find(|(_, region)| time < region.unloaded)?;
+        let has_rival = holders
+            .take_while(|(_, later)| later.loaded.saturating_sub(time) <= MAX_REUSE_DELAY)
+            .any(|(_, later)| later.earliest <= time);
+        (region.loaded.saturating_sub(time) <= MAX_LOAD_DELAY && !has_rival).then_some(site)
     }
 
     /// The best guess for a sample without a time.

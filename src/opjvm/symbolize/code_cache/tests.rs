@@ -37,6 +37,19 @@ fn a_sample_goes_to_the_holder_at_its_moment_or_to_one_that_is_logged_late() {
 }
 
 #[test]
+fn a_sample_that_may_belong_to_a_later_holder_goes_to_neither() {
+    let names = |prepared: u64, reloaded: u64| {
+        let log = Log::opened(1).inlining(1, 0x1000, "A").class(prepared, "demo/B").unload(SECOND, 0x1000);
+        let (cache, _) = read(&[&log.inlining_after(1, reloaded, 0x1000, "B").0]);
+        [SECOND / 2, SECOND - 20, SECOND - 10, SECOND].map(|time| name(&cache, cache.at(0x1000, time)))
+    };
+    let (a, b) = ("demo.A.outer", "demo.B.outer");
+    assert_eq!(names(0, SECOND), [a, "", "", b]);
+    assert_eq!(names(SECOND - 10, SECOND), [a, a, "", b]);
+    assert_eq!(names(0, 2 * SECOND), [a, a, a, b]);
+}
+
+#[test]
 fn without_a_time_the_longest_lived_holder_takes_it() {
     let (cache, _) = read(&[&reused().0]);
     assert_eq!(
