@@ -142,3 +142,14 @@ fn a_live_event_that_only_one_output_lacks_is_no_repeat_for_the_other() {
     assert!(load(&mut fanout, span, Some(1), Origin::Live));
     assert_eq!(*early.live.lock(), [span]);
 }
+
+#[test]
+fn an_output_that_is_closing_ignores_unloads() {
+    let (mut fanout, closing, open) = (Fanout::new(), StrictOutput::default(), StrictOutput::default());
+    fanout.add(Kind::Jitdump, Box::new(closing.clone()));
+    fanout.add(Kind::Perfmap, Box::new(open.clone()));
+    assert!(load(&mut fanout, Span { start: 64, size: 8 }, Some(1), Origin::Live));
+    fanout.begin_closing(|kind| kind == Kind::Jitdump);
+    fanout.unload(64, MethodKey(1));
+    assert_eq!([closing, open].map(|output| output.live.lock().len()), [1, 0]);
+}

@@ -20,7 +20,7 @@ pub fn leave(frame: &FrameState, size: Option<u32>) -> Caller {
         match event {
             Event::Return => match after_return(&emulator, frame) {
                 Some(returned @ Caller::Returned(_)) => return returned,
-                // A safepoint's handler may step over the poll, by a length that it reads from the code.
+                // A safepoint's handler may step over the poll, by a length unknown here. The lowest is the poll itself.
                 Some(Caller::Resumed(at)) => resumed = resumed.into_iter().chain([at]).min_by_key(|it| it.pc),
                 _ => {}
             },

@@ -128,7 +128,7 @@ fn a_stub_that_cannot_be_left_says_why() {
 }
 
 #[test]
-fn a_stub_resumes_at_the_address_that_it_is_about_to_store() {
+fn a_stub_resumes_at_the_lowest_address_that_it_may_store() {
     // mov [rbp + 8], rbx; call; jne end; add rbx, 2; mov [rbp + 8], rbx; end: leave; ret
     let code = bytes(&["48895d08", CALL, "7508 4883c302 48895d08 c9 c3"].concat());
     let step = step(Role::Stub(None), code, false, &[FP, 7], &[(RBP, TOP - 16), (RBX, COMPILED - 3)]);
