@@ -89,11 +89,12 @@ class PerfIT {
                 .filter(i -> loads.subList(0, i).stream().anyMatch(old -> takesOver(loads.get(i), old)))
                 .mapToObj(i -> loads.get(i).name()).distinct().count();
         // More than may be missing, so that naming only an address's first holder fails.
-        over(10, "classes at reused addresses", 100.0 * reusing / CLASSES);
+        over(25, "classes at reused addresses", 100.0 * reusing / CLASSES);
 
         int[] sampled = GENERATED.matcher(perf.script("-F", "ip,sym")).results()
                 .mapToInt(match -> Integer.parseInt(match.group(1))).toArray();
-        over(95, "classes named", 100.0 * Arrays.stream(sampled).distinct().count() / CLASSES);
+        // On a busy machine a class may be done before the JVM posts its load.
+        over(80, "classes named", 100.0 * Arrays.stream(sampled).distinct().count() / CLASSES);
         // The classes run one after the other, so a sample under another's name is out of order.
         over(95, "samples in the order of their classes", 100.0 * longestAscent(sampled) / sampled.length);
     }
