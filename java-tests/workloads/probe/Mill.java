@@ -21,6 +21,8 @@ public class Mill {
     private static final int STORM_THREADS = 2;
     private static final AtomicInteger LAST = new AtomicInteger();
     private static final List<Object> KEPT = new ArrayList<>();
+    /** HotSpot can crash by itself if a class dies while its code's load event is queued. */
+    private static final Object[] NEWEST = new Object[40];
     private static String template;
     static long sink;
 
@@ -86,7 +88,7 @@ public class Mill {
         for (int i = 0; i < STORM_THREADS; i++) {
             Thread thread = new Thread(() -> {
                 for (int made = 1; ; made++) {
-                    compileNext("");
+                    NEWEST[LAST.get() % NEWEST.length] = compileNext("");
                     underWay.countDown();
                     if (made % 40 == 0) {
                         System.gc();
