@@ -26,7 +26,7 @@ pub struct Method {
 pub struct Classes {
     /// When each log was opened, and up to when it can be trusted.
     logs: Vec<(u64, u64)>,
-    /// With the number of its log. Most classes never have a sample, so names and lines stay in the file.
+    /// With the number of its log. Most classes never have a sample, so methods' names and lines stay in the file.
     notes: Vec<(Stored, usize)>,
     /// By address, and by the time from which it has that address.
     methods: BTreeMap<(u64, u64), Method>,

@@ -16,7 +16,7 @@ use std::cell::OnceCell;
 
 /// A sample where nothing is loaded goes to the next load there, if that is logged within so many nanoseconds.
 const MAX_LOAD_DELAY: u64 = 5_000_000_000;
-/// For how many nanoseconds a method may have run, in place of an earlier holder, before the JVM tells of either.
+/// For how many nanoseconds a method may have run, in place of an earlier holder, before the date of its load.
 const MAX_REUSE_DELAY: u64 = 100_000_000;
 /// Regions are indexed by each block of this many bytes that they touch.
 const BLOCK_SIZE: u64 = 512;
@@ -39,8 +39,8 @@ pub struct CodeCache {
     /// The processor, as ELF's `e_machine`.
     machine: u32,
     methods: Vec<JavaMethod>,
-    /// For each of those, a time before which the current log cannot have had its code.
-    not_before: Vec<u64>,
+    /// For each of `methods`, since when its class and its log have both existed.
+    possible_since: Vec<u64>,
     /// When the current log was opened.
     log_opened: u64,
     regions: Vec<Region>,
@@ -58,7 +58,7 @@ struct Region {
     span: Span,
     loaded: u64,
     /// From when it may have run already.
-    earliest: u64,
+    possible_since: u64,
     unloaded: u64,
     unwind: Vec<UnwindRow>,
     content: Content,
@@ -131,7 +131,7 @@ impl CodeCache {
         match record.body {
             Body::Method(MethodName { class, name, descriptor, source }) => {
                 self.methods.push(JavaMethod::new(class, name, descriptor, source));
-                self.not_before.push(classes.first_prepared(class).max(self.log_opened));
+                self.possible_since.push(classes.first_prepared(class).max(self.log_opened));
             }
             Body::Load(load) if load.span.size > MAX_REGION_SIZE => {
                 return Err(Fault { offset: record.offset, kind: FaultKind::Malformed });
@@ -149,10 +149,10 @@ impl CodeCache {
 
     fn add_region(&mut self, Load { span, code, unwind }: Load, loaded: u64) {
         self.index(self.regions.len(), span.start / BLOCK_SIZE..span.end().div_ceil(BLOCK_SIZE));
-        let earliest = match &code {
+        let possible_since = match &code {
+            // The thread that makes a stub posts it at once.
             Code::Stub(_) => loaded,
-            Code::Method(compiled) => self.not_before[self.first_method + compiled.method as usize]
-                .max(loaded.saturating_sub(MAX_REUSE_DELAY)),
+            Code::Method(compiled) => self.possible_since[self.first_method + compiled.method as usize],
         };
         let content = match code {
             Code::Stub(name) => Content::Stub(java_names::stub(name).into()),
@@ -163,7 +163,7 @@ impl CodeCache {
         self.regions.push(Region {
             span,
             loaded,
-            earliest,
+            possible_since,
             unloaded: STILL_LOADED,
             unwind,
             content,
@@ -193,11 +193,13 @@ impl CodeCache {
     /// `None` also where a later holder may have run already, since a wrong name is worse than none.
     pub fn at(&self, address: u64, time: u64) -> Option<Site> {
         let time = time.max(self.opened);
-        let mut holders = self.holders(address);
-        let (site, region) = holders.find(|(_, region)| time < region.unloaded)?;
+        let mut holders = self.holders(address).filter(|(_, region)| time < region.unloaded).peekable();
+        let first = holders.next()?;
+        // On JDK 8 a dead method stays in the log if only its tail has been used again.
+        let (site, region) = std::iter::from_fn(|| holders.next_if(|it| it.1.loaded <= time)).last().unwrap_or(first);
         let has_rival = holders
             .take_while(|(_, later)| later.loaded.saturating_sub(time) <= MAX_REUSE_DELAY)
-            .any(|(_, later)| later.earliest <= time);
+            .any(|(_, later)| later.possible_since <= time);
         (region.loaded.saturating_sub(time) <= MAX_LOAD_DELAY && !has_rival).then_some(site)
     }
 

@@ -50,6 +50,15 @@ fn a_sample_that_may_belong_to_a_later_holder_goes_to_neither() {
 }
 
 #[test]
+fn a_later_holder_takes_over_from_one_that_was_never_unloaded() {
+    let (cache, _) = read(&[&Log::opened(1).inlining(1, 0x1000, "A").inlining_after(1, SECOND, 0x1008, "B").0]);
+    assert_eq!(
+        [2, 2 * SECOND].map(|time| name(&cache, cache.at(0x1008, time))),
+        ["demo.A.mix;demo.A.outer", "demo.B.outer"]
+    );
+}
+
+#[test]
 fn without_a_time_the_longest_lived_holder_takes_it() {
     let (cache, _) = read(&[&reused().0]);
     assert_eq!(
