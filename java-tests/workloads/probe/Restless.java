@@ -8,7 +8,7 @@ public class Restless {
         Thread churn = new Thread(() -> {
             try {
                 while (true) {
-                    // HotSpot can crash by itself if a class dies while its code's load event is queued.
+                    // A long run meets longer delays of the load events, so it keeps more classes.
                     Churn.main(new String[] {"20000", "600", "200"});
                 }
             } catch (Exception e) {
