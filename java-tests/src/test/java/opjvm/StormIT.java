@@ -96,7 +96,9 @@ class StormIT {
         Map<Long, Region> holders = new HashMap<>();
         List<Region> repeats = new ArrayList<>();
         for (Region stub : dump.stubs()) {
-            if (holders.put(stub.start(), stub) != null) {
+            // A replay may list the buffer in which C2 is making a stub, and another stub then takes its address.
+            Region earlier = holders.put(stub.start(), stub);
+            if (earlier != null && (earlier.size() == stub.size() || earlier.name().equals(stub.name()))) {
                 repeats.add(stub);
             }
         }
