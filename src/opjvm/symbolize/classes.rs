@@ -62,9 +62,10 @@ impl Classes {
         Some(())
     }
 
-    /// No code of a class of this name is older. 0 if that is unknown.
-    pub fn first_prepared(&self, class: &str) -> u64 {
-        self.first_prepared.get(class).copied().unwrap_or(0)
+    /// When a class of this name was first prepared, or when the current log was opened if that is later.
+    pub fn known_since(&self, class: &str) -> u64 {
+        let opened = self.logs.last().map_or(0, |&(opened, _)| opened);
+        self.first_prepared.get(class).map_or(opened, |&prepared| prepared.max(opened))
     }
 
     /// The last method to take this address before that time. The first log stands for the time before it too.

@@ -41,8 +41,6 @@ pub struct CodeCache {
     methods: Vec<JavaMethod>,
     /// For each of `methods`, since when its class and its log have both existed.
     possible_since: Vec<u64>,
-    /// When the current log was opened.
-    log_opened: u64,
     regions: Vec<Region>,
     /// The regions in each block, in the order of their loads.
     blocks: FxHashMap<u64, Vec<u32>>,
@@ -91,7 +89,7 @@ impl CodeCache {
         if self.regions.is_empty() {
             self.opened = opened;
         }
-        (self.first_method, self.machine, self.log_opened) = (self.methods.len(), machine, opened);
+        (self.first_method, self.machine) = (self.methods.len(), machine);
     }
 
     /// Other methods may have taken these addresses since. Stubs stay where they are.
@@ -131,7 +129,7 @@ impl CodeCache {
         match record.body {
             Body::Method(MethodName { class, name, descriptor, source }) => {
                 self.methods.push(JavaMethod::new(class, name, descriptor, source));
-                self.possible_since.push(classes.first_prepared(class).max(self.log_opened));
+                self.possible_since.push(classes.known_since(class));
             }
             Body::Load(load) if load.span.size > MAX_REGION_SIZE => {
                 return Err(Fault { offset: record.offset, kind: FaultKind::Malformed });
