@@ -42,6 +42,12 @@ class ThreadNamesIT {
         JsonObject main = thread("main");
         assertEquals("java", main.get("kernel_name").getAsString());
         assertTrue(threads("--thread", "java").contains(main));
+    }
+
+    @Test
+    void aCompilerThreadHasTheNameThatTheJvmGivesOut() {
+        // Compiling every method keeps the compiler busy for long enough to be sampled.
+        recorder.record("--", service(1).flags("-Xcomp", "-XX:TieredStopAtLevel=1").words()).run().succeeded();
         String compiler = Jdk.FEATURE >= 26 ? "C1 CompilerThread0" : "C1 CompilerThre";
         assertTrue(threads().stream().anyMatch(thread -> name(thread).equals(compiler)), threads()::toString);
     }
