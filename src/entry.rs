@@ -1,6 +1,6 @@
 //! The three exported functions and the JVMTI callbacks. No panic gets past them.
 
-use crate::agent::{self, Connection, Outcome, events, notes};
+use crate::agent::{self, Connection, Outcome, events, notes, timer};
 use crate::code::MethodKey;
 use crate::jvm::{Callbacks, Class, CompiledMethod, Thread, generated_code};
 use crate::logging;
@@ -90,6 +90,7 @@ extern "C" fn vm_death<Jni>(_: *mut jvmtiEnv, _: *mut Jni) {
 unsafe extern "C" fn thread_start<Jni>(_: *mut jvmtiEnv, _: *mut Jni, thread: jthread) {
     // SAFETY: the reference lasts as long as the callback.
     catch_panic(|| notes::threads::started(unsafe { Thread::from_raw(thread) }));
+    catch_panic(timer::thread_started);
 }
 
 unsafe extern "C" fn thread_end<Jni>(_: *mut jvmtiEnv, _: *mut Jni, thread: jthread) {

@@ -3,12 +3,16 @@
 pub mod events;
 pub mod notes;
 mod outcome;
+mod recorder;
 mod reply;
 mod state;
+pub mod timer;
 
 pub use outcome::Outcome;
 pub use state::Connection;
 
+use crate::format::recorder::Address;
+use crate::format::reply::{Change, Line};
 use crate::jvm::{self, Callbacks, Jvm, NameCache};
 use crate::logging;
 use crate::options::{self, Occasion, Options, Selection, When};
@@ -16,26 +20,44 @@ use crate::output::{self, Health, Kind, Output, Setup, Wanted};
 use jni::JavaVM;
 use outcome::RequestError;
 use parking_lot::Mutex;
+use recorder::Recorder;
 use reply::Reply;
 use state::{CONNECTION, OUTPUTS};
+use std::fs::File;
 use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 /// How long shutdown and `stop` wait for a file that another process has locked.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Serialises requests and shutdown. No code or class callback takes it.
-static LIFECYCLE: Mutex<Lifecycle> =
-    Mutex::new(Lifecycle { launched_with: None, running_with: None, is_shut_down: false });
+static LIFECYCLE: Mutex<Lifecycle> = Mutex::new(Lifecycle {
+    launched_with: None,
+    running_with: None,
+    recorders: 0,
+    log_ends_with_recorders: false,
+    is_vm_started: false,
+    is_shut_down: false,
+});
 
 struct Lifecycle {
     /// The defaults of each later start, so that an attach with no options wakes a dormant agent as it was set up.
     launched_with: Option<Options>,
     running_with: Option<Options>,
+    /// The recordings that need the code log. It stays open while there is one.
+    recorders: usize,
+    /// A recorder has opened the log, or `stop` has been put off.
+    log_ends_with_recorders: bool,
+    is_vm_started: bool,
     is_shut_down: bool,
 }
 
 impl Lifecycle {
+    fn is_log_unused(&self) -> bool {
+        self.recorders == 0 && self.log_ends_with_recorders && !self.is_shut_down
+    }
+
     /// The options that a request starts from. Of an earlier attach's settings, only `debug` and `log` carry over.
     fn inherited(&self) -> Options {
         let launched = self.launched_with.clone();
@@ -51,8 +73,11 @@ pub fn request(vm: JavaVM, callbacks: &Callbacks, text: &[u8], occasion: Occasio
     let mut lifecycle = LIFECYCLE.lock();
     let reply = options::reply_file(text).map(Reply::begin);
     let result = handle_request(&mut lifecycle, vm, callbacks, text, occasion);
-    if let Some(reply) = reply {
-        reply.send(&result);
+    match (reply, &result) {
+        // Nobody is left to read the reply, or to remove it.
+        (Some(_), Ok(Outcome::Abandoned)) => drop(logging::take_warnings()),
+        (Some(reply), _) => reply.send(&result),
+        (None, _) => {}
     }
     result
 }
@@ -76,18 +101,33 @@ fn handle_request(
     if options.version || options.help {
         return print_version_or_help(&options).map(|()| Outcome::Printed);
     }
+    lifecycle.is_vm_started |= occasion == Occasion::Attach;
+    if let Some(address) = &options.recorder {
+        return Ok(join_recorder(lifecycle, vm, callbacks, address, &options));
+    }
     let dormant = !options.stop && options.when == When::Profiling && !output::a_profiler_is_running();
     let mut opened = Vec::new();
     if options.stop {
         // Stop even if the log can no longer be opened.
         _ = logging::configure(&options).inspect_err(|cause| log::warn!("{cause}"));
-        stop(|kind| options.output.is_none() || output::wanted(&options).any(|named| named.kind == kind));
+        let is_named = |kind| options.output.is_none() || output::wanted(&options).any(|named| named.kind == kind);
+        let is_log_needed = lifecycle.recorders > 0;
+        if is_log_needed && is_named(Kind::Codelog) {
+            lifecycle.log_ends_with_recorders = true;
+            log::warn!("the code log stays open until the recording that needs it has ended");
+        }
+        stop(|kind| is_named(kind) && !(kind == Kind::Codelog && is_log_needed));
     } else if !dormant || options.debug {
         let previous_logging = logging::configure(&options)?;
         if dormant {
             log::debug!("no profiler is running: dormant until an attach");
         } else {
-            opened = start(vm, callbacks, &options, occasion).inspect_err(|_| previous_logging.restore())?;
+            let open = |opened: &mut _| open_missing(&options, occasion, opened);
+            opened = start(vm, callbacks, open).inspect_err(|_| previous_logging.restore())?;
+            lifecycle.log_ends_with_recorders &= !opened.contains(&Kind::Codelog);
+            if lifecycle.log_ends_with_recorders && output::wanted(&options).any(|it| it.kind == Kind::Codelog) {
+                log::warn!("a recording has the code log, so no other is made: ask again when it has ended");
+            }
         }
     }
     if occasion == Occasion::Launch {
@@ -97,13 +137,75 @@ fn handle_request(
     Ok(Outcome::Done { opened })
 }
 
+/// No trouble of a recording's may stop the program, so the recorder is told of it, and the JVM is not.
+fn join_recorder(
+    lifecycle: &mut Lifecycle,
+    vm: JavaVM,
+    callbacks: &Callbacks,
+    address: &Address,
+    options: &Options,
+) -> Outcome {
+    let called = Recorder::call(address).inspect_err(|cause| log::warn!("opjvm record does not answer ({cause})"));
+    let Ok(Some((recorder, log))) = called else { return Outcome::Abandoned };
+    let opened = match start(vm, callbacks, |opened| open_log_if_missing(log, options, opened)) {
+        Ok(opened) => opened,
+        Err(error) => {
+            recorder.tell(&Line::Error(error.to_string()));
+            return Outcome::Abandoned;
+        }
+    };
+    let change = if opened.is_empty() { Change::Kept } else { Change::Opened };
+    recorder.tell(&Line::Output(change, Kind::Codelog.name().into(), None));
+    lifecycle.recorders += 1;
+    lifecycle.log_ends_with_recorders |= change == Change::Opened;
+    lifecycle.running_with.get_or_insert_with(|| options.clone());
+    if let Err(cause) = std::thread::Builder::new().name("opjvm-record".into()).spawn(|| serve(recorder)) {
+        log::warn!("cannot start a thread for opjvm record: {cause}");
+        lifecycle.recorders -= 1;
+    }
+    Outcome::Done { opened }
+}
+
+fn open_log_if_missing(log: File, options: &Options, opened: &mut Opened) -> Result<(), RequestError> {
+    let kind = Kind::Codelog;
+    if needs_opening(kind) {
+        let output = output::open_code_log_in(log, &Setup { options, request_replay });
+        opened.push((kind, output.map_err(|cause| RequestError::Output { kind, cause })?));
+    }
+    Ok(())
+}
+
+/// The recorder's thread. It hangs up last, which tells the recorder that the log is closed, or is to stay open.
+fn serve(mut recorder: Recorder) {
+    let has_log_failed = || OUTPUTS.lock().health().any(|output| output == (Kind::Codelog, Health::Failed));
+    _ = catch_unwind(AssertUnwindSafe(|| recorder.serve(has_log_failed)));
+    LIFECYCLE.lock().recorders -= 1;
+    // A thread cannot join a JVM that is still starting.
+    while !LIFECYCLE.lock().is_vm_started {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    if LIFECYCLE.lock().is_log_unused() {
+        connection().inspect(|connection| connection.jvm.daemon(c"opjvm-record", close_unused_log)());
+    }
+}
+
+fn close_unused_log() {
+    let mut lifecycle = LIFECYCLE.lock();
+    if lifecycle.is_log_unused() {
+        lifecycle.log_ends_with_recorders = false;
+        stop(|kind| kind == Kind::Codelog);
+        lifecycle.running_with.take_if(|_| OUTPUTS.lock().is_empty());
+    }
+}
+
 /// VMInit. Some stubs, and methods compiled during start-up, are only ever posted by a replay.
 pub fn vm_started() {
-    let _lifecycle = LIFECYCLE.lock();
+    let mut lifecycle = LIFECYCLE.lock();
     if let Some(Connection { jvm, .. }) = connection() {
         jvm.replay();
         notes::start(jvm);
     }
+    lifecycle.is_vm_started = true;
 }
 
 /// ThreadEnd. On a JVM that replays nothing in VMDeath, the exiting thread's is the last chance.
@@ -119,6 +221,7 @@ pub fn shut_down() {
     if let Some(mut lifecycle) = LIFECYCLE.try_lock_for(2 * CLOSE_TIMEOUT)
         && !std::mem::replace(&mut lifecycle.is_shut_down, true)
     {
+        timer::at_exit();
         close(|_| true, Ending::Exit);
         output::at_exit();
     }
@@ -142,11 +245,17 @@ fn print_version_or_help(options: &Options) -> Result<(), RequestError> {
     Ok(())
 }
 
-/// Opens the wanted outputs that are not running yet, and replays the existing code. Returns their kinds.
-fn start(vm: JavaVM, callbacks: &Callbacks, options: &Options, occasion: Occasion) -> Result<Vec<Kind>, RequestError> {
+type Opened = Vec<(Kind, Box<dyn Output>)>;
+
+/// Starts the outputs that `open` adds, and replays the existing code. Returns their kinds.
+fn start(
+    vm: JavaVM,
+    callbacks: &Callbacks,
+    open: impl FnOnce(&mut Opened) -> Result<(), RequestError>,
+) -> Result<Vec<Kind>, RequestError> {
     let mut opened = Vec::new();
-    let listening = open_missing(options, occasion, &mut opened)
-        .and_then(|()| if opened.is_empty() { Ok(None) } else { Ok(Some(listen(vm, callbacks)?)) });
+    let listening =
+        open(&mut opened).and_then(|()| if opened.is_empty() { Ok(None) } else { Ok(Some(listen(vm, callbacks)?)) });
     match listening {
         Ok(Some(jvm)) => {
             let kinds: Vec<_> = opened.iter().map(|&(kind, _)| kind).collect();
@@ -166,20 +275,20 @@ fn start(vm: JavaVM, callbacks: &Callbacks, options: &Options, occasion: Occasio
     }
 }
 
-fn open_missing(
-    options: &Options,
-    occasion: Occasion,
-    opened: &mut Vec<(Kind, Box<dyn Output>)>,
-) -> Result<(), RequestError> {
+/// False if it is running. One that has failed is closed.
+fn needs_opening(kind: Kind) -> bool {
+    if OUTPUTS.lock().health().any(|(open, health)| open == kind && health != Health::Failed) {
+        return false;
+    }
+    let failed = OUTPUTS.lock().remove(|open| open == kind);
+    failed.into_iter().for_each(|output| output.close(Instant::now()));
+    true
+}
+
+fn open_missing(options: &Options, occasion: Occasion, opened: &mut Opened) -> Result<(), RequestError> {
     let setup = Setup { options, request_replay };
     let mut failures = Vec::new();
-    for Wanted { kind, required } in output::wanted(options) {
-        let health = OUTPUTS.lock().health().find(|open| open.0 == kind).map(|open| open.1);
-        if health.is_some_and(|health| health != Health::Failed) {
-            continue;
-        }
-        let failed = OUTPUTS.lock().remove(|open| open == kind);
-        failed.into_iter().for_each(|output| output.close(Instant::now()));
+    for Wanted { kind, required } in output::wanted(options).filter(|wanted| needs_opening(wanted.kind)) {
         match output::open(kind, &setup) {
             Ok(output) => opened.push((kind, output)),
             Err(cause) if required => return Err(RequestError::Output { kind, cause }),

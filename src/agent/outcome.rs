@@ -26,4 +26,6 @@ pub enum Outcome {
     },
     /// `version` or `help` was answered, and nothing else was done.
     Printed,
+    /// The recorder has gone, or has been told why it cannot be served.
+    Abandoned,
 }

@@ -12,7 +12,11 @@ pub mod machine;
 pub mod names;
 pub mod oprofile;
 pub mod perfmap;
+#[doc(hidden)]
+pub mod recorder;
 pub mod reply;
+#[doc(hidden)]
+pub mod timer;
 
 pub use lines::{LineEntries, LineEntry};
 

@@ -34,11 +34,18 @@ pub fn reply_file(text: &[u8]) -> Option<&Path> {
 }
 
 impl Options {
-    /// These settings, changed by `text`. `version`, `help`, `stop` and `when` are not inherited.
+    /// These settings, changed by `text`. `version`, `help`, `stop`, `when` and `recorder` are not inherited.
     pub fn amended(&self, text: &[u8], occasion: Occasion) -> Result<Self, OptionError> {
         let text = str::from_utf8(text).map_err(|_| OptionError::NotUtf8)?;
-        let mut options =
-            Self { version: false, help: false, stop: false, when: When::Always, output: None, ..self.clone() };
+        let mut options = Self {
+            version: false,
+            help: false,
+            stop: false,
+            when: When::Always,
+            output: None,
+            recorder: None,
+            ..self.clone()
+        };
         for (key, value) in items(text) {
             if is_stray_output(key, value) {
                 // The error holds a static string. This leaks a few bytes, once for each request that is refused so.

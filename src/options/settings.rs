@@ -2,6 +2,7 @@
 
 use super::outputs::Selection;
 use crate::code::NameStyle;
+use crate::format::recorder::Address;
 use std::path::PathBuf;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +23,8 @@ pub struct Options {
     pub dir: Option<PathBuf>,
     pub inline: bool,
     pub tiers: bool,
+    #[doc(hidden)]
+    pub recorder: Option<Address>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,6 +56,7 @@ impl Default for Options {
             dir: None,
             inline: false,
             tiers: false,
+            recorder: None,
         }
     }
 }

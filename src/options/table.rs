@@ -3,6 +3,7 @@
 use super::value::{Expected, boolean, keyword, size};
 use super::{Opagent, OptionError, Options, Selection, When};
 use crate::code::NameStyle;
+use crate::format::recorder::{self, Address};
 
 #[derive(Clone, Copy)]
 pub enum ValueKind {
@@ -112,6 +113,15 @@ pub const OPTIONS: &[OptionSpec] = &[
         kind: ValueKind::Boolean,
         help: "on attach: close the outputs, or only those that output= names",
         apply: |options, text| boolean(text).map(|value| options.stop = value),
+    },
+    OptionSpec {
+        key: "recorder",
+        kind: ValueKind::Value("ADDRESS"),
+        help: recorder::OPTION_HELP,
+        apply: |options, text| {
+            options.recorder = Some(Address::parse(text).ok_or("an address from opjvm record")?);
+            Ok(())
+        },
     },
     OptionSpec {
         key: REPLY,

@@ -112,7 +112,7 @@ pub fn read(process: &Path) -> Vec<MappedLibrary> {
     parse(&fs::read(process.join("maps")).unwrap_or_default())
 }
 
-fn parse(maps: &[u8]) -> Vec<MappedLibrary> {
+pub(crate) fn parse(maps: &[u8]) -> Vec<MappedLibrary> {
     let lines: Vec<_> = maps.split(|&byte| byte == b'\n').filter_map(parse_line).collect();
     let library = |lines: &[(Part, u64, &[u8])]| {
         let code = || lines.iter().map(|line| &line.0).filter(|part| part.is_code).map(|part| &part.addresses);

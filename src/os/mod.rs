@@ -1,4 +1,4 @@
-//! What the agent needs from Linux: safely made files, clocks, `/proc` and the dynamic loader.
+//! What the agent needs from Linux: safely made files, clocks, `/proc`, sockets, shared memory and the dynamic loader.
 
 pub mod clock;
 #[allow(unsafe_code)]
@@ -9,7 +9,14 @@ pub mod libraries;
 pub mod library_memory;
 #[allow(unsafe_code)]
 pub mod marker;
+#[doc(hidden)]
+pub mod packets;
 pub mod place;
 pub mod process;
+#[doc(hidden)]
+pub mod ring;
+#[allow(unsafe_code)]
+#[doc(hidden)]
+pub mod shared_memory;
 #[allow(unsafe_code)]
 pub mod twin;

@@ -6,9 +6,12 @@ use super::{OpenError, Output, Setup};
 use crate::code::{Depth, Method, Region, Span, Tier};
 use crate::format::codelog::{self as format, Header, Note};
 use crate::os::clock::monotonic_nanos;
-use crate::os::place::Folder;
+use crate::os::place::{Folder, Place};
 use crate::unwind::FrameReader;
 use rustc_hash::FxHashMap;
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 /// Bounds memory: past this many, the map is cleared and each method is written again when it is next used.
@@ -60,13 +63,22 @@ impl Encoder for LogEncoder {
 }
 
 pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
-    let pid = std::process::id();
-    let (log, place) = Folder::existing(&setup.options.folder())?.create(&format::log_name(pid))?;
-    log::debug!("codelog: writing {}", place.path().display());
+    let (log, place) = Folder::existing(&setup.options.folder())?.create(&format::log_name(std::process::id()))?;
+    start(setup, log, place.path().to_owned(), Some(place))
+}
+
+/// In an empty file that a recorder has made.
+pub(crate) fn open_in(log: File, setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
+    let path = fs::read_link(format!("/proc/self/fd/{}", log.as_raw_fd()));
+    start(setup, log, path.unwrap_or_else(|_| format::log_name(std::process::id()).into()), None)
+}
+
+fn start(setup: &Setup, log: File, path: PathBuf, place: Option<Place>) -> Result<Box<dyn Output>, OpenError> {
+    log::debug!("codelog: writing {}", path.display());
     Tier::ask();
     let mut header = Vec::new();
-    format::encode_header(&mut header, Header { pid, time: monotonic_nanos() });
+    format::encode_header(&mut header, Header { pid: std::process::id(), time: monotonic_nanos() });
     let (frames, known, numbers) = Default::default();
     let encoder = LogEncoder { clock: LoadClock::new(), frames, known, defined: 0, numbers };
-    file::start(setup, place, encoder, || Appender::with_header(log, &header))
+    file::start_at(setup, path, place, encoder, || Appender::with_header(log, &header))
 }

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 /// Turns events into one format's records. What one call appends reaches the file whole or not at all.
@@ -32,7 +32,9 @@ pub trait Encoder: Send + 'static {
 struct FileOutput<E> {
     encoder: E,
     spool: Spool,
-    place: Place,
+    path: PathBuf,
+    /// `None` for a file that someone else has made.
+    place: Option<Place>,
 }
 
 /// Starts the output on a new file. `prepare` writes its header, and returns the drain and the header's length.
@@ -43,18 +45,29 @@ pub fn start<E: Encoder, D: Drain + 'static>(
     encoder: E,
     prepare: impl FnOnce() -> io::Result<(D, u64)>,
 ) -> Result<Box<dyn Output>, OpenError> {
+    start_at(setup, place.path().to_owned(), Some(place), encoder, prepare)
+}
+
+/// The same for any file. Without a place it is never removed.
+pub fn start_at<E: Encoder, D: Drain + 'static>(
+    setup: &Setup,
+    path: PathBuf,
+    place: Option<Place>,
+    encoder: E,
+    prepare: impl FnOnce() -> io::Result<(D, u64)>,
+) -> Result<Box<dyn Output>, OpenError> {
     let spool = prepare().and_then(|(drain, length)| {
-        let (path, limit) = (place.path().to_owned(), setup.options.limit);
+        let (path, limit) = (path.clone(), setup.options.limit);
         Spool::start(
             Box::new(drain),
             SpoolConfig { path, limit, length, trailer: E::trailer, request_replay: setup.request_replay },
         )
     });
     match spool {
-        Ok(spool) => Ok(Box::new(FileOutput { encoder, spool, place })),
+        Ok(spool) => Ok(Box::new(FileOutput { encoder, spool, path, place })),
         Err(cause) => {
-            place.remove();
-            Err(PlaceError::io(place.path(), cause).into())
+            place.iter().for_each(Place::remove);
+            Err(PlaceError::io(&path, cause).into())
         }
     }
 }
@@ -65,7 +78,7 @@ impl<E: Encoder> Output for FileOutput<E> {
     }
 
     fn file(&self) -> Option<&Path> {
-        Some(self.place.path())
+        Some(&self.path)
     }
 
     fn load(&mut self, region: &Region) -> Delivery {
@@ -97,7 +110,7 @@ impl<E: Encoder> Output for FileOutput<E> {
     }
 
     fn discard(self: Box<Self>) {
-        self.place.remove();
+        self.place.iter().for_each(Place::remove);
         self.spool.close(Instant::now());
     }
 }
@@ -176,10 +189,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (_, place) = Folder::existing(folder.path()).unwrap().create("log").unwrap();
         let path = place.path().to_owned();
-        let config = SpoolConfig { path, limit: u64::MAX, length: 0, trailer: |_| (), request_replay: || () };
+        let config =
+            SpoolConfig { path: path.clone(), limit: u64::MAX, length: 0, trailer: |_| (), request_replay: || () };
         let spool = Spool::start(Box::new(Locked), config).unwrap();
         let mut outputs = Fanout::new();
-        outputs.add(Kind::Codelog, Box::new(FileOutput { encoder: Fields, spool, place }));
+        outputs.add(Kind::Codelog, Box::new(FileOutput { encoder: Fields, spool, path, place: Some(place) }));
         assert!(outputs.note(Note { kind: CLASS, fields: &vec![0; MAX_BACKLOG] }));
         assert!(!outputs.note(Note { kind: CLASS, fields: &[0] }));
         assert!(outputs.note(Note { kind: FRAME, fields: &[0] }));

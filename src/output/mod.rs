@@ -16,6 +16,7 @@ mod vtune;
 
 pub use crate::options::OutputKind as Kind;
 pub use choice::{Wanted, a_profiler_is_running, at_exit, open, wanted};
+pub(crate) use codelog::open_in as open_code_log_in;
 pub use fanout::Fanout;
 
 use crate::code::{Depth, Region, Span, Spelling, Tier, TierMark};

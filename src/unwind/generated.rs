@@ -36,6 +36,8 @@ pub struct GeneratedCode {
     pub role: Role,
     /// Return addresses at which the frame has been found to have its usual shape. Most callers are left by this.
     pub(super) usual_returns: RefCell<FxHashSet<u64>>,
+    /// The same for the addresses at which samples have stopped it.
+    pub(super) usual_stops: RefCell<FxHashSet<u64>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +52,7 @@ pub enum Role {
 
 impl GeneratedCode {
     pub fn new(start: u64, bytes: Vec<u8>, role: Role) -> Self {
-        Self { start, bytes, role, usual_returns: RefCell::default() }
+        Self { start, bytes, role, usual_returns: RefCell::default(), usual_stops: RefCell::default() }
     }
 
     /// Empty unless the address is in the code, or just past it.

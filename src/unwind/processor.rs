@@ -1,6 +1,10 @@
 //! What a stack walker needs to know of a processor, and the state that it carries from frame to frame.
 
 use crate::code::{Register, Rule};
+use crate::format::timer::CONTEXT_WORDS;
+
+/// A walk copies them several times for each frame, so there is no room to spare.
+const GENERAL_REGISTERS: usize = if cfg!(target_arch = "x86_64") { 16 } else { 32 };
 
 pub trait Processor: Sync {
     fn stack_pointer(&self) -> Register;
@@ -16,8 +20,20 @@ pub trait Processor: Sync {
     /// `value` takes a register's number in `perf_event_open`'s list.
     fn registers_from_perf(&self, value: &dyn Fn(u64) -> Option<u64>) -> Option<Registers>;
 
+    /// A bit for each number that `registers_from_perf` asks for.
+    fn perf_register_mask(&self) -> u64;
+
+    /// From the start of a signal's `mcontext_t`. A signal handler may call it.
+    fn registers_from_signal(&self, context: &[u8; 8 * CONTEXT_WORDS]) -> Registers;
+
+    /// Whether the signal that gave these registers woke the thread in a system call. A signal handler may call it.
+    fn was_asleep(&self, registers: &Registers) -> bool;
+
     /// The caller's registers, by one of the code log's rules.
     fn apply(&self, rule: Rule, registers: &Registers, stack: StackCopy) -> Option<Registers>;
+
+    /// How much of a copy is the thread's own stack. The kernel copies on into whatever lies above that.
+    fn own_stack_size(&self, stack: StackCopy) -> usize;
 
     /// Whether `sp` points to the registers that the kernel saved for a signal's handler.
     fn is_signal_context(&self, sp: u64, stack: StackCopy) -> bool;
@@ -27,14 +43,14 @@ pub trait Processor: Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Registers {
     pub pc: u64,
-    values: [u64; 32],
+    values: [u64; GENERAL_REGISTERS],
     /// A bit for each of the values.
     known: u32,
 }
 
 impl Registers {
     pub fn at(pc: u64) -> Self {
-        Self { pc, values: [0; 32], known: 0 }
+        Self { pc, values: [0; GENERAL_REGISTERS], known: 0 }
     }
 
     pub fn get(&self, Register(number): Register) -> Option<u64> {

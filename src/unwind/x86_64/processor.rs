@@ -1,11 +1,13 @@
 //! x86-64's registers, and how each rule finds the caller's.
 
 use crate::code::{Register, Rule};
+use crate::format::timer::CONTEXT_WORDS;
 use crate::unwind::processor::{Processor, Registers, StackCopy};
 
 pub const RAX: Register = Register(0);
 #[cfg(feature = "cli")]
 pub const RDX: Register = Register(1);
+const RCX: Register = Register(2);
 pub const RBX: Register = Register(3);
 pub const RBP: Register = Register(6);
 pub const RSP: Register = Register(7);
@@ -15,6 +17,11 @@ pub const DWARF_NUMBERS: [u8; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 1
 /// perf's number for each register, in DWARF's order.
 const PERF_NUMBERS: [u64; 16] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23];
 const PERF_RIP: u64 = 8;
+/// The same for their places in a signal's context.
+const SIGNAL_PLACES: [usize; 16] = [13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7];
+const SIGNAL_RIP: usize = 16;
+const CONTROL_BLOCK_ALIGNMENT: u64 = 64;
+const SYSCALL_SIZE: u64 = 2;
 /// The offset of `cs` in a `ucontext_t`, and its value in every 64-bit process.
 const SAVED_CS: u64 = 184;
 const USER_CS: u16 = 0x33;
@@ -34,6 +41,34 @@ impl Processor for X86_64 {
         let mut registers = Registers::at(value(PERF_RIP)?);
         (0..).zip(PERF_NUMBERS).for_each(|(dwarf, perf)| registers.set(Register(dwarf), value(perf)));
         Some(registers)
+    }
+
+    fn perf_register_mask(&self) -> u64 {
+        PERF_NUMBERS.iter().fold(1 << PERF_RIP, |mask, number| mask | 1 << number)
+    }
+
+    fn registers_from_signal(&self, context: &[u8; 8 * CONTEXT_WORDS]) -> Registers {
+        let word = |place: usize| u64::from_ne_bytes(context.as_chunks().0[place]);
+        let mut registers = Registers::at(word(SIGNAL_RIP));
+        (0..).zip(SIGNAL_PLACES).for_each(|(dwarf, place)| registers.set(Register(dwarf), Some(word(place))));
+        registers
+    }
+
+    /// `syscall` leaves its return address in rcx. The kernel either steps back to repeat the call, or fails it.
+    fn was_asleep(&self, registers: &Registers) -> bool {
+        let returns_to = |pc| registers.get(RCX) == Some(pc);
+        returns_to(registers.pc.wrapping_add(SYSCALL_SIZE))
+            || returns_to(registers.pc) && registers.get(RAX) == Some(-i64::from(libc::EINTR) as u64)
+    }
+
+    /// glibc puts a thread's control block at the top of its stack. Its first and third words are its own address.
+    fn own_stack_size(&self, stack: StackCopy) -> usize {
+        let is_control_block =
+            |&at: &u64| stack.word(at) == Some(at) && stack.word(at + 16) == Some(at) && stack.word(at + 8) != Some(at);
+        let first = stack.start.checked_next_multiple_of(CONTROL_BLOCK_ALIGNMENT).unwrap_or(u64::MAX);
+        let top =
+            (first..stack.end().saturating_sub(16)).step_by(CONTROL_BLOCK_ALIGNMENT as usize).find(is_control_block);
+        top.map_or(stack.bytes.len(), |top| (top - stack.start) as usize)
     }
 
     fn apply(&self, rule: Rule, registers: &Registers, stack: StackCopy) -> Option<Registers> {
@@ -63,4 +98,19 @@ pub fn caller(pc: u64, sp: u64, fp: Option<u64>) -> Registers {
     caller.set(RSP, Some(sp));
     caller.set(RBP, fp);
     caller
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_ends_at_the_thread_s_control_block_but_not_at_an_empty_list() {
+        let size = |third: [u64; 3]| {
+            let words = [&[0; 7][..], &[0x1040; 8], &third, &[0; 6]].concat();
+            let bytes: Vec<_> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
+            X86_64.own_stack_size(StackCopy { start: 0x1008, bytes: &bytes })
+        };
+        assert_eq!([[0x1080, 1, 0x1080], [0x1080, 1, 0]].map(size), [0x78, 24 * 8]);
+    }
 }

@@ -9,6 +9,7 @@ use crate::unwind::{Processor, Registers, StackCopy};
 use iced_x86::{Code, Decoder, FlowControl, Instruction, InstructionInfoFactory, InstructionInfoOptions};
 use iced_x86::{Mnemonic, OpAccess, OpKind};
 use rustc_hash::FxHashSet;
+use std::ops::Range;
 
 /// The longest stubs, with their rounds of a digest unrolled, have a few thousand instructions.
 const MAX_STEPS: u32 = 20_000;
@@ -65,6 +66,10 @@ pub struct Emulator<'a> {
     stores: Vec<Store>,
     branches: FxHashSet<u64>,
     steps: u32,
+    /// Some path has set the stack pointer by more than a push, a pop or a constant step.
+    has_computed_sp: bool,
+    /// It is slow to make, so it stays while the path goes straight on.
+    decoder: Option<Decoder<'a>>,
     info: InstructionInfoFactory,
 }
 
@@ -81,6 +86,8 @@ impl<'a> Emulator<'a> {
             stores: Vec::new(),
             branches: FxHashSet::default(),
             steps: 0,
+            has_computed_sp: false,
+            decoder: None,
             info: InstructionInfoFactory::new(),
         }
     }
@@ -98,6 +105,11 @@ impl<'a> Emulator<'a> {
         let store = |index: usize| &self.stores[index];
         let mut stores = std::iter::successors(self.path.last_store.map(store), |it| it.previous.map(store));
         stores.find(|store| store.address == address).map_or_else(|| self.stack.word(address), |store| store.value)
+    }
+
+    /// Whether it would find the same frame in any sample at this address, and leave these words of it untouched.
+    pub fn holds_for_any_values(&self, words: Range<u64>) -> bool {
+        !self.has_computed_sp && self.stores.iter().all(|store| !words.contains(&store.address))
     }
 
     pub fn abandon_path(&mut self) {
@@ -145,7 +157,9 @@ impl<'a> Emulator<'a> {
             self.path.registers.pc = pc.wrapping_add(8);
             return Flow::Next;
         }
-        let instruction = Decoder::with_ip(64, bytes, pc, 0).decode();
+        self.decoder
+            .take_if(|decoder| decoder.ip() != pc || decoder.max_position() - decoder.position() != bytes.len());
+        let instruction = self.decoder.get_or_insert_with(|| Decoder::with_ip(64, bytes, pc, 0)).decode();
         if self.stops_at_frame_pointer && uses_frame_pointer(&instruction) {
             return Flow::Event(Event::UsesFramePointer);
         }
@@ -197,7 +211,7 @@ impl<'a> Emulator<'a> {
                 self.pop()
             }
             Mnemonic::Leave => {
-                self.path.has_popped_rbp = true;
+                (self.path.has_popped_rbp, self.has_computed_sp) = (true, true);
                 self.path.registers.set(RSP, self.path.registers.get(RBP));
                 let saved = self.pop();
                 return self.path.registers.set(RBP, saved);
@@ -211,6 +225,9 @@ impl<'a> Emulator<'a> {
             Mnemonic::And if writes_register => binary(|left, right| left & right),
             _ => return self.forget_results(instruction),
         };
+        let is_constant_step =
+            matches!(instruction.mnemonic(), Mnemonic::Add | Mnemonic::Sub) && instruction.try_immediate(1).is_ok();
+        self.has_computed_sp |= general(instruction.op0_register()) == Some(RSP) && !is_constant_step;
         match general(instruction.op0_register()) {
             Some(register) => self.path.registers.set(register, value),
             None => self.address(instruction).into_iter().for_each(|address| self.store(address, value)),

@@ -18,18 +18,21 @@ pub fn leave(frame: &FrameState, layout: FrameLayout) -> Step {
         |owner, caller: Option<Registers>| Step { owner, caller: caller.map_or(Caller::Unknown, Caller::Returned) };
     let usual = frame_ending(sp.wrapping_add(layout.size.into()), word);
     let handlers = layout.deopt_handlers.into_iter().chain([layout.exception_handler]).filter(|&at| at != 0).min();
-    if handlers.is_some_and(|handlers| offset >= handlers.into())
-        || frame.has_called && frame.code.usual_returns.borrow().contains(&pc)
-    {
+    let known = if frame.has_called { &frame.code.usual_returns } else { &frame.code.usual_stops };
+    if handlers.is_some_and(|handlers| offset >= handlers.into()) || known.borrow().contains(&pc) {
         return step(Owner::Code, usual);
     }
     // The method has called one of its own stubs, which jumps on to an interpreted callee.
     if handlers.is_some() && offset >= layout.stubs.into() && !frame.has_called {
         return step(Owner::Nobody, word(sp).map(|pc| caller(pc, sp.wrapping_add(8), frame.registers.get(RBP))));
     }
-    let found = search(frame, layout.size.into());
-    if frame.has_called && found.is_some_and(|(end, _)| end == sp.wrapping_add(layout.size.into())) {
-        frame.code.usual_returns.borrow_mut().insert(pc);
+    let (mut emulator, usual_end) = (Emulator::new(frame), sp.wrapping_add(layout.size.into()));
+    let found = search(&mut emulator, frame.has_called, layout.size.into());
+    if found.is_some_and(|(end, caller)| {
+        end == usual_end
+            && (frame.has_called || caller == usual && emulator.holds_for_any_values(end.wrapping_sub(16)..end))
+    }) {
+        known.borrow_mut().insert(pc);
         return step(Owner::Code, usual);
     }
     step(Owner::Code, found.and_then(|(_, caller)| caller))
@@ -39,8 +42,7 @@ pub fn leave(frame: &FrameState, layout: FrameLayout) -> Step {
 ///
 /// An exit that is reached before any call settles it. Otherwise each call and exit gives a guess that is right or
 /// too low, since code only ever pushes below its frame, and the highest wins.
-fn search(frame: &FrameState, size: u64) -> Option<(u64, Option<Registers>)> {
-    let mut emulator = Emulator::new(frame);
+fn search(emulator: &mut Emulator, has_called: bool, size: u64) -> Option<(u64, Option<Registers>)> {
     let whole = |emulator: &Emulator| {
         // The check of the stack's reserved zone makes calls after the epilogue.
         let end = emulator.path.sp().filter(|_| !emulator.path.has_popped_rbp)?.checked_add(size)?;
@@ -50,7 +52,7 @@ fn search(frame: &FrameState, size: u64) -> Option<(u64, Option<Registers>)> {
         let (sp, fp) = (emulator.path.sp()?, emulator.path.registers.get(RBP));
         Some((sp.checked_add(8)?, emulator.word(sp).map(|pc| caller(pc, sp + 8, fp))))
     };
-    let (mut highest, mut calls) = (whole(&emulator).filter(|_| frame.has_called), 0);
+    let (mut highest, mut calls) = (whole(emulator).filter(|_| has_called), 0);
     // A method may be one endless loop.
     let mut in_loop = None;
     let raise = |best: &mut Option<(u64, _)>, guess: Option<(u64, _)>| {
@@ -63,14 +65,14 @@ fn search(frame: &FrameState, size: u64) -> Option<(u64, Option<Registers>)> {
     {
         match event {
             Event::Return | Event::Jump(Some(_)) if !emulator.path.is_after_call && emulator.path.sp().is_some() => {
-                return removed(&emulator);
+                return removed(emulator);
             }
-            Event::Return | Event::Jump(Some(_)) => raise(&mut highest, removed(&emulator)),
+            Event::Return | Event::Jump(Some(_)) => raise(&mut highest, removed(emulator)),
             Event::Call => {
                 calls += 1;
-                raise(&mut highest, whole(&emulator));
+                raise(&mut highest, whole(emulator));
             }
-            _ => raise(&mut in_loop, whole(&emulator)),
+            _ => raise(&mut in_loop, whole(emulator)),
         }
     }
     highest.or(in_loop)

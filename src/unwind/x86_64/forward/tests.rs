@@ -94,6 +94,29 @@ fn a_method_is_left_while_an_intrinsic_or_a_barrier_has_moved_the_stack_pointer(
 }
 
 #[test]
+fn a_stop_is_remembered_only_if_no_value_has_decided_it() {
+    // A poll's `cmp rsp, [r15]`, then `mov rsp, rbx`, and a prologue that has yet to save rbp.
+    for (start, is_remembered) in [("493b27", true), ("488be3", false), ("48896c2420", false)] {
+        let code = &GeneratedCode::new(CODE, bytes(&[start, EPILOGUE].concat()), METHOD);
+        let (mut registers, copy) =
+            (Registers::at(CODE), frame(&[]).into_iter().flat_map(u64::to_ne_bytes).collect::<Vec<_>>());
+        [(7, TOP - 48), (RBX, TOP - 48), (RBP, FP)]
+            .into_iter()
+            .for_each(|(it, value)| registers.set(Register(it), Some(value)));
+        let (stack, map) = (
+            StackCopy { start: TOP - 48, bytes: &copy },
+            &Map([0, 1].map(|at| GeneratedCode::new(at, vec![], METHOD))),
+        );
+        let step = X86_64.leave(&FrameState { code, registers: &registers, has_called: false, stack, map });
+        assert_eq!(
+            (caller(step), code.usual_stops.borrow().contains(&CODE)),
+            (Some([COMPILED, TOP, FP]), is_remembered),
+            "{start}"
+        );
+    }
+}
+
+#[test]
 fn what_follows_a_call_does_not_mislead() {
     // A trap never returns, and the stub of a return's poll, which expects no frame, comes next.
     assert_leaves(METHOD, &["e900f00000"], true, &frame(&[]), &[]);
