@@ -24,6 +24,10 @@ mod testing;
 use clap::Parser;
 use std::process::ExitCode;
 
+/// A recording makes and frees a copy of a stack for each sample. glibc's allocator pays for that in page faults.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     commands::Cli::parse().run().unwrap_or_else(|error| {
         terminal::message(error);

@@ -22,6 +22,12 @@ pub struct Process {
     folder: OwnedFd,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct CpuTime {
+    pub user: Duration,
+    pub kernel: Duration,
+}
+
 /// A file that a process has mapped.
 pub struct FileInUse {
     pub path: PathBuf,
@@ -37,6 +43,18 @@ impl Process {
 
     pub fn all() -> impl Iterator<Item = Self> {
         numbers_in("/proc").into_iter().flatten().flat_map(Self::open)
+    }
+
+    /// A process and its descendants.
+    pub fn family_of(pid: u32) -> Vec<Self> {
+        let parent = |process: Self| Some((process.pid, parse::<Stat>(process.entry("stat")).ok()?.ppid as u32));
+        let (mut others, mut family, mut next): (Vec<_>, _, _) =
+            (Self::all().filter_map(parent).collect(), vec![pid], 0);
+        while let Some(&member) = family.get(next) {
+            family.extend(others.extract_if(.., |&mut (_, parent)| parent == member).map(|(child, _)| child));
+            next += 1;
+        }
+        family.into_iter().flat_map(Self::open).collect()
     }
 
     /// An entry of `/proc/PID`.
@@ -58,10 +76,11 @@ impl Process {
         self.status().and_then(|status| status.nspid?.pop()).map_or(self.pid, i32::cast_unsigned)
     }
 
-    /// Of all its threads since it started, in user and kernel mode.
-    pub fn cpu_time(&self) -> Option<Duration> {
+    /// Of all its threads since it started.
+    pub fn cpu_time(&self) -> Option<CpuTime> {
         let stat: Stat = parse(self.entry("stat")).ok()?;
-        Some(Duration::from_millis((stat.utime + stat.stime) * 1000 / rustix::param::clock_ticks_per_second()))
+        let time = |ticks| Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
+        Some(CpuTime { user: time(stat.utime), kernel: time(stat.stime) })
     }
 
     /// An entry that is a list, such as `cmdline` or `environ`.

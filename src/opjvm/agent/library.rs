@@ -3,6 +3,7 @@
 use super::cache;
 use crate::problem::Problem;
 use object::{Object, ObjectKind, ReadCache};
+use oprofile_jvmti::format::recorder;
 use rustix::process::geteuid;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
@@ -20,7 +21,9 @@ pub fn path() -> Result<PathBuf, Problem> {
 /// Says where a command would get the library from, or why it could not. It writes nothing.
 pub fn describe() -> Result<String, Problem> {
     Ok(match installed()? {
-        Some(path) => check_for_launch(&path).map(|()| path.display().to_string())?,
+        Some(path) => {
+            check_for_launch(&path).and_then(|()| check_for_recording()).map(|()| path.display().to_string())?
+        }
         None => format!("inside opjvm, which unpacks it to {}", cache::choose(&cache::folders())?.display()),
     })
 }
@@ -32,6 +35,15 @@ pub fn check_for_launch(library: &Path) -> Result<(), Problem> {
         return Err(Problem::new(cause, "move the library to another folder"));
     }
     Ok(())
+}
+
+/// An older library would refuse `recorder=`, and so keep every JVM from starting.
+pub fn check_for_recording() -> Result<(), Problem> {
+    let lacks_option = |bytes: Vec<u8>| memchr::memmem::find(&bytes, recorder::OPTION_HELP.as_bytes()).is_none();
+    match installed()?.filter(|path| fs::read(path).is_ok_and(lacks_option)) {
+        Some(path) => Err(Problem::new(format!("{} is older than opjvm", path.display()), "install both again")),
+        None => Ok(()),
+    }
 }
 
 /// `None` if the embedded copy is to be used.

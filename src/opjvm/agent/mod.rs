@@ -6,4 +6,4 @@ pub mod library;
 mod options;
 
 pub use files::Family;
-pub use options::{check_options, environment};
+pub use options::{Place, check_options, environment};

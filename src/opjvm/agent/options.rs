@@ -21,12 +21,20 @@ pub fn check_options(text: &str, occasion: Occasion) -> Result<Options> {
     Ok(Options::default().amended(format!("{text},reply=-").as_bytes(), occasion)?)
 }
 
+/// Where the flag goes among those that the user has set. Of several copies of the agent, the first serves them all.
+#[derive(Clone, Copy)]
+pub enum Place {
+    /// For options that an older copy would refuse.
+    First,
+    Last,
+}
+
 /// The variables that give the agent to every JVM under a command.
-pub fn environment(options: &str) -> Result<[(&'static str, OsString); 2]> {
+pub fn environment(options: &str, place: Place) -> Result<[(&'static str, OsString); 2]> {
     check_options(options, Occasion::Launch)?;
     let library = library::path()?;
     library::check_for_launch(&library)?;
-    let tool_options = with_agent(&env::var_os(TOOL_OPTIONS).unwrap_or_default(), &library, options);
+    let tool_options = with_agent(&env::var_os(TOOL_OPTIONS).unwrap_or_default(), &library, options, place);
     if tool_options.len() > MAX_LENGTH_ON_JDK_8 {
         terminal::warning(format_args!(
             "{TOOL_OPTIONS} is over {MAX_LENGTH_ON_JDK_8} bytes with the agent, so JDK 8 would ignore all of it"
@@ -38,11 +46,14 @@ pub fn environment(options: &str) -> Result<[(&'static str, OsString); 2]> {
     Ok([(TOOL_OPTIONS, tool_options), (GRADLE_OPTIONS, gradle_options)])
 }
 
-fn with_agent(existing: &OsStr, library: &Path, options: &str) -> OsString {
+fn with_agent(existing: &OsStr, library: &Path, options: &str, place: Place) -> OsString {
     let tail = if options.is_empty() { String::new() } else { format!("={options}") };
     let flag = [b"-agentpath:", library.as_os_str().as_bytes(), tail.as_bytes()].concat();
     let gap: &[u8] = if existing.is_empty() { b"" } else { b" " };
-    OsString::from_vec([existing.as_bytes(), gap, &quoted(&flag)].concat())
+    OsString::from_vec(match place {
+        Place::First => [&quoted(&flag), gap, existing.as_bytes()].concat(),
+        Place::Last => [existing.as_bytes(), gap, &quoted(&flag)].concat(),
+    })
 }
 
 /// HotSpot knows both kinds of quote, anywhere in a word, and no backslash.
@@ -59,7 +70,7 @@ mod tests {
     use super::*;
 
     fn variable(existing: &str, library: &str, options: &str) -> OsString {
-        with_agent(existing.as_ref(), library.as_ref(), options)
+        with_agent(existing.as_ref(), library.as_ref(), options, Place::Last)
     }
 
     #[test]

@@ -2,6 +2,9 @@
 
 use super::files::{Files, read_start};
 use crate::process::Process;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
 use std::path::Path;
 
 const MAX_FILE_SIZE: u64 = 1 << 20;
@@ -14,19 +17,38 @@ pub struct Flags(Vec<String>);
 
 impl Flags {
     pub fn of(process: &Process, files: &Files) -> Self {
-        let environment = process.words("environ");
+        let working_folder = process.entry("cwd").read_link().unwrap_or_default();
+        Self::new(&process.words("environ"), process.words("cmdline"), &|name| files.open(&working_folder.join(name)))
+    }
+
+    /// Those that can be seen of a command that is yet to start. A word of it may be a line for a shell.
+    pub fn of_command(command: &[OsString]) -> Self {
+        let environment = Process::open(std::process::id()).map(|own| own.words("environ")).unwrap_or_default();
+        let words = command.iter().flat_map(|word| split(&word.to_string_lossy())).collect();
+        // Reading a pipe would take the command's input.
+        let open = |name: &Path| if name.is_file() { File::open(name) } else { Err(io::ErrorKind::NotFound.into()) };
+        Self::new(&environment, words, &open)
+    }
+
+    fn new(environment: &[String], words: Vec<String>, open: &dyn Fn(&Path) -> io::Result<File>) -> Self {
         let variable = |name: &str| {
             split(environment.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')).unwrap_or_default())
         };
-        let working_folder = process.entry("cwd").read_link().unwrap_or_default();
         let read = |name: &str| {
-            let text =
-                files.open(&working_folder.join(Path::new(name))).and_then(|file| read_start(file, MAX_FILE_SIZE));
+            let text = open(name.as_ref()).and_then(|file| read_start(file, MAX_FILE_SIZE));
             String::from_utf8_lossy(&text.unwrap_or_default()).into_owned()
         };
         let (tool, launcher, last) =
             (variable("JAVA_TOOL_OPTIONS"), variable("JDK_JAVA_OPTIONS"), variable("_JAVA_OPTIONS"));
-        Self(expand([tool, launcher, process.words("cmdline"), last].concat(), &read, MAX_NESTING))
+        Self(expand([tool, launcher, words, last].concat(), &read, MAX_NESTING))
+    }
+
+    /// Such a JVM refuses to start with a native agent.
+    pub fn writes_class_archive(&self) -> bool {
+        // A build tool's option may hold the flag, as `-DargLine=` does.
+        let has = |flag| self.0.iter().any(|word| word.contains(flag));
+        ["ArchiveClassesAtExit=", "-Xshare:dump"].into_iter().any(has)
+            || ["AutoCreateSharedArchive", "RecordDynamicDumpInfo"].into_iter().any(|flag| self.is_on(flag))
     }
 
     pub fn disable_attach(&self) -> bool {
@@ -72,6 +94,14 @@ mod tests {
             _ => "+DisableAttachMechanism".to_owned(),
         };
         Flags(expand(split(line), &read, MAX_NESTING))
+    }
+
+    #[test]
+    fn a_class_archive_is_seen_in_a_shell_s_line_and_in_a_build_s_option() {
+        let writes = |word: &str| Flags::of_command(&["sh".into(), word.into()]).writes_class_archive();
+        let words =
+            ["java -XX:+AutoCreateSharedArchive", "-DargLine=-XX:ArchiveClassesAtExit=a", "-XX:SharedArchiveFile=a"];
+        assert_eq!(words.map(writes), [true, true, false]);
     }
 
     #[test]

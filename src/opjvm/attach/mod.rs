@@ -15,4 +15,6 @@ mod socket;
 mod stage;
 mod target;
 
-pub use target::Target;
+pub use flags::Flags;
+pub use peer::peer_pid;
+pub use target::{NoReply, Target};

@@ -3,7 +3,7 @@
 //! The listener starts on SIGQUIT, if the JVM then finds a file `.attach_pidPID` of its own user.
 
 use super::files::{self, Files, Temporary};
-use super::peer;
+use super::peer::peer_pid;
 use super::process::{check_running, send_quit};
 use crate::process::{Process, descriptor_path};
 use anyhow::{Context, Result, bail, ensure};
@@ -19,6 +19,11 @@ const LISTENER_TIMEOUT: Duration = Duration::from_secs(20);
 /// The agent reports all compiled code before it returns.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// How often a wait asks whether it is to go on.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+const HELD_UP: &str =
+    "it is held up, as by a thread that does not reach a safepoint, or by a long collection; try again later";
+
 /// HotSpot hangs up on a longer one.
 const MAX_ARGUMENT_LENGTH: usize = 1024;
 const MAX_ANSWER_LENGTH: u64 = 1 << 16;
@@ -32,14 +37,14 @@ pub fn exists(process: &Process, files: &Files) -> bool {
 }
 
 /// Starts the listener with SIGQUIT, and connects to it.
-pub fn start_listener(process: &Process, files: &Files) -> Result<UnixStream> {
+pub fn start_listener(process: &Process, files: &Files, goes_on: &mut dyn FnMut() -> bool) -> Result<UnixStream> {
     let (pid, trigger) = (process.pid, path(process, files, "attach"));
     let made = match Temporary::create(files, trigger.clone()) {
         // Another attach is under way, or was interrupted.
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => files.open_own(&trigger).map(|_| None),
         made => made.map(Some),
     };
-    let _trigger = made.with_context(|| {
+    let made = made.with_context(|| {
         format!(
             "cannot make {} (the JVM needs a writable /tmp, with nothing of that name)",
             files.as_seen_outside(&trigger).display()
@@ -48,13 +53,16 @@ pub fn start_listener(process: &Process, files: &Files) -> Result<UnixStream> {
     // Only once, since a JVM that is listening by then takes the signal as a request for a thread dump.
     send_quit(process).with_context(|| format!("cannot signal process {pid}"))?;
     let deadline = Instant::now() + LISTENER_TIMEOUT;
-    while Instant::now() < deadline {
-        std::thread::sleep(Duration::from_millis(10));
+    while Instant::now() < deadline && goes_on() {
+        std::thread::sleep(POLL_INTERVAL);
         if let Some(stream) = connect(process, files)? {
             return Ok(stream);
         }
         check_running(process)?;
     }
+    // Without the file, the signal would make it print a thread dump once it gets on.
+    std::mem::forget(made);
+    ensure!(Instant::now() >= deadline, "process {pid} did not answer: {HELD_UP}");
     bail!("process {pid} did not open its attach socket: if it is not just busy, the socket was deleted, so restart it")
 }
 
@@ -73,7 +81,7 @@ pub fn connect(process: &Process, files: &Files) -> Result<Option<UnixStream>> {
         }
     };
     ensure!(
-        peer::pid(&stream)? == process.pid,
+        peer_pid(&stream)? == process.pid,
         "another process listens at {}: give each container a /tmp of its own",
         shown.display()
     );
@@ -90,13 +98,18 @@ pub fn load_request(library: &Path, options: &str) -> Result<Vec<u8>> {
     Ok([b"1", &b"load"[..], library, b"true", options.as_bytes(), b""].join(&0))
 }
 
-pub fn exchange(mut stream: UnixStream, request: &[u8]) -> io::Result<String> {
-    stream.set_read_timeout(Some(ANSWER_TIMEOUT))?;
+pub fn exchange(mut stream: UnixStream, request: &[u8], goes_on: &mut dyn FnMut() -> bool) -> io::Result<String> {
+    stream.set_read_timeout(Some(POLL_INTERVAL))?;
     stream.write_all(request)?;
-    let mut answer = Vec::new();
-    match stream.take(MAX_ANSWER_LENGTH).read_to_end(&mut answer) {
-        Err(cause) if cause.kind() == ErrorKind::WouldBlock => Err(ErrorKind::TimedOut.into()),
-        read => read.map(|_| String::from_utf8_lossy(&answer).into_owned()),
+    let (mut stream, mut answer, deadline) =
+        (stream.take(MAX_ANSWER_LENGTH), Vec::new(), Instant::now() + ANSWER_TIMEOUT);
+    loop {
+        match stream.read_to_end(&mut answer) {
+            Err(cause) if cause.kind() != ErrorKind::WouldBlock => return Err(cause),
+            Err(_) if goes_on() && Instant::now() < deadline => {}
+            Err(_) => return Err(io::Error::new(ErrorKind::TimedOut, HELD_UP)),
+            Ok(_) => return Ok(String::from_utf8_lossy(&answer).into_owned()),
+        }
     }
 }
 

@@ -5,13 +5,13 @@ use super::mirror::Mirror;
 use super::{readiness, socket, stage};
 use crate::agent::check_options;
 use crate::escape::Untrusted;
-use crate::process::Process;
+use crate::process::{Process, same_file};
 use crate::terminal;
 use anyhow::{Context, Result, bail};
 use oprofile_jvmti::format::reply::{self, Change, Line};
 use oprofile_jvmti::options::{Occasion, Options, OutputKind};
-use rustix::process::geteuid;
 use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
@@ -23,6 +23,10 @@ pub struct Target {
     pub process: Process,
     files: Files,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("the agent accepted, but could not write its reply: free some space in the JVM's {}", .0.display())]
+pub struct NoReply(PathBuf);
 
 /// An output, with a path by which the caller reaches its file.
 pub type Output = (OutputKind, Option<PathBuf>);
@@ -66,9 +70,16 @@ impl Target {
         Ok(Self { process, files })
     }
 
-    /// Whether the JVM can write where this process can, under the same paths.
-    pub fn shares_our_files(&self) -> bool {
-        self.files.are_ours() && self.files.user.uid == geteuid().as_raw()
+    pub fn shares_our_network(&self) -> bool {
+        same_file(self.process.entry("ns/net").metadata(), Path::new("/proc/self/ns/net").metadata())
+    }
+
+    /// Gives `listen` one of the JVM's folders, with its path there. It works with the rights of the JVM's user.
+    pub fn place_socket(&self, mut listen: impl FnMut(BorrowedFd, &Path) -> io::Result<()> + Send) -> Result<()> {
+        let path = stage::reply_path(&self.files);
+        let listening = self.files.at(&path, |folder, _| listen(folder.as_fd(), path.parent().unwrap_or(&path)));
+        listening
+            .with_context(|| format!("cannot make a socket for process {}: give it a writable /tmp", self.process.pid))
     }
 
     /// Removes a file that a reply has named, following none of the JVM's links.
@@ -80,12 +91,17 @@ impl Target {
 
     /// Hands the agent one option string. Paths in it are the JVM's.
     pub fn load(&self, text: &str) -> Result<Reply> {
+        self.load_while(text, &mut || true)
+    }
+
+    /// The same, but it calls `goes_on` often while it waits for the JVM, and gives up if that says so.
+    pub fn load_while(&self, text: &str, goes_on: &mut dyn FnMut() -> bool) -> Result<Reply> {
         let options = check_options(text, Occasion::Attach)?;
         let mut reply = Reply::default();
         if options.stop && !stage::may_have_agent(&self.process, &self.files)? {
             return Ok(reply);
         }
-        for line in self.request(text)? {
+        for line in self.request(text, goes_on)? {
             match line {
                 Line::Output(change, name, file) => {
                     let Some(kind) = OutputKind::all().find(|kind| kind.name() == name) else { continue };
@@ -104,11 +120,11 @@ impl Target {
         Ok(reply)
     }
 
-    fn request(&self, options: &str) -> Result<Vec<Line>> {
+    fn request(&self, options: &str, goes_on: &mut dyn FnMut() -> bool) -> Result<Vec<Line>> {
         let library = stage::StagedLibrary::for_jvm(&self.process, &self.files)?;
         let reply = stage::reply_path(&self.files);
         let request = socket::load_request(library.path(), &format!("{options},reply={}", reply.display()))?;
-        let answer = socket::exchange(self.connect()?, &request);
+        let answer = socket::exchange(self.connect(goes_on)?, &request, goes_on);
         let lines: Vec<_> = reply::decode(&self.files.read_own(&reply, MAX_REPLY_LENGTH).unwrap_or_default()).collect();
         _ = self.files.remove(&reply);
         if matches!(lines.last(), Some(Line::Done | Line::Error(_))) {
@@ -117,15 +133,15 @@ impl Target {
         let pid = self.process.pid;
         socket::check_answer(&answer.with_context(|| format!("process {pid} did not answer"))?)
             .with_context(|| format!("process {pid} did not load the agent"))?;
-        bail!("the agent accepted, but could not write its reply: free some space in the JVM's {}", reply.display())
+        bail!(NoReply(reply))
     }
 
-    fn connect(&self) -> Result<UnixStream> {
+    fn connect(&self, goes_on: &mut dyn FnMut() -> bool) -> Result<UnixStream> {
         if let Some(stream) = socket::connect(&self.process, &self.files)? {
             return Ok(stream);
         }
         readiness::check_signal_is_safe(&self.process, &self.files)?;
-        socket::start_listener(&self.process, &self.files)
+        socket::start_listener(&self.process, &self.files, goes_on)
     }
 
     /// That of a copy under the host's PID, where the host's profiler needs one.

@@ -2,7 +2,7 @@
 
 use crate::attach::Target;
 use crate::pipeline::{self, Request, Subject};
-use crate::sampler::{self, DEFAULT_FREQUENCY, DRIVERS};
+use crate::sampler::{self, CPU, DEFAULT_FREQUENCY, DEFAULT_WALL_FREQUENCY, DRIVERS, WALL};
 use crate::terminal::{self, TROUBLE};
 use clap::builder::PossibleValuesParser;
 use std::ffi::OsString;
@@ -22,11 +22,14 @@ pub struct Record {
     #[arg(long, default_value = "auto")]
     #[arg(value_parser = PossibleValuesParser::new(["auto"].into_iter().chain(DRIVERS.iter().map(|it| it.name))))]
     profiler: String,
-    /// Samples for each second of a thread's CPU time
-    #[arg(long, value_name = "HZ", default_value_t = DEFAULT_FREQUENCY)]
+    /// What to sample: cpu, wall (every thread, running or waiting), or a count such as page-faults or cache-misses
+    #[arg(long, short, default_value = CPU, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    event: String,
+    /// Samples a second, for each thread [default: 999, or 199 with --event wall]
+    #[arg(long, value_name = "HZ")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
-    frequency: u32,
-    /// Keep perf.data, which is large and which reports do not need
+    frequency: Option<u32>,
+    /// Sample with perf, and keep its perf.data, which is large and which reports do not need
     #[arg(long)]
     keep_raw: bool,
     /// Join this running JVM, and leave it running
@@ -47,7 +50,9 @@ impl Record {
             None => Subject::Command(self.command),
         };
         let (folder, driver) = (self.output, sampler::driver(&self.profiler));
-        let request = Request { subject, folder, driver, frequency: self.frequency, keep_raw: self.keep_raw };
+        let frequency =
+            self.frequency.unwrap_or(if self.event == WALL { DEFAULT_WALL_FREQUENCY } else { DEFAULT_FREQUENCY });
+        let request = Request { subject, folder, driver, event: self.event, frequency, keep_raw: self.keep_raw };
         let (status, result) = pipeline::record(request)?;
         let has_failed = result.inspect_err(|error| terminal::message(error)).is_err();
         // The command's own failure says more than this tool's.

@@ -18,6 +18,6 @@ pub struct Run {
 impl Run {
     /// The command takes this process over, so signals, the terminal and the exit status are simply its own.
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        Ok(gate::exec(&self.command, agent::environment(&self.options)?))
+        Ok(gate::exec(&self.command, agent::environment(&self.options, agent::Place::Last)?))
     }
 }

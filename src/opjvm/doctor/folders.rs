@@ -1,7 +1,6 @@
 //! Whether the agent could write its files, judged without writing one.
 
 use super::finding::{Finding, problem};
-use crate::recording::Draft;
 use oprofile_jvmti::format::oprofile::DUMP_FOLDER;
 use oprofile_jvmti::options::default_folder;
 use oprofile_jvmti::os::place::{Folder, with_cure};
@@ -16,9 +15,6 @@ pub fn working() -> Finding {
     let cure = "give opjvm record -o a folder elsewhere";
     match can_write(&folder) {
         Err(cause) => problem(format!("{}: {cause}", folder.display()), cure),
-        Ok(()) if Draft::as_option(&folder).is_none() => {
-            problem(format!("{} has a comma or is not UTF-8, which agent options cannot hold", folder.display()), cure)
-        }
         Ok(()) => Ok(folder.display().to_string()),
     }
 }

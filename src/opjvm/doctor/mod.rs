@@ -7,7 +7,7 @@ mod profilers;
 
 use crate::agent::library;
 use crate::escape::escape;
-use crate::sampler::{DEFAULT_FREQUENCY, DRIVERS, Driver, Machine};
+use crate::sampler::{CPU, DEFAULT_FREQUENCY, DRIVERS, Driver, Machine, Settings};
 use finding::{Finding, problem};
 use std::io::{self, Write};
 
@@ -66,8 +66,9 @@ impl Diagnosis {
 
 /// The very trial that `record` makes.
 fn sampler(driver: &Driver, machine: &Machine) -> Finding {
-    (driver.prepare)(machine, DEFAULT_FREQUENCY.min(machine.max_frequency))?;
-    Ok((driver.version)().unwrap_or_else(|| "works".into()))
+    let frequency = DEFAULT_FREQUENCY.min(machine.max_frequency);
+    let sampler = (driver.prepare)(machine, &Settings { event: CPU.into(), frequency, threads: None })?;
+    Ok((driver.version)().unwrap_or_else(|| format!("samples at {} Hz", sampler.frequency())))
 }
 
 fn machine_findings(machine: &Machine) -> [(&'static str, Finding); 3] {
@@ -82,12 +83,12 @@ fn machine_findings(machine: &Machine) -> [(&'static str, Finding); 3] {
         problem("/proc/kallsyms shows you no addresses, so kernel frames have no names", cure)
     };
     let no_counters = || {
-        let cure = "use perf, which samples the CPU clock instead, or turn on the hypervisor's virtual PMU";
-        problem("none can be sampled, as in most virtual machines; operf needs them", cure)
+        let cure = "use the other samplers, which take the CPU clock instead, or turn on the hypervisor's virtual PMU";
+        problem("none can be sampled, as in most virtual machines; operf and events such as cycles need them", cure)
     };
     [
         ("perf permissions", machine.restriction().map_or_else(permitted, Err)),
-        ("kernel symbols", if machine.has_kernel_symbols { Ok("readable".into()) } else { hidden() }),
-        ("hardware counters", if machine.has_counters { Ok("present".into()) } else { no_counters() }),
+        ("kernel symbols", if machine.has_kernel_symbols() { Ok("readable".into()) } else { hidden() }),
+        ("hardware counters", if machine.has_counters() { Ok("present".into()) } else { no_counters() }),
     ]
 }

@@ -1,63 +1,255 @@
-//! What recording a command and recording a running JVM share.
+//! A recording while it is being made: its sampler, its JVMs and its folder.
 
-use super::signals::Signals;
-use crate::profile::Entry;
-use crate::recording::Draft;
-use crate::sampler::{Driver, Sampler, SamplerFiles};
-use crate::symbolize::KeptFiles;
+use super::jvm::{Jvm, Usage, open_code_log};
+use super::live::Live;
+use super::rendezvous::{Call, Rendezvous};
+use crate::process::{Process, descriptor_path};
+use crate::profile::{Entry, Origin};
+use crate::recording::{Draft, Part, Recording};
+use crate::sampler::{Driver, Sampler, SamplerFiles, WALL};
+use crate::symbolize::{LogFile, Symbolizer};
 use crate::{progress, terminal};
-use anyhow::Result;
-use std::time::Duration;
+use anyhow::{Error, Result, anyhow};
+use oprofile_jvmti::format::reply::{Change, Line};
+use oprofile_jvmti::os::packets;
+use rustix::net::{Shutdown, shutdown};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use std::io::Write;
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
-/// How often a wait looks at its processes and signals.
+/// How often a wait looks at its processes and samples.
 pub const TICK: Duration = Duration::from_millis(20);
+/// How long the end waits for a JVM to close its log. One that is held up, as at a safepoint, closes it later.
+pub const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
+/// Longer than the agent keeps a record in memory.
+const FLUSH_DELAY: Duration = Duration::from_millis(200);
 
 pub struct Capture {
-    pub driver: &'static Driver,
+    driver: &'static Driver,
     /// It comes before the draft, so that it has ended when its files are removed.
     pub sampler: Box<dyn Sampler>,
+    /// `None` once no more JVMs are taken.
+    pub rendezvous: Option<Rendezvous>,
+    pub jvms: Vec<Jvm>,
+    /// Of the JVMs that have been recorded, and have left.
+    pub usages: Vec<Usage>,
+    /// Why each of the other JVMs that called is not recorded.
+    pub refusals: Vec<(u32, Error)>,
+    callers: Vec<u32>,
+    symbolizer: Symbolizer,
+    /// `None` for a sampler with raw data.
+    live: Option<Live>,
+    /// Why the samples can no longer be saved.
+    failure: Option<Error>,
+    warnings: Vec<String>,
+    has_open_logs: bool,
     pub draft: Draft,
-    pub signals: Signals,
-    pub kept_files: KeptFiles,
 }
 
-/// How a capture ended.
-pub struct Outcome {
-    pub command: Vec<String>,
-    /// The command's, as a shell gives it.
-    pub status: u8,
-    /// What the samples themselves do not tell.
-    pub entries: Vec<Entry>,
-    pub has_jvm: bool,
+/// A recording whose sampling has ended.
+pub struct Captured {
+    pub recording: Recording,
+    /// It has the libraries that were secured meanwhile.
+    pub symbolizer: Symbolizer,
+    /// Why it was cut short.
+    pub failure: Option<Error>,
+    pub was_idle: bool,
 }
 
 impl Capture {
-    pub fn start(&mut self, pid: u32) -> Result<()> {
-        let _spinner = progress::spinner("Starting the profiler");
-        let files = SamplerFiles { raw: self.draft.reserve(self.driver.raw), log: self.draft.reserve_profiler_log() };
-        self.sampler.start(pid, &files)
+    pub fn new(
+        driver: &'static Driver,
+        sampler: Box<dyn Sampler>,
+        folder: Option<&Path>,
+        origin: Origin,
+    ) -> Result<Self> {
+        let mut draft = Draft::claim(folder, origin)?;
+        let live = driver.raw.is_none().then(|| draft.create_samples().and_then(Live::new)).transpose();
+        let live = live.map_err(|cause| draft.cannot_write(cause))?;
+        let (jvms, usages, refusals, callers, symbolizer, failure, warnings) = Default::default();
+        let rendezvous = Some(Rendezvous::open()?);
+        Ok(Self {
+            driver,
+            sampler,
+            rendezvous,
+            jvms,
+            usages,
+            refusals,
+            callers,
+            symbolizer,
+            live,
+            failure,
+            warnings,
+            has_open_logs: false,
+            draft,
+        })
     }
 
-    /// `subject` is empty, or ends in a space.
-    pub fn announce(&self, subject: &str) {
-        let (folder, name, event) = (self.draft.path().display(), self.driver.name, self.sampler.event());
+    pub fn agent_options(&self) -> String {
+        self.rendezvous.as_ref().map(Rendezvous::agent_options).unwrap_or_default()
+    }
+
+    /// Call it after a command has been spawned, which must keep the user's own limits. `subject` ends in a space.
+    pub fn start(&mut self, pid: u32, subject: &str) -> Result<()> {
+        let spinner = progress::spinner("Starting the profiler");
+        let limit = getrlimit(Resource::Nofile);
+        _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        let log = self.draft.reserve_profiler_log();
+        let files = self.driver.raw.map(|raw| SamplerFiles { raw: self.draft.reserve(raw.name), log: log.clone() });
+        self.sampler.start(pid, files.as_ref()).inspect_err(|_| _ = setrlimit(Resource::Nofile, limit))?;
+        drop(spinner);
+        let (name, event) = (self.driver.name, self.sampler.event());
+        let rate = Some(self.sampler.frequency()).filter(|&hertz| hertz > 0).map(|hertz| format!(" at {hertz} Hz"));
         let scope = if self.sampler.sees_kernel() { "" } else { ", in user code only" };
-        terminal::message(format_args!(
-            "recording {subject}into {folder} with {name}, sampling {event} at {} Hz{scope}",
-            self.sampler.frequency()
-        ));
+        let how = format!("{name}, sampling {event}{}{scope}", rate.unwrap_or_default());
+        if files.is_none() {
+            _ = std::fs::File::create_new(log).and_then(|mut log| writeln!(log, "{how}"));
+        }
+        self.draft.hold_reserved();
+        terminal::message(format_args!("recording {subject}into {} with {how}", self.draft.path().display()));
+        Ok(())
     }
 
-    pub fn stop(&mut self) -> Result<()> {
+    /// Waits so long for an agent or a signal, then does whatever is due.
+    pub fn tick(&mut self, timeout: Duration) {
+        let agents = self.jvms.iter().flat_map(|jvm| &jvm.socket).map(AsFd::as_fd);
+        if packets::wait(self.rendezvous.iter().flat_map(Rendezvous::sockets).chain(agents), timeout) {
+            for call in self.rendezvous.as_mut().map(Rendezvous::take_calls).unwrap_or_default() {
+                let pid = call.pid;
+                self.callers.push(pid);
+                _ = self.admit(call).map_err(|error| self.refusals.push((pid, error)));
+            }
+        }
+        for mut jvm in std::mem::take(&mut self.jvms) {
+            jvm.take_lines().into_iter().for_each(|line| self.handle_line(&mut jvm, line));
+            if self.rendezvous.is_some() {
+                jvm.look(jvm.has_left);
+                self.symbolizer.keep_files(&jvm.process, &mut jvm.watch, false);
+            }
+            if jvm.has_left { self.remove_jvm(jvm) } else { self.jvms.push(jvm) }
+        }
+        if let Some(Err(cause)) = self.live.as_mut().map(|live| live.advance(&mut *self.sampler, &mut self.symbolizer))
+        {
+            let failure = self.draft.cannot_write(cause);
+            terminal::message(format_args!("the recording ends here, and the program goes on: {failure:#}"));
+            (self.live, self.failure) = (None, Some(failure));
+            self.stop();
+        }
+    }
+
+    fn admit(&mut self, call: Call) -> Result<()> {
+        let (process, timer) = (Process::open(call.pid)?, self.sampler.order_timer(call.pid)?);
+        let log = self.draft.create_log(call.pid).map_err(|cause| self.draft.cannot_write(cause));
+        let log = log.inspect_err(|_| self.sampler.end_timer(call.pid))?;
+        // An agent that has given up waiting shows as one that has hung up.
+        _ = call.answer(log.file.as_fd(), timer);
+        self.jvms.push(Jvm::new(process, Some(call.socket), log));
+        Ok(())
+    }
+
+    fn handle_line(&mut self, jvm: &mut Jvm, line: Line) {
+        let pid = jvm.process.pid;
+        match line {
+            Line::Output(Change::Opened, ..) => self.read_log(jvm),
+            // It is the JVM's own log, or another recording's.
+            Line::Output(..) => match open_code_log(&jvm.process) {
+                Ok(file) => {
+                    self.draft.discard(&jvm.log);
+                    jvm.log = self.draft.adopt_log(pid, file);
+                    self.read_log(jvm);
+                }
+                Err(error) => {
+                    self.refusals.push((pid, error));
+                    jvm.has_left = true;
+                }
+            },
+            Line::Warning(warning) => self.warn(format!("process {pid} {warning}")),
+            Line::Error(error) => self.refusals.push((pid, self.draft.blame_disk(anyhow!(error)))),
+            Line::Done => {}
+        }
+    }
+
+    pub fn read_log(&mut self, jvm: &mut Jvm) {
+        let Part { name, file } = &jvm.log;
+        let log = LogFile { path: descriptor_path(file), name: name.clone(), is_growing: true };
+        if self.live.is_some() {
+            self.symbolizer.add_log(jvm.process.pid, log);
+        }
+        jvm.is_logging = true;
+    }
+
+    fn remove_jvm(&mut self, jvm: Jvm) {
+        self.sampler.end_timer(jvm.process.pid);
+        if !jvm.is_logging {
+            return self.draft.discard(&jvm.log);
+        }
+        self.usages.push(jvm.usage());
+        if jvm.log.file.metadata().is_ok_and(|log| jvm.process.has_open(&log)) {
+            // It will grow after the recording, which gets a copy.
+            self.draft.unlink(&jvm.log);
+            self.has_open_logs = true;
+        }
+    }
+
+    /// For something that is missing from the profile.
+    pub fn warn(&mut self, warning: String) {
+        self.warnings.push(warning);
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.rendezvous.is_some() && self.sampler.is_running()
+    }
+
+    /// Ends the sampling, and asks the agents to close their logs. A failure is no reason to throw the samples away.
+    pub fn stop(&mut self) {
+        if self.rendezvous.take().is_none() {
+            return;
+        }
         let _spinner = progress::spinner("Saving the samples");
-        self.sampler.stop()
+        if let Err(error) = self.sampler.stop() {
+            self.warn(format!("{:#}", self.draft.blame_disk(error)));
+        }
+        for jvm in &mut self.jvms {
+            jvm.look(true);
+            self.symbolizer.keep_files(&jvm.process, &mut jvm.watch, true);
+            jvm.socket.iter().for_each(|socket| _ = shutdown(socket, Shutdown::Write));
+        }
     }
-}
 
-/// A failure at the end is no reason to throw the samples away. The profile says what went wrong.
-pub fn warnings(results: [Result<()>; 2]) -> impl Iterator<Item = Entry> {
-    results.into_iter().filter_map(Result::err).map(|error| {
-        terminal::message(&error);
-        Entry::Warning(format!("{error:#}"))
-    })
+    /// Stops, and gives the agents a little time to write their last records, while `goes_on` allows.
+    pub fn end(&mut self, mut goes_on: impl FnMut() -> bool) {
+        self.stop();
+        let deadline = Instant::now() + CLOSE_TIMEOUT;
+        while self.jvms.iter().any(|jvm| jvm.socket.is_some()) && Instant::now() < deadline && goes_on() {
+            self.tick(TICK);
+        }
+        std::mem::take(&mut self.jvms).into_iter().for_each(|jvm| self.remove_jvm(jvm));
+        if self.has_open_logs {
+            std::thread::sleep(FLUSH_DELAY);
+        }
+        self.live.iter_mut().for_each(|live| live.take_events(&mut *self.sampler));
+    }
+
+    /// The JVMs that the sampler has seen, but whose agent has not called. `None` if it cannot tell yet, or at all.
+    pub fn silent_jvms(&self) -> Option<usize> {
+        let live = self.live.as_ref().filter(|_| !self.sampler.needs_agent())?;
+        Some(live.jvms.iter().filter(|pid| !self.callers.contains(pid)).count())
+    }
+
+    /// Call it after `end`.
+    pub fn keep(self) -> Result<Captured> {
+        let Self { sampler, usages, refusals, mut symbolizer, live, mut failure, warnings, draft, .. } = self;
+        let refusals = refusals.into_iter().map(|(pid, error)| format!("process {pid} is not recorded: {error:#}"));
+        let times = usages.iter().flat_map(|usage| usage.entries(sampler.sees_kernel()));
+        let mut entries: Vec<_> = times.chain(refusals.chain(warnings).map(Entry::Warning)).collect();
+        if let Some(live) = live {
+            failure = live.finish(&mut symbolizer, std::mem::take(&mut entries)).err().map(|it| draft.cannot_write(it));
+        }
+        let was_idle = usages.iter().filter_map(Usage::is_idle).reduce(|all, next| all && next).unwrap_or(false)
+            && draft.origin.chosen_event.as_deref() != Some(WALL);
+        let (recording, trouble) = draft.keep(entries, failure.is_none())?;
+        Ok(Captured { recording, symbolizer, failure: failure.or(trouble), was_idle })
+    }
 }

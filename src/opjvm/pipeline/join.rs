@@ -1,86 +1,75 @@
 //! Records a JVM that is already running, and leaves it as it was.
 
-use super::capture::{Capture, Outcome, TICK, warnings};
-use super::jvms::{Jvm, close_log};
-use crate::attach::Target;
-use crate::process::Process;
+use super::capture::{Capture, TICK};
+use super::older_agent::{self, OlderAgent};
+use super::rendezvous::Rendezvous;
+use super::signals::Signals;
+use crate::attach::{NoReply, Target};
 use crate::progress;
-use crate::recording::Draft;
-use anyhow::{Context, Result};
-use oprofile_jvmti::format::names::CODE_LOG;
-use oprofile_jvmti::options::OutputKind;
-use std::fs::File;
-use std::thread;
+use anyhow::{Context, Result, bail};
 use std::time::{Duration, Instant};
 
-/// Longer than the agent keeps a record in memory.
-const FLUSH_DELAY: Duration = Duration::from_millis(200);
+/// How much longer than `--duration` a JVM may take to load the agent, and how much longer to list its code too.
+const LOAD_ALLOWANCE: Duration = Duration::from_secs(5);
+const LISTING_ALLOWANCE: Duration = Duration::from_secs(30);
 
-pub fn record(capture: &mut Capture, target: &Target, duration: Option<Duration>) -> Result<Outcome> {
-    let (pid, command) = (target.process.pid, target.process.words("cmdline"));
-    let log = OpenLog::of(target, &capture.draft)?;
-    capture.start(pid)?;
-    let mut jvm = Jvm::joined(Process::open(pid).with_context(|| format!("process {pid} has ended"))?);
-    capture.announce(&format!("process {pid} "));
+pub fn record(
+    mut capture: Capture,
+    target: &Target,
+    duration: Option<Duration>,
+    signals: &mut Signals,
+) -> Result<Capture> {
+    let (pid, asked) = (target.process.pid, Instant::now());
+    let mut goes_on = |has_called| {
+        let allowance = if has_called { LISTING_ALLOWANCE } else { LOAD_ALLOWANCE };
+        !signals.is_pending() && duration.is_none_or(|duration| asked.elapsed().saturating_sub(duration) < allowance)
+    };
+    if let Some(rendezvous) = capture.rendezvous.as_mut().filter(|_| !target.shares_our_network()) {
+        target.place_socket(|folder, path| rendezvous.listen_in(folder, path))?;
+    }
+    let older_agent = match attach(&mut capture, target, &mut goes_on) {
+        Err(error) if older_agent::lacks_recorder(&error) => {
+            OlderAgent::join(&mut capture, target, &mut || goes_on(true)).map(Some)
+        }
+        attached => attached.map(|()| None),
+    };
+    capture.rendezvous.iter_mut().for_each(Rendezvous::remove_socket_file);
+    let older_agent = older_agent.with_context(|| format!("process {pid} cannot be recorded"))?;
+    capture.start(pid, &format!("process {pid} "))?;
+    capture.jvms.iter_mut().for_each(|jvm| jvm.count_time_from_now());
 
     let message = "Recording; Ctrl-C stops";
     let progress = duration.map_or_else(|| progress::spinner(message), |length| progress::bar(message, length));
     let start = Instant::now();
-    while jvm.update_cpu_time()
-        && duration.is_none_or(|length| start.elapsed() < length)
-        && capture.signals.take().is_none()
-        && capture.sampler.is_running()
-    {
-        jvm.keep_files(&mut capture.kept_files, false);
+    let left = || duration.map_or(TICK, |length| length.saturating_sub(start.elapsed()));
+    while !capture.jvms.is_empty() && !left().is_zero() && signals.take().is_none() && capture.is_running() {
         progress.set_position(start.elapsed().as_millis() as u64);
-        thread::sleep(TICK);
+        capture.tick(left().min(TICK));
     }
     drop(progress);
-    let stopped = capture.stop();
-    jvm.keep_files(&mut capture.kept_files, true);
-    let results = [stopped, log.copy_into(&mut capture.draft, pid)];
-    Ok(Outcome { command, status: 0, entries: warnings(results).chain([jvm.cpu_entry()]).collect(), has_jvm: true })
-}
-
-/// The JVM's code log, held open so that it can be read after the JVM and its container are gone.
-struct OpenLog<'a> {
-    file: File,
-    /// `None` for a log that the JVM had before.
-    closer: Option<Closer<'a>>,
-}
-
-/// Has the JVM close its log, however the recording ends.
-struct Closer<'a>(&'a Process);
-
-impl Drop for Closer<'_> {
-    fn drop(&mut self) {
-        close_log(self.0);
+    capture.stop();
+    if let Some(older_agent) = older_agent {
+        older_agent.leave(&mut capture);
     }
+    capture.end(|| !signals.is_pending());
+    Ok(capture)
 }
 
-impl<'a> OpenLog<'a> {
-    fn of(target: &'a Target, draft: &Draft) -> Result<Self> {
-        let (process, pid) = (&target.process, target.process.pid);
-        let folder = draft.inbox_option().filter(|_| target.shares_our_files()).unwrap_or("/tmp");
-        let reply = target.load(&format!("output=codelog,dir={folder}"))?;
-        let opened = reply.opened.into_iter().find(|(kind, _)| *kind == OutputKind::Codelog);
-        let closer = opened.is_some().then(|| Closer(process));
-        let descriptor = process.descriptor_named(|name| CODE_LOG.pid_in(name).is_some()).with_context(|| {
-            format!("process {pid} has no code log open; if it still runs, its standard error says why")
-        })?;
-        let file = File::open(descriptor).with_context(|| format!("cannot read the code log of process {pid}"))?;
-        // Without a name it cannot be left behind, however this process or the JVM ends.
-        if let Some((_, Some(path))) = opened {
-            target.remove(&path)?;
-        }
-        Ok(Self { file, closer })
+/// Has the JVM's agent call the recording. It waits for the JVM while `goes_on` allows, which learns
+/// whether the agent has called.
+pub fn attach(capture: &mut Capture, target: &Target, goes_on: &mut dyn FnMut(bool) -> bool) -> Result<()> {
+    let (pid, options) = (target.process.pid, capture.agent_options());
+    let loaded = target.load_while(&options, &mut || {
+        capture.tick(Duration::ZERO);
+        goes_on(capture.jvms.iter().any(|jvm| jvm.process.pid == pid))
+    });
+    capture.tick(Duration::ZERO);
+    if let Some((_, refusal)) = capture.refusals.pop_if(|(refused, _)| *refused == pid) {
+        return Err(refusal);
     }
-
-    fn copy_into(self, draft: &mut Draft, pid: u32) -> Result<()> {
-        match self.closer {
-            Some(closer) => drop(closer),
-            None => thread::sleep(FLUSH_DELAY),
-        }
-        draft.copy_log(pid, &self.file)
+    match loaded {
+        _ if capture.jvms.iter().any(|jvm| jvm.process.pid == pid && jvm.is_logging) => Ok(()),
+        Err(error) if !error.is::<NoReply>() => Err(error),
+        _ => bail!("its agent could not reach this process's socket; the JVM's standard error may say why"),
     }
 }

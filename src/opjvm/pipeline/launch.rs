@@ -3,70 +3,90 @@
 //! The sampler joins a process by its id, and the command is held back until it has. So the command is this process's
 //! own child, with its own streams, signals and exit status.
 
-use super::capture::{Capture, Outcome, TICK, warnings};
-use super::jvms::{Jvm, close_log};
-use super::signals::Caught;
+use super::capture::{Capture, TICK};
+use super::late_attach::LateAttach;
+use super::signals::{Caught, Signals};
 use crate::gate::Held;
-use crate::process::Process;
-use crate::profile::Entry;
+use crate::recording::is_out_of_room;
 use crate::{agent, progress, terminal};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use rustix::process::{Pid, kill_process};
 use std::ffi::OsString;
-use std::fs::Metadata;
 use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
-use std::process::Child;
 use std::thread;
 
-/// The JVMs that the command has started.
-#[derive(Default)]
-struct Started {
-    any: bool,
-    /// Each with its code log.
-    running: Vec<(Jvm, Metadata)>,
-    cpu_times: Vec<Entry>,
+/// The status of a JVM that refuses to start, and of most tools that see it fail.
+const REFUSED_START: u8 = 1;
+const ARCHIVE_CURE: &str = "A JVM that writes a class archive (-XX:ArchiveClassesAtExit, -XX:+AutoCreateSharedArchive) \
+    refuses to start with an agent: put that flag where opjvm sees it, in the command or in JAVA_TOOL_OPTIONS";
+
+/// Returns the command's status, as a shell gives it. Only a mistake in the arguments keeps it from running.
+pub fn record(capture: Result<Capture>, command: &[OsString], signals: &mut Signals) -> Result<(u8, Result<Capture>)> {
+    let mut late_attach = LateAttach::needed_by(command);
+    let started = match capture {
+        Err(error) if !is_out_of_room(&error) => return Err(error),
+        capture => capture.and_then(|mut capture| Ok((start(&mut capture, command, late_attach.is_some())?, capture))),
+    };
+    let (held, mut capture) = match started {
+        Ok(started) => started,
+        Err(error) => {
+            terminal::message(format_args!("{error:#}"));
+            let status = run(Held::spawn(command, &[])?, signals, |_, _| thread::sleep(TICK))?;
+            return Ok((status, Err(anyhow!("{} ran, but was not recorded", command[0].display()))));
+        }
+    };
+    let status = run(held, signals, |pid, signals| {
+        late_attach.iter_mut().for_each(|late| late.join_new_jvms(pid, &mut capture, signals));
+        capture.tick(TICK);
+    })?;
+    capture.end(|| !signals.is_pending());
+    if capture.usages.is_empty() {
+        return Ok((status, Err(why_no_jvm(capture, command, late_attach.is_some()))));
+    }
+    if status == REFUSED_START && late_attach.is_none() && capture.silent_jvms().is_none() {
+        terminal::message(format_args!("if a JVM of the command did not start: {ARCHIVE_CURE}"));
+    } else if let Some(count @ 1..) = capture.silent_jvms() {
+        let cause = match late_attach {
+            Some(_) => "they ended before they could be joined".into(),
+            None => format!("pass JAVA_TOOL_OPTIONS on to them. {ARCHIVE_CURE}"),
+        };
+        capture.warn(format!("{count} of the command's JVMs had no agent, and so no Java names: {cause}"));
+    }
+    Ok((status, Ok(capture)))
 }
 
-pub fn record(capture: &mut Capture, command: &[OsString]) -> Result<Outcome> {
-    let inbox = capture.draft.inbox_option().with_context(|| {
-        let path = capture.draft.path().display();
-        format!("the full path of {path} has a comma or is not UTF-8, which agent options cannot hold; give -o another")
-    })?;
-    let options = format!("output=codelog,dir={inbox}");
-    capture.draft.admit_other_users()?;
-    let mut held = Held::spawn(command, &agent::environment(&options)?)?;
-    capture.start(held.child.id())?;
-    ensure!(capture.signals.take().is_none(), "interrupted before the command began");
-    capture.announce("");
-    held.release()?;
-
-    let mut started = Started::default();
-    let status = wait(capture, &mut held.child, &mut started)?;
-    let results = [capture.stop(), started.update(capture, true)];
-    let survivors: Vec<_> = started.running.iter().filter(|(jvm, log)| jvm.process.has_open(log)).collect();
-    survivors.iter().for_each(|(jvm, _)| close_log(&jvm.process));
-    // Any process that has outlived the command could still start a JVM with these options.
-    let has_options = |process: Process| process.words("environ").iter().any(|entry| entry.contains(&options));
-    capture.draft.inbox_is_needed = !survivors.is_empty() || Process::all().any(has_options);
-
-    let cpu_times = started.cpu_times.into_iter().chain(started.running.iter().map(|(jvm, _)| jvm.cpu_entry()));
-    let command = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    Ok(Outcome { command, status, entries: cpu_times.chain(warnings(results)).collect(), has_jvm: started.any })
+fn start(capture: &mut Capture, command: &[OsString], attaches_late: bool) -> Result<Held> {
+    let held = if attaches_late {
+        Held::spawn(command, &[])?
+    } else {
+        agent::library::check_for_recording()?;
+        if let Some(rendezvous) = &mut capture.rendezvous {
+            // Most JVMs do not need it.
+            _ = rendezvous.listen_in(capture.draft.as_fd(), capture.draft.absolute_path());
+        }
+        Held::spawn(command, &agent::environment(&capture.agent_options(), agent::Place::First)?)?
+    };
+    capture.start(held.child.id(), "")?;
+    Ok(held)
 }
 
 /// The first signal is the command's to act on. A second one ends the recording without it.
-fn wait(capture: &mut Capture, child: &mut Child, started: &mut Started) -> Result<u8> {
+fn run(mut held: Held, signals: &mut Signals, mut tick: impl FnMut(u32, &mut Signals)) -> Result<u8> {
+    ensure!(signals.take().is_none(), "interrupted before the command began");
+    held.release()?;
     // Redrawing a line would tear the program's own output.
     let _spinner = (!io::stdout().is_terminal()).then(|| progress::spinner("Recording; Ctrl-C ends the program"));
-    let mut was_asked = false;
+    let (child, mut was_asked) = (&mut held.child, false);
     loop {
-        // A lasting failure is reported by the last call, once the command has ended.
-        _ = started.update(capture, false);
+        tick(child.id(), signals);
         if let Some(status) = child.try_wait().context("cannot wait for the command")? {
+            // It came too late for the command, and must not cut the recording's end short.
+            signals.take();
             return Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8);
         }
-        if let Some(Caught { signal, from_terminal }) = capture.signals.take() {
+        if let Some(Caught { signal, from_terminal }) = signals.take() {
             if !from_terminal {
                 _ = kill_process(Pid::from_child(child), signal);
             }
@@ -75,25 +95,20 @@ fn wait(capture: &mut Capture, child: &mut Child, started: &mut Started) -> Resu
                 return Ok(128 + signal.as_raw() as u8);
             }
         }
-        thread::sleep(TICK);
     }
 }
 
-impl Started {
-    /// Call it often: a JVM in another PID namespace can be matched with its log only while it runs.
-    fn update(&mut self, capture: &mut Capture, is_last: bool) -> Result<()> {
-        let collected = capture.draft.collect_logs(|inner_pid, log| {
-            self.any = true;
-            let Some(jvm) = Jvm::writing(&log, inner_pid) else { return inner_pid };
-            let pid = jvm.process.pid;
-            // After a detach and an attach, a JVM has a second log.
-            self.running.retain(|(known, _)| known.process.pid != pid);
-            self.running.push((jvm, log));
-            pid
-        });
-        self.running.iter_mut().for_each(|(jvm, _)| jvm.keep_files(&mut capture.kept_files, is_last));
-        let ended = self.running.extract_if(.., |(jvm, _)| !jvm.update_cpu_time());
-        self.cpu_times.extend(ended.map(|(jvm, _)| jvm.cpu_entry()));
-        collected
+fn why_no_jvm(mut capture: Capture, command: &[OsString], attaches_late: bool) -> Error {
+    let program = command[0].display();
+    match capture.refusals.pop() {
+        Some((pid, error)) => error.context(format!("process {pid} could not be recorded")),
+        None if attaches_late => anyhow!(
+            "{program} writes a class archive, so it can be joined only after its start, and no JVM of it ran that \
+             long; record it without that flag"
+        ),
+        None => anyhow!(
+            "{program} ran no JVM with the agent, so nothing was recorded. If it hands its work to a daemon or a \
+             container, or clears JAVA_TOOL_OPTIONS, record that JVM with --pid. {ARCHIVE_CURE}"
+        ),
     }
 }

@@ -2,11 +2,15 @@
 
 mod capture;
 mod join;
-mod jvms;
+mod jvm;
+mod late_attach;
 mod launch;
+mod live;
 mod naming;
+mod older_agent;
 mod output;
 mod record;
+mod rendezvous;
 mod signals;
 
 pub use naming::load;

@@ -1,37 +1,59 @@
-//! From a sampler's raw data to named samples.
+//! A recording's named samples, which another profiler's raw data becomes once it has ended.
 
-use crate::profile::{Entry, Profile};
-use crate::recording::Recording;
-use crate::sampler;
-use crate::symbolize::{KeptFiles, Symbolizer};
-use anyhow::{Context, Result, anyhow};
+use crate::profile::{Profile, file};
+use crate::recording::{Recording, State};
+use crate::sampler::event::Event;
+use crate::symbolize::Symbolizer;
+use crate::{sampler, terminal};
+use anyhow::{Context, Result, ensure};
 
-/// A recording's profile. Its samples are named first if need be, and each time if it is read-only.
+/// A recording's profile. Its samples are named first if need be, and each time if they cannot be saved.
 pub fn load(recording: &Recording) -> Result<Profile> {
-    load_with(recording, KeptFiles::default())
+    load_with(recording, Symbolizer::default())
 }
 
-/// The same, with the libraries that were secured while it was made.
-pub(super) fn load_with(recording: &Recording, kept_files: KeptFiles) -> Result<Profile> {
-    let mut profile = Profile::default();
-    if recording.has_samples() {
-        profile = recording.read_samples()?;
-    } else if recording.is_writable() {
-        recording.write_samples(|add| name_samples(recording, kept_files, add))?;
-        profile = recording.read_samples()?;
+/// The same, with the symbolizer that has secured its libraries while it was made.
+pub(super) fn load_with(recording: &Recording, symbolizer: Symbolizer) -> Result<Profile> {
+    let mut profile = if recording.has_samples() {
+        recording.read_samples()?
     } else {
-        let mut add = |entry| profile.add(entry).map_err(|what| anyhow!("the samples have {what}"));
-        name_samples(recording, kept_files, &mut add)?;
-    }
+        let samples = name_raw_data(recording, symbolizer)?;
+        if recording.is_writable() {
+            _ = recording.write_samples(&samples).map_err(terminal::warning);
+        }
+        file::read(&samples[..]).context("the named samples")?
+    };
     profile.origin = recording.origin.clone();
+    let shortfall = match recording.state {
+        State::Finished => None,
+        State::InProgress => Some("the recording is still being made, so its last seconds are missing"),
+        State::CutShort => {
+            Some("the recording was cut short, by a kill or a full disk, so its last seconds are missing")
+        }
+    };
+    profile.warnings.extend(shortfall.map(String::from));
     Ok(profile)
 }
 
-fn name_samples(recording: &Recording, kept_files: KeptFiles, add: &mut dyn FnMut(Entry) -> Result<()>) -> Result<()> {
-    let name = &recording.origin.profiler;
+/// Returns the bytes of `samples.bin`.
+fn name_raw_data(recording: &Recording, mut symbolizer: Symbolizer) -> Result<Vec<u8>> {
+    let (name, folder) = (&recording.origin.profiler, recording.folder.display());
     let driver =
         sampler::driver(name).with_context(|| format!("this opjvm has no profiler called {name}; upgrade it"))?;
-    let mut symbolizer = Symbolizer::new(recording.code_logs()?).with_kept_files(kept_files);
-    (driver.read)(&recording.path(driver.raw), &mut |event| symbolizer.handle(event).try_for_each(&mut *add))?;
-    symbolizer.finish().chain(recording.entries.iter().cloned()).try_for_each(add)
+    let raw = driver.raw.with_context(|| format!("{folder} has lost its samples.bin; restore it, or record again"))?;
+    ensure!(
+        recording.state != State::InProgress,
+        "{name} is still recording into {folder}; wait for its end, or record with --profiler kernel or timer"
+    );
+    recording.code_logs()?.into_iter().for_each(|(pid, path)| symbolizer.add_log(pid, path.as_path().into()));
+    let mut writer = file::Writer::new(Vec::new())?;
+    (raw.read)(&recording.path(raw.name), &mut |mut event| {
+        // The raw data has only the kernel's numbers for most events.
+        if let (Event::Type(event), Some(chosen)) = (&mut event, &recording.origin.chosen_event) {
+            event.name.clone_from(chosen);
+        }
+        Ok(symbolizer.handle(event).try_for_each(|entry| writer.add(entry))?)
+    })?;
+    symbolizer.finish().chain(recording.entries.iter().cloned()).try_for_each(|entry| writer.add(entry))?;
+    Ok(writer.finish()?)
 }

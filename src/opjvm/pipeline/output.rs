@@ -34,9 +34,17 @@ fn save(
     format: &Format,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
-    let (name, raw) = (Untrusted::path(path), sampler::driver(&recording.origin.profiler).map(|driver| driver.raw));
+    let name = Untrusted::path(path);
+    let raw = sampler::driver(&recording.origin.profiler).and_then(|driver| Some(driver.raw?.name));
     ensure!(!recording.holds(path, raw), "{name} is part of the recording; name another file with --output");
-    let written = File::create(path).and_then(|file| write(&mut BufWriter::new(file)));
-    written.map_err(|error| anyhow!("cannot write {name}: {error}; name another file with --output"))?;
+    let failed = |error| anyhow!("cannot write {name}: {error}; name another file with --output");
+    let file = File::create(path).map_err(failed)?;
+    write(&mut BufWriter::new(file)).map_err(|error| {
+        // Half a report could pass for a whole one.
+        if path.symlink_metadata().is_ok_and(|file| file.is_file()) {
+            _ = fs::remove_file(path);
+        }
+        failed(error)
+    })?;
     format.file.map_or(Ok(()), |(_, advice)| terminal::print(|out| writeln!(out, "wrote {name}: {advice}")))
 }

@@ -1,18 +1,16 @@
 //! One recording, from choosing a sampler to its first reports.
 
-use super::capture::{Capture, Outcome};
+use super::capture::{Capture, Captured};
 use super::output::write_report;
 use super::signals::Signals;
 use super::{join, launch, naming};
 use crate::attach::Target;
 use crate::process::is_runnable;
 use crate::profile::{Filter, Origin, Selection};
-use crate::recording::{Draft, Recording};
 use crate::report::{AFTER_RECORDING, Report};
-use crate::sampler::{self, Driver, Machine};
-use crate::symbolize::KeptFiles;
+use crate::sampler::{self, CPU, Driver, Settings};
 use crate::{progress, terminal};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -22,6 +20,7 @@ pub struct Request {
     pub folder: Option<PathBuf>,
     /// `None` for the first that works.
     pub driver: Option<&'static Driver>,
+    pub event: String,
     pub frequency: u32,
     pub keep_raw: bool,
 }
@@ -32,58 +31,53 @@ pub enum Subject {
 }
 
 /// Returns the command's exit status, with what came of the recording once the command had started.
-pub fn record(request: Request) -> Result<(u8, Result<()>)> {
-    if let Subject::Command(command) = &request.subject {
-        let program = &command[0];
-        ensure!(
-            is_runnable(program),
-            "cannot run {}: no such program; check its name, its permissions and PATH",
-            program.display()
-        );
-    }
-    let machine = Machine::probe();
-    let frequency = request.frequency.min(machine.max_frequency);
-    if frequency < request.frequency {
-        terminal::message(format_args!(
-            "the kernel allows {frequency} Hz at most (sysctl kernel.perf_event_max_sample_rate)"
-        ));
-    }
-    let (driver, sampler) = sampler::choose(request.driver, &machine, frequency)?;
-    let frequency = sampler.frequency();
-    let signals = Signals::catch().context("cannot catch signals")?;
-    let draft = Draft::claim(request.folder.as_deref())?;
-    let mut capture = Capture { driver, sampler, draft, signals, kept_files: KeptFiles::default() };
-    let Outcome { command, status, entries, has_jvm } = match &request.subject {
-        Subject::Command(command) => launch::record(&mut capture, command)?,
-        Subject::Jvm(target, duration) => join::record(&mut capture, target, *duration)?,
+pub fn record(Request { subject, folder, driver, event, frequency, keep_raw }: Request) -> Result<(u8, Result<()>)> {
+    let (command, threads) = match &subject {
+        Subject::Command(command) => {
+            let program = command[0].display();
+            ensure!(
+                is_runnable(&command[0]),
+                "cannot run {program}: no such program; check its name, its permissions and PATH"
+            );
+            (command.iter().map(|word| word.to_string_lossy().into_owned()).collect(), None)
+        }
+        Subject::Jvm(Target { process, .. }, _) => {
+            (process.words("cmdline"), Some(process.status().map_or(1, |status| status.threads as usize)))
+        }
     };
-    if !has_jvm {
-        let error = anyhow!(
-            "{} ran no JVM with the agent, so nothing was recorded. If it hands its work to a daemon or a container, \
-             or clears JAVA_TOOL_OPTIONS, record that JVM with --pid",
-            command[0]
-        );
-        return Ok((status, Err(error)));
-    }
-    let recording = capture.draft.keep(Origin { profiler: driver.name.into(), frequency, command }, entries);
-    capture.signals.release();
-    let raw_to_remove = (driver.is_raw_large && !request.keep_raw).then_some(driver.raw);
-    Ok((status, recording.and_then(|recording| finish(&recording, capture.kept_files, raw_to_remove))))
+    let chosen_event = Some(event.clone()).filter(|event| event != CPU);
+    let (driver, sampler) = sampler::choose(driver, keep_raw, &Settings { event, frequency, threads })?;
+    let origin = Origin { profiler: driver.name.into(), frequency: sampler.frequency(), command, chosen_event };
+    let mut signals = Signals::catch().context("cannot catch signals")?;
+    let capture = Capture::new(driver, sampler, folder.as_deref(), origin);
+    let (status, capture) = match &subject {
+        Subject::Command(command) => launch::record(capture, command, &mut signals)?,
+        Subject::Jvm(target, duration) => (0, Ok(join::record(capture?, target, *duration, &mut signals)?)),
+    };
+    let spinner = progress::spinner("Naming the samples");
+    let captured = capture.and_then(Capture::keep);
+    signals.release();
+    let raw_to_remove = driver.raw.filter(|raw| raw.is_large && !keep_raw).map(|raw| raw.name);
+    Ok((status, captured.and_then(|captured| finish(captured, raw_to_remove, spinner))))
 }
 
-fn finish(recording: &Recording, kept_files: KeptFiles, raw_to_remove: Option<&str>) -> Result<()> {
-    let spinner = progress::spinner("Naming the samples");
+fn finish(captured: Captured, raw_to_remove: Option<&str>, spinner: indicatif::ProgressBar) -> Result<()> {
+    let Captured { recording, symbolizer, failure, was_idle } = captured;
     let failed = || format!("{} is recorded, but its samples could not be named", recording.folder.display());
-    let profile = naming::load_with(recording, kept_files).with_context(failed)?;
+    let profile = naming::load_with(&recording, symbolizer).with_context(failed)?;
     drop(spinner);
-    raw_to_remove.map(|raw| recording.remove(raw)).transpose()?;
+    raw_to_remove.filter(|_| recording.has_samples()).map(|raw| recording.remove(raw)).transpose()?;
     let filter = Filter::default();
     let report = Report { selection: Selection::new(&profile, &filter), top: None };
-    for format in AFTER_RECORDING {
+    // A disk that has had no room for the samples has none for a report's file.
+    for format in AFTER_RECORDING.into_iter().filter(|format| failure.is_none() || format.file.is_none()) {
         terminal::print(|out| writeln!(out))?;
-        if !write_report(recording, &report, format, None)? {
+        if !write_report(&recording, &report, format, None)? {
             break;
         }
     }
-    Ok(())
+    if was_idle {
+        terminal::message("the JVM was mostly idle; to see what it waits for, record it with --event wall");
+    }
+    failure.map_or(Ok(()), Err)
 }

@@ -3,7 +3,7 @@
 use crate::process::parse;
 use procfs_core::process::Status;
 use rustix::process::Signal;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use std::io;
@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub struct Signals {
     caught: SignalsInfo<WithRawSiginfo>,
+    next: Option<Caught>,
     released: Arc<AtomicBool>,
 }
 
@@ -31,10 +32,21 @@ impl Signals {
         }
         // Ctrl-\ asks the JVM for a thread dump. A handler, unlike SIG_IGN, is not passed on to the command.
         signal_hook::flag::register(SIGQUIT, Arc::default())?;
-        Ok(Self { caught: SignalsInfo::new(wanted)?, released })
+        // It ends a wait as soon as the command has ended.
+        signal_hook::flag::register(SIGCHLD, Arc::default())?;
+        Ok(Self { caught: SignalsInfo::new(wanted)?, next: None, released })
+    }
+
+    /// Whether there is one to take.
+    pub fn is_pending(&mut self) -> bool {
+        self.next = self.take();
+        self.next.is_some()
     }
 
     pub fn take(&mut self) -> Option<Caught> {
+        if self.next.is_some() {
+            return self.next.take();
+        }
         let info = self.caught.pending().next()?;
         let from_terminal = info.si_signo == SIGINT && info.si_code == libc::SI_KERNEL;
         Some(Caught { signal: Signal::from_named_raw(info.si_signo)?, from_terminal })

@@ -17,7 +17,8 @@ pub struct Builder {
     functions: Interner<Function>,
     lines: Interner<Line>,
     codes: CodeId,
-    locations: LocationId,
+    /// The functions of each location, outermost first.
+    locations: Vec<Box<[FunctionId]>>,
     by_address: FxHashMap<(CodeId, u64), LocationId>,
     markers: FxHashMap<&'static str, LocationId>,
     stacks: StackInterner,
@@ -81,27 +82,43 @@ impl Builder {
 
     /// A location that stands for no code, such as [`INCOMPLETE`].
     pub fn marker(&mut self, name: &'static str) -> LocationId {
-        if let Some(&known) = self.markers.get(name) {
+        self.marker_of(name, Kind::Unknown, String::from)
+    }
+
+    /// The innermost location of a thread that waits, such as `[sleeping]`.
+    pub fn wait_marker(&mut self, kind: Kind) -> LocationId {
+        self.marker_of(kind.name(), kind, |name| format!("[{name}]"))
+    }
+
+    fn marker_of(&mut self, key: &'static str, kind: Kind, name: fn(&'static str) -> String) -> LocationId {
+        if let Some(&known) = self.markers.get(key) {
             return known;
         }
-        let frame = self.frame(Function { name: name.into(), ..Function::default() }, Kind::Unknown);
+        let frame = self.frame(Function { name: name(key), ..Function::default() }, kind);
         let id = self.add_location(Location { code: None, address: 0, frames: vec![frame] });
-        self.markers.insert(name, id);
+        self.markers.insert(key, id);
         id
+    }
+
+    /// Innermost first, as the stack is.
+    pub fn function_names(&self, stack: &[LocationId]) -> impl Iterator<Item = &str> + Clone {
+        let functions = stack.iter().flat_map(|&location| self.locations[location as usize].iter().rev());
+        functions.map(|&function| &*self.functions[function as usize].name)
     }
 
     /// Call it once for each location.
     pub fn add_location(&mut self, location: Location) -> LocationId {
+        self.locations.push(location.frames.iter().map(|frame| frame.function).collect());
         self.entries.push(Entry::Location(location));
-        self.locations += 1;
-        self.locations - 1
+        self.locations.len() as LocationId - 1
     }
 
     /// `stack` is outermost first.
-    pub fn sample(&mut self, thread: ThreadId, stack: &[LocationId], time: Option<u64>, amount: Amount) {
+    pub fn sample(&mut self, thread: ThreadId, stack: &[LocationId], time: Option<u64>, amount: Amount) -> StackId {
         let (stack, new) = self.stacks.intern(stack);
         self.entries.extend(new.map(Entry::Stack));
         self.entries.push(Entry::Sample(Sample { thread, stack, time, amount }));
+        stack
     }
 }
 

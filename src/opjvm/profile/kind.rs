@@ -53,6 +53,9 @@ kinds! {
     Native: "native", "native", 0xf28b82, Red;
     Kernel: "kernel", "kernel", 0xf7a23e, Orange;
     Unknown: "unknown", "unknown", 0xc4c4c4, Gray;
+    Sleep: "sleeping", "sleeping", 0xdde3ea, Gray;
+    MonitorWait: "waiting for a monitor", "monitor-wait", 0xe873b5, Purple;
+    LockWait: "waiting for a lock", "lock-wait", 0xf5b3d7, Purple;
 }
 
 impl Kind {
@@ -65,6 +68,15 @@ impl Kind {
             None => (Self::OtherJava, Self::InlinedInOther),
         };
         if is_inlined { inlined } else { outermost }
+    }
+
+    /// Such a frame is the innermost of a thread that is not running.
+    pub fn is_wait(self) -> bool {
+        matches!(self, Self::Sleep | Self::MonitorWait | Self::LockWait)
+    }
+
+    pub fn is_java(self) -> bool {
+        self as usize <= Self::Interpreter as usize
     }
 
     pub fn is_inlined(self) -> bool {

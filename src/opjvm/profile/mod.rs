@@ -10,6 +10,7 @@ mod selection;
 mod stacks;
 mod tables;
 pub mod totals;
+pub mod waits;
 
 pub use builder::Builder;
 pub use kind::{Kind, Mix};

@@ -49,6 +49,8 @@ pub enum Entry {
         thread: ThreadId,
         name: String,
     },
+    /// So many nanoseconds of the processes' CPU time were spent in the kernel, where the sampler was not allowed.
+    HiddenTime(u64),
 }
 
 /// How a profile was made.
@@ -56,10 +58,13 @@ pub enum Entry {
 pub struct Origin {
     /// The sampler's name.
     pub profiler: String,
-    /// Samples for each second of a thread's CPU time.
+    /// Samples for each second of a thread's CPU time, or of the wall clock. 0 if it is not known.
     pub frequency: u32,
     /// What was run, or the command line of the JVM that was joined.
     pub command: Vec<String>,
+    /// `--event` as it was typed, unless that was `cpu`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen_event: Option<String>,
 }
 
 /// What the sampler counted.
@@ -68,6 +73,12 @@ pub struct EventType {
     pub name: String,
     /// Of the samples' weights: `nanoseconds`, `events`, or `samples` where each weighs 1.
     pub unit: String,
+}
+
+impl EventType {
+    pub const WALL: &str = "wall";
+    pub const NANOSECONDS: &str = "nanoseconds";
+    pub const EVENTS: &str = "events";
 }
 
 /// A thread under one name. It comes again for each name that the kernel has for it.

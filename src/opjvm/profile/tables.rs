@@ -15,6 +15,8 @@ pub struct Profile {
     pub lost: Option<u64>,
     /// By process id.
     pub cpu_time: BTreeMap<u32, Duration>,
+    /// The part of it that can have no samples.
+    pub hidden_time: Duration,
     pub warnings: Vec<String>,
     pub threads: Vec<Thread>,
     pub functions: Vec<Function>,
@@ -76,6 +78,7 @@ impl Profile {
             Entry::CpuTime { pid, nanoseconds } => {
                 *self.cpu_time.entry(pid).or_default() += Duration::from_nanos(nanoseconds);
             }
+            Entry::HiddenTime(time) => self.hidden_time = self.hidden_time.saturating_add(Duration::from_nanos(time)),
             Entry::Warning(warning) => self.warnings.push(escape(&warning)),
             Entry::KernelName { thread, name } => {
                 require(exists(thread, self.threads.len()), "an unknown thread")?;
@@ -83,6 +86,15 @@ impl Profile {
             }
         }
         Ok(())
+    }
+
+    pub fn is_by_wall_clock(&self) -> bool {
+        self.event.as_ref().is_some_and(|event| event.name == EventType::WALL)
+    }
+
+    /// Of all its processes, if it is known.
+    pub fn total_cpu_time(&self) -> Option<Duration> {
+        self.cpu_time.values().copied().reduce(Duration::saturating_add)
     }
 
     /// Innermost first.

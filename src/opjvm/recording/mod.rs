@@ -1,7 +1,10 @@
 //! A recording: the folder that `record` makes and `report` reads. No file in it names the folder's own path.
 
+mod disk;
 mod draft;
-mod finished;
+mod manifest;
+mod stored;
 
-pub use draft::Draft;
-pub use finished::Recording;
+pub use disk::is_out_of_room;
+pub use draft::{Draft, Part};
+pub use stored::{Recording, State};

@@ -1,10 +1,14 @@
 //! What a reader must know before trusting a report: why it is empty, or what is missing from it.
 
 use super::labels::{grouped, percent, thread_label};
-use crate::profile::Selection;
+use crate::escape::escape;
+use crate::profile::{Profile, Selection};
 use std::collections::BTreeSet;
 
 const MAX_THREAD_NAMES: usize = 12;
+/// Samples that stand for less of the real CPU time get a warning, unless that is too little to tell.
+const MIN_COVERAGE: f64 = 0.8;
+const MIN_CPU_SECONDS: f64 = 1.0;
 
 pub struct Caveat {
     /// A few words, for a title.
@@ -24,15 +28,39 @@ pub fn caveats(selection: &Selection) -> Vec<Caveat> {
         let taken = profile.total.samples.saturating_add(lost);
         let cure = match &*profile.origin.profiler {
             "operf" => "oprofile_data/samples/current/stats has the causes",
+            "timer" => "lower --frequency",
             _ => "lower --frequency, or raise `ulimit -l`",
         };
         let rest = format!(" ({} of {}): {cure}", grouped(lost), grouped(taken));
         add(format!("{} of samples lost", share(percent(lost, taken))), &rest);
     }
-    let warning =
-        |sentence: &String| Caveat { summary: "see the text report's warnings".into(), sentence: sentence.clone() };
-    caveats.extend(profile.warnings.iter().map(warning));
+    let warning = |sentence| Caveat { summary: "see the text report's warnings".into(), sentence };
+    caveats.extend(warnings(profile).into_iter().map(warning));
     caveats
+}
+
+/// Those that have no figure of their own in a report.
+pub fn warnings(profile: &Profile) -> Vec<String> {
+    profile.warnings.iter().cloned().chain(missed_cpu_time(profile)).collect()
+}
+
+/// The kernel gives a thread its first sample only after a whole period, so brief threads can all but vanish.
+fn missed_cpu_time(profile: &Profile) -> Option<String> {
+    let origin = Some(&profile.origin).filter(|origin| origin.chosen_event.is_none() && origin.frequency > 0)?;
+    let real = profile.total_cpu_time()?.saturating_sub(profile.hidden_time).as_secs_f64();
+    let of_jvms =
+        profile.samples.iter().filter(|it| profile.cpu_time.contains_key(&profile.threads[it.thread as usize].pid));
+    let samples = of_jvms.map(|sample| sample.amount.samples as f64).sum::<f64>() + profile.lost.unwrap_or(0) as f64;
+    let sampled = samples / f64::from(origin.frequency);
+    let cure = match &*origin.profiler {
+        // Its frequency is only an estimate.
+        "operf" => return None,
+        "timer" => "the rest is in long system calls, or in threads that block SIGPROF; try --profiler kernel",
+        _ => "threads that run only briefly are missed; use --profiler timer, or raise --frequency",
+    };
+    (real >= MIN_CPU_SECONDS && sampled < MIN_COVERAGE * real).then(|| {
+        format!("the samples cover only {:.0}% of the JVM's {real:.1} s of CPU time: {cure}", 100.0 * sampled / real)
+    })
 }
 
 /// `title`, with the summaries of any caveats after it.
@@ -52,7 +80,12 @@ pub fn why_empty(selection: &Selection) -> Option<Vec<String>> {
     let reason = if selection.total.samples > 0 {
         return None;
     } else if profile.total.samples == 0 {
-        "the recording has no samples: only a thread on a CPU is sampled; record a busy JVM, or for longer".into()
+        match &profile.origin.chosen_event {
+            Some(event) => format!("the recording has no samples of {}; record for longer", escape(event)),
+            None => "the recording has no samples: only a thread on a CPU is sampled; record a busy JVM, for longer, \
+                     or with --event wall"
+                .into(),
+        }
     } else if let Some(function) = selection.filter.function.as_ref().filter(|_| selection.has_threads()) {
         format!(
             "no sample{} has a method whose name contains `{function}`; names are like java.util.HashMap.get, and case counts",

@@ -1,12 +1,12 @@
 //! The report for programs. `docs/reports.md` describes the fields.
 
+use super::caveats::warnings;
 use super::format::{Format, Notes, Report};
 use crate::profile::totals::{Row, ThreadRow, Totals};
 use crate::profile::{Mix, Origin};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::time::Duration;
 
 pub const FORMAT: Format = Format {
     name: "json",
@@ -34,7 +34,7 @@ struct Document<'a> {
     lost_samples: Option<u64>,
     incomplete_samples: u64,
     cpu_seconds: Option<f64>,
-    warnings: &'a [String],
+    warnings: Vec<String>,
     tiers: Vec<Tier<'a>>,
     threads: Vec<Thread<'a>>,
     methods: Vec<Method<'a>>,
@@ -132,8 +132,8 @@ fn write(Report { selection, top }: &Report, out: &mut dyn Write) -> io::Result<
         weight: selection.total.weight,
         lost_samples: profile.lost,
         incomplete_samples: selection.incomplete.samples,
-        cpu_seconds: profile.cpu_time.values().copied().reduce(Duration::saturating_add).map(|sum| sum.as_secs_f64()),
-        warnings: &profile.warnings,
+        cpu_seconds: profile.total_cpu_time().map(|sum| sum.as_secs_f64()),
+        warnings: warnings(profile),
         tiers: tiers.collect(),
         threads: threads.collect(),
         methods: methods.collect(),

@@ -1,7 +1,7 @@
 use super::*;
 use crate::profile::{
-    Amount, Builder, Entry, Filter, Frame, Function, INCOMPLETE, Kind, Location, Origin, Profile, Sample, Selection,
-    Thread,
+    Amount, Builder, Entry, EventType, Filter, Frame, Function, INCOMPLETE, Kind, Location, Origin, Profile, Sample,
+    Selection, Thread,
 };
 use serde_json::{Value, json};
 
@@ -64,8 +64,12 @@ impl Example {
             builder.sample(thread, stack, time, Amount { samples, weight: samples * self.weights[thread as usize] });
         }
         let mut profile = Profile::default();
-        profile.origin =
-            Origin { profiler: "perf".into(), frequency: 1000, command: vec!["java".into(), "a.B".into()] };
+        profile.origin = Origin {
+            profiler: "perf".into(),
+            frequency: 1000,
+            command: vec!["java".into(), "a.B".into()],
+            chosen_event: None,
+        };
         builder.drain().chain(self.others.clone()).for_each(|entry| profile.add(entry).unwrap());
         work(Selection::new(&profile, &self.filter))
     }
@@ -316,6 +320,43 @@ fn every_format_says_what_is_missing() {
     let fields = ["incomplete_samples", "lost_samples", "warnings"].map(|field| document[field].clone());
     assert_eq!(fields, [json!(300), json!(100), json!(["code-7.log is damaged"])]);
     assert!(example.select(Some("x"), None).why_empty().ends_with("code-7.log is damaged"));
+}
+
+#[test]
+fn samples_that_stand_for_too_little_of_the_cpu_time_get_a_warning() {
+    let warnings = |milliseconds: u64, more: &[Entry]| {
+        let others = [&[Entry::CpuTime { pid: 1, nanoseconds: milliseconds * 1_000_000 }], more].concat();
+        let example = Example { samples: vec![(0, None, 900, vec![0])], others, ..example() };
+        example.parsed(json::FORMAT)["warnings"].to_string()
+    };
+    assert!(warnings(1200, &[]).contains("cover only 75% of the JVM's 1.2 s of CPU time: threads that run only"));
+    for accounted in [Entry::Lost(100), Entry::HiddenTime(100_000_000)] {
+        assert_eq!(warnings(1200, &[accounted]), "[]");
+    }
+    assert_eq!(warnings(1100, &[]), "[]");
+}
+
+#[test]
+fn a_wall_clock_profile_shows_each_state_under_the_program_s_own_method() {
+    let marker = |kind, name| (kind, false, function(name, ""), 0);
+    let places = vec![
+        (Kind::C2, false, function("a.B.serve", "()"), 3),
+        (Kind::C2, false, function("java.lang.Thread.sleep", "(long)"), 0),
+        marker(Kind::Sleep, "[sleeping]"),
+        marker(Kind::MonitorWait, "[waiting for a monitor]"),
+    ];
+    let samples = [(6, vec![0, 1, 2]), (3, vec![0, 3]), (1, vec![0]), (10, vec![1, 2])];
+    let samples = samples.map(|(count, stack)| (0, None, count, stack)).into();
+    let others = vec![Entry::Event(EventType { name: EventType::WALL.into(), unit: EventType::NANOSECONDS.into() })];
+    let expected = " share  state                  of the time in the program's own methods
+ 60.0%  sleeping               a.B.serve
+ 30.0%  waiting for a monitor  a.B.serve
+ 10.0%  running                a.B.serve
+
+states:  sleeping 80.0%, waiting for a monitor 15.0%, running 5.0%
+";
+    let report = Example { places, samples, others, ..example() }.render(text::FORMAT);
+    assert!(report.contains(expected), "{report}");
 }
 
 #[test]

@@ -2,10 +2,11 @@
 
 use super::caveats::caveats;
 use super::format::{Format, Notes, Report};
-use super::labels::{command, fitted, grouped, thread_label, truncated};
+use super::labels::{command, fitted, grouped, percent, thread_label, truncated};
 use crate::escape::escape;
 use crate::profile::totals::{Row, Totals, sum_by_key};
-use crate::profile::{Amount, FunctionId, Selection};
+use crate::profile::waits;
+use crate::profile::{Amount, EventType, FunctionId, Selection};
 use std::io::{self, Write};
 
 pub const FORMAT: Format = Format {
@@ -45,8 +46,7 @@ fn write(Report { selection, top }: &Report, out: &mut dyn Write) -> io::Result<
         (row, truncated(file, MAX_LINE_WIDTH - number.len()) + &number, line.function)
     });
     write_table(out, selection, "line", lines.collect())?;
-
-    writeln!(out)?;
+    if profile.is_by_wall_clock() { write_states(out, selection, top) } else { writeln!(out) }?;
     let threads = sum_by_key(totals.threads.iter().map(|row| (row.thread.name.clone(), row.amount)));
     write_shares(out, selection, "tiers:  ", &totals.tiers)?;
     write_shares(out, selection, "threads:", &busiest(threads.clone()))?;
@@ -73,10 +73,22 @@ fn describe(Selection { profile, filter, total, .. }: &Selection) -> String {
     let plural = if profile.total.samples == 1 { "" } else { "s" };
     text += &format!(" sample{plural} by {}", escape(&profile.origin.profiler));
     if profile.origin.frequency > 0 {
-        let seconds = total.samples as f64 / f64::from(profile.origin.frequency);
-        let (frequency, digits) = (grouped(profile.origin.frequency.into()), if seconds < 1.0 { 3 } else { 1 });
-        text += &format!(" at {frequency} Hz, about {seconds:.digits$} s of CPU time");
+        text += &format!(" at {} Hz", grouped(profile.origin.frequency.into()));
     }
+    let time = |seconds: f64, what| format!(", about {seconds:.0$} s of {what}", if seconds < 1.0 { 3 } else { 1 });
+    text += &match profile.event.as_ref().filter(|_| profile.origin.chosen_event.is_some()) {
+        Some(EventType { name, unit }) if unit == EventType::NANOSECONDS => {
+            time(total.weight as f64 / 1e9, if profile.is_by_wall_clock() { "thread time" } else { name })
+        }
+        Some(EventType { name, unit }) if unit == EventType::EVENTS => {
+            format!(", about {} {name}", grouped(total.weight))
+        }
+        Some(EventType { name, .. }) => format!(", of {name}"),
+        None if profile.origin.frequency > 0 => {
+            time(total.samples as f64 / f64::from(profile.origin.frequency), "CPU time")
+        }
+        None => String::new(),
+    };
     for (option, value) in [("thread", &filter.thread), ("filter", &filter.function)] {
         text.extend(value.iter().map(|value| format!(", --{option} {}", escape(value))));
     }
@@ -99,6 +111,20 @@ fn write_table(
         writeln!(out, "{own:5.1}%  {total:5.1}%  {cell:width$}  {label}")?;
     }
     Ok(())
+}
+
+fn write_states(out: &mut dyn Write, selection: &Selection, top: usize) -> io::Result<()> {
+    let rows = waits::states_by_method(selection);
+    let whole = rows.iter().map(|(_, amount)| amount.weight).sum();
+    if let Some(width) = rows.iter().take(top).map(|((_, state), _)| state.len()).max() {
+        writeln!(out, "\n share  {:width$}  of the time in the program's own methods", "state")?;
+        for ((function, state), amount) in rows.into_iter().take(top) {
+            let label = fitted(&selection.profile.label(function), WIDTH - SHARES_WIDTH / 2 - width - 2);
+            writeln!(out, "{:5.1}%  {state:width$}  {label}", percent(amount.weight, whole))?;
+        }
+    }
+    writeln!(out)?;
+    write_shares(out, selection, "states: ", &waits::states(selection))
 }
 
 /// The first few, and the rest as one.

@@ -2,10 +2,16 @@
 
 use crate::profile::{Amount, EventType};
 use oprofile_jvmti::unwind::Registers;
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 /// The path of the library that the kernel maps into every process.
 pub const VDSO: &str = "[vdso]";
+
+/// With when it happened, in CLOCK_MONOTONIC nanoseconds, or 0 if its place among the others does not matter.
+pub type TimedEvent = (u64, Event);
 
 pub enum Event {
     /// What the samples count.
@@ -41,8 +47,23 @@ pub enum Event {
     Warning(String),
 }
 
+/// Takes the events up to a time out of a queue, in order. Those of one time stay as they came.
+pub fn take_until(queue: &mut Vec<TimedEvent>, time: u64) -> impl Iterator<Item = Event> {
+    queue.sort_by_key(|&(time, _)| time);
+    let count = queue.partition_point(|&(queued, _)| queued <= time);
+    queue.drain(..count).map(|(_, event)| event)
+}
+
+impl Event {
+    /// Roughly the memory that it takes.
+    pub fn size(&self) -> usize {
+        let Self::Sample(sample) = self else { return size_of::<TimedEvent>() };
+        size_of::<TimedEvent>() + size_of::<Sample>() + sample.position.snapshot().map_or(0, |user| user.stack.len())
+    }
+}
+
 /// A thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Task {
     pub pid: u32,
     pub tid: u32,
@@ -57,11 +78,31 @@ pub struct Mapping {
     pub file: Option<MappedFile>,
 }
 
+impl Mapping {
+    /// Whenever each was seen.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let inode = |mapping: &Self| match mapping.file.as_ref()?.version {
+            FileVersion::Inode { number, .. } => Some(number),
+            _ => None,
+        };
+        (self.start, self.end, self.file_offset, inode(self))
+            == (other.start, other.end, other.file_offset, inode(other))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MappedFile {
     /// As the process saw it.
     pub path: PathBuf,
     pub version: FileVersion,
+}
+
+impl MappedFile {
+    /// `None` if the kernel's name for the mapping is that of anonymous memory.
+    pub fn at(path: &[u8], version: FileVersion) -> Option<Self> {
+        let is_file = path == VDSO.as_bytes() || path.starts_with(b"/") && !path.starts_with(b"//anon");
+        is_file.then(|| Self { path: OsStr::from_bytes(path).into(), version })
+    }
 }
 
 /// What tells the file that was mapped from another that has since taken its path.
@@ -71,8 +112,8 @@ pub enum FileVersion {
     /// A number can be used again, so the file must also be older than the mapping.
     Inode {
         number: u64,
-        /// CLOCK_MONOTONIC nanoseconds. A mapping from before the recording has none.
-        mapped_at: Option<u64>,
+        /// The earliest and the latest time of the mapping. One from before the recording has none.
+        mapped: Option<Range<u64>>,
     },
     /// In seconds since 1970.
     Modified(u64),
@@ -92,12 +133,26 @@ pub struct Sample {
 pub enum Position {
     /// `kernel` is its call chain there, innermost first. A thread that is exiting has no `user`.
     Stack { kernel: Vec<u64>, user: Option<Snapshot> },
+    /// In a system call that waits.
+    Asleep(Snapshot),
+    /// Where its last sample was.
+    Unchanged,
     /// Only an address in generated code.
     Generated(u64),
     /// Only an offset in a file.
     File(MappedFile, u64),
     /// Only an offset from the start of the kernel's code, if that is known.
     Kernel(Option<u64>),
+}
+
+impl Position {
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        match self {
+            Self::Stack { user, .. } => user.as_ref(),
+            Self::Asleep(user) => Some(user),
+            _ => None,
+        }
+    }
 }
 
 /// A thread in user space.

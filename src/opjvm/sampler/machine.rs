@@ -1,35 +1,38 @@
 //! The one probe of what this machine lets this user sample. Every sampler goes by it, and `doctor` prints it.
 
+use super::perf_event::{self, Counter};
 use crate::problem::Problem;
 use crate::process::parse;
-use libloading::os::unix::Library;
-use perf_event_open_sys::bindings::{self as sys, perf_event_attr};
+use crate::terminal;
 use procfs_core::CpuInfo;
 use rustix::process::{Resource, getrlimit};
 use rustix::thread::{CapabilitySet, capabilities};
-use std::ffi::c_long;
+use rustix::time::{ClockId, clock_getres};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::fd::FromRawFd;
 use std::str::FromStr;
 
 /// For a machine that does not tell its speed.
 const USUAL_HERTZ: f64 = 2.5e9;
+/// Kernels tick at 100 to 1,000 Hz.
+const SHORTEST_TICK: u64 = 1_000_000;
+const LONGEST_TICK: u64 = 10_000_000;
+const MAX_BUFFER: u64 = 16 << 20;
+/// perf's reader holds up to twice this while it puts the samples in order.
+const ALL_BUFFERS: u64 = 128 << 20;
 
+/// What is slow to find out, and seldom needed, is a method.
 pub struct Machine {
     pub access: Access,
     /// `kernel.perf_event_paranoid`. A kernel without perf events has none.
     pub paranoid: Option<i32>,
-    /// The processor's cycles can be sampled.
-    pub has_counters: bool,
-    /// `/proc/kallsyms` shows its addresses.
-    pub has_kernel_symbols: bool,
     pub max_frequency: u32,
     /// How much memory this user may lock, which limits the sample buffers.
     pub lockable_bytes: u64,
     /// Those that are online, whichever of them this process may run on.
-    pub cpus: u64,
-    pub cycles_a_second: u64,
+    pub cpus: Vec<u32>,
+    /// The nanoseconds from one of the kernel's ticks to the next.
+    pub tick: u64,
 }
 
 /// What `perf_event_open` allows.
@@ -41,26 +44,64 @@ pub enum Access {
 }
 
 impl Machine {
+    /// The most of a stack that the kernel copies.
+    pub const MAX_STACK_COPY: u64 = 65528;
+    /// What the kernel lets every user lock for each CPU.
+    pub const MIN_BUFFER: u64 = 512 << 10;
+
     pub fn probe() -> Self {
-        let clock =
-            |with_kernel| open_event(sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_CPU_CLOCK, with_kernel).is_ok();
-        let cpus = parse::<CpuInfo>("/proc/cpuinfo").ok();
-        let top_speed = number::<f64>("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq").map(|kilo| kilo * 1e3);
-        let speed = || Some(cpus.as_ref()?.get_field(0, "cpu MHz")?.parse::<f64>().ok()? * 1e6);
+        let may_sample = |with_kernel| open_event(Counter::CPU_CLOCK, with_kernel).is_ok();
+        let tick = clock_getres(ClockId::MonotonicCoarse).tv_nsec as u64;
         Self {
-            access: match (clock(true), clock(false)) {
+            access: match (may_sample(true), may_sample(false)) {
                 (true, _) => Access::KernelToo,
                 (false, true) => Access::UserCode,
                 (false, false) => Access::Denied,
             },
             paranoid: number("/proc/sys/kernel/perf_event_paranoid"),
-            has_counters: counts_cycles().unwrap_or(false),
-            has_kernel_symbols: has_kernel_symbols(),
             max_frequency: number("/proc/sys/kernel/perf_event_max_sample_rate").unwrap_or(u32::MAX).max(1),
             lockable_bytes: lockable_bytes(),
-            cycles_a_second: top_speed.or_else(speed).unwrap_or(USUAL_HERTZ) as u64,
-            cpus: cpus.map_or(1, |cpus| cpus.num_cores().max(1) as u64),
+            cpus: online_cpus()
+                .unwrap_or_else(|| (0..cpu_info().map_or(1, |cpus| cpus.num_cores().max(1) as u32)).collect()),
+            // A sandbox's own kernel may not tell.
+            tick: if (SHORTEST_TICK..LONGEST_TICK).contains(&tick) { tick } else { LONGEST_TICK },
         }
+    }
+
+    /// Whether the processor's cycles can be sampled.
+    pub fn has_counters(&self) -> bool {
+        counts_cycles().unwrap_or(false)
+    }
+
+    /// Those who may not know the addresses in `/proc/kallsyms` are shown zeros.
+    pub fn has_kernel_symbols(&self) -> bool {
+        let lines = File::open("/proc/kallsyms").into_iter().flat_map(|file| BufReader::new(file).lines());
+        let function = lines.map_while(Result::ok).find(|line| line.contains(" T "));
+        function.is_some_and(|line| !line.trim_start_matches('0').starts_with(' '))
+    }
+
+    pub fn cycles_a_second(&self) -> u64 {
+        let top_speed = number::<f64>("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq").map(|kilo| kilo * 1e3);
+        let speed = || Some(cpu_info()?.get_field(0, "cpu MHz")?.parse::<f64>().ok()? * 1e6);
+        top_speed.or_else(speed).unwrap_or(USUAL_HERTZ) as u64
+    }
+
+    /// For perf events. It says so if that is less than was wanted.
+    pub fn allowed_frequency(&self, wanted: u32) -> u32 {
+        let most = self.max_frequency;
+        if wanted > most {
+            terminal::message(format_args!(
+                "the kernel allows {most} Hz at most (sysctl kernel.perf_event_max_sample_rate)"
+            ));
+        }
+        wanted.min(most)
+    }
+
+    /// The largest for each CPU, a power of two. Half of what may be locked is left to the user's other programs.
+    pub fn buffer_size(&self) -> u64 {
+        1 << (ALL_BUFFERS.min(self.lockable_bytes / 2) / self.cpus.len() as u64)
+            .clamp(Self::MIN_BUFFER, MAX_BUFFER)
+            .ilog2()
     }
 
     /// Why the access is less than whole, if it is.
@@ -84,44 +125,41 @@ impl Machine {
     }
 }
 
+fn cpu_info() -> Option<CpuInfo> {
+    parse("/proc/cpuinfo").ok()
+}
+
 fn number<T: FromStr>(path: &str) -> Option<T> {
     fs::read_to_string(path).ok()?.trim().parse().ok()
 }
 
 /// A sampling event on this thread, which starts counting at once.
-#[allow(unsafe_code)]
-fn open_event(kind: u32, config: u32, with_kernel: bool) -> io::Result<File> {
-    let mut event = perf_event_attr::default();
-    (event.type_, event.size, event.config) = (kind, size_of::<perf_event_attr>() as u32, config.into());
+fn open_event(counter: Counter, with_kernel: bool) -> io::Result<File> {
+    let mut event = counter.attributes(with_kernel);
     event.sample_period = 1 << 30;
-    event.set_exclude_kernel((!with_kernel).into());
-    event.set_exclude_hv(1);
-    let (this_thread, any_cpu, no_group): (c_long, c_long, c_long) = (0, -1, -1);
-    // SAFETY: libc is loaded already, `syscall` has this type, and the kernel reads only `event`.
-    unsafe {
-        // The shim that operf needs without counters replaces `syscall`, and passes the clock off as cycles.
-        let libc = Library::new("libc.so.6").map_err(io::Error::other)?;
-        let syscall = libc.get::<unsafe extern "C" fn(c_long, ...) -> c_long>("syscall").map_err(io::Error::other)?;
-        let flags = c_long::from(sys::PERF_FLAG_FD_CLOEXEC);
-        match syscall(libc::SYS_perf_event_open, &raw mut event, this_thread, any_cpu, no_group, flags) {
-            ..0 => Err(io::Error::last_os_error()),
-            descriptor => Ok(File::from_raw_fd(descriptor as i32)),
-        }
-    }
+    perf_event::open(&event, 0, None)
+}
+
+/// From a list such as `0-3,8`.
+fn online_cpus() -> Option<Vec<u32>> {
+    let range = |text: &str| {
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        Some(first.parse().ok()?..=last.parse().ok()?)
+    };
+    let ranges = fs::read_to_string("/sys/devices/system/cpu/online")
+        .ok()?
+        .trim()
+        .split(',')
+        .map(range)
+        .collect::<Option<Vec<_>>>();
+    Some(ranges?.into_iter().flatten().collect())
 }
 
 /// Some virtual machines offer a counter that never moves.
 fn counts_cycles() -> io::Result<bool> {
     let mut count = [0; 8];
-    open_event(sys::PERF_TYPE_HARDWARE, sys::PERF_COUNT_HW_CPU_CYCLES, false)?.read_exact(&mut count)?;
+    open_event(Counter::CYCLES, false)?.read_exact(&mut count)?;
     Ok(count != [0; 8])
-}
-
-/// Those who may not know the addresses are shown zeros.
-fn has_kernel_symbols() -> bool {
-    let lines = File::open("/proc/kallsyms").into_iter().flat_map(|file| BufReader::new(file).lines());
-    let function = lines.map_while(Result::ok).find(|line| line.contains(" T "));
-    function.is_some_and(|line| !line.trim_start_matches('0').starts_with(' '))
 }
 
 fn lockable_bytes() -> u64 {
@@ -135,6 +173,17 @@ fn lockable_bytes() -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn buffers_fit_what_may_be_locked() {
+        let size = |lockable_bytes, cpus| {
+            Machine { lockable_bytes, cpus: (0..cpus).collect(), ..Machine::probe() }.buffer_size()
+        };
+        assert_eq!(size(u64::MAX, 2), 16 << 20);
+        assert_eq!(size(u64::MAX, 48), 2 << 20);
+        assert_eq!(size(8 << 20, 3), 1 << 20);
+        assert_eq!(size(64 << 10, 2), 512 << 10);
+    }
 
     #[test]
     fn each_restriction_is_blamed_on_its_own_cause() {

@@ -2,23 +2,30 @@
 
 mod driver;
 pub mod event;
+mod kernel;
 mod machine;
+mod maps;
 mod operf;
 mod perf;
+mod perf_event;
+mod perf_records;
 mod profiler;
+mod timer;
 
-pub use driver::{Driver, Sampler, SamplerFiles};
+pub use driver::{CPU, Driver, Sampler, SamplerFiles, Settings, WALL};
 pub use machine::Machine;
 pub use profiler::{first_line, output_of};
 
 use crate::terminal;
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 /// Just off 1,000, so that samples do not fall in step with timers.
 pub const DEFAULT_FREQUENCY: u32 = 999;
+/// Lower, since each tick looks at every thread.
+pub const DEFAULT_WALL_FREQUENCY: u32 = 199;
 
 /// `auto` takes the first that works.
-pub const DRIVERS: &[Driver] = &[perf::DRIVER, operf::DRIVER];
+pub const DRIVERS: &[Driver] = &[kernel::DRIVER, timer::DRIVER, perf::DRIVER, operf::DRIVER];
 
 pub fn driver(name: &str) -> Option<&'static Driver> {
     DRIVERS.iter().find(|driver| driver.name == name)
@@ -27,14 +34,16 @@ pub fn driver(name: &str) -> Option<&'static Driver> {
 /// Prepares the named sampler, or else the first that works. It says why it passes one over.
 pub fn choose(
     named: Option<&'static Driver>,
-    machine: &Machine,
-    frequency: u32,
+    needs_raw: bool,
+    settings: &Settings,
 ) -> Result<(&'static Driver, Box<dyn Sampler>)> {
-    if let Some(driver) = named {
-        return Ok((driver, (driver.prepare)(machine, frequency)?));
+    let (machine, suits) = (Machine::probe(), |driver: &&Driver| driver.raw.is_some() || !needs_raw);
+    if let Some(driver) = named.or_else(|| driver(timer::DRIVER.name).filter(|_| settings.event == WALL)) {
+        ensure!(suits(&driver), "the {} sampler has no raw data: leave out --keep-raw", driver.name);
+        return Ok((driver, (driver.prepare)(&machine, settings)?));
     }
-    for driver in DRIVERS {
-        match (driver.prepare)(machine, frequency) {
+    for driver in DRIVERS.iter().filter(suits) {
+        match (driver.prepare)(&machine, settings) {
             Ok(sampler) => return Ok((driver, sampler)),
             Err(problem) => terminal::message(problem),
         }

@@ -32,6 +32,8 @@ pub struct Classes {
     methods: BTreeMap<(u64, u64), Method>,
     /// By the class's name, which several loaders may share.
     first_prepared: FxHashMap<Box<str>, u64>,
+    /// Each method that has had a sample, as the note of a class with no other.
+    sampled: RefCell<FxHashMap<MethodId, Option<Vec<u8>>>>,
     names: RefCell<FxHashMap<MethodId, Option<String>>>,
     locations: FxHashMap<(MethodId, Option<u16>), LocationId>,
 }
@@ -77,25 +79,36 @@ impl Classes {
 
     /// As in a profile: `pkg.Cls.name`.
     pub fn name(&self, id: MethodId) -> Option<String> {
-        let read = || Some(source_frames(&self.notes, id, None)?.swap_remove(0).0.name);
+        let read = || Some(self.source_frames(id, None)?.swap_remove(0).0.name);
         self.names.borrow_mut().entry(id).or_insert_with(read).clone()
     }
 
     /// Without a bytecode index the frame has no line.
     pub fn location(&mut self, id: MethodId, index: Option<u16>, builder: &mut Builder) -> LocationId {
-        *self.locations.entry((id, index)).or_insert_with(|| {
-            let Some(frames) = source_frames(&self.notes, id, index) else { return builder.marker(UNKNOWN) };
-            let frames = frames.iter().map(|(method, line)| method.frame(*line, Kind::Interpreter, builder)).collect();
-            builder.add_location(Location { code: None, address: 0, frames })
-        })
+        if let Some(&known) = self.locations.get(&(id, index)) {
+            return known;
+        }
+        let Some(frames) = self.source_frames(id, index) else { return builder.marker(UNKNOWN) };
+        let frames = frames.iter().map(|(method, line)| method.frame(*line, Kind::Interpreter, builder)).collect();
+        *self.locations.entry((id, index)).or_insert(builder.add_location(Location { code: None, address: 0, frames }))
+    }
+
+    /// `None` if the log cannot be read any more.
+    fn source_frames(&self, id: MethodId, index: Option<u16>) -> Option<Vec<(JavaMethod, u32)>> {
+        let read = || {
+            let (fields, mut alone) = (self.notes[id.class as usize].0.read().ok()?, Vec::new());
+            let mut class = ClassVersion::decode(&fields)?;
+            class.methods = vec![class.methods.into_iter().nth(id.place as usize)?];
+            class.encode(&mut alone);
+            Some(alone)
+        };
+        source_frames(&ClassVersion::decode(self.sampled.borrow_mut().entry(id).or_insert_with(read).as_ref()?)?, index)
     }
 }
 
-/// The method with its line, and then any inline functions of Kotlin's. `None` if the log cannot be read any more.
-fn source_frames(notes: &[(Stored, usize)], id: MethodId, index: Option<u16>) -> Option<Vec<(JavaMethod, u32)>> {
-    let fields = notes[id.class as usize].0.read().ok()?;
-    let class = ClassVersion::decode(&fields)?;
-    let method = class.methods.get(id.place as usize)?;
+/// The class's first method with its line, and then any inline functions of Kotlin's.
+fn source_frames(class: &ClassVersion, index: Option<u16>) -> Option<Vec<(JavaMethod, u32)>> {
+    let method = class.methods.first()?;
     // A line is of no use without its file.
     let index = index.filter(|_| !class.source.is_empty());
     let line = index.map_or(0, |index| LineNumbers::new(method.lines.iter().copied()).at(index.into()));

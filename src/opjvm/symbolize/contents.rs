@@ -2,6 +2,7 @@
 
 use object::{Object, ReadCache, ReadCacheOps, ReadRef};
 use std::fs::File;
+use std::io::{Read, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::rc::Rc;
 
@@ -44,8 +45,7 @@ impl Contents {
         };
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(stamp.size as usize).ok()?;
-        bytes.resize(stamp.size as usize, 0);
-        file.read_exact_at(&mut bytes, 0).ok()?;
+        (&**file).rewind().and_then(|()| (&**file).take(stamp.size).read_to_end(&mut bytes)).ok()?;
         (Stamp::of(file)? == stamp).then(|| bytes.into())
     }
 

@@ -5,12 +5,16 @@ use super::debug_file::{DebugFile, debug_functions, first_matching, mini_debug_f
 use super::image::Image;
 use super::plt::Plt;
 use super::symbols::{self, Symbols};
-use crate::profile::{Builder, Code, CodeId, Function, Kind, LocationId};
+use crate::profile::{Builder, Code, CodeId, Frame, Function, Kind, LocationId};
 use object::{Object, ObjectSegment};
+use rustc_hash::FxHashMap;
 use std::ops::Range;
+use std::rc::Rc;
 
 /// The code at a file's entry point, which nothing calls, is no longer than this.
 const MAX_ENTRY_SIZE: u64 = 64;
+/// A larger file is mostly debug information, which is not worth keeping to save a copy of its code.
+const MAX_SHARED_FILE: usize = 32 << 20;
 
 #[derive(Default)]
 pub struct Library {
@@ -20,7 +24,11 @@ pub struct Library {
     entry: u64,
     symbols: Symbols,
     /// The executable segments, each with its address.
-    machine_code: Vec<(u64, Vec<u8>)>,
+    machine_code: Vec<(u64, Range<usize>)>,
+    /// What those are ranges of.
+    bytes: Rc<Vec<u8>>,
+    /// By the start of their symbols.
+    frames: FxHashMap<Option<u64>, Frame>,
     pub cfi: Cfi,
     code: Option<CodeId>,
     is_copy: bool,
@@ -33,7 +41,8 @@ impl Library {
     }
 
     /// `None` if the bytes are no ELF file.
-    pub fn of_file(name: &str, bytes: &[u8], debug_files: &[DebugFile]) -> Option<Self> {
+    pub fn of_file(name: &str, file: Rc<Vec<u8>>, debug_files: &[DebugFile]) -> Option<Self> {
+        let bytes = &file[..];
         let (elf, image) = (object::File::parse(bytes).ok()?, Image::of_file(bytes));
         let segments = elf.segments().map(|segment| {
             let (offset, size) = segment.file_range();
@@ -54,7 +63,16 @@ impl Library {
             cfi: Cfi::new(Some(&elf), image.as_ref(), Box::new(move || first_matching(&debug_files))),
             ..Self::missing(name.into())
         };
-        image.inspect(|image| library.add_code(image, Some(&elf)));
+        if let Some(image) = &image {
+            library.add_plt(image, Some(&elf));
+            let offset = |byte: *const u8| byte.addr() - bytes.as_ptr().addr();
+            let range = |code: &[u8]| offset(code.as_ptr())..offset(code.as_ptr_range().end);
+            library.machine_code = image.code().map(|(address, code)| (address, range(code))).collect();
+            library.bytes = Rc::clone(&file);
+            if bytes.len() > MAX_SHARED_FILE {
+                library.copy_code(image);
+            }
+        }
         Some(library)
     }
 
@@ -71,15 +89,29 @@ impl Library {
             is_copy: true,
             ..Self::missing(name.into())
         };
-        library.add_code(image, None);
+        library.add_plt(image, None);
+        library.copy_code(image);
         library
     }
 
-    fn add_code(&mut self, image: &Image, elf: Option<&object::File>) {
+    fn copy_code(&mut self, image: &Image) {
+        let mut bytes = Vec::new();
+        self.machine_code.clear();
+        for (address, code) in image.code() {
+            self.machine_code.push((address, bytes.len()..bytes.len() + code.len()));
+            bytes.extend(code);
+        }
+        self.bytes = bytes.into();
+    }
+
+    fn add_plt(&mut self, image: &Image, elf: Option<&object::File>) {
         let plt = Plt::of(image, elf, &self.symbols);
         self.symbols.add(plt.symbols);
         self.cfi.frameless = plt.frameless;
-        self.machine_code = image.code().map(|(address, bytes)| (address, bytes.into())).collect();
+    }
+
+    fn machine_code(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        self.machine_code.iter().map(|(address, range)| (*address, &self.bytes[range.clone()]))
     }
 
     pub fn name(&self) -> &str {
@@ -107,15 +139,15 @@ impl Library {
     /// The machine code that ends at `address`: `length` bytes, or fewer at the start of a segment.
     /// It is empty if the code is not known.
     pub fn code_before(&self, address: u64, length: usize) -> &[u8] {
-        let parts = self.machine_code.iter().filter(|(start, _)| *start < address);
+        let parts = self.machine_code().filter(|(start, _)| *start < address);
         let code = parts.filter_map(|(start, code)| code.get(..(address - start) as usize)).next().unwrap_or_default();
         &code[code.len().saturating_sub(length)..]
     }
 
     /// The machine code within `reach` bytes of `address`, and how much of it comes before that.
     pub fn code_around(&self, address: u64, reach: usize) -> Option<(&[u8], usize)> {
-        self.machine_code.iter().find_map(|(start, code)| {
-            let at = usize::try_from(address.checked_sub(*start)?).ok().filter(|&at| at < code.len())?;
+        self.machine_code().find_map(|(start, code)| {
+            let at = usize::try_from(address.checked_sub(start)?).ok().filter(|&at| at < code.len())?;
             Some((&code[at.saturating_sub(reach)..code.len().min(at + reach)], at.min(reach)))
         })
     }
@@ -124,10 +156,12 @@ impl Library {
         let code = *self.code.get_or_insert_with(|| builder.code(Code { name: self.name.clone(), ..Code::default() }));
         builder.location(code, address, |builder| {
             let kind = if self.name == "libjvm.so" { Kind::Jvm } else { Kind::Native };
-            let symbol = self.symbols.at(address);
+            let symbol = self.symbols.around(address);
             self.has_unnamed_frames |= symbol.is_none();
-            let name = symbol.map_or_else(|| format!("[{}]", self.name), symbols::readable);
-            vec![builder.frame(Function { name, parameters: String::new(), library: self.name.clone() }, kind)]
+            vec![*self.frames.entry(symbol.map(|symbol| symbol.start)).or_insert_with(|| {
+                let name = symbol.map_or_else(|| format!("[{}]", self.name), |symbol| symbols::readable(&symbol.name));
+                builder.frame(Function { name, parameters: String::new(), library: self.name.clone() }, kind)
+            })]
         })
     }
 }
@@ -153,7 +187,7 @@ mod tests {
     #[test]
     fn a_file_and_its_copy_have_the_same_names_and_code() {
         let (bytes, copy, getpid) = libc();
-        let file = Library::of_file("libc", &bytes, &[]).unwrap();
+        let file = Library::of_file("libc", bytes.clone().into(), &[]).unwrap();
         let (offsets, start) = file.segments.iter().rfind(|(_, start)| *start <= getpid).unwrap();
         let offset = (getpid - start + offsets.start) as usize;
         for library in [&file, &copy] {

@@ -7,7 +7,8 @@ use super::library_copies::LibraryCopies;
 use super::thread_names::ThreadNames;
 use oprofile_jvmti::format::codelog::{self, Body, Item};
 use oprofile_jvmti::format::{Fault, FaultKind};
-use std::path::Path;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 
 #[derive(Default)]
 pub struct Jvm {
@@ -15,33 +16,57 @@ pub struct Jvm {
     pub classes: Classes,
     pub thread_names: ThreadNames,
     pub library_copies: LibraryCopies,
+    /// The latest log and its name, unless it is damaged.
+    log: Option<(CodeLog, String)>,
+}
+
+/// A code log's file.
+#[derive(Clone)]
+pub struct LogFile {
+    pub path: PathBuf,
+    /// For messages.
+    pub name: String,
+    /// The JVM may still be writing it, so it may end inside a record.
+    pub is_growing: bool,
+}
+
+impl From<&Path> for LogFile {
+    fn from(path: &Path) -> Self {
+        Self { path: path.into(), name: path.file_name().unwrap_or_default().display().to_string(), is_growing: false }
+    }
 }
 
 impl Jvm {
     /// A bad log gives a warning, and costs only the names that it held.
-    pub fn read<'a>(paths: impl Iterator<Item = &'a Path>, warn: &mut dyn FnMut(String)) -> Self {
-        let mut warn = |path: &Path, what: &dyn std::fmt::Display| {
-            let name = path.file_name().unwrap_or_default().display();
-            warn(format!("{name} {what}, so some of that JVM's code has no names"));
+    pub fn read(files: impl Iterator<Item = impl Into<LogFile>>, warn: &mut dyn FnMut(String)) -> Self {
+        let open = |file: LogFile| {
+            Some((CodeLog::open(&file.path).map_err(|error| warn(warning(&file.name, &error))).ok()?, file))
         };
-        let opened =
-            paths.filter_map(|path| Some((CodeLog::open(path).map_err(|error| warn(path, &error)).ok()?, path)));
-        let mut logs: Vec<_> = opened.collect();
+        let mut logs: Vec<_> = files.map(Into::into).filter_map(open).collect();
         logs.sort_by_key(|(log, _)| log.decoder.header.time);
         let mut jvm = Self::default();
-        for (mut log, path) in logs {
-            match jvm.add_log(&mut log) {
-                Err(error) => warn(path, &error),
-                Ok(()) if log.is_torn() => warn(path, &"ends inside a record"),
-                Ok(()) => {}
+        for (log, LogFile { name, is_growing, .. }) in logs {
+            jvm.code.begin_log(log.decoder.header.time, log.decoder.machine);
+            jvm.classes.begin_log(log.decoder.header.time);
+            jvm.log = Some((log, name));
+            jvm.catch_up(warn);
+            if let Some((_, name)) = jvm.log.as_ref().filter(|(log, _)| log.is_torn() && !is_growing) {
+                warn(warning(name, &"ends inside a record"));
             }
         }
         jvm
     }
 
-    fn add_log(&mut self, log: &mut CodeLog) -> Result<(), code_log::Error> {
-        self.code.begin_log(log.decoder.header.time, log.decoder.machine);
-        self.classes.begin_log(log.decoder.header.time);
+    /// Reads what the latest log has gained.
+    pub fn catch_up(&mut self, warn: &mut dyn FnMut(String)) {
+        let Some((mut log, name)) = self.log.take() else { return };
+        match self.read_new(&mut log) {
+            Ok(()) => self.log = Some((log, name)),
+            Err(error) => warn(warning(&name, &error)),
+        }
+    }
+
+    fn read_new(&mut self, log: &mut CodeLog) -> Result<(), code_log::Error> {
         let result = log.read_new(|item, stored| match item {
             Item::Record(record) => {
                 if record.body == Body::Close {
@@ -68,4 +93,8 @@ impl Jvm {
         }
         result
     }
+}
+
+fn warning(log: &str, what: &dyn Display) -> String {
+    format!("{log} {what}, so some of that JVM's code has no names")
 }

@@ -32,7 +32,8 @@ pub struct Libraries {
     all: Vec<Library>,
     /// By name and source.
     ids: FxHashMap<(String, Source), LibraryId>,
-    kept_files: KeptFiles,
+    /// These come before this machine's files as they are now.
+    pub kept_files: KeptFiles,
     /// The time of the first sample.
     pub began: Option<u64>,
 }
@@ -47,10 +48,6 @@ enum Source {
 }
 
 impl Libraries {
-    pub fn new(kept_files: KeptFiles) -> Self {
-        Self { kept_files, ..Self::default() }
-    }
-
     /// A file that cannot be found any more becomes a library without symbols. `address` is one in its mapping.
     pub fn open(&mut self, file: &MappedFile, address: Option<u64>, pid: u32, copies: &LibraryCopies) -> LibraryId {
         let name = without_deleted_mark(&file.path).file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -61,10 +58,10 @@ impl Libraries {
                 LibraryId(self.all.len() - 1)
             })
         };
-        let of_file = |file: &LibraryFile| Library::of_file(name, &file.contents.bytes()?, &file.debug_files);
+        let of_file = |file: &LibraryFile| Library::of_file(name, file.contents.bytes()?, &file.debug_files);
         let query = MappingQuery { file, address, began: self.began.unwrap_or(0) };
         if file.path == Path::new(VDSO) {
-            return once(Source::Vdso, &mut || Library::of_file(name, &own_vdso()?, &[]));
+            return once(Source::Vdso, &mut || Library::of_file(name, own_vdso()?.into(), &[]));
         }
         if let Some(kept) = self.kept_files.find(query, pid) {
             return once(Source::Kept(Rc::as_ptr(kept)), &mut || of_file(kept));
@@ -136,13 +133,13 @@ fn is_version(file: &File, version: &FileVersion) -> bool {
     let Ok(found) = file.metadata() else { return false };
     match version {
         FileVersion::BuildId(id) => has_build_id(file, id),
-        FileVersion::Inode { number, mapped_at } => {
+        FileVersion::Inode { number, mapped } => {
             // Unpacking can set any modification time, and a mere chmod sets the change time. Writing sets both.
             let (seconds, nanoseconds) = (found.mtime(), found.mtime_nsec()).min((found.ctime(), found.ctime_nsec()));
             let written = UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32);
             let boot = SystemTime::now() - Duration::from_nanos(monotonic_nanos());
             same_inode(*number, found.ino())
-                && mapped_at.is_none_or(|time| written <= boot + Duration::from_nanos(time) + CLOCK_SLACK)
+                && mapped.as_ref().is_none_or(|times| written <= boot + Duration::from_nanos(times.end) + CLOCK_SLACK)
         }
         FileVersion::Modified(seconds) => found.mtime() as u64 == *seconds,
         FileVersion::Unknown => true,
@@ -175,9 +172,9 @@ mod tests {
             (FileVersion::Unknown, true),
             (FileVersion::BuildId(build_id), true),
             (FileVersion::BuildId(vec![1; 20]), false),
-            (FileVersion::Inode { number, mapped_at: Some(monotonic_nanos()) }, true),
-            (FileVersion::Inode { number, mapped_at: Some(before - 1_000_000_000) }, false),
-            (FileVersion::Inode { number: number + 1, mapped_at: None }, false),
+            (FileVersion::Inode { number, mapped: Some(0..monotonic_nanos()) }, true),
+            (FileVersion::Inode { number, mapped: Some(0..before - 1_000_000_000) }, false),
+            (FileVersion::Inode { number: number + 1, mapped: None }, false),
             (FileVersion::Modified(metadata.mtime() as u64), true),
             (FileVersion::Modified(metadata.mtime() as u64 - 1), false),
         ] {

@@ -25,7 +25,8 @@ mod symbolizer;
 mod symbols;
 mod tasks;
 mod thread_names;
+mod waits;
 mod walk;
 
-pub use kept_files::KeptFiles;
+pub use jvm::LogFile;
 pub use symbolizer::Symbolizer;

@@ -5,7 +5,7 @@ use super::symbols::{self, PLT_SUFFIX, Symbol, Symbols};
 use object::{Object, ObjectSection};
 use oprofile_jvmti::format::elf::{DT_JMPREL, DT_PLTRELSZ, DT_RELA, DT_RELASZ};
 use oprofile_jvmti::unwind::plt;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
 const SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
@@ -21,15 +21,18 @@ impl Plt {
     pub fn of(image: &Image, elf: Option<&object::File>, functions: &Symbols) -> Self {
         let section = |name| elf?.section_by_name(name).and_then(|it| Some((it.address(), it.data().ok()?)));
         let mut code: Vec<_> = SECTIONS.into_iter().filter_map(section).collect();
-        let mut slots: FxHashMap<_, _> = image.relocations(DT_JMPREL, DT_PLTRELSZ).collect();
+        // Only the table's entries jump through its own slots. Any function may jump through the others.
+        let others = (!code.is_empty()).then(|| image.relocations(DT_RELA, DT_RELASZ));
         if code.is_empty() {
-            // Only the table's entries jump through its own slots. Any function may jump through the others.
             code.extend(image.code());
-        } else {
-            slots.extend(image.relocations(DT_RELA, DT_RELASZ));
         }
+        let entries = code.into_iter().flat_map(|(address, code)| plt::entries(image.header.machine, code, address));
+        let entries: Vec<_> = entries.collect();
+        let used: FxHashSet<_> = entries.iter().map(|entry| entry.slot).collect();
+        let slots = image.relocations(DT_JMPREL, DT_PLTRELSZ).chain(others.into_iter().flatten());
+        let slots: FxHashMap<_, _> = slots.filter(|(slot, _)| used.contains(slot)).collect();
         let (mut named, mut frameless) = (Vec::new(), Vec::new());
-        for entry in code.into_iter().flat_map(|(address, code)| plt::entries(image.header.machine, code, address)) {
+        for entry in entries {
             let Some(&target) = slots.get(&entry.slot).filter(|_| functions.at(entry.start).is_none()) else {
                 continue;
             };

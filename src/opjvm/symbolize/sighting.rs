@@ -31,10 +31,10 @@ impl MappingQuery<'_> {
         let mut there = all.iter().filter(|it| self.address.is_none_or(|address| it.presence.code.contains(&address)));
         let found = match self.file.version {
             FileVersion::BuildId(ref id) => there.rfind(|it| has_build_id(&it.library, id)),
-            FileVersion::Inode { number, mapped_at } => there.rfind(|Sighting { presence, .. }| {
+            FileVersion::Inode { number, ref mapped } => there.rfind(|Sighting { presence, .. }| {
                 same_inode(presence.inode, number)
-                    && presence.absent_at <= mapped_at.unwrap_or(self.began)
-                    && mapped_at.is_none_or(|time| time <= presence.seen_at.saturating_add(MAPPING_DELAY))
+                    && presence.absent_at <= mapped.as_ref().map_or(self.began, |times| times.end)
+                    && mapped.as_ref().is_none_or(|times| times.start <= presence.seen_at.saturating_add(MAPPING_DELAY))
             }),
             // Only the path is known, so it must have led to one file all along. A chroot may have cut its start off.
             FileVersion::Modified(_) | FileVersion::Unknown => {
@@ -66,7 +66,11 @@ mod tests {
     #[test]
     fn a_mapping_gets_only_the_library_that_was_there_at_its_time() {
         let at = |number, second: Option<u64>, address| {
-            find("/a.so", FileVersion::Inode { number, mapped_at: second.map(|it| it * SECOND) }, Some(address))
+            find(
+                "/a.so",
+                FileVersion::Inode { number, mapped: second.map(|it| it * SECOND..it * SECOND) },
+                Some(address),
+            )
         };
         assert_eq!([1, 3, 6, 10].map(|second| at(3, Some(second), 10)), [Some(0), None, Some(5), None]);
         assert_eq!([at(3, None, 10), at(4, None, 10), at(3, None, 20)], [Some(5), None, None]);

@@ -1,41 +1,53 @@
 //! Follows a sampler's events, and makes a profile's entries of them.
 
 use super::frames::Moment;
-use super::jvm::Jvm;
-use super::kept_files::KeptFiles;
+use super::jvm::{Jvm, LogFile};
 use super::kernel::Kernel;
 use super::libraries::Libraries;
 use super::tasks::Tasks;
+use super::waits::kind_of_wait;
 use super::walk::walk;
-use crate::profile::{Builder, Entry, INCOMPLETE, LocationId, UNKNOWN};
-use crate::sampler::event::{Event, Position, Sample};
-use indexmap::IndexSet;
-use rustc_hash::FxHashMap;
-use std::path::PathBuf;
+use crate::process::Process;
+use crate::profile::{self, Builder, Entry, INCOMPLETE, LocationId, StackId, UNKNOWN};
+use crate::sampler::event::{Event, Position, Sample, Task};
+use oprofile_jvmti::os::libraries::LibraryWatch;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+/// Native and kernel names come from this machine's files, so use it soon after the samples were taken.
 #[derive(Default)]
 pub struct Symbolizer {
     builder: Builder,
-    /// Each with its process id.
-    code_logs: Vec<(u32, PathBuf)>,
+    /// By process id.
+    code_logs: FxHashMap<u32, Vec<LogFile>>,
     /// Of the processes that are running and have had a sample.
     jvms: FxHashMap<u32, Jvm>,
     tasks: Tasks,
     libraries: Libraries,
     kernel: Kernel,
-    warnings: IndexSet<String>,
+    /// Those that have been given.
+    warnings: FxHashSet<String>,
+    /// The stack of each thread whose last sample found it asleep.
+    sleepers: FxHashMap<Task, StackId>,
     stack: Vec<LocationId>,
 }
 
 impl Symbolizer {
-    /// Native and kernel names come from this machine's files, so use it soon after the samples were taken.
-    pub fn new(code_logs: Vec<(u32, PathBuf)>) -> Self {
-        Self { code_logs, ..Self::default() }
+    /// Add it before the samples of its process.
+    pub fn add_log(&mut self, pid: u32, log: LogFile) {
+        self.code_logs.entry(pid).or_default().push(log);
+        self.jvms.remove(&pid);
     }
 
-    /// These come before this machine's files as they are now.
-    pub fn with_kept_files(self, kept_files: KeptFiles) -> Self {
-        Self { libraries: Libraries::new(kept_files), ..self }
+    /// Reads what the logs have gained.
+    pub fn catch_up(&mut self) {
+        self.jvms
+            .values_mut()
+            .for_each(|jvm| jvm.catch_up(&mut |warning| warn(&mut self.warnings, &mut self.builder, warning)));
+    }
+
+    /// Secures a living JVM's libraries. Call it often, and once more when the sampling has ended.
+    pub fn keep_files(&mut self, process: &Process, watch: &mut LibraryWatch, is_last: bool) {
+        self.libraries.kept_files.update(process, watch, is_last);
     }
 
     /// Returns the entries that come of the event.
@@ -48,49 +60,56 @@ impl Symbolizer {
             Event::Fork { child, parent } => self.tasks.fork(child, parent),
             Event::Exec { pid } => self.tasks.exec(pid),
             Event::Name { task, name } => self.tasks.rename(task, name),
-            // A build's many JVMs must not add up in memory.
-            Event::Exit(task) if self.tasks.exit(task) => _ = self.jvms.remove(&task.pid),
-            Event::Exit(_) => {}
+            Event::Exit(task) => {
+                self.sleepers.remove(&task);
+                // A build's many JVMs must not add up in memory.
+                if self.tasks.exit(task) {
+                    self.jvms.remove(&task.pid);
+                }
+            }
             Event::Sample(sample) => self.sample(&sample),
             Event::Lost(samples) => self.builder.push(Entry::Lost(samples)),
-            Event::Warning(warning) => _ = self.warnings.insert(warning),
+            Event::Warning(warning) => warn(&mut self.warnings, &mut self.builder, warning),
         }
         self.builder.drain()
     }
 
     /// Returns the last entries, which say what could not be named.
-    pub fn finish(self) -> impl Iterator<Item = Entry> {
-        self.warnings.into_iter().chain(self.libraries.warnings()).map(Entry::Warning)
+    pub fn finish(&mut self) -> impl Iterator<Item = Entry> {
+        self.builder.drain().chain(self.libraries.warnings().map(Entry::Warning))
     }
 
     fn sample(&mut self, sample: &Sample) {
         let Self { builder, libraries, kernel, stack, .. } = self;
         let process = self.tasks.process(sample.task.pid);
-        let logs_of = |pid| self.code_logs.iter().filter(move |log| log.0 == pid).map(|log| &*log.1);
+        let logs_of = |pid| self.code_logs.get(&pid).into_iter().flatten().cloned();
         // A daemon may fork, and make its JVM without an exec.
         if process.logged_as != process.pid && logs_of(process.pid).next().is_some() {
             process.logged_as = process.pid;
         }
-        let jvm = self
-            .jvms
-            .entry(process.logged_as)
-            .or_insert_with(|| Jvm::read(logs_of(process.logged_as), &mut |warning| _ = self.warnings.insert(warning)));
+        let jvm = self.jvms.entry(process.logged_as).or_insert_with(|| {
+            Jvm::read(logs_of(process.logged_as), &mut |warning| warn(&mut self.warnings, builder, warning))
+        });
         libraries.began = libraries.began.or(sample.time);
         stack.clear();
+        let is_asleep = matches!(sample.position, Position::Asleep(_));
         match &sample.position {
-            Position::Stack { kernel: chain, user } => {
-                kernel.push_chain(chain, builder, stack);
-                let is_whole = user.as_ref().is_some_and(|user| {
+            Position::Stack { .. } | Position::Asleep(_) => {
+                if let Position::Stack { kernel: chain, .. } = &sample.position {
+                    kernel.push_chain(chain, builder, stack);
+                }
+                let is_whole = sample.position.snapshot().is_some_and(|user| {
                     let moment = Moment::of(user, sample.time.unwrap_or(0), process, jvm);
                     let (places, is_whole) = walk(moment, &user.registers, libraries);
                     stack.extend(places.into_iter().map(|place| place.location(jvm, libraries, builder)));
                     is_whole
                 });
-                if !is_whole {
-                    stack.push(builder.marker(INCOMPLETE));
-                }
+                let wait = is_asleep.then(|| kind_of_wait(builder.function_names(stack)));
+                stack.extend((!is_whole).then(|| builder.marker(INCOMPLETE)));
                 stack.reverse();
+                stack.extend(wait.map(|kind| builder.wait_marker(kind)));
             }
+            Position::Unchanged => {}
             &Position::Generated(address) => stack.push(
                 match sample.time.map_or_else(|| jvm.code.longest_at(address), |time| jvm.code.at(address, time)) {
                     Some(site) => jvm.code.location(site, builder),
@@ -105,7 +124,22 @@ impl Symbolizer {
             &Position::Kernel(offset) => stack.push(kernel.location_at_offset(offset, builder)),
         }
         let thread = self.tasks.thread_id(sample, &jvm.thread_names, builder);
-        builder.sample(thread, stack, sample.time, sample.amount);
+        let (time, amount) = (sample.time, sample.amount);
+        if let Position::Unchanged = sample.position {
+            let repeated =
+                self.sleepers.get(&sample.task).map(|&stack| profile::Sample { thread, stack, time, amount });
+            return builder.push(repeated.map_or(Entry::Lost(amount.samples), Entry::Sample));
+        }
+        let stack = builder.sample(thread, stack, time, amount);
+        if is_asleep {
+            self.sleepers.insert(sample.task, stack);
+        }
+    }
+}
+
+fn warn(given: &mut FxHashSet<String>, builder: &mut Builder, warning: String) {
+    if given.insert(warning.clone()) {
+        builder.push(Entry::Warning(warning));
     }
 }
 
@@ -113,14 +147,14 @@ impl Symbolizer {
 mod tests {
     use super::*;
     use crate::profile::{Amount, Profile};
-    use crate::sampler::event::Task;
     use crate::testing::{Log, LogFolder, names};
 
     #[test]
     fn addresses_are_named_from_their_own_process_s_log_even_if_their_parent_s_is_damaged() {
         let sound = Log::opened(1).inlining(1, 0x1100, "Hot").0;
         let logs = LogFolder::of(&[b"not a code log at all", &sound]);
-        let mut symbolizer = Symbolizer::new([6, 7].into_iter().zip(logs.paths.clone()).collect());
+        let mut symbolizer = Symbolizer::default();
+        [6, 7].into_iter().zip(&logs.paths).for_each(|(pid, path)| symbolizer.add_log(pid, path.as_path().into()));
         let mut profile = Profile::default();
         let fork = Event::Fork { child: Task { pid: 7, tid: 7 }, parent: Task { pid: 6, tid: 6 } };
         symbolizer.handle(Event::Name { task: Task { pid: 6, tid: 6 }, name: "daemon".into() }).for_each(drop);

@@ -1,4 +1,4 @@
-//! Functions by address, for libraries and the kernel.
+//! A library's functions by address, and how names are shown.
 
 use cpp_demangle::DemangleOptions;
 use object::{Object, ObjectSymbol, SymbolKind};
@@ -19,10 +19,9 @@ pub struct Symbol {
 pub struct Symbols(Vec<Symbol>);
 
 impl Symbols {
-    /// Of several names for one address, the plainest stays: `read`, not `__libc_read`.
     pub fn new(mut symbols: Vec<Symbol>) -> Self {
-        let rank = |symbol: &Symbol| (symbol.start, symbol.size == 0, symbol.name.starts_with('_'), symbol.name.len());
-        symbols.sort_by_key(rank);
+        let rank = |symbol: &Symbol| (symbol.size == 0, obscurity(&symbol.name));
+        symbols.sort_by(|one, other| one.start.cmp(&other.start).then_with(|| rank(one).cmp(&rank(other))));
         symbols.dedup_by_key(|symbol| symbol.start);
         Self(symbols)
     }
@@ -33,9 +32,18 @@ impl Symbols {
     }
 
     pub fn at(&self, address: u64) -> Option<&str> {
-        let symbol = self.0[..self.0.partition_point(|symbol| symbol.start <= address)].last()?;
-        (symbol.size == 0 || address - symbol.start < symbol.size).then_some(&symbol.name)
+        self.around(address).map(|symbol| &*symbol.name)
     }
+
+    pub fn around(&self, address: u64) -> Option<&Symbol> {
+        let symbol = self.0[..self.0.partition_point(|symbol| symbol.start <= address)].last()?;
+        (symbol.size == 0 || address - symbol.start < symbol.size).then_some(symbol)
+    }
+}
+
+/// Of several names for one address, the plainest is shown: `read`, not `__libc_read`.
+pub fn obscurity(name: &str) -> (bool, usize) {
+    (name.starts_with('_'), name.len())
 }
 
 /// One without a size is left out: in a stripped file it would lend its name to all that follows.

@@ -3,7 +3,7 @@
 use super::libraries::LibraryId;
 use super::thread_names::{KernelThread, ThreadNames};
 use crate::profile::{Builder, Thread, ThreadId};
-use crate::sampler::event::{Mapping, Position, Sample, Task};
+use crate::sampler::event::{Mapping, Sample, Task};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -90,7 +90,12 @@ impl Tasks {
         let java_name = match (sample.time, &known) {
             // A child of the JVM has a copy of its stacks, but none of its threads.
             _ if process.logged_as != pid => None,
-            (Some(time), _) => java_names.at(task, kernel, time, stack_pointer(sample)),
+            (Some(time), _) => java_names.at(
+                task,
+                kernel,
+                time,
+                sample.position.snapshot().and_then(|it| it.registers.stack_pointer()),
+            ),
             (None, Some((_, id))) => return *id,
             (None, None) => java_names.throughout(task).map(Cow::from),
         };
@@ -104,11 +109,6 @@ impl Tasks {
     }
 }
 
-fn stack_pointer(sample: &Sample) -> Option<u64> {
-    let Position::Stack { user: Some(user), .. } = &sample.position else { return None };
-    user.registers.stack_pointer()
-}
-
 impl AddressSpace {
     pub fn mapping_at(&self, address: u64) -> Option<&(Mapping, OnceCell<LibraryId>)> {
         self.mappings.range(..=address).next_back().map(|(_, found)| found).filter(|(mapping, _)| address < mapping.end)
@@ -119,6 +119,7 @@ impl AddressSpace {
 mod tests {
     use super::*;
     use crate::profile::{Amount, Entry};
+    use crate::sampler::event::Position;
 
     const MAIN: Task = Task { pid: 1, tid: 1 };
     const WORKER: Task = Task { pid: 1, tid: 2 };

@@ -9,7 +9,7 @@ pub const VERSION: u32 = 2;
 /// A block ends with the record that takes it past this size.
 pub const BLOCK_SIZE: usize = 64 << 10;
 /// The number of [`Entry`]'s variants. A record of a higher type is from a later release, and is skipped.
-const KNOWN_TYPES: u64 = 12;
+const KNOWN_TYPES: u64 = 13;
 
 pub struct Writer<W> {
     out: W,
@@ -34,7 +34,12 @@ impl<W: Write> Writer<W> {
         assert!(u64::from(record[0]) < KNOWN_TYPES, "KNOWN_TYPES must count the new kind of entry");
         leb128::write::unsigned(&mut self.block, record.len() as u64)?;
         self.block.extend(record);
-        if self.block.len() >= BLOCK_SIZE {
+        if self.block.len() >= BLOCK_SIZE { self.flush() } else { Ok(()) }
+    }
+
+    /// Ends the block, so that a reader of the unfinished file gets all entries so far.
+    pub fn flush(&mut self) -> io::Result<()> {
+        if !self.block.is_empty() {
             blocks::write_block(&mut self.out, &self.block)?;
             self.block.clear();
         }

@@ -3,7 +3,7 @@
 mod backup;
 mod samples;
 
-use super::driver::{Driver, Sampler, SamplerFiles};
+use super::driver::{CPU, Driver, RawData, Sampler, SamplerFiles, Settings, refuse_wall};
 use super::machine::{Access, Machine};
 use super::profiler::{Profiler, first_line, reason, trial};
 use crate::gate;
@@ -19,19 +19,21 @@ use std::{fs, thread};
 
 pub const DRIVER: Driver = Driver {
     name: "operf",
-    raw: "oprofile_data",
-    is_raw_large: false,
+    raw: Some(RawData { name: RAW, is_large: false, read: samples::read }),
     version: || first_line(Command::new("operf").arg("--version")),
     prepare,
-    read: samples::read,
 };
 
+const RAW: &str = "oprofile_data";
 const PACKAGE: &str = "the package oprofile";
+/// For an event whose rate is not known, if the user gives no count.
+const USUAL_COUNT: u64 = 100_000;
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 struct Operf {
     /// `NAME:COUNT:MASK:KERNEL:USER`
     event: String,
+    /// 0 for an event that the user has named.
     frequency: u32,
     /// Without counters operf works only with a preloaded shim, which gives it the CPU clock in their place.
     uses_shim: bool,
@@ -39,8 +41,9 @@ struct Operf {
     profiler: Option<Profiler>,
 }
 
-fn prepare(machine: &Machine, frequency: u32) -> Result<Box<dyn Sampler>, Problem> {
-    let (uses_shim, sees_kernel) = (!machine.has_counters, machine.access == Access::KernelToo);
+fn prepare(machine: &Machine, settings: &Settings) -> Result<Box<dyn Sampler>, Problem> {
+    refuse_wall("operf", settings)?;
+    let (uses_shim, sees_kernel) = (!machine.has_counters(), machine.access == Access::KernelToo);
     // operf opens a counter before it reads its arguments, so this is a trial that makes and deletes nothing.
     let result = trial(shimmed(Command::new("operf"), uses_shim).arg("--version"), PACKAGE)?;
     if !result.status.success() {
@@ -59,9 +62,24 @@ fn prepare(machine: &Machine, frequency: u32) -> Result<Box<dyn Sampler>, Proble
         };
         if answer.status.success() && !text.is_empty() { Ok(text) } else { Err(problem()) }
     };
+    if settings.event != CPU {
+        let (typed, cure) = (&settings.event, "`ophelp` lists its events, which need hardware counters");
+        let event = match typed.contains(':') {
+            true => typed.clone(),
+            false => format!("{typed}:{}", USUAL_COUNT.max(min_count(&ophelp(&["--xml"])?, typed))),
+        };
+        let check = trial(Command::new("ophelp").args(["--check-events", "--", &event]), PACKAGE)?;
+        if !check.status.success() || uses_shim {
+            let cause =
+                if check.status.success() { "it has only the shim's clock".into() } else { reason(&check.stderr) };
+            return Err(Problem::new(format!("operf cannot count {typed} ({cause})"), cure));
+        }
+        return Ok(Box::new(Operf { event, frequency: 0, uses_shim, sees_kernel, profiler: None }));
+    }
+    let frequency = machine.allowed_frequency(settings.frequency);
     let default = ophelp(&["--get-default-event"])?;
     let name = default.split(':').next().unwrap_or_default();
-    let ticks_a_second = if uses_shim { 1_000_000_000 } else { machine.cycles_a_second };
+    let ticks_a_second = if uses_shim { 1_000_000_000 } else { machine.cycles_a_second() };
     let wanted = ticks_a_second / u64::from(frequency);
     // operf reads the count as an `int`.
     let count = wanted.max(min_count(&ophelp(&["--xml"])?, name)).min(i32::MAX as u64);
@@ -89,6 +107,9 @@ fn shimmed(mut command: Command, uses_shim: bool) -> Command {
 
 impl Sampler for Operf {
     fn event(&self) -> String {
+        if self.frequency == 0 {
+            return self.event.clone();
+        }
         format!("{} ({})", if self.uses_shim { "the CPU clock" } else { "CPU cycles" }, self.event)
     }
 
@@ -100,11 +121,12 @@ impl Sampler for Operf {
         self.sees_kernel
     }
 
-    fn start(&mut self, pid: u32, files: &SamplerFiles) -> Result<()> {
+    fn start(&mut self, pid: u32, files: Option<&SamplerFiles>) -> Result<()> {
+        let files = files.context("operf needs a place for its data")?;
         fs::create_dir(&files.raw).with_context(|| format!("cannot make {}", files.raw.display()))?;
         let mut command = shimmed(gate::interrupted_if_orphaned("operf"), self.uses_shim);
         // The folder is named by a relative path, because opjitconv hands it, unquoted, to `rm -rf` in a shell.
-        command.args(["--session-dir", DRIVER.raw, "--events", &self.event, "--separate-thread"]);
+        command.args(["--session-dir", RAW, "--events", &self.event, "--separate-thread"]);
         // Converting as it goes, operf blocks or dies at the first new thread of a process that it has joined.
         command.args(["--lazy-conversion", "--pid", &pid.to_string()]);
         let streams = |command: &mut Command, log| _ = command.stdin(Stdio::null()).stdout(Stdio::from(log));

@@ -101,7 +101,7 @@ pub fn read(session: &Path, each: &mut dyn FnMut(Event) -> Result<()>) -> Result
         .with_context(|| format!("cannot read {}; record again", folder.display()))?;
     files.sort_by_cached_key(|(path, file)| (file.task.pid, file.task.tid, path.clone()));
     if let Some((_, first)) = files.first() {
-        each(Event::Type(EventType { name: first.event.clone(), unit: "events".into() }))?;
+        each(Event::Type(EventType { name: first.event.clone(), unit: EventType::EVENTS.into() }))?;
     }
     for of_process in files.chunk_by(|(_, a), (_, b)| a.task.pid == b.task.pid) {
         of_process.iter().try_for_each(|(path, file)| file.read(path, each))?;

@@ -3,6 +3,7 @@
 //! The crate `linux-perf-data` allocates whatever size the file claims, so one wrong byte aborts the process. Here
 //! memory grows only with what has been read.
 
+use crate::sampler::perf_records::require;
 use byteorder::{NativeEndian, ReadBytesExt};
 use linux_perf_event_reader::{Endianness, PerfEventAttr, RawEventRecord, RecordParseInfo, RecordType};
 use rustc_hash::FxHashMap;
@@ -135,8 +136,4 @@ fn compressed_part(record: &[u8]) -> io::Result<Option<&[u8]>> {
         }
         _ => None,
     })
-}
-
-pub fn require(holds: bool) -> io::Result<()> {
-    if holds { Ok(()) } else { Err(ErrorKind::InvalidData.into()) }
 }

@@ -6,13 +6,14 @@
 mod data;
 mod events;
 
-use super::driver::{Driver, Sampler, SamplerFiles};
+use super::driver::{CPU, Driver, RawData, Sampler, SamplerFiles, Settings, refuse_wall};
 use super::machine::{Access, Machine};
 use super::profiler::{Profiler, first_line, reason, trial};
 use crate::problem::Problem;
 use crate::terminal;
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use oprofile_jvmti::unwind;
+use std::fs;
 use std::io::{Read, Write};
 use std::ops::Range;
 use std::os::unix::process::ExitStatusExt;
@@ -20,24 +21,18 @@ use std::process::{Command, Output, Stdio};
 
 pub const DRIVER: Driver = Driver {
     name: "perf",
-    raw: "perf.data",
-    is_raw_large: true,
+    raw: Some(RawData { name: RAW, is_large: true, read: events::read }),
     version: || first_line(perf().arg("--version")),
     prepare,
-    read: events::read,
 };
 
+const RAW: &str = "perf.data";
 const PACKAGE: &str = "the package linux-perf (Debian), linux-tools-generic (Ubuntu) or perf";
 
-/// The most that the kernel copies.
-const MAX_STACK_COPY: u64 = 65528;
 /// Each sample takes the whole size of the copy in its CPU's buffer, however little of it is filled.
 const MIN_SAMPLES_IN_BUFFER: u64 = 16;
-/// What the kernel lets every user lock for each CPU.
-const MIN_BUFFER: u64 = 512 << 10;
-const MAX_BUFFER: u64 = 16 << 20;
-/// The reader holds up to twice this while it puts the samples in order.
-const ALL_BUFFERS: u64 = 128 << 20;
+/// perf gives up if a thread ends while it is joining them.
+const MAX_STARTS: u32 = 3;
 const COMPRESS: &str = "--compression-level=1";
 /// These releases can write a damaged file once they compress 64 KiB at a time, which one stack copy is.
 const FAULTY_COMPRESSION: Range<(u32, u32)> = (6, 16)..(7, 3);
@@ -45,21 +40,30 @@ const FAULTY_COMPRESSION: Range<(u32, u32)> = (6, 16)..(7, 3);
 struct Perf {
     event: String,
     frequency: u32,
+    sees_kernel: bool,
     /// All but the output and the target.
     arguments: Vec<String>,
     profiler: Option<Profiler>,
 }
 
-fn prepare(machine: &Machine, frequency: u32) -> Result<Box<dyn Sampler>, Problem> {
+fn prepare(machine: &Machine, settings: &Settings) -> Result<Box<dyn Sampler>, Problem> {
+    refuse_wall("perf", settings)?;
     let text = |output: Output| String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     let build = text(trial(perf().args(["version", "--build-options"]), PACKAGE)?);
     let help = text(trial(perf().args(["record", "-h"]), PACKAGE)?);
     // An administrator can give perf itself the rights that its user lacks.
     let sees_kernel = machine.access == Access::KernelToo || can_count("cpu-clock");
-    let has_counters = machine.has_counters || machine.access == Access::Denied && can_count("cycles:u");
-    let event = [if has_counters { "cycles" } else { "cpu-clock" }, if sees_kernel { "" } else { ":u" }].concat();
-    let buffer = buffer_size(machine.lockable_bytes, machine.cpus);
-    let stack_copy = MAX_STACK_COPY.min(buffer / MIN_SAMPLES_IN_BUFFER);
+    let has_counters = || machine.has_counters() || machine.access == Access::Denied && can_count("cycles:u");
+    let event = match &*settings.event {
+        CPU => [if has_counters() { "cycles" } else { "cpu-clock" }, if sees_kernel { "" } else { ":u" }].concat(),
+        typed => typed.into(),
+    };
+    // The samples of a second event would be added to those of the first.
+    if event.split('/').step_by(2).any(|outside_terms| outside_terms.contains([',', '{', '*'])) {
+        return Err(Problem::new(format!("{event} is more than one event"), "record each by itself"));
+    }
+    let (frequency, buffer) = (machine.allowed_frequency(settings.frequency), machine.buffer_size());
+    let stack_copy = Machine::MAX_STACK_COPY.min(buffer / MIN_SAMPLES_IN_BUFFER);
     let mut arguments = vec![
         "record".into(),
         format!("--event={event}"),
@@ -81,40 +85,29 @@ fn prepare(machine: &Machine, frequency: u32) -> Result<Box<dyn Sampler>, Proble
     arguments.extend(compresses_safely(&build).then(|| COMPRESS.into()));
 
     let result = trial(perf().args(&arguments).args(["-o", "/dev/null", "--", "true"]), PACKAGE)?;
+    // Asked for cycles where there are no counters, perf samples the clock instead.
+    if result.status.success() && settings.event != CPU && !knows(&event) {
+        let cure = "turn on the hypervisor's virtual PMU, or use --event cpu";
+        return Err(Problem::new(format!("this machine cannot count {event}"), cure));
+    }
     if result.status.success() {
-        return Ok(Box::new(Perf { event, frequency, arguments, profiler: None }));
+        let sees_kernel = sees_kernel && !event.ends_with(":u");
+        return Ok(Box::new(Perf { event, frequency, sees_kernel, arguments, profiler: None }));
     }
     let (cause, cure) = match machine.restriction().filter(|_| machine.access == Access::Denied) {
         Some(Problem { cause, cure }) => (cause, cure),
+        None if settings.event != CPU => (reason(&result.stderr), "`perf list` shows its events".into()),
         None => (reason(&result.stderr), "install a newer perf, or the one made for this kernel".into()),
     };
     Err(Problem::new(format!("perf cannot sample here ({cause})"), cure))
 }
 
-impl Sampler for Perf {
-    fn event(&self) -> String {
-        format!("{} ({})", if self.event.starts_with("cycles") { "CPU cycles" } else { "the CPU clock" }, self.event)
-    }
-
-    fn frequency(&self) -> u32 {
-        self.frequency
-    }
-
-    fn sees_kernel(&self) -> bool {
-        !self.event.ends_with(":u")
-    }
-
-    fn start(&mut self, pid: u32, files: &SamplerFiles) -> Result<()> {
-        if !self.arguments.iter().any(|argument| argument == COMPRESS) {
-            terminal::message(
-                "this perf cannot compress safely, so it writes up to 64 KiB to the disk for each sample: \
-                 keep the recording short, or use a perf with zstd that is older than 6.16 or newer than 7.2",
-            );
-        }
+impl Perf {
+    fn spawn(&self, pid: u32, files: &SamplerFiles) -> Result<Profiler> {
         let mut command = perf();
-        command.args(&self.arguments).args(["-o", DRIVER.raw, "-p", &pid.to_string(), "--", "cat"]);
+        command.args(&self.arguments).args(["-o", RAW, "-p", &pid.to_string(), "--", "cat"]);
         let pipes = |command: &mut Command, _| _ = command.stdin(Stdio::piped()).stdout(Stdio::piped());
-        let profiler = self.profiler.insert(Profiler::spawn(DRIVER.name, &mut command, files, pipes)?);
+        let mut profiler = Profiler::spawn(DRIVER.name, &mut command, files, pipes)?;
         let pipes = profiler.child.stdin.as_mut().zip(profiler.child.stdout.as_mut());
         if pipes
             .is_none_or(|(input, output)| input.write_all(b"\n").and_then(|()| output.read_exact(&mut [0])).is_err())
@@ -122,6 +115,43 @@ impl Sampler for Perf {
             profiler.child.wait()?;
             return Err(profiler.failed_to_start(pid));
         }
+        Ok(profiler)
+    }
+}
+
+impl Sampler for Perf {
+    fn event(&self) -> String {
+        match self.event.split(':').next() {
+            Some("cycles") => format!("CPU cycles ({})", self.event),
+            Some("cpu-clock") => format!("the CPU clock ({})", self.event),
+            _ => self.event.clone(),
+        }
+    }
+
+    fn frequency(&self) -> u32 {
+        self.frequency
+    }
+
+    fn sees_kernel(&self) -> bool {
+        self.sees_kernel
+    }
+
+    fn start(&mut self, pid: u32, files: Option<&SamplerFiles>) -> Result<()> {
+        let files = files.context("perf needs a place for its data")?;
+        if !self.arguments.iter().any(|argument| argument == COMPRESS) {
+            terminal::message(
+                "this perf cannot compress safely, so it writes up to 64 KiB to the disk for each sample: \
+                 keep the recording short, or use a perf with zstd that is older than 6.16 or newer than 7.2",
+            );
+        }
+        let mut started = self.spawn(pid, files);
+        for _ in 1..MAX_STARTS {
+            started = started.or_else(|_| {
+                [&files.raw, &files.log].into_iter().for_each(|file| _ = fs::remove_file(file));
+                self.spawn(pid, files)
+            });
+        }
+        self.profiler = Some(started?);
         Ok(())
     }
 
@@ -163,9 +193,9 @@ fn can_count(event: &str) -> bool {
     counted.is_ok_and(|counted| String::from_utf8_lossy(&counted.stderr).lines().any(has_count))
 }
 
-/// For each CPU, a power of two. Half of what may be locked is left to the user's other programs.
-fn buffer_size(lockable: u64, cpus: u64) -> u64 {
-    1 << (ALL_BUFFERS.min(lockable / 2) / cpus).clamp(MIN_BUFFER, MAX_BUFFER).ilog2()
+fn knows(event: &str) -> bool {
+    let counted = trial(perf().args(["stat", "-x,", "-e", event, "true"]), PACKAGE);
+    counted.is_ok_and(|counted| !String::from_utf8_lossy(&counted.stderr).contains("<not supported>"))
 }
 
 /// `build` is what `perf version --build-options` prints.
@@ -179,14 +209,6 @@ fn compresses_safely(build: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn buffers_fit_what_may_be_locked() {
-        assert_eq!(buffer_size(u64::MAX, 2), 16 << 20);
-        assert_eq!(buffer_size(u64::MAX, 48), 2 << 20);
-        assert_eq!(buffer_size(8 << 20, 3), 1 << 20);
-        assert_eq!(buffer_size(64 << 10, 2), 512 << 10);
-    }
 
     #[test]
     fn only_sound_releases_compress() {

@@ -107,6 +107,7 @@ impl CodeCache {
         let (start, code) = note.code()?;
         if let Some(region) = self.live.get(&start).map(|&region| &mut self.regions[region]) {
             region.bytes = (code.len() == region.span.size as usize).then(|| stored.last(code.len()));
+            region.instructions.take();
         }
         Some(())
     }
@@ -119,6 +120,7 @@ impl CodeCache {
             let end = loaded_end.checked_add(tail.len() as u64)?;
             region.span.size = u32::try_from(end - start).ok()?;
             (region.layout, region.tail) = (Some(layout), tail.into());
+            region.instructions.take();
             self.index(number, loaded_end.div_ceil(BLOCK_SIZE)..end.div_ceil(BLOCK_SIZE));
         }
         Some(())

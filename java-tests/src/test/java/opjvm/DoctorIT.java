@@ -18,7 +18,6 @@ import opjvm.harness.Native;
 import opjvm.harness.OnOneJdk;
 import opjvm.harness.PrivateTmp;
 import opjvm.harness.Programs;
-import opjvm.harness.Recorder;
 import opjvm.harness.Result;
 import opjvm.harness.Scratch;
 import org.junit.jupiter.api.Test;
@@ -26,7 +25,7 @@ import org.junit.jupiter.api.Test;
 /** {@code opjvm doctor}, on this machine and on ones with something wrong. */
 @OnOneJdk
 class DoctorIT {
-    private static final List<String> SUBJECTS = List.of("agent library", "JDK", "working folder", "perf",
+    private static final List<String> SUBJECTS = List.of("agent library", "JDK", "working folder", "kernel", "timer", "perf",
             "perf permissions", "kernel symbols", "hardware counters", "jitdump folder", "operf", "libopagent",
             "oprofile account", "OProfile's folder", "gprofng");
     private static final String PATH = "PATH=" + Jdk.HOME.resolve("bin") + ":" + System.getenv("PATH");
@@ -51,7 +50,7 @@ class DoctorIT {
             assertEquals(Command.of("id", "oprofile").run().exit() == 0, isFine(result, "oprofile account"));
             assertEquals(perfWorks, isFine(result, "perf"), result::toString);
             if (perfWorks) {
-                Expect.contains(result.succeeded().stdout(), "opjvm record is ready, and will use perf.");
+                Expect.contains(result.succeeded().stdout(), "opjvm record is ready, and will use kernel.");
             }
         }
     }
@@ -66,9 +65,9 @@ class DoctorIT {
         }
         Expect.contains(bare.stdout(), "First cure the JDK.");
 
-        Result javaOnly = Command.opjvm("doctor").env(Map.of("PATH", empty, "JAVA_HOME", Jdk.HOME.toString())).run();
-        assertEquals(1, javaOnly.exit(), javaOnly::toString);
-        Expect.contains(javaOnly.stdout(), "First cure perf or operf");
+        Result javaOnly = Command.of(Native.program("noperf.c"), Layout.opjvm(), "doctor")
+                .env(Map.of("PATH", empty, "JAVA_HOME", Jdk.HOME.toString())).run().succeeded();
+        Expect.contains(javaOnly.stdout(), "opjvm record is ready, and will use timer.");
     }
 
     @Test
@@ -93,11 +92,9 @@ class DoctorIT {
             Command.of("install", "--target-directory", folder, Layout.opjvm()).run().succeeded();
             assertBothRefuse(folder.resolve("opjvm"), Scratch.folder("work"), cause, "the agent library");
         });
-        assertBothRefuse(Layout.opjvm(), Scratch.folder("a,b"), "has a comma", "the working folder");
     }
 
     private static void assertBothRefuse(Path tool, Path folder, String cause, String subject) {
-        Recorder.withPerf();
         Result doctor = Command.of(tool, "doctor").in(folder).run();
         assertEquals(1, doctor.exit(), doctor::toString);
         Expect.contains(doctor.stdout(), cause, "First cure " + subject);

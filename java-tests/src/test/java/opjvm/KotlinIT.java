@@ -117,7 +117,7 @@ class KotlinIT {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void theTimeIsOnTheInlineFunctionsLineUnderItsCall(boolean byPid) {
-        Recorder recorder = Recorder.withPerf();
+        Recorder recorder = Recorder.withKernel();
         if (byPid) {
             // Without the flag, code from before an attach has lines only at calls and safepoints.
             try (Jvm jvm = Attach.expectedBy(stirring(20_000)).unattached().flags("-XX:+UnlockDiagnosticVMOptions",

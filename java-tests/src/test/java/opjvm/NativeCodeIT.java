@@ -42,11 +42,13 @@ class NativeCodeIT {
             IS_ROOT ? List.of("setpriv", "--bounding-set", "-sys_admin,-checkpoint_restore") : List.of();
     private static final String HOST = "Java_jni_Plugins_call;plugin_run;";
 
-    private final Recorder recorder = Recorder.withPerf();
+    private Recorder recorder = Recorder.withKernel();
 
-    @ParameterizedTest(name = "by pid: {0}, privileged: {1}")
-    @CsvSource({"false, false", "true, false", "false, true", "true, true"})
-    void anUnpackedLibraryIsNamedAndLeft(boolean byPid, boolean privileged) {
+    @ParameterizedTest(name = "{0}, by pid: {1}, privileged: {2}")
+    @CsvSource({"kernel, false, false", "kernel, true, false", "kernel, false, true", "kernel, true, true",
+        "timer, false, false", "timer, true, false", "perf, false, false", "perf, true, true"})
+    void anUnpackedLibraryIsNamedAndLeft(String sampler, boolean byPid, boolean privileged) {
+        recorder = Recorder.with(sampler);
         List<Object> java = unpack(byPid ? UNTIL_KILLED : 400);
         Result result = record(privileged ? List.of() : UNPRIVILEGED, byPid, java);
         assertCrunches(folded(recorder.recording()));
@@ -59,7 +61,6 @@ class NativeCodeIT {
         List<Object> become = List.of("setpriv", "--reuid", 4321, "--regid", 4321, "--clear-groups");
         try (PrivateTmp tmp = PrivateTmp.mount()) {
             assumeTrue(tmp.command(become, "test", "-r", Jdk.tool("java")).run().exit() == 0, "others cannot read the JDK");
-            assumeTrue(tmp.command(become, "perf", "stat", "-e", "cpu-clock", "true").run().exit() == 0, "only root samples");
             try (Child jvm = tmp.command(become, "unshare", "--map-current-user", "--mount", unpack(UNTIL_KILLED)).start()) {
                 jvm.expect("ready");
                 tmp.command(become, Layout.opjvm(), "record", "--pid", jvm.pid(), "--duration", "400ms", "-o", "out")
@@ -70,14 +71,16 @@ class NativeCodeIT {
     }
 
     /** The copies come to have one path, and mostly one inode and one address. The last lives until the JVM ends. */
-    @Test
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "timer", "perf"})
     @OnOneJdk
-    void aLibraryNeverHasTheNamesOfAnotherThatHadItsPlace() {
+    void aLibraryNeverHasTheNamesOfAnotherThatHadItsPlace(String sampler) {
+        recorder = Recorder.with(sampler);
         Path patched = plugin("patched", "-DEXPORTED", "-DCALLS_STRLEN", "-Wl,--hash-style=sysv,-z,norelro");
         // It moves the tables of symbols and names to a writable segment.
         Command.of("sh", "-c", "! command -v patchelf || patchelf --set-rpath /a/long/path \"$0\"", patched).run().succeeded();
         List<Path> plugins = List.of(plugin("first", "-DEXPORTED"), plugin("hidden"), patched);
-        Result result = record(UNPRIVILEGED, false, plugins(400, plugins.stream().map(path -> "unpack:" + path).toList()));
+        Result result = record(UNPRIVILEGED, false, plugins(sampler.equals("timer") ? 1600 : 400, plugins.stream().map(path -> "unpack:" + path).toList()));
         List<String> stacks = folded(recorder.recording());
         // The recorder may be quick enough to open the file.
         for (String frames : List.of("first", "(hidden|\\[unpacked\\.so])", "patched", "patched;strlen@plt")) {
@@ -137,9 +140,11 @@ class NativeCodeIT {
     }
 
     /** {@code cp} keeps the inode. */
-    @Test
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "timer", "perf"})
     @OnOneJdk
-    void aLibraryThatIsOverwrittenAfterItsJvmKeepsItsNames() {
+    void aLibraryThatIsOverwrittenAfterItsJvmKeepsItsNames(String sampler) {
+        recorder = Recorder.with(sampler);
         Path library = plugin("overwritten");
         List<Object> script = List.of("sh", "-c", "\"$@\"; cp \"$0\" '" + library + "'", plugin("wrong_name"));
         record(UNPRIVILEGED, false, words(script, plugins(300, List.of(library))));
@@ -162,11 +167,11 @@ class NativeCodeIT {
         Path sectionless = plugin("sectionless", "-DEXPORTED");
         shell(sectionless.getParent(), "for at in 40 44 60; do dd if=/dev/zero of=\"$0\" bs=1 seek=$at count=4 conv=notrunc; done",
                 sectionless);
-        record(List.of(), false, plugins(150, List.of(
+        recorder.record("--frequency", 4999, "--", plugins(150, List.of(
                 plugin("framed", debugFrame), withDebugLink(plugin("linked", debugFrame)), mini, sectionless, stale,
                 plugin("lazy", "-DCALLS_STRLEN"),
                 plugin("guarded", "-DCALLS_STRLEN", "-fcf-protection", "-Wl,-z,ibtplt,--no-ld-generated-unwind-info"),
-                plugin("bare", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer"))));
+                plugin("bare", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")))).run().succeeded();
         List<String> stacks = folded(recorder.recording());
         for (String name : List.of("framed", "linked", "mini", "sectionless", "lazy", "guarded")) {
             assertShare(stacks, samples(stacks, HOST + name), samples(stacks, name));

@@ -34,15 +34,14 @@ class PartialRecordingIT {
     void samplesThatPerfLosesAreCountedOnce() {
         try (Jvm jvm = RecordIT.busy().start()) {
             jvm.process().expect("ready");
-            try (Child record = recorder.record("--profiler", "perf", "--frequency", 4999, "--pid", jvm.pid()).start()) {
+            try (Child record = recorder.record("--frequency", 4999, "--pid", jvm.pid()).start()) {
                 RecordPidIT.awaitSamples(recorder.recording(), jvm.pid());
                 long perf = Expect.only(ProcessHandle.of(record.pid()).orElseThrow().children().toList()).pid();
                 for (String signal : List.of("-STOP", "-CONT")) {
                     Command.of("kill", signal, perf).run().succeeded();
                     RecordPidIT.awaitSamples(recorder.recording(), jvm.pid());
                 }
-                Command.of("kill", "-INT", record.pid()).run().succeeded();
-                Expect.contains(record.finish().succeeded().stdout(), "% of samples lost (");
+                Expect.contains(record.signal("INT").finish().succeeded().stdout(), "% of samples lost (");
             }
         }
         JsonObject report = json(recorder.recording());

@@ -4,7 +4,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.function.LongFunction;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import opjvm.dump.Samples.Frame;
@@ -35,14 +34,14 @@ class RealProgramsIT {
     @ParameterizedTest
     @EnumSource
     void aDatabase(Profiling profiling) {
-        check("H2", profiling, millis -> Launch.of("real.Database", millis).classPathFirst(jars("/com/h2database/")).unattached().words());
+        check("H2", profiling, millis -> Workloads.database(millis).unattached().words());
     }
 
     @ParameterizedTest
     @EnumSource
     void anotherLanguage(Profiling profiling) {
         check("Clojure", profiling, millis -> Launch.of("clojure.main", Workloads.source("real/words.clj"), millis)
-                .classPathFirst(jars("/org/clojure/")).unattached().words());
+                .classPathFirst(Workloads.jars("/org/clojure/")).unattached().words());
     }
 
     /** It needs only the plugins that have just built these tests. To be joined, it builds the project again and again. */
@@ -62,17 +61,11 @@ class RealProgramsIT {
         check("Maven", profiling, millis -> Stream.<Object>concat(
                 Stream.of("env", "JAVA_HOME=" + Jdk.HOME, Programs.require("mvn"), "--offline", "--quiet", "--file", pom,
                         "-Dmaven.repo.local=" + System.getProperty("maven.repository")),
-                IntStream.range(0, millis == MILLIS ? 1 : 1000).mapToObj(run -> System.getProperty("compiler.goal") + "@" + run)).toList());
+                IntStream.range(0, millis == Profiling.UNTIL_KILLED ? 1000 : 1).mapToObj(run -> System.getProperty("compiler.goal") + "@" + run)).toList());
     }
 
     private static void check(String name, Profiling profiling, LongFunction<List<Object>> program) {
         List<Sample> samples = profiling.record(MILLIS, program).where(sample -> sample.frames().stream().anyMatch(Frame::isJava));
         profiling.assertShare(name, 99, samples, Sample::isWhole);
-    }
-
-    /** They are dependencies of the tests. */
-    private static Path jars(String group) {
-        return Path.of(Stream.of(System.getProperty("java.class.path").split(":")).filter(jar -> jar.contains(group))
-                .collect(Collectors.joining(":")));
     }
 }

@@ -28,8 +28,10 @@ import opjvm.harness.Result;
 import opjvm.harness.Scratch;
 import opjvm.harness.Workloads;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
-/** {@code opjvm record -- COMMAND}, with the real perf. */
+/** {@code opjvm record -- COMMAND}, with the real samplers. */
 @OnOneJdk
 class RecordIT {
     static final String SPIN = "probe\\.Busy\\.spin";
@@ -65,24 +67,27 @@ class RecordIT {
         assertEquals(samples(stacks, "demo\\.Hot\\.outer"), samples(stacks, "JavaMain;.*demo\\.Hot\\.outer"));
     }
 
-    @Test
-    void aUserWithoutRootGetsWholeStacks() throws IOException {
-        Recorder.withPerf();
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "perf"})
+    void aUserWithoutRootGetsWholeStacks(String sampler) throws IOException {
+        Recorder.with(sampler);
         assumeTrue(Integer.parseInt(Files.readAllLines(PARANOID).get(0)) <= 2, "users may not sample here");
         List<Object> become = List.of("setpriv", "--reuid", 54321, "--regid", 54321, "--clear-groups");
         try (PrivateTmp tmp = PrivateTmp.mount()) {
             assumeTrue(tmp.command(become, "test", "-r", Jdk.tool("java")).run().exit() == 0, "the JDK is private");
-            tmp.command(become, Layout.opjvm(), "record", "-o", "/tmp/mine", "--", hot().words()).run().succeeded();
+            tmp.command(become, Layout.opjvm(), "record", "--profiler", sampler, "-o", "/tmp/mine", "--", hot().words())
+                    .run().succeeded();
             assertStacksReachTheirRoot(tmp.outside(Path.of("/tmp/mine")));
             assertMixIsAboveOuter(tmp.outside(Path.of("/tmp/mine")));
         }
     }
 
-    @Test
-    void theInlinedMethodIsAFrameOfItsOwnEvenAfterAMove() throws IOException {
-        Recorder recorder = Recorder.withPerf();
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "timer", "perf"})
+    void theInlinedMethodIsAFrameOfItsOwnEvenAfterAMove(String sampler) throws IOException {
+        Recorder recorder = Recorder.with(sampler);
         Result result = recorder.record("--", hot().words()).run().succeeded();
-        Expect.contains(result.stderr(), "recording into opjvm-recording with perf, sampling ");
+        Expect.contains(result.stderr(), "recording into opjvm-recording with " + sampler + ", sampling ");
         Expect.contains(result.stdout(), "demo.Mixer.mix");
         assertFalse(result.stderr().contains("\033"), "progress without a terminal");
         assertEquals(List.of(), names(recorder.home));
@@ -93,9 +98,10 @@ class RecordIT {
         assertMixIsAboveOuter(Files.move(recorder.recording(), Scratch.folder("moved").resolve("else where")));
     }
 
-    @Test
-    void classesKeepTheirNamesWhereAddressesAreReused() {
-        Recorder recorder = Recorder.withPerf();
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "perf"})
+    void classesKeepTheirNamesWhereAddressesAreReused(String sampler) {
+        Recorder recorder = Recorder.with(sampler);
         // Each class runs for under 3 ms, so at the default frequency chance leaves some without a sample.
         recorder.record("--frequency", 2999, "--", Launch.of("demo.Churn", 600, 1_500_000).unattached()
                 .flags("-Xbatch", "-XX:ReservedCodeCacheSize=8m").words()).run().succeeded();
@@ -108,7 +114,8 @@ class RecordIT {
 
     @Test
     void everyJvmOfAScriptIsRecordedAndKeepsItsStreamsItsStatusAndItsOwnAgent() throws IOException {
-        Recorder recorder = Recorder.withPerf();
+        Recorder.withPerf();
+        Recorder recorder = Recorder.withKernel();
         Path earlier = Files.writeString(Files.createDirectory(recorder.recording()).resolve("recording.json"), "mine");
         Path copy = Files.copy(Layout.agent(), Scratch.folder("copy").resolve("other.so"));
         recorder.environment.put("JITDUMPDIR", recorder.home.toString());
@@ -120,7 +127,7 @@ class RecordIT {
             Result result = child.finish();
             assertEquals(7, result.exit(), result::toString);
             assertEquals(List.of("ready", "ready", "done work", ""), result.stdout().lines().limit(4).toList());
-            Expect.contains(result.stderr(), "at 499 Hz");
+            Expect.contains(result.stderr(), "with perf, sampling", "at 499 Hz");
         }
         assertEquals("mine", Files.readString(earlier));
         List<String> files = names(recorder.folder.resolve("opjvm-recording-2"));
@@ -131,7 +138,7 @@ class RecordIT {
 
     @Test
     void ctrlCOnATerminalEndsTheProgramAndStillGivesAReport() {
-        Recorder recorder = Recorder.withPerf();
+        Recorder recorder = Recorder.withKernel();
         assumeTrue(Command.of("env", "script", "-qec", "true", "/dev/null").run().exit() == 0,
                 "script gives no terminal");
         String words = String.join("' '", busy().words().stream().map(Object::toString).toList());
@@ -150,7 +157,7 @@ class RecordIT {
 
     @Test
     void recordOutlivesSigquitAndAJvmThatStartsAfterItStillRuns() {
-        Recorder recorder = Recorder.withPerf();
+        Recorder recorder = Recorder.withKernel();
         String script = "kill -s QUIT $PPID; \"$@\" </dev/null;"
                 + " (until [ -e opjvm-recording/flamegraph.svg ]; do sleep 0.1; done; \"$@\"; echo $? >late) &";
         recorder.record("--", "sh", "-c", script, "sh", Workloads.puppet().unattached().words()).run().succeeded();
@@ -159,41 +166,46 @@ class RecordIT {
         assertEquals("0\n", Io.text(late));
     }
 
-    @Test
-    void sigtermReachesTheProgramAndAJvmThatOutlivesItStopsWriting() {
-        Recorder recorder = Recorder.withPerf();
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "timer", "perf"})
+    void sigtermReachesTheProgramAndAJvmThatOutlivesItStopsWriting(String sampler) {
+        Recorder recorder = Recorder.with(sampler);
         String script = "sleep 120 | \"$@\" & wait";
         List<ProcessHandle> family = List.of();
         try (Child child = recorder.record("--", "sh", "-c", script, "sh", busy().words()).start()) {
             child.expect("ready");
             family = ProcessHandle.of(child.pid()).orElseThrow().descendants().toList();
-            Command.of("kill", "-TERM", child.pid()).run().succeeded();
-            Result result = child.finish();
-            assertEquals(143, result.exit(), result::toString);
-            Expect.atLeast(20, samples(folded(recorder.recording()), SPIN), "samples in Busy.spin");
             ProcessHandle jvm = Expect.only(family.stream()
                     .filter(process -> process.info().command().orElse("").endsWith("/java")).toList());
+            RecordPidIT.awaitCpuTime(jvm.pid());
+            Result result = child.signal("TERM").finish();
+            assertEquals(143, result.exit(), result::toString);
+            Expect.atLeast(20, samples(folded(recorder.recording()), SPIN), "samples in Busy.spin");
             assertTrue(isClosed(recorder.recording().resolve("code-" + jvm.pid() + ".log")));
         } finally {
             family.forEach(ProcessHandle::destroy);
         }
     }
 
-    @Test
-    void aJvmInAPidNamespaceIsNamedByItsOuterId() {
-        Recorder recorder = Recorder.withPerf();
-        List<String> unshare = List.of("unshare", "--pid", "--fork", "--mount-proc");
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "timer", "perf"})
+    void aJvmInNamespacesOfItsOwnIsNamedByItsOuterId(String sampler) {
+        Recorder recorder = Recorder.with(sampler);
+        List<String> unshare = List.of("unshare", "--pid", "--net", "--fork", "--mount-proc");
         assumeTrue(Command.of("env", unshare, "true").run().exit() == 0, "a PID namespace needs root");
         try (Child child = recorder.record("--", unshare, busy().flags("-XX:-UsePerfData").words()).start()) {
             child.expect("ready");
+            RecordPidIT.awaitCpuTime(ProcessHandle.of(child.pid()).orElseThrow().descendants()
+                    .filter(process -> process.info().command().orElse("").endsWith("/java")).findAny().orElseThrow().pid());
             child.finish().succeeded();
         }
         Expect.atLeast(20, samples(folded(recorder.recording()), SPIN), "samples in Busy.spin");
     }
 
-    @Test
-    void withoutTheRightToSampleTheKernelUserCodeIsSampled() throws IOException {
-        Recorder recorder = Recorder.withPerf();
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "perf"})
+    void withoutTheRightToSampleTheKernelUserCodeIsSampled(String sampler) throws IOException {
+        Recorder recorder = Recorder.with(sampler);
         assumeTrue(Files.readAllLines(PARANOID).get(0).equals("2"),
                 "kernel.perf_event_paranoid is not 2");
         List<String> powerless = System.getProperty("user.name").equals("root")
@@ -201,25 +213,24 @@ class RecordIT {
         assumeTrue(Command.of("env", powerless, "true").run().exit() == 0, "capabilities cannot be dropped");
         try (Child child = recorder.under(powerless, "--", busy().words()).start()) {
             child.expect("ready");
-            Expect.contains(child.finish().succeeded().stderr(), ":u) at 999 Hz, in user code only");
+            Expect.contains(child.finish().succeeded().stderr(), (sampler.equals("perf") ? ":u" : "") + ") at 999 Hz, in user code only");
         }
         Expect.atLeast(20, samples(folded(recorder.recording()), SPIN), "samples in Busy.spin");
     }
 
     @Test
     void aStartThatFailsLeavesNothingAndOverwritesNothing() throws IOException {
-        Recorder recorder = Recorder.withPerf();
+        Recorder recorder = Recorder.withKernel();
         refused(recorder, 2, "true ran no JVM", "--", "true");
         refused(recorder, 3, "sh ran no JVM", "--", "sh", "-c", "exit 3");
         refused(recorder, 2, "cannot run jaav", "--", "jaav");
-        refused(recorder, 2, "has a comma", "-o", "a,b", "--", "true");
         refused(recorder, 2, "cannot make no/where", "-o", "no/where", "--", "true");
         refused(recorder, 2, "--duration", "--duration", "1s", "--", "true");
         Path precious = Files.writeString(recorder.home.resolve("perf.data"), "mine");
         refused(recorder, 2, "is not empty", "-o", recorder.home, "--", "touch", "ran");
         assertEquals("mine", Files.readString(precious));
 
-        String messages = refused(Recorder.withoutProfilers(), 2, "no profiler works here", "--", "/bin/true");
+        String messages = refused(Recorder.withoutProfilers(), 2, "no profiler works here", "--keep-raw", "--", "/bin/true");
         Expect.contains(messages, "opjvm: perf is not on PATH; install");
         Expect.contains(messages, "opjvm: operf is not on PATH; install");
     }
@@ -228,7 +239,7 @@ class RecordIT {
         return Command.opjvm("inspect", log).run().succeeded().stdout().matches("(?s).*closed: +yes.*");
     }
 
-    private static String refused(Recorder recorder, int status, String message, Object... args) {
+    static String refused(Recorder recorder, int status, String message, Object... args) {
         Result result = recorder.record(args).run();
         assertEquals(status, result.exit(), result::toString);
         Expect.contains(result.stderr(), message);

@@ -24,7 +24,7 @@ import org.junit.jupiter.api.parallel.Isolated;
 @Isolated("while operf ends, the dumps of finished JVMs are missing for a moment")
 class RecordOperfIT {
     @Test
-    void withoutPerfOperfGivesInlinedFramesAndSparesOtherDumps() throws Exception {
+    void operfGivesInlinedFramesAndSparesOtherDumps() throws Exception {
         Recorder recorder = Recorder.withOperf();
         Path programs = Scratch.folder("path");
         for (String name : List.of("operf", "ophelp", "rm")) {
@@ -34,7 +34,6 @@ class RecordOperfIT {
         try (Jvm finished = Launch.of("probe.Hello").start()) {
             finished.finish();
             Result result = recorder.record("-o", "a b", "--", RecordIT.hot().words()).run().succeeded();
-            Expect.contains(result.stderr(), "perf is not on PATH");
             Expect.contains(result.stderr(), "with operf, sampling ");
             Expect.contains(result.stdout(), "threads: main");
             assertEquals(1, Files.getAttribute(Layout.dumpOf(finished.pid()), "unix:nlink"));
@@ -49,7 +48,7 @@ class RecordOperfIT {
     void samplesWithoutTimesFindTheirThreadsById() {
         Recorder recorder = Recorder.withOperf();
         Launch service = Launch.of("records.Service", "names", 400).unattached();
-        Expect.contains(recorder.record("--profiler", "operf", "--", service.words()).run().succeeded().stdout(),
+        Expect.contains(recorder.record("--", service.words()).run().succeeded().stdout(),
                 "order-service-http-admin-1 ", "order-service-http-public-1 ");
     }
 
@@ -58,7 +57,7 @@ class RecordOperfIT {
         Recorder recorder = Recorder.withOperf();
         try (Jvm jvm = RecordIT.busyForAttach().start()) {
             jvm.process().expect("ready");
-            recorder.record("--profiler", "operf", "--pid", jvm.pid(), "--duration", "500ms").run().succeeded();
+            recorder.record("--pid", jvm.pid(), "--duration", "500ms").run().succeeded();
         }
         RecordPidIT.assertSpins(recorder.recording());
     }

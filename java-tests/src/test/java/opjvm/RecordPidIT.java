@@ -16,7 +16,6 @@ import java.util.List;
 import opjvm.harness.Await;
 import opjvm.harness.Child;
 import opjvm.harness.Command;
-import opjvm.harness.Io;
 import opjvm.harness.Jdk;
 import opjvm.harness.Jvm;
 import opjvm.harness.Layout;
@@ -24,25 +23,28 @@ import opjvm.harness.OnOneJdk;
 import opjvm.harness.PrivateTmp;
 import opjvm.harness.Recorder;
 import opjvm.harness.Scratch;
-import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
-/** {@code opjvm record --pid}, with the real perf. */
+/** {@code opjvm record --pid}, with the real samplers. */
 class RecordPidIT {
-    @Test
-    void aJvmOfAnyVersionIsJoinedForAFractionOfASecond() {
-        Recorder recorder = Recorder.withPerf();
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "timer", "perf"})
+    void aJvmOfAnyVersionIsJoinedForAFractionOfASecond(String sampler) {
+        Recorder recorder = Recorder.with(sampler);
         try (Jvm jvm = RecordIT.busyForAttach().start()) {
             jvm.process().expect("ready");
-            recorder.record("--profiler", "perf", "--pid", jvm.pid(), "--duration", "0.5").run().succeeded();
+            recorder.record("--pid", jvm.pid(), "--duration", "0.5").run().succeeded();
             assertSpins(recorder.recording());
             jvm.finish().result().succeeded();
         }
     }
 
-    @Test
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "timer", "perf"})
     @OnOneJdk
-    void aJvmKeepsItsOwnAgentAndOnlyOurOutputIsClosed() throws IOException {
-        Recorder recorder = Recorder.withPerf();
+    void aJvmKeepsItsOwnAgentAndOnlyOurOutputIsClosed(String sampler) throws IOException {
+        Recorder recorder = Recorder.with(sampler);
         Path copy = Files.copy(Layout.agent(), Scratch.folder("copy").resolve("other.so"));
         try (Jvm jvm = RecordIT.busyForAttach().flags("-agentpath:" + copy).start()) {
             jvm.process().expect("ready");
@@ -55,8 +57,7 @@ class RecordPidIT {
             Command.opjvm("attach", jvm.pid(), "--options", "output=codelog,dir=" + recorder.home).run().succeeded();
             try (Child second = recorder.record("--pid", jvm.pid(), "-o", "second").start()) {
                 awaitSamples(recorder.folder.resolve("second"), jvm.pid());
-                Command.of("kill", "-INT", second.pid()).run().succeeded();
-                second.finish().succeeded();
+                second.signal("INT").finish().succeeded();
             }
             assertSpins(recorder.folder.resolve("second"));
             assertFalse(RecordIT.isClosed(recorder.home.resolve("code-" + jvm.pid() + ".log")));
@@ -64,16 +65,17 @@ class RecordPidIT {
         }
     }
 
-    @Test
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "timer", "perf"})
     @OnOneJdk
-    void anotherUsersJvmInAContainerIsRecordedAndLeftClean() {
-        Recorder recorder = Recorder.withPerf();
+    void anotherUsersJvmInAContainerIsRecordedAndLeftClean(String sampler) {
+        Recorder recorder = Recorder.with(sampler);
         List<Object> become = List.of("setpriv", "--reuid", 4321, "--regid", 4321, "--clear-groups");
         try (PrivateTmp tmp = PrivateTmp.mount()) {
             for (Path needed : List.of(Jdk.tool("java"), Layout.workloadClasses().resolve("probe"))) {
                 assumeTrue(tmp.command(become, "test", "-r", needed).run().exit() == 0, "others cannot read " + needed);
             }
-            try (Child container = tmp.command("unshare", "--pid", "--fork", "--mount-proc", become,
+            try (Child container = tmp.command("unshare", "--pid", "--net", "--fork", "--mount-proc", become,
                     RecordIT.busyForAttach().words()).start()) {
                 container.expect("ready");
                 long pid = ProcessHandle.of(container.pid()).orElseThrow().children().findAny().orElseThrow().pid();
@@ -99,10 +101,13 @@ class RecordPidIT {
         assertTrue(samples(stacks, SPIN) > samples(stacks, "") / 2, stacks::toString);
     }
 
-    /** Until perf has begun, and the JVM has then had a third of a second of CPU time. */
     static void awaitSamples(Path recording, long pid) {
-        Path data = recording.resolve("perf.data");
-        Await.until(() -> Files.exists(data) && Io.call(() -> Files.size(data)) > 0, data::toString);
+        Recorder.awaitStart(recording);
+        awaitCpuTime(pid);
+    }
+
+    /** A third of a second more. */
+    static void awaitCpuTime(long pid) {
         long start = cpuMillis(pid);
         Await.until(() -> cpuMillis(pid) > start + 330, () -> "CPU time");
     }

@@ -67,7 +67,8 @@ class StacksIT {
         Predicate<Sample> isCutInHandler = sample -> sample.frames().stream()
                 .filter(frame -> frame.kind() != Samples.KERNEL).map(Frame::function).collect(Collectors.joining(";"))
                 .matches("\\[incomplete];(SafepointBlob|polling_page_safepoint_handler_blob[^;]*)");
-        profiling.assertShare("Detours.safepoints", 90, samples, isRight);
+        // The timer's signal waits while the kernel delivers the poll's fault, and so comes just there.
+        profiling.assertShare("Detours.safepoints", profiling.isTimer() ? 70 : 90, samples, isRight);
         profiling.assertShare("Detours.safepoints, past the handler", 98, samples.stream().filter(isCutInHandler.negate()).toList(), isRight);
     }
 

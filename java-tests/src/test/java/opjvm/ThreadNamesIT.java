@@ -21,18 +21,27 @@ import opjvm.harness.OnG1;
 import opjvm.harness.Profiling;
 import opjvm.harness.Recorder;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
-/** Threads' names in recordings by the real perf. */
+/** Threads' names in recordings by the kernel's sampler, and by the others where they learn of threads in their own ways. */
 @OnG1
 class ThreadNamesIT {
     private static final String PREFIX = "a-crew-member-that-is-";
     private static final List<String> UNSHARE = List.of("unshare", "--pid", "--fork", "--mount-proc");
 
-    private final Recorder recorder = Recorder.withPerf();
-    private final Path recording = recorder.recording();
+    private Recorder recorder = Recorder.withKernel();
+    private Path recording = recorder.recording();
 
-    @Test
-    void namesThatDifferOnlyAfterTheKernelsCutAreApartInEachFormat() {
+    private void use(String sampler) {
+        recorder = Recorder.with(sampler);
+        recording = recorder.recording();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "timer", "perf"})
+    void namesThatDifferOnlyAfterTheKernelsCutAreApartInEachFormat(String sampler) {
+        use(sampler);
         String text = recorder.record("--", service(500).words()).run().succeeded().stdout();
         assertServiceIsNamed();
         Expect.contains(text, "order-service-http-admin-1 ", "order-service-http-public-1 ");
@@ -52,8 +61,10 @@ class ThreadNamesIT {
         assertTrue(threads().stream().anyMatch(thread -> name(thread).equals(compiler)), threads()::toString);
     }
 
-    @Test
-    void threadsThatPrecedeAnAttachAreNamed() {
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "timer", "perf"})
+    void threadsThatPrecedeAnAttachAreNamed(String sampler) {
+        use(sampler);
         try (Jvm jvm = service(Profiling.UNTIL_KILLED).start()) {
             ProcessHandle process = ProcessHandle.of(jvm.pid()).orElseThrow();
             Await.until(() -> process.info().totalCpuDuration().orElseThrow().toMillis() > 500, () -> "CPU time");
@@ -95,7 +106,7 @@ class ThreadNamesIT {
             container.expect("ready");
             long pid = ProcessHandle.of(container.pid()).orElseThrow().children().findAny().orElseThrow().pid();
             try (Child child = recorder.record("--pid", pid).start()) {
-                Await.until(() -> recording.resolve("perf.data").toFile().length() > 0, () -> "perf to begin");
+                Recorder.awaitStart(recording);
                 tell(container, "main 400", "same-id 5", "brief 20");
                 container.finish().succeeded();
                 child.finish().succeeded();

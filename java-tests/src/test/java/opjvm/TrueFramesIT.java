@@ -26,7 +26,7 @@ class TrueFramesIT {
     /** The JVM shows its hidden frames too, so that none has to be left out of the comparison. */
     @ParameterizedTest
     @CsvSource({"FROM_LAUNCH, -XX:+TieredCompilation", "BY_PID, -XX:+TieredCompilation", "FROM_LAUNCH, -XX:TieredStopAtLevel=1",
-        "BY_PID, -Xint"})
+        "BY_PID, -Xint", "TIMER_FROM_LAUNCH, -XX:+TieredCompilation", "TIMER_BY_PID, -XX:+TieredCompilation"})
     void heldThreadsHaveTheFramesAndLinesOfGetStackTrace(Profiling profiling, String compiler) {
         Profile profile = profiling.record(700, millis -> Launch.of("probe.Held", millis).unattached()
                 .flags(compiler, "-XX:+UnlockDiagnosticVMOptions", "-XX:+ShowHiddenFrames").words(), "ready");
@@ -56,7 +56,8 @@ class TrueFramesIT {
 
     @ParameterizedTest
     @CsvSource({"FROM_LAUNCH, unload, -Xint", "BY_PID, unload, -Xmixed", "FROM_LAUNCH, unload, -Xmixed",
-        "FROM_LAUNCH, redefine, -Xint", "BY_PID, redefine, -Xint", "FROM_LAUNCH, retransform, -Xint", "BY_PID, retransform, -Xint"})
+        "FROM_LAUNCH, redefine, -Xint", "BY_PID, redefine, -Xint", "FROM_LAUNCH, retransform, -Xint", "BY_PID, retransform, -Xint",
+        "TIMER_FROM_LAUNCH, unload, -Xmixed", "TIMER_BY_PID, redefine, -Xint"})
     void noSampleHasADeadMethodsName(Profiling profiling, String change, String mode) {
         Profile profile = profiling.record(1000, millis ->
                 Launch.of("probe.Generations", change, millis).unattached().flags(mode, RedefinitionIT.javaAgent()).words());

@@ -1,4 +1,5 @@
 use super::*;
+use linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
 
 const LOST: u32 = 2;
 const SAMPLE: u32 = 9;

@@ -61,6 +61,16 @@ public final class Child implements AutoCloseable {
         return result();
     }
 
+    /** Sends a signal to this process alone, such as {@code INT}. */
+    public Child signal(String name) {
+        Command.of("kill", "-" + name, pid()).run().succeeded();
+        return this;
+    }
+
+    public String stderrSoFar() {
+        return Io.text(stderr);
+    }
+
     public Result kill() {
         close();
         return result();

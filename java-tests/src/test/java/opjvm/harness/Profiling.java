@@ -11,15 +11,20 @@ import java.util.function.Predicate;
 import opjvm.dump.Samples;
 import opjvm.dump.Samples.Sample;
 
-/** The two ways to record a program. Both give its samples, and what it printed. */
+/** The ways to record a program, by the kernel's sampler and by the timer. Each gives its samples, and what it printed. */
 public enum Profiling {
     FROM_LAUNCH,
-    BY_PID;
+    BY_PID,
+    TIMER_FROM_LAUNCH,
+    TIMER_BY_PID;
 
     /** Longer than any attach takes, on a machine however busy. */
     public static final int UNTIL_KILLED = 600_000;
     /** So that there is compiled code from before the attach. */
     private static final Duration HEAD_START = Duration.ofMillis(400);
+
+    /** The timer has a sample only for each of the kernel's ticks. */
+    private static final long MIN_TIMER_MILLIS = 2000;
 
     public record Profile(Path recording, List<Sample> samples, String stdout) {
         public List<Sample> where(Predicate<Sample> wanted) {
@@ -27,12 +32,13 @@ public enum Profiling {
         }
     }
 
-    /** {@code program} gives the command that runs for so many milliseconds. It is joined after any {@code lines}. */
-    public Profile record(long millis, LongFunction<List<Object>> program, String... lines) {
-        Recorder recorder = Recorder.withPerf();
+    /** {@code program} gives the command that runs for the milliseconds that it gets. It is joined after any {@code lines}. */
+    public Profile record(long leastMillis, LongFunction<List<Object>> program, String... lines) {
+        Recorder recorder = isTimer() ? Recorder.withTimer() : Recorder.withKernel();
+        long millis = isTimer() ? Math.max(leastMillis, MIN_TIMER_MILLIS) : leastMillis;
         Result result;
         String stdout;
-        if (this == FROM_LAUNCH) {
+        if (this == FROM_LAUNCH || this == TIMER_FROM_LAUNCH) {
             result = recorder.record("--frequency", 2000, "--", program.apply(millis)).run().succeeded();
             stdout = result.stdout();
         } else {
@@ -44,8 +50,13 @@ public enum Profiling {
                 stdout = jvm.kill().stdout();
             }
         }
+        Expect.contains(result.stderr(), isTimer() ? "with timer," : "with kernel,");
         assertFalse(result.stderr().contains("oprofile-jvmti:"), result::toString);
         return new Profile(recorder.recording(), Samples.parse(Io.bytes(recorder.recording().resolve("samples.bin"))), stdout);
+    }
+
+    public boolean isTimer() {
+        return this == TIMER_FROM_LAUNCH || this == TIMER_BY_PID;
     }
 
     /** Prints the share that is right, and requires enough samples and so many percent. */

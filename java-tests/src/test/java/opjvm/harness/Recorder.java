@@ -9,15 +9,21 @@ import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 
-/** Runs {@code opjvm record} with a real profiler, in a working folder and a home of its own. */
+/** Runs {@code opjvm record} with a real sampler, in a working folder and a home of its own. */
 public final class Recorder {
     private static boolean perfWorks;
+    private static String diagnosis;
 
     public final Path folder = Scratch.folder("record");
     public final Path home = Scratch.folder("home");
     public final Map<String, String> environment = new HashMap<>(Map.of("HOME", home.toString()));
+
+    /** What goes before {@code opjvm}, and after {@code record}. */
+    private List<?> prefix = List.of();
+    private List<?> options = List.of();
 
     private Recorder() {
         environment.put("XDG_CACHE_HOME", Scratch.folder("cache").toString());
@@ -29,7 +35,33 @@ public final class Recorder {
             new Perf();
             perfWorks = true;
         }
+        return new Recorder().choosing("perf");
+    }
+
+    /** It names no sampler. Skips the test where the kernel's may not sample. */
+    public static synchronized Recorder withKernel() {
+        if (diagnosis == null) {
+            diagnosis = Command.opjvm("doctor").run().stdout();
+        }
+        assumeTrue(diagnosis.lines().anyMatch(line -> line.matches("ok +kernel +samples at .*")), "the kernel may not sample here");
         return new Recorder();
+    }
+
+    /** It names no sampler either, but has no perf events, as in a container. */
+    public static Recorder withTimer() {
+        Recorder recorder = new Recorder();
+        recorder.prefix = List.of(Native.program("noperf.c"));
+        return recorder;
+    }
+
+    /** {@code kernel}, {@code timer} or {@code perf}. */
+    public static Recorder with(String sampler) {
+        return sampler.equals("kernel") ? withKernel() : sampler.equals("timer") ? withTimer() : withPerf();
+    }
+
+    private Recorder choosing(String sampler) {
+        options = List.of("--profiler", sampler);
+        return this;
     }
 
     /** Skips the test where operf is missing or may not sample. */
@@ -40,7 +72,7 @@ public final class Recorder {
             recorder.environment.put("LD_PRELOAD", Native.library("softclock.c", "softclock.so").toString());
             assumeTrue(trial.env(recorder.environment).run().exit() == 0, "operf may not sample here");
         }
-        return recorder;
+        return recorder.choosing("operf");
     }
 
     public static Recorder withoutProfilers() {
@@ -58,12 +90,30 @@ public final class Recorder {
         List<Object> words = Stream.of(args)
                 .<Object>mapMulti((word, out) -> (word instanceof List<?> list ? list : List.of(word)).forEach(out))
                 .toList();
-        return Command.of(wrapper, Layout.opjvm(), "record", words).env(environment).in(folder);
+        return Command.of(wrapper, prefix, Layout.opjvm(), "record", options, words).env(environment).in(folder);
     }
 
     /** Where the first recording goes without {@code -o}. */
     public Path recording() {
         return folder.resolve("opjvm-recording");
+    }
+
+    /** Waits until the recording into this folder has begun. */
+    public static void awaitStart(Path recording) {
+        Await.until(() -> Stream.of("perf.data", "profiler.log").anyMatch(name -> recording.resolve(name).toFile().length() > 0),
+                () -> "the start of " + recording);
+    }
+
+    /** Waits until a recording in progress has so many samples whose stack has a match. Returns their number. */
+    public static long awaitSamples(Path recording, String regex, long least) {
+        awaitStart(recording);
+        long[] found = {0};
+        Await.until(() -> {
+            LockSupport.parkNanos(100_000_000);
+            found[0] = samples(Command.opjvm("report", recording, "--format", "folded").run().stdout().lines().toList(), regex);
+            return found[0] >= least;
+        }, () -> least + " samples in " + regex + ", not " + found[0]);
+        return found[0];
     }
 
     /** The lines of the folded report. It is made with no profiler on PATH. */

@@ -5,6 +5,8 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import javax.tools.ToolProvider;
 
 /** The programs in workloads/, with the flags that make their answers known. */
@@ -43,6 +45,17 @@ public final class Workloads {
         Jdk.assumeAtLeast(11, "demo.Storm");
         return Launch.of("demo.Storm", 60, source("demo/Mixer.java"))
                 .flags("-Djava.io.tmpdir=" + Scratch.folder("storm"));
+    }
+
+    /** The arguments are {@code real.Database}'s. */
+    public static Launch database(Object... args) {
+        return Launch.of("real.Database", args).classPathFirst(jars("/com/h2database/"));
+    }
+
+    /** They are dependencies of the tests. */
+    public static Path jars(String group) {
+        return Path.of(Stream.of(System.getProperty("java.class.path").split(":")).filter(jar -> jar.contains(group))
+                .collect(Collectors.joining(":")));
     }
 
     public static Path source(String name) {

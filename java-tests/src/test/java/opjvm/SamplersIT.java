@@ -1,0 +1,112 @@
+package opjvm;
+
+import static opjvm.RecordIT.refused;
+import static opjvm.harness.Recorder.folded;
+import static opjvm.harness.Recorder.json;
+import static opjvm.harness.Recorder.names;
+import static opjvm.harness.Recorder.samples;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import com.google.gson.JsonObject;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.Stream;
+import opjvm.harness.Child;
+import opjvm.harness.Command;
+import opjvm.harness.Expect;
+import opjvm.harness.Jvm;
+import opjvm.harness.Launch;
+import opjvm.harness.OnOneJdk;
+import opjvm.harness.Recorder;
+import opjvm.harness.Result;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Events, many threads and processes, and what {@code record} says of the time that has no samples. */
+@OnOneJdk
+class SamplersIT {
+    @ParameterizedTest
+    @CsvSource({"kernel, cpu", "timer, cpu", "timer, wall"})
+    void twoThousandThreadsAreJoined(String sampler, String event) {
+        Recorder recorder = Recorder.with(sampler);
+        try (Jvm jvm = Launch.of("records.Crowd", 2000).unattached().start()) {
+            jvm.process().expect("ready");
+            recorder.record("--event", event, "--pid", jvm.pid(), "--duration", "2s").run().succeeded();
+            jvm.finish().result().succeeded();
+        }
+        long members = json(recorder.recording()).getAsJsonArray("threads").asList().stream()
+                .filter(thread -> thread.getAsJsonObject().get("name").getAsString().startsWith("member-")).count();
+        Expect.atLeast(event.equals("wall") ? 2000 : 50, members, "threads with samples");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "timer"})
+    void eachJvmOfAScriptHasItsNames(String sampler) {
+        Recorder recorder = Recorder.with(sampler);
+        recorder.record("-o", "a,b", "--", "sh", "-c", "\"$@\" & \"$@\"; wait; \"$@\"", "sh", RecordIT.hot().words()).run().succeeded();
+        Path recording = recorder.folder.resolve("a,b");
+        assertEquals(3, names(recording).stream().filter(name -> name.startsWith("code-")).count());
+        RecordIT.assertStacksReachTheirRoot(recording);
+        RecordIT.assertMixIsAboveOuter(recording);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"kernel", "perf"})
+    void pageFaultsAreCountedWhereTheHeapIsTouched(String sampler) {
+        Recorder recorder = Recorder.with(sampler);
+        Launch touching = Launch.of("probe.Hello").unattached().flags("-Xms256m", "-XX:+AlwaysPreTouch", "-XX:-UseTransparentHugePages");
+        Result result = recorder.record("--event", "page-faults", "--", touching.words()).run().succeeded();
+        assertTrue(result.stdout().matches("(?s).*, about [\\d,]+ page-faults\n.*"), result::stdout);
+        JsonObject report = json(recorder.recording());
+        assertEquals(List.of("page-faults", "events"), Stream.of("event", "unit").map(key -> report.get(key).getAsString()).toList());
+        Expect.atLeast(1, samples(folded(recorder.recording()), "[Pp]re_?[Tt]ouch"), "samples that touch the heap");
+    }
+
+    @Test
+    void anEventThatCannotBeHadGetsItsCauseAndCure() {
+        Recorder recorder = Recorder.withKernel();
+        refused(recorder, 2, "knows no event cycels; give cpu, wall,", "--profiler", "kernel", "-e", "cycels", "--", "true");
+        refused(recorder, 2, "--event wall needs --profiler timer", "--profiler", "kernel", "-e", "wall", "--", "true");
+        refused(recorder, 2, "cannot count page-faults", "--profiler", "timer", "-e", "page-faults", "--", "true");
+        refused(recorder, 2, "leave out --keep-raw", "--profiler", "timer", "--keep-raw", "--", "true");
+        refused(Recorder.withTimer(), 2, "CAP_PERFMON", "-e", "page-faults", "--", "true");
+        boolean hasCounters = Command.opjvm("doctor").run().stdout().matches("(?s).*ok +hardware counters.*");
+        refused(recorder, 2, hasCounters ? "ran no JVM" : "no hardware counters", "-e", "instructions", "--", "true");
+    }
+
+    /** No thread runs for a whole period. */
+    @Test
+    void timeThatTheSamplesMissIsAnnounced() {
+        Recorder recorder = Recorder.withKernel();
+        try (Jvm jvm = Launch.of("records.Crowd", 2000).unattached().start()) {
+            jvm.process().expect("ready");
+            try (Child record = recorder.record("--frequency", 20, "--pid", jvm.pid()).start()) {
+                for (int i = 0; i < 5; i++) {
+                    RecordPidIT.awaitSamples(recorder.recording(), jvm.pid());
+                }
+                Result result = record.signal("INT").finish();
+                Expect.contains((result.stdout() + result.stderr()).replaceAll("\\s+", " "), "the samples cover only ", "--profiler timer");
+            }
+        }
+    }
+
+    @Test
+    void anIdleJvmGetsAHintAndABusyOneNone() {
+        for (boolean isIdle : new boolean[] {true, false}) {
+            Recorder recorder = Recorder.withKernel();
+            try (Jvm jvm = (isIdle ? Launch.of("probe.Puppet").unattached() : RecordIT.busy()).start()) {
+                jvm.process().expect("ready");
+                Result result = recorder.record("--pid", jvm.pid(), "--duration", "1.5").run().succeeded();
+                // On a crowded machine even the busy one can get too little of a CPU.
+                assumeTrue(isIdle || json(recorder.recording()).get("cpu_seconds").getAsDouble() > 0.6, "the machine is too busy");
+                assertEquals(isIdle, result.stderr().contains("mostly idle; to see what it waits for"), result::toString);
+                assertFalse(result.stdout().contains("cover only"), result::toString);
+            }
+        }
+    }
+}

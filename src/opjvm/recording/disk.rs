@@ -1,0 +1,37 @@
+//! Writing to a disk that may be full.
+
+use anyhow::Error;
+use std::fs::Permissions;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+
+/// With less room than this, another program's failure to write is put down to the disk.
+const MIN_ROOM: u64 = 256 << 10;
+
+pub fn is_out_of_room(error: &Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+}
+
+pub fn is_full(folder: &Path) -> bool {
+    rustix::fs::statvfs(folder).is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < MIN_ROOM)
+}
+
+/// Names the disk that holds an absolute path, which need not exist.
+pub fn full_disk(path: &Path) -> String {
+    let path = path.ancestors().find_map(|folder| folder.canonicalize().ok()).unwrap_or_default();
+    let device = |folder: &Path| folder.metadata().ok().map(|folder| folder.dev());
+    let mount = path.ancestors().take_while(|folder| device(folder) == device(&path)).last().unwrap_or(&path);
+    format!("the disk at {} is full; free some space, or give -o a folder on another", mount.display())
+}
+
+/// The file appears whole or not at all.
+pub fn replace(folder: &Path, name: &str, bytes: &[u8], is_only_copy: bool) -> io::Result<()> {
+    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    if is_only_copy {
+        file.as_file().sync_all()?;
+    }
+    Ok(file.persist(folder.join(name)).map(drop)?)
+}
