@@ -3,6 +3,7 @@ package opjvm;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import com.google.gson.JsonElement;
 import java.io.File;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -17,6 +18,7 @@ import java.util.function.ToLongFunction;
 import opjvm.dump.CodeLog;
 import opjvm.dump.Dump;
 import opjvm.harness.Attach;
+import opjvm.harness.Child;
 import opjvm.harness.Command;
 import opjvm.harness.Expect;
 import opjvm.harness.Io;
@@ -25,12 +27,16 @@ import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.Native;
 import opjvm.harness.Observe;
+import opjvm.harness.Recorder;
 import opjvm.harness.Scratch;
 import opjvm.harness.Workloads;
 import opjvm.harness.Writer;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 
-/** Run by scripts/soak only: one JVM under churn and redefinition, with attach, a competing lock and stop in a loop. */
+/** Run by scripts/soak only: JVMs under churn and redefinition, that are attached to again and again. */
+@Execution(ExecutionMode.CONCURRENT)
 class Soak {
     private static final Duration LENGTH = Duration.ofMinutes(Integer.getInteger("soak.minutes", 10));
     private static final List<Writer> WRITERS = List.of(Writer.BUILT_IN, Writer.STAND_IN);
@@ -68,6 +74,40 @@ class Soak {
         assertTrue(late.agentBytes > 0, "the meter misses some allocations, which could hide a leak");
         assertTrue(late.agentBytes - early.agentBytes < 64 << 10, "the agent's heap grew");
         assertTrue(late.descriptors <= early.descriptors, "descriptors leaked");
+    }
+
+    /** The CPU clock has a sample only for each of the kernel's ticks, so it is the wall clock that reaches 5 kHz. */
+    @Test
+    void theTimerNeitherCrashesNorHangs() {
+        long samples = 0;
+        int rounds = 0;
+        try (Jvm jvm = Attach.expectedBy(RedefinitionIT.redefining("probe.Turmoil")).unattached().start()) {
+            jvm.process().expect("ready");
+            for (Instant end = Instant.now().plus(LENGTH); Instant.now().isBefore(end); rounds++) {
+                samples += timerRound(jvm, rounds % 3 == 2);
+            }
+            assertEquals("", jvm.finish().result().succeeded().stderr());
+        }
+        System.out.printf("soak: %d rounds of the timer, %d samples of running threads%n", rounds, samples);
+    }
+
+    /** Two recordings overlap, with a redefinition between their starts. */
+    private static long timerRound(Jvm jvm, boolean isKilled) {
+        Recorder wall = Recorder.withTimer();
+        Recorder cpu = Recorder.withTimer();
+        try (Child first = wall.record("--event", "wall", "--frequency", 5000, "--pid", jvm.pid()).start()) {
+            Recorder.awaitStart(wall.recording());
+            jvm.tell("redefine demo.Relay " + (isKilled ? RedefinitionIT.MOVED_RELAY : RedefinitionIT.CHANGED_RELAY));
+            jvm.tell("run");
+            cpu.record("--frequency", 5000, "--pid", jvm.pid(), "--duration", "3s").run().succeeded();
+            assertEquals(isKilled ? 128 + 9 : 0, first.signal(isKilled ? "KILL" : "INT").finish().exit());
+        }
+        long running = Recorder.json(wall.recording()).getAsJsonArray("tiers").asList().stream().map(JsonElement::getAsJsonObject)
+                .filter(tier -> !tier.get("tier").getAsString().matches("sleeping|.*-wait"))
+                .mapToLong(tier -> tier.get("samples").getAsLong()).sum();
+        Expect.atLeast(1, running, "samples of running threads");
+        Command.of("rm", "-r", wall.folder, cpu.folder).run().succeeded();
+        return running;
     }
 
     private static Dump round(Jvm jvm, int number) throws IOException {

@@ -74,6 +74,14 @@ final class Measure {
         return Map.of("wall", number(times, "wall=") / 1000, "cpu", number(times, "cpu=") / 1000);
     }
 
+    /** Milliseconds of CPU time for a command and all its processes. */
+    static Map<String, Double> command(List<Object> words) {
+        Path folder = Scratch.folder("bench");
+        String times = Command.of(STOPWATCH, words).in(folder).run().succeeded().stderr();
+        empty(folder);
+        return Map.of("cpu", number(times, " cpu=") / 1000);
+    }
+
     static Map<String, Double> hotCall(Agent agent) {
         return Map.of("micros", number(run(agent, "-agentpath:", List.of("demo.HotRate")).stdout(), "nanos ") / 1000);
     }
