@@ -35,7 +35,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 static LIFECYCLE: Mutex<Lifecycle> = Mutex::new(Lifecycle {
     launched_with: None,
     running_with: None,
-    recorders: 0,
+    recorders: Vec::new(),
     log_ends_with_recorders: false,
     is_vm_started: false,
     is_shut_down: false,
@@ -45,8 +45,8 @@ struct Lifecycle {
     /// The defaults of each later start, so that an attach with no options wakes a dormant agent as it was set up.
     launched_with: Option<Options>,
     running_with: Option<Options>,
-    /// The recordings that need the code log. It stays open while there is one.
-    recorders: usize,
+    /// The recordings that need the code log, by their addresses' numbers. It stays open while there is one.
+    recorders: Vec<u64>,
     /// A recorder has opened the log, or `stop` has been put off.
     log_ends_with_recorders: bool,
     is_vm_started: bool,
@@ -55,7 +55,7 @@ struct Lifecycle {
 
 impl Lifecycle {
     fn is_log_unused(&self) -> bool {
-        self.recorders == 0 && self.log_ends_with_recorders && !self.is_shut_down
+        self.recorders.is_empty() && self.log_ends_with_recorders && !self.is_shut_down
     }
 
     /// The options that a request starts from. Of an earlier attach's settings, only `debug` and `log` carry over.
@@ -74,8 +74,8 @@ pub fn request(vm: JavaVM, callbacks: &Callbacks, text: &[u8], occasion: Occasio
     let reply = options::reply_file(text).map(Reply::begin);
     let result = handle_request(&mut lifecycle, vm, callbacks, text, occasion);
     match (reply, &result) {
-        // Nobody is left to read the reply, or to remove it.
-        (Some(_), Ok(Outcome::Abandoned)) => drop(logging::take_warnings()),
+        // A recorder that has given up waiting could not remove a reply's file.
+        (Some(_), Ok(Outcome::ForRecorder)) => drop(logging::take_warnings()),
         (Some(reply), _) => reply.send(&result),
         (None, _) => {}
     }
@@ -103,7 +103,11 @@ fn handle_request(
     }
     lifecycle.is_vm_started |= occasion == Occasion::Attach;
     if let Some(address) = &options.recorder {
-        return Ok(join_recorder(lifecycle, vm, callbacks, address, &options));
+        // A JVM that JMH forks gets the flag twice: from its parent's arguments, and from the environment.
+        if !lifecycle.recorders.contains(&address.number) {
+            join_recorder(lifecycle, vm, callbacks, address, &options);
+        }
+        return Ok(Outcome::ForRecorder);
     }
     let dormant = !options.stop && options.when == When::Profiling && !output::a_profiler_is_running();
     let mut opened = Vec::new();
@@ -111,7 +115,7 @@ fn handle_request(
         // Stop even if the log can no longer be opened.
         _ = logging::configure(&options).inspect_err(|cause| log::warn!("{cause}"));
         let is_named = |kind| options.output.is_none() || output::wanted(&options).any(|named| named.kind == kind);
-        let is_log_needed = lifecycle.recorders > 0;
+        let is_log_needed = !lifecycle.recorders.is_empty();
         if is_log_needed && is_named(Kind::Codelog) {
             lifecycle.log_ends_with_recorders = true;
             log::warn!("the code log stays open until the recording that needs it has ended");
@@ -138,32 +142,23 @@ fn handle_request(
 }
 
 /// No trouble of a recording's may stop the program, so the recorder is told of it, and the JVM is not.
-fn join_recorder(
-    lifecycle: &mut Lifecycle,
-    vm: JavaVM,
-    callbacks: &Callbacks,
-    address: &Address,
-    options: &Options,
-) -> Outcome {
+fn join_recorder(lifecycle: &mut Lifecycle, vm: JavaVM, callbacks: &Callbacks, address: &Address, options: &Options) {
     let called = Recorder::call(address).inspect_err(|cause| log::warn!("opjvm record does not answer ({cause})"));
-    let Ok(Some((recorder, log))) = called else { return Outcome::Abandoned };
-    let opened = match start(vm, callbacks, |opened| open_log_if_missing(log, options, opened)) {
-        Ok(opened) => opened,
-        Err(error) => {
-            recorder.tell(&Line::Error(error.to_string()));
-            return Outcome::Abandoned;
-        }
+    let Ok(Some((recorder, log))) = called else { return };
+    let change = match start(vm, callbacks, |opened| open_log_if_missing(log, options, opened)) {
+        Ok(opened) if opened.is_empty() => Change::Kept,
+        Ok(_) => Change::Opened,
+        Err(error) => return recorder.tell(&Line::Error(error.to_string())),
     };
-    let change = if opened.is_empty() { Change::Kept } else { Change::Opened };
     recorder.tell(&Line::Output(change, Kind::Codelog.name().into(), None));
-    lifecycle.recorders += 1;
+    logging::take_warnings().into_iter().for_each(|warning| recorder.tell(&Line::Warning(format!("warns: {warning}"))));
     lifecycle.log_ends_with_recorders |= change == Change::Opened;
     lifecycle.running_with.get_or_insert_with(|| options.clone());
-    if let Err(cause) = std::thread::Builder::new().name("opjvm-record".into()).spawn(|| serve(recorder)) {
-        log::warn!("cannot start a thread for opjvm record: {cause}");
-        lifecycle.recorders -= 1;
+    let number = address.number;
+    match std::thread::Builder::new().name("opjvm-record".into()).spawn(move || serve(recorder, number)) {
+        Ok(_) => lifecycle.recorders.push(number),
+        Err(cause) => log::warn!("cannot start a thread for opjvm record: {cause}"),
     }
-    Outcome::Done { opened }
 }
 
 fn open_log_if_missing(log: File, options: &Options, opened: &mut Opened) -> Result<(), RequestError> {
@@ -176,10 +171,10 @@ fn open_log_if_missing(log: File, options: &Options, opened: &mut Opened) -> Res
 }
 
 /// The recorder's thread. It hangs up last, which tells the recorder that the log is closed, or is to stay open.
-fn serve(mut recorder: Recorder) {
+fn serve(mut recorder: Recorder, number: u64) {
     let has_log_failed = || OUTPUTS.lock().health().any(|output| output == (Kind::Codelog, Health::Failed));
     _ = catch_unwind(AssertUnwindSafe(|| recorder.serve(has_log_failed)));
-    LIFECYCLE.lock().recorders -= 1;
+    LIFECYCLE.lock().recorders.retain(|&other| other != number);
     // A thread cannot join a JVM that is still starting.
     while !LIFECYCLE.lock().is_vm_started {
         std::thread::sleep(Duration::from_millis(10));

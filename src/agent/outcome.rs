@@ -26,6 +26,6 @@ pub enum Outcome {
     },
     /// `version` or `help` was answered, and nothing else was done.
     Printed,
-    /// The recorder has gone, or has been told why it cannot be served.
-    Abandoned,
+    /// It was `recorder=`, whose result goes to that recorder.
+    ForRecorder,
 }

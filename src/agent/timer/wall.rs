@@ -17,6 +17,8 @@ const MAX_UNREPORTED: u64 = 250_000_000;
 const MAX_RETURN_TIME: u64 = 200_000;
 /// A thread that runs, and has not taken its signal in so many nanoseconds of CPU time, has blocked it.
 const MAX_SIGNAL_DELAY: u64 = 1_000_000_000;
+/// With less CPU time than this since its signal, a thread that waits has been in that system call all along.
+const MAX_UNSAMPLED_RUN: u64 = 20_000_000;
 const WRITES: [libc::c_long; 6] =
     [libc::SYS_write, libc::SYS_writev, libc::SYS_sendto, libc::SYS_sendmsg, libc::SYS_sendfile, libc::SYS_splice];
 
@@ -105,6 +107,10 @@ impl Watched {
                 let needs_signal = has_run || has_answered;
                 mailbox.add_tick(elapsed);
                 match thread::blocked_call(tid).filter(|call| !needs_signal || WRITES.contains(&call.number)) {
+                    // Having blocked the signal, it has run in some of these ticks, and nothing tells where.
+                    Some(_) if cpu_time.saturating_sub(self.answered_at) > MAX_UNSAMPLED_RUN => {
+                        sink.ring.add_lost(mailbox.take_ticks().map_or(0, |ticks| ticks.samples));
+                    }
                     Some(call) => self.sample_from_outside(tid, &call, sink),
                     None if needs_signal => thread::signal(tid, sink.signal_value(self.mailbox)),
                     None => {}

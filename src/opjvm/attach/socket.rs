@@ -8,6 +8,7 @@ use super::process::{check_running, send_quit};
 use crate::process::{Process, descriptor_path};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::FileType;
+use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
@@ -72,10 +73,23 @@ pub fn connect(process: &Process, files: &Files) -> Result<Option<UnixStream>> {
     let shown = files.as_seen_outside(&socket);
     // As the JVM's user, because JDK 8 serves no one else, not even root.
     let connected = files.at(&socket, |folder, name| {
-        UnixStream::connect(descriptor_path(&files::handle(folder, name, FileType::Socket)?))
+        // It would wait for as long as the listener's queue is full of requests that were given up.
+        let stream = net::socket_with(
+            AddressFamily::UNIX,
+            SocketType::STREAM,
+            SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
+            None,
+        )?;
+        let socket = files::handle(folder, name, FileType::Socket)?;
+        net::connect(&stream, &SocketAddrUnix::new(descriptor_path(&socket))?)?;
+        let stream = UnixStream::from(stream);
+        stream.set_nonblocking(false).map(|()| stream)
     });
     let stream = match connected {
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => return Ok(None),
+        Err(cause) if cause.kind() == ErrorKind::WouldBlock => {
+            bail!("process {} did not answer: {HELD_UP}", process.pid)
+        }
         connected => {
             connected.with_context(|| format!("cannot use {} (remove what is in the way)", shown.display()))?
         }

@@ -176,9 +176,13 @@ class RecordTroubleIT {
             Expect.atLeast(50, samples(folded(recorder.folder.resolve("before")), "Stuck\\.count"), "samples in the loop");
 
             refused(Recorder.withKernel(), 2, "it is held up", "--pid", jvm.pid(), "--duration", "0.1");
-            try (Child record = recorder.record("--pid", jvm.pid()).start()) {
-                Await.until(() -> Files.exists(recorder.recording()), () -> "the attach");
-                Expect.contains(record.signal("INT").finish().stderr(), "it is held up");
+            // More than the JVM's queue of requests holds. The later ones end by themselves.
+            for (int attempt = 0; attempt < 10; attempt++) {
+                try (Child record = recorder.record("--pid", jvm.pid()).start()) {
+                    Await.until(() -> Files.exists(recorder.recording()) || !record.stderrSoFar().isEmpty(), () -> "the attach");
+                    ProcessHandle.of(record.pid()).ifPresent(ProcessHandle::destroy);
+                    Expect.contains(record.finish().stderr(), "it is held up");
+                }
             }
         }
     }

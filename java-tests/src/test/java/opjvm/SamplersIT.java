@@ -67,6 +67,17 @@ class SamplersIT {
         Expect.atLeast(1, samples(folded(recorder.recording()), "[Pp]re_?[Tt]ouch"), "samples that touch the heap");
     }
 
+    /** JMH passes its own JVM's flags on to a fork, which has the same one in its environment. */
+    @ParameterizedTest
+    @CsvSource({"kernel, cpu", "timer, cpu", "timer, wall"})
+    void aJvmThatGetsTheFlagTwiceIsRecordedOnce(String sampler, String event) {
+        Recorder recorder = Recorder.with(sampler);
+        recorder.record("-e", event, "--", "sh", "-c", "exec \"$0\" \"$JAVA_TOOL_OPTIONS\" \"$@\"", RecordIT.hot().words()).run().succeeded();
+        assertEquals(1, names(recorder.recording()).stream().filter(name -> name.startsWith("code-")).count());
+        assertEquals("[]", json(recorder.recording()).get("warnings").toString());
+        Expect.atLeast(20, samples(folded(recorder.recording()), "Mixer\\.mix"), "samples in the hot method");
+    }
+
     @Test
     void anEventThatCannotBeHadGetsItsCauseAndCure() {
         Recorder recorder = Recorder.withKernel();
