@@ -18,9 +18,13 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 @ExtendWith(OnPerfJdks.Condition.class)
 public @interface OnPerfJdks {
     final class Condition implements ExecutionCondition {
+        static boolean isMet() {
+            return Boolean.parseBoolean(System.getProperty("test.perf", "true"));
+        }
+
         @Override
         public ConditionEvaluationResult evaluateExecutionCondition(ExtensionContext test) {
-            if (Boolean.parseBoolean(System.getProperty("test.perf", "true"))) {
+            if (isMet()) {
                 return ConditionEvaluationResult.enabled("this JDK is profiled");
             }
             String reason = "perf's tests run on some JDKs only (-Dtest.perf=true)";

@@ -2,6 +2,7 @@ package opjvm.harness;
 
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.nio.file.Path;
 import java.time.Duration;
@@ -23,8 +24,9 @@ public enum Profiling {
     /** So that there is compiled code from before the attach. */
     private static final Duration HEAD_START = Duration.ofMillis(400);
 
-    /** The timer has a sample only for each of the kernel's ticks. */
-    private static final long MIN_TIMER_MILLIS = 2000;
+    /** The timer has a sample only for each of the kernel's ticks, so it gets so many times as long, up to a limit. */
+    private static final long TIMER_SLOWNESS = 3;
+    private static final long MAX_TIMER_MILLIS = 4000;
 
     public record Profile(Path recording, List<Sample> samples, String stdout) {
         public List<Sample> where(Predicate<Sample> wanted) {
@@ -34,8 +36,9 @@ public enum Profiling {
 
     /** {@code program} gives the command that runs for the milliseconds that it gets. It is joined after any {@code lines}. */
     public Profile record(long leastMillis, LongFunction<List<Object>> program, String... lines) {
+        assumeTrue(!isTimer() || OnPerfJdks.Condition.isMet(), "the timer's long runs are on some JDKs only (-Dtest.perf=true)");
         Recorder recorder = isTimer() ? Recorder.withTimer() : Recorder.withKernel();
-        long millis = isTimer() ? Math.max(leastMillis, MIN_TIMER_MILLIS) : leastMillis;
+        long millis = isTimer() ? Math.min(leastMillis * TIMER_SLOWNESS, MAX_TIMER_MILLIS) : leastMillis;
         Result result;
         String stdout;
         if (this == FROM_LAUNCH || this == TIMER_FROM_LAUNCH) {
