@@ -30,12 +30,14 @@ import opjvm.harness.Profiling;
 import opjvm.harness.Recorder;
 import opjvm.harness.Result;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Isolated;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What only the timer does: the wall clock, brief threads and deep stacks, all without disturbing the program. */
 @OnG1
+@Isolated("by the wall clock, the right answers hold only for threads that get a CPU when they want one")
 class TimerIT {
     private static final int SIGPROF = 27;
 
