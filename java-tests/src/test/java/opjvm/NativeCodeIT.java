@@ -49,7 +49,7 @@ class NativeCodeIT {
         "timer, false, false", "timer, true, false", "perf, false, false", "perf, true, true"})
     void anUnpackedLibraryIsNamedAndLeft(String sampler, boolean byPid, boolean privileged) {
         recorder = Recorder.with(sampler);
-        List<Object> java = unpack(byPid ? UNTIL_KILLED : 400);
+        List<Object> java = unpack(byPid ? UNTIL_KILLED : recorder.scaled(400));
         Result result = record(privileged ? List.of() : UNPRIVILEGED, byPid, java);
         assertCrunches(folded(recorder.recording()));
         assertFalse(result.stdout().contains("cannot read"), result::stdout);
@@ -80,7 +80,7 @@ class NativeCodeIT {
         // It moves the tables of symbols and names to a writable segment.
         Command.of("sh", "-c", "! command -v patchelf || patchelf --set-rpath /a/long/path \"$0\"", patched).run().succeeded();
         List<Path> plugins = List.of(plugin("first", "-DEXPORTED"), plugin("hidden"), patched);
-        Result result = record(UNPRIVILEGED, false, plugins(sampler.equals("timer") ? 1600 : 400, plugins.stream().map(path -> "unpack:" + path).toList()));
+        Result result = record(UNPRIVILEGED, false, plugins(recorder.scaled(400), plugins.stream().map(path -> "unpack:" + path).toList()));
         List<String> stacks = folded(recorder.recording());
         // The recorder may be quick enough to open the file.
         for (String frames : List.of("first", "(hidden|\\[unpacked\\.so])", "patched", "patched;strlen@plt")) {
@@ -147,7 +147,7 @@ class NativeCodeIT {
         recorder = Recorder.with(sampler);
         Path library = plugin("overwritten");
         List<Object> script = List.of("sh", "-c", "\"$@\"; cp \"$0\" '" + library + "'", plugin("wrong_name"));
-        record(UNPRIVILEGED, false, words(script, plugins(300, List.of(library))));
+        record(UNPRIVILEGED, false, words(script, plugins(recorder.scaled(300), List.of(library))));
         List<String> stacks = folded(recorder.recording());
         assertShare(stacks, samples(stacks, HOST + "overwritten"), samples(stacks, "(overwritten|wrong_name)"));
     }
@@ -192,7 +192,7 @@ class NativeCodeIT {
         }
         try (Child jvm = Command.of(rights, java).start()) {
             jvm.expect("ready");
-            return recorder.under(rights, "--pid", jvm.pid(), "--duration", "400ms").run().succeeded();
+            return recorder.under(rights, "--pid", jvm.pid(), "--duration", recorder.scaled(400) + "ms").run().succeeded();
         }
     }
 

@@ -36,7 +36,7 @@ class SamplersIT {
         Recorder recorder = Recorder.with(sampler);
         try (Jvm jvm = Launch.of("records.Crowd", 2000).unattached().start()) {
             jvm.process().expect("ready");
-            recorder.record("--event", event, "--pid", jvm.pid(), "--duration", "2s").run().succeeded();
+            recorder.record("--event", event, "--pid", jvm.pid(), "--duration", event.equals("wall") ? "2s" : "5s").run().succeeded();
             jvm.finish().result().succeeded();
         }
         long members = json(recorder.recording()).getAsJsonArray("threads").asList().stream()

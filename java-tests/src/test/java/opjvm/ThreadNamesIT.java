@@ -42,7 +42,7 @@ class ThreadNamesIT {
     @ValueSource(strings = {"kernel", "timer", "perf"})
     void namesThatDifferOnlyAfterTheKernelsCutAreApartInEachFormat(String sampler) {
         use(sampler);
-        String text = recorder.record("--", service(500).words()).run().succeeded().stdout();
+        String text = recorder.record("--", service(recorder.scaled(500)).words()).run().succeeded().stdout();
         assertServiceIsNamed();
         Expect.contains(text, "order-service-http-admin-1 ", "order-service-http-public-1 ");
         Expect.contains(report("firefox", "-o", "-"), "\"order-service-http-admin-1\"");
@@ -68,7 +68,7 @@ class ThreadNamesIT {
         try (Jvm jvm = service(Profiling.UNTIL_KILLED).start()) {
             ProcessHandle process = ProcessHandle.of(jvm.pid()).orElseThrow();
             Await.until(() -> process.info().totalCpuDuration().orElseThrow().toMillis() > 500, () -> "CPU time");
-            recorder.record("--pid", jvm.pid(), "--duration", "400ms").run().succeeded();
+            recorder.record("--pid", jvm.pid(), "--duration", recorder.scaled(400) + "ms").run().succeeded();
         }
         assertServiceIsNamed();
     }

@@ -7,8 +7,10 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.function.LongFunction;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import opjvm.dump.Samples;
 import opjvm.dump.Samples.Sample;
 
@@ -27,6 +29,7 @@ public enum Profiling {
     /** The timer has a sample only for each of the kernel's ticks, so it gets so many times as long, up to a limit. */
     private static final long TIMER_SLOWNESS = 3;
     private static final long MAX_TIMER_MILLIS = 4000;
+    private static final long ENOUGH_SAMPLES = 150;
 
     public record Profile(Path recording, List<Sample> samples, String stdout) {
         public List<Sample> where(Predicate<Sample> wanted) {
@@ -37,8 +40,17 @@ public enum Profiling {
     /** {@code program} gives the command that runs for the milliseconds that it gets. It is joined after any {@code lines}. */
     public Profile record(long leastMillis, LongFunction<List<Object>> program, String... lines) {
         assumeTrue(!isTimer() || OnPerfJdks.Condition.isMet(), "the timer's long runs are on some JDKs only (-Dtest.perf=true)");
-        Recorder recorder = isTimer() ? Recorder.withTimer() : Recorder.withKernel();
         long millis = isTimer() ? Math.min(leastMillis * TIMER_SLOWNESS, MAX_TIMER_MILLIS) : leastMillis;
+        Profile profile = recordOnce(millis, program, lines);
+        Map<String, Long> byThread = profile.where(sample -> sample.frames().stream().anyMatch(Samples.Frame::isJava)).stream()
+                .collect(Collectors.groupingBy(Sample::thread, Collectors.counting()));
+        // The tests that run beside it can leave a program a tenth of a CPU.
+        boolean wasStarved = byThread.values().stream().allMatch(count -> count < ENOUGH_SAMPLES);
+        return wasStarved ? recordOnce(4 * millis, program, lines) : profile;
+    }
+
+    private Profile recordOnce(long millis, LongFunction<List<Object>> program, String... lines) {
+        Recorder recorder = isTimer() ? Recorder.withTimer() : Recorder.withKernel();
         Result result;
         String stdout;
         if (this == FROM_LAUNCH || this == TIMER_FROM_LAUNCH) {

@@ -81,6 +81,11 @@ public final class Recorder {
         return recorder;
     }
 
+    /** The time in which this sampler takes as many samples as the others do in {@code millis}. */
+    public int scaled(int millis) {
+        return prefix.isEmpty() ? millis : 4 * millis;
+    }
+
     public Command record(Object... args) {
         return under(List.of(), args);
     }
