@@ -45,7 +45,7 @@ public enum Profiling {
         Map<String, Long> byThread = profile.where(sample -> sample.frames().stream().anyMatch(Samples.Frame::isJava)).stream()
                 .collect(Collectors.groupingBy(Sample::thread, Collectors.counting()));
         // The tests that run beside it can leave a program a tenth of a CPU.
-        boolean wasStarved = byThread.values().stream().allMatch(count -> count < ENOUGH_SAMPLES);
+        boolean wasStarved = !byThread.isEmpty() && byThread.values().stream().allMatch(count -> count < ENOUGH_SAMPLES);
         return wasStarved ? recordOnce(4 * millis, program, lines) : profile;
     }
 
