@@ -28,6 +28,19 @@ pub struct CpuTime {
     pub kernel: Duration,
 }
 
+impl CpuTime {
+    /// Of all a process's threads since it started.
+    pub fn of(stat: &Stat) -> Self {
+        let time = |ticks| Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
+        Self { user: time(stat.utime), kernel: time(stat.stime) }
+    }
+}
+
+/// By the letter for its state in `/proc`.
+pub fn is_dead(state: char) -> bool {
+    matches!(state, 'Z' | 'X')
+}
+
 /// A file that a process has mapped.
 pub struct FileInUse {
     pub path: PathBuf,
@@ -68,7 +81,7 @@ impl Process {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.status().is_none_or(|status| status.state.starts_with(['Z', 'X']))
+        self.status().is_none_or(|status| status.state.starts_with(is_dead))
     }
 
     /// Its id in its innermost PID namespace.
@@ -76,11 +89,8 @@ impl Process {
         self.status().and_then(|status| status.nspid?.pop()).map_or(self.pid, i32::cast_unsigned)
     }
 
-    /// Of all its threads since it started.
-    pub fn cpu_time(&self) -> Option<CpuTime> {
-        let stat: Stat = parse(self.entry("stat")).ok()?;
-        let time = |ticks| Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
-        Some(CpuTime { user: time(stat.utime), kernel: time(stat.stime) })
+    pub fn stat(&self) -> Option<Stat> {
+        parse(self.entry("stat")).ok()
     }
 
     /// An entry that is a list, such as `cmdline` or `environ`.

@@ -4,6 +4,7 @@
 //! otherwise seldom.
 
 use super::clock::monotonic_nanos;
+use super::maps::MapsLine;
 use crate::format::codelog::library::Presence;
 use libc::dl_phdr_info;
 use std::ffi::{OsStr, c_int, c_void};
@@ -113,31 +114,25 @@ pub fn read(process: &Path) -> Vec<MappedLibrary> {
 }
 
 pub(crate) fn parse(maps: &[u8]) -> Vec<MappedLibrary> {
-    let lines: Vec<_> = maps.split(|&byte| byte == b'\n').filter_map(parse_line).collect();
-    let library = |lines: &[(Part, u64, &[u8])]| {
-        let code = || lines.iter().map(|line| &line.0).filter(|part| part.is_code).map(|part| &part.addresses);
+    let lines: Vec<_> = MapsLine::all(maps).filter(|line| line.inode != 0 && line.path.starts_with(b"/")).collect();
+    let part = |line: &MapsLine| Part {
+        addresses: line.addresses.clone(),
+        file_offset: line.file_offset,
+        is_code: line.is_code,
+    };
+    let library = |lines: &[MapsLine]| {
+        let code = || lines.iter().filter(|line| line.is_code).map(|line| &line.addresses);
         let code = code().next()?.start..code().next_back()?.end;
-        let (_, inode, path) = lines[0];
+        let MapsLine { inode, path, .. } = lines[0];
         let deleted = path.strip_suffix(b" (deleted)");
         Some(MappedLibrary {
             path: OsStr::from_bytes(deleted.unwrap_or(path)).into(),
             is_deleted: deleted.is_some(),
             presence: Presence { code, inode, ..Presence::default() },
-            parts: lines.iter().map(|line| line.0.clone()).collect(),
+            parts: lines.iter().map(part).collect(),
         })
     };
-    lines.chunk_by(|a, b| (a.1, a.2) == (b.1, b.2)).filter_map(library).collect()
-}
-
-/// `START-END PERMISSIONS OFFSET DEVICE INODE PATH`. `None` for memory that is in no file.
-fn parse_line(line: &[u8]) -> Option<(Part, u64, &[u8])> {
-    let (fields, path) = line.split_at(memchr::memchr(b'/', line)?);
-    let mut fields = str::from_utf8(fields).ok()?.split_ascii_whitespace();
-    let [range, permissions, offset, _device, inode] = [(); 5].map(|()| fields.next().unwrap_or_default());
-    let (hex, (start, end)) = (|text| u64::from_str_radix(text, 16).ok(), range.split_once('-')?);
-    let part =
-        Part { addresses: hex(start)?..hex(end)?, file_offset: hex(offset)?, is_code: permissions.contains('x') };
-    Some((part, inode.parse().ok().filter(|&inode| inode != 0)?, path))
+    lines.chunk_by(|a, b| (a.inode, a.path) == (b.inode, b.path)).filter_map(library).collect()
 }
 
 #[cfg(test)]

@@ -7,6 +7,8 @@ pub mod fork;
 pub mod libraries;
 #[doc(hidden)]
 pub mod library_memory;
+#[doc(hidden)]
+pub mod maps;
 #[allow(unsafe_code)]
 pub mod marker;
 #[doc(hidden)]

@@ -14,6 +14,7 @@ use crate::jvm::NativeThread;
 use crate::os::clock::{monotonic_nanos, thread_cpu_time};
 use crate::os::libraries::{self, load_count};
 use crate::os::library_memory::Memory;
+use crate::os::maps::MapsLine;
 use crate::os::process::numbers_in;
 use crate::os::ring::Ring;
 use parking_lot::Mutex;
@@ -217,9 +218,7 @@ impl Roster {
 fn code_lines(maps: &[u8]) -> Vec<u8> {
     let (libraries, memory) = (libraries::parse(maps), Memory::open().ok());
     let line = |line: &[u8]| {
-        let mut fields = line.split(|&byte| byte == b' ').map_while(|field| str::from_utf8(field).ok());
-        let start = u64::from_str_radix(fields.next()?.split_once('-')?.0, 16).ok()?;
-        fields.next().filter(|permissions| permissions.contains('x'))?;
+        let start = MapsLine::parse(line).filter(|line| line.is_code)?.addresses.start;
         let library = libraries.iter().find(|library| library.presence.code.contains(&start));
         let headers = library.zip(memory.as_ref()).and_then(|(library, memory)| memory.first_page(library));
         Some([format!("{:x} ", FxBuildHasher.hash_one(headers)).as_bytes(), line].concat())

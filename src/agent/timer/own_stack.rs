@@ -4,7 +4,7 @@ use libloading::os::unix::Library;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Memory is protected in no smaller units.
-const PAGE_SIZE: u64 = 4096;
+pub const PAGE_SIZE: u64 = 4096;
 /// A stack pointer that is further from the thread's top is on some other stack.
 const MAX_DEPTH: u64 = 256 << 20;
 

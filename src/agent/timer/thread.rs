@@ -1,12 +1,12 @@
 //! What the timer asks of the kernel about one of the JVM's threads.
 
+use super::own_stack::PAGE_SIZE;
 use crate::os::library_memory::Memory;
 use libc::{SIGPROF, c_int, sigval};
 use std::{fs, io, mem, ptr};
 
 /// As much as the kernel copies for perf.
 const MAX_OUTSIDE_COPY: u64 = 64 << 10;
-const PAGE_SIZE: u64 = 4096;
 
 /// Where a thread waits in the kernel.
 pub struct BlockedCall {

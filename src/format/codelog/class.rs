@@ -25,11 +25,26 @@ impl<'a> ClassVersion<'a> {
     }
 
     pub fn decode(fields: &'a [u8]) -> Option<Self> {
-        let fields = &mut Cursor(fields);
-        let (since, name, source) = (fields.u64()?, fields.text()?, fields.text()?);
-        let source_map = fields.sized()?;
-        let methods = (0..fields.varint()?).map(|_| method(fields)).collect::<Option<_>>()?;
-        Some(Self { since, name, source, source_map, methods })
+        let (mut class, methods) = Self::decode_in_steps(fields)?;
+        class.methods = methods.map(|method| Some(method?.1)).collect::<Option<_>>()?;
+        Some(class)
+    }
+
+    /// The class without its methods, and then each of those with its offset in `fields`.
+    #[doc(hidden)]
+    pub fn decode_in_steps(fields: &'a [u8]) -> Option<(Self, impl Iterator<Item = Option<(usize, ClassMethod<'a>)>>)> {
+        let mut rest = Cursor(fields);
+        let (since, name, source, source_map) = (rest.u64()?, rest.text()?, rest.text()?, rest.sized()?);
+        let methods = (0..rest.varint()?).map(move |_| Some((fields.len() - rest.0.len(), method(&mut rest)?)));
+        Some((Self { since, name, source, source_map, methods: Vec::new() }, methods))
+    }
+}
+
+impl<'a> ClassMethod<'a> {
+    /// From an offset that [`ClassVersion::decode_in_steps`] has given.
+    #[doc(hidden)]
+    pub fn decode(fields: &'a [u8]) -> Option<Self> {
+        method(&mut Cursor(fields))
     }
 }
 

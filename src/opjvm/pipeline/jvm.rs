@@ -1,6 +1,6 @@
 //! One JVM of a recording: the connection to its agent, its code log and its CPU time.
 
-use crate::process::{CpuTime, Process};
+use crate::process::{CpuTime, Process, is_dead};
 use crate::profile::Entry;
 use crate::recording::Part;
 use anyhow::{Context, Result};
@@ -68,8 +68,9 @@ impl Jvm {
     /// Call it often, since the time cannot be read once the process has gone.
     pub fn look(&mut self, is_last: bool) {
         if is_last || self.last_look.0.elapsed() >= LOOK_INTERVAL {
-            self.last_look = (Instant::now(), self.process.cpu_time().unwrap_or(self.last_look.1));
-            self.has_left |= self.process.has_ended();
+            let stat = self.process.stat();
+            self.last_look = (Instant::now(), stat.as_ref().map_or(self.last_look.1, CpuTime::of));
+            self.has_left |= stat.is_none_or(|stat| is_dead(stat.state));
         }
     }
 

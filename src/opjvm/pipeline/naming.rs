@@ -15,6 +15,8 @@ pub fn load(recording: &Recording) -> Result<Profile> {
 /// The same, with the symbolizer that has secured its libraries while it was made.
 pub(super) fn load_with(recording: &Recording, symbolizer: Symbolizer) -> Result<Profile> {
     let mut profile = if recording.has_samples() {
+        // Its tables are as large as the profile, which can have their memory.
+        drop(symbolizer);
         recording.read_samples()?
     } else {
         let samples = name_raw_data(recording, symbolizer)?;

@@ -1,23 +1,16 @@
 //! The code that a process has mapped, for the samplers that do not see it being mapped.
 
 use super::event::{FileVersion, MappedFile, Mapping};
+use oprofile_jvmti::os::maps::MapsLine;
 use std::ops::Range;
 
 /// From the text of `/proc/PID/maps`. `mapped` is when they came, if that was during the recording.
 pub fn code_mappings(maps: &[u8], mapped: Option<Range<u64>>) -> impl Iterator<Item = Mapping> {
-    maps.split(|&byte| byte == b'\n').filter_map(move |line| {
-        let mut fields = line.splitn(6, |&byte| byte == b' ');
-        let mut text = || str::from_utf8(fields.next()?).ok();
-        let (range, permissions, offset, _device, inode) = (text()?, text()?, text()?, text()?, text()?);
-        let (hex, (start, end)) = (|text| u64::from_str_radix(text, 16).ok(), range.split_once('-')?);
-        let version = FileVersion::Inode { number: inode.parse().ok()?, mapped: mapped.clone() };
-        let file = MappedFile::at(fields.next().unwrap_or_default().trim_ascii_start(), version);
-        permissions.contains('x').then_some(Mapping {
-            start: hex(start)?,
-            end: hex(end)?,
-            file_offset: hex(offset)?,
-            file,
-        })
+    MapsLine::all(maps).filter(|line| line.is_code).map(move |line| Mapping {
+        start: line.addresses.start,
+        end: line.addresses.end,
+        file_offset: line.file_offset,
+        file: MappedFile::at(line.path, FileVersion::Inode { number: line.inode, mapped: mapped.clone() }),
     })
 }
 

@@ -3,17 +3,17 @@
 use super::code_log::Stored;
 use super::java_names::JavaMethod;
 use crate::profile::{Builder, Kind, Location, LocationId, UNKNOWN};
-use oprofile_jvmti::code::{ClassVersion, LineNumbers, SourceFile, SourceMap, Span};
+use oprofile_jvmti::code::{ClassMethod, ClassVersion, LineNumbers, SourceFile, SourceMap, Span};
 use oprofile_jvmti::format::codelog::Note;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-/// A method, by the number of its class and its place there.
+/// A method, by the number of its class and its offset in that class's note.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MethodId {
     class: u32,
-    place: u32,
+    offset: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -52,10 +52,11 @@ impl Classes {
     }
 
     pub fn add(&mut self, note: Note, stored: Stored) -> Option<()> {
-        let class = ClassVersion::decode(note.fields)?;
+        let (class, methods) = ClassVersion::decode_in_steps(note.fields)?;
+        let methods: Vec<_> = methods.collect::<Option<_>>()?;
         let since = class.since.max(self.logs.last()?.0);
-        for (place, method) in (0..).zip(&class.methods) {
-            let id = MethodId { class: self.notes.len() as u32, place };
+        for (offset, method) in methods {
+            let id = MethodId { class: self.notes.len() as u32, offset: offset as u32 };
             self.methods.insert((method.address, since), Method { id, bytecodes: method.bytecodes });
         }
         let first = self.first_prepared.entry(class.name.into()).or_insert(class.since);
@@ -97,8 +98,8 @@ impl Classes {
     fn source_frames(&self, id: MethodId, index: Option<u16>) -> Option<Vec<(JavaMethod, u32)>> {
         let read = || {
             let (fields, mut alone) = (self.notes[id.class as usize].0.read().ok()?, Vec::new());
-            let mut class = ClassVersion::decode(&fields)?;
-            class.methods = vec![class.methods.into_iter().nth(id.place as usize)?];
+            let (mut class, _) = ClassVersion::decode_in_steps(&fields)?;
+            class.methods = vec![ClassMethod::decode(fields.get(id.offset as usize..)?)?];
             class.encode(&mut alone);
             Some(alone)
         };

@@ -17,6 +17,7 @@ mod libraries;
 mod library_copies;
 mod library_file;
 mod native_frames;
+mod outer_frames;
 mod place;
 mod plt;
 mod root;

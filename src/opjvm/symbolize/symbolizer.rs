@@ -4,6 +4,7 @@ use super::frames::Moment;
 use super::jvm::{Jvm, LogFile};
 use super::kernel::Kernel;
 use super::libraries::Libraries;
+use super::outer_frames::OuterFrames;
 use super::tasks::Tasks;
 use super::waits::kind_of_wait;
 use super::walk::walk;
@@ -28,6 +29,7 @@ pub struct Symbolizer {
     warnings: FxHashSet<String>,
     /// The stack of each thread whose last sample found it asleep.
     sleepers: FxHashMap<Task, StackId>,
+    outer_frames: FxHashMap<Task, OuterFrames>,
     stack: Vec<LocationId>,
 }
 
@@ -52,6 +54,9 @@ impl Symbolizer {
 
     /// Returns the entries that come of the event.
     pub fn handle(&mut self, event: Event) -> impl Iterator<Item = Entry> {
+        if let Event::Map { pid, .. } | Event::Exec { pid } = event {
+            self.outer_frames.retain(|task, _| task.pid != pid);
+        }
         match event {
             Event::Type(event) => self.builder.push(Entry::Event(event)),
             Event::KernelBase { symbol, address } => self.kernel.expect_base(symbol, address),
@@ -62,6 +67,7 @@ impl Symbolizer {
             Event::Name { task, name } => self.tasks.rename(task, name),
             Event::Exit(task) => {
                 self.sleepers.remove(&task);
+                self.outer_frames.remove(&task);
                 // A build's many JVMs must not add up in memory.
                 if self.tasks.exit(task) {
                     self.jvms.remove(&task.pid);
@@ -100,7 +106,8 @@ impl Symbolizer {
                 }
                 let is_whole = sample.position.snapshot().is_some_and(|user| {
                     let moment = Moment::of(user, sample.time.unwrap_or(0), process, jvm);
-                    let (places, is_whole) = walk(moment, &user.registers, libraries);
+                    let outer_frames = self.outer_frames.entry(sample.task).or_default();
+                    let (places, is_whole) = walk(moment, &user.registers, libraries, outer_frames);
                     stack.extend(places.into_iter().map(|place| place.location(jvm, libraries, builder)));
                     is_whole
                 });

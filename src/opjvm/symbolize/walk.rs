@@ -3,6 +3,7 @@
 
 use super::frames::{self, Arrival, Frame, Moment, Next};
 use super::libraries::Libraries;
+use super::outer_frames::{Caller, OuterFrames};
 use super::place::Place;
 use crate::profile::{IN_HEAP, MISSING};
 use oprofile_jvmti::unwind::generated::{Call, CodeMap, Role};
@@ -16,8 +17,13 @@ const SEARCH_COST: u32 = 1_000;
 const CARRIER_METHOD: &str = "jdk.internal.vm.Continuation.run";
 
 /// The places, innermost first, and whether they reach the thread's root.
-pub fn walk(moment: Moment, registers: &Registers, libraries: &mut Libraries) -> (Vec<Place>, bool) {
-    let (mut walker, mut places) = (Walker { moment, libraries, budget: None }, Vec::new());
+pub fn walk(
+    moment: Moment,
+    registers: &Registers,
+    libraries: &mut Libraries,
+    outer_frames: &mut OuterFrames,
+) -> (Vec<Place>, bool) {
+    let (mut walker, mut places) = (Walker { moment, libraries, outer_frames, budget: None }, Vec::with_capacity(64));
     let is_whole = walker.frame(registers, Arrival::Stopped).is_some_and(|first| walker.follow(first, &mut places));
     (places, is_whole)
 }
@@ -29,6 +35,7 @@ fn is_carrier(place: Place, moment: Moment) -> bool {
 struct Walker<'a> {
     moment: Moment<'a>,
     libraries: &'a mut Libraries,
+    outer_frames: &'a mut OuterFrames,
     /// There is none before the first search.
     budget: Option<u32>,
 }
@@ -49,6 +56,8 @@ impl Walker<'_> {
     /// Appends the places from this frame on. Returns whether they reach the root.
     fn follow(&mut self, mut frame: Frame, places: &mut Vec<Place>) -> bool {
         let (mut sure, mut may_be_empty) = (places.len(), true);
+        // The latest frames, as far back as all can be kept.
+        let mut callers = Vec::new();
         let is_whole = loop {
             places.extend(frame.place);
             if frame.is_sure {
@@ -56,7 +65,10 @@ impl Walker<'_> {
             }
             let (registers, arrival) = match frame.next {
                 Next::Frame(registers, arrival) => (registers, arrival),
-                Next::Root => break true,
+                Next::Root => {
+                    self.keep(callers, 0);
+                    break true;
+                }
                 Next::Carrier => break self.resume_above(places, IN_HEAP, frame.sp, Self::carrier),
                 Next::AfterGap => break self.resume_above(places, MISSING, frame.sp, Self::java_caller),
                 Next::Unknown => break false,
@@ -66,15 +78,33 @@ impl Walker<'_> {
             may_be_empty = arrival == Arrival::Stopped;
             let stack = self.moment.stack;
             let is_in_copy = registers.stack_pointer().is_some_and(|sp| (lowest..=stack.end()).contains(&sp));
-            match (is_in_copy && !stack.bytes.is_empty()).then(|| self.frame(&registers, arrival)).flatten() {
-                Some(caller) => frame = caller,
-                None => break false,
+            if !is_in_copy || stack.bytes.is_empty() {
+                break false;
             }
+            let has_returned = arrival == Arrival::Returned;
+            if has_returned && let Some(known) = self.outer_frames.from(&registers, self.moment) {
+                places.extend(known.iter().map(|caller| caller.place));
+                self.keep(callers, known.len());
+                break true;
+            }
+            let Some(next) = self.frame(&registers, arrival) else { break false };
+            match next.place.map(|place| Caller { registers, place }) {
+                Some(caller) if has_returned && caller.can_be_kept(self.moment) => callers.push(caller),
+                _ => callers.clear(),
+            }
+            frame = next;
         };
         if !is_whole {
             places.truncate(sure);
         }
         is_whole
+    }
+
+    /// What a search has followed may yet be refused, so it is not kept.
+    fn keep(&mut self, new: Vec<Caller>, reused: usize) {
+        if self.budget.is_none() {
+            self.outer_frames.update(new, reused, self.moment);
+        }
     }
 
     /// `None` once the budget is used up.
@@ -207,7 +237,7 @@ mod tests {
         let bytes: Vec<_> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
         let (process, libraries, builder) = &mut Default::default();
         let moment = Moment { process, jvm, time: 2, stack: StackCopy { start: STACK, bytes: &bytes } };
-        let (places, is_whole) = super::walk(moment, &registers, libraries);
+        let (places, is_whole) = super::walk(moment, &registers, libraries, &mut OuterFrames::default());
         let locations: Vec<_> = places.into_iter().map(|place| place.location(jvm, libraries, builder)).collect();
         assert!(!is_whole);
         names(&profile_of(builder), locations)

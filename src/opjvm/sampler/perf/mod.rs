@@ -189,13 +189,17 @@ fn can_count(event: &str) -> bool {
         [count, _, name, ..] => name == event && count.parse::<f64>().is_ok_and(|count| count > 0.0),
         _ => false,
     };
-    let counted = trial(perf().args(["stat", "-x,", "-e", event, "true"]), PACKAGE);
-    counted.is_ok_and(|counted| String::from_utf8_lossy(&counted.stderr).lines().any(has_count))
+    count(event).is_some_and(|rows| rows.lines().any(has_count))
 }
 
 fn knows(event: &str) -> bool {
-    let counted = trial(perf().args(["stat", "-x,", "-e", event, "true"]), PACKAGE);
-    counted.is_ok_and(|counted| !String::from_utf8_lossy(&counted.stderr).contains("<not supported>"))
+    count(event).is_some_and(|rows| !rows.contains("<not supported>"))
+}
+
+/// What `perf stat` says of the event in a program that does nothing.
+fn count(event: &str) -> Option<String> {
+    let counted = trial(perf().args(["stat", "-x,", "-e", event, "true"]), PACKAGE).ok()?;
+    Some(String::from_utf8_lossy(&counted.stderr).into())
 }
 
 /// `build` is what `perf version --build-options` prints.

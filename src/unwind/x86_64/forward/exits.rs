@@ -20,7 +20,8 @@ pub fn call_ending(code: &[u8]) -> Option<Call> {
         let instruction = Decoder::new(64, bytes, 0).decode();
         instruction.flow_control() == FlowControl::IndirectCall && instruction.len() == bytes.len()
     };
-    endings.any(is_call).then_some(Call::Computed)
+    // The decoder is slow to set up, and every such call has this opcode.
+    endings.any(|bytes| bytes[..bytes.len() - 1].contains(&0xff) && is_call(bytes)).then_some(Call::Computed)
 }
 
 /// The interpreter makes its return addresses by hand, so any of its own is one.

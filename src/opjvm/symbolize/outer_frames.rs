@@ -1,0 +1,100 @@
+//! The outermost frames of a thread's last walk. While their bytes are the same, they need not be followed again.
+
+use super::frames::Moment;
+use super::place::Place;
+use oprofile_jvmti::unwind::Registers;
+
+/// Only the frames in so many bytes at the top of a stack are kept. Further in, it seldom stays the same.
+const MAX_BYTES: u64 = 8 << 10;
+
+/// A frame as its callee returns to it.
+#[derive(Clone, Copy)]
+pub struct Caller {
+    pub registers: Registers,
+    pub place: Place,
+}
+
+/// Forget them when their process maps code, since a library's frames are not checked again.
+#[derive(Default)]
+pub struct OuterFrames {
+    /// Innermost first, up to the root.
+    callers: Vec<Caller>,
+    /// The stack from the first of them on.
+    bytes: Vec<u8>,
+}
+
+impl Caller {
+    /// An interpreted frame is never kept, since its method's address may go to another.
+    pub fn can_be_kept(&self, moment: Moment) -> bool {
+        matches!(self.place, Place::Native(..) | Place::Generated(_))
+            && self.bytes(moment).is_some_and(|bytes| bytes.len() as u64 <= MAX_BYTES)
+    }
+
+    fn bytes<'a>(&self, moment: Moment<'a>) -> Option<&'a [u8]> {
+        moment.stack.bytes.get(self.registers.stack_pointer()?.checked_sub(moment.stack.start)? as usize..)
+    }
+
+    fn is_still_loaded(&self, moment: Moment) -> bool {
+        let Place::Generated(site) = self.place else { return true };
+        moment.site(self.registers.pc.wrapping_sub(1)) == Some(site)
+    }
+}
+
+impl OuterFrames {
+    /// The frames from the one that a return with these registers leads to, if nothing has changed from there on.
+    pub fn from(&self, registers: &Registers, moment: Moment) -> Option<&[Caller]> {
+        let callers = &self.callers[self.callers.iter().position(|caller| caller.registers == *registers)?..];
+        let (now, first_sp) = (callers[0].bytes(moment)?, self.callers[0].registers.stack_pointer()?);
+        let then = self.bytes.get(registers.stack_pointer()?.checked_sub(first_sp)? as usize..)?;
+        (now == then && callers.iter().all(|caller| caller.is_still_loaded(moment))).then_some(callers)
+    }
+
+    /// A walk has reached the root by the `new` frames, and then by so many of those that were kept.
+    pub fn update(&mut self, new: Vec<Caller>, reused: usize, moment: Moment) {
+        if let Some(bytes) = new.first().and_then(|first| first.bytes(moment)) {
+            bytes.clone_into(&mut self.bytes);
+            self.callers.splice(..self.callers.len() - reused, new);
+        }
+    }
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+    use crate::symbolize::jvm::Jvm;
+    use crate::testing::{Log, LogFolder};
+    use oprofile_jvmti::code::{Register, Rule};
+    use oprofile_jvmti::unwind::StackCopy;
+
+    const TOP: u64 = 0x7000;
+
+    #[test]
+    fn frames_are_reused_only_while_their_bytes_registers_and_code_are_the_same() {
+        let log = Log::opened(1).stub(1, 0x100, "inner", Rule::Unknown).stub(1, 0x200, "outer", Rule::Unknown);
+        let logs = LogFolder::of(&[&log.unload(5, 0x200).stub(5_000_000_000, 0x200, "other", Rule::Unknown).0]);
+        let (jvm, process) = (&Jvm::read(logs.paths.iter().map(|path| &**path), &mut drop), &Default::default());
+        let moment = |time, bytes: &'static [u8]| Moment {
+            process,
+            jvm,
+            time,
+            stack: StackCopy { start: TOP - bytes.len() as u64, bytes },
+        };
+        let first = moment(2, b"abcdef");
+        let [inner, outer] = [(0x101, TOP - 4), (0x201, TOP - 2)].map(|(pc, sp)| {
+            let mut registers = Registers::at(pc);
+            registers.set(Register(7), Some(sp));
+            Caller { registers, place: Place::Generated(first.site(pc - 1).unwrap()) }
+        });
+        let mut kept = OuterFrames::default();
+        kept.update(vec![outer], 0, first);
+        kept.update(vec![inner], 1, first);
+        let reused = |moment| [inner, outer].map(|it| kept.from(&it.registers, moment).map_or(0, <[_]>::len));
+        assert_eq!(reused(moment(3, b"deeper cdef")), [2, 1]);
+        assert_eq!(reused(moment(3, b"abcXef")), [0, 1]);
+        assert_eq!(reused(moment(3, b"abcdeX")), [0, 0]);
+        assert_eq!(reused(moment(6_000_000_000, b"abcdef")), [0, 0], "other code is at the outer frame's address");
+        let mut other = inner.registers;
+        other.set(Register(6), Some(1));
+        assert!(kept.from(&other, first).is_none());
+    }
+}
