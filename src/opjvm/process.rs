@@ -60,7 +60,7 @@ impl Process {
 
     /// A process and its descendants.
     pub fn family_of(pid: u32) -> Vec<Self> {
-        let parent = |process: Self| Some((process.pid, parse::<Stat>(process.entry("stat")).ok()?.ppid as u32));
+        let parent = |process: Self| Some((process.pid, process.stat()?.ppid as u32));
         let (mut others, mut family, mut next): (Vec<_>, _, _) =
             (Self::all().filter_map(parent).collect(), vec![pid], 0);
         while let Some(&member) = family.get(next) {

@@ -15,7 +15,7 @@ pub struct MapsLine<'a> {
 impl<'a> MapsLine<'a> {
     /// `START-END PERMISSIONS OFFSET DEVICE INODE PATH`
     pub fn parse(line: &'a [u8]) -> Option<Self> {
-        let mut fields = line.splitn(6, |&byte| byte == b' ');
+        let mut fields = line.strip_suffix(b"\n").unwrap_or(line).splitn(6, |&byte| byte == b' ');
         let mut text = || str::from_utf8(fields.next()?).ok();
         let (range, permissions, offset, _device, inode) = (text()?, text()?, text()?, text()?, text()?);
         let (hex, (start, end)) = (|text| u64::from_str_radix(text, 16).ok(), range.split_once('-')?);
@@ -23,7 +23,7 @@ impl<'a> MapsLine<'a> {
             addresses: hex(start)?..hex(end)?,
             is_code: permissions.contains('x'),
             file_offset: hex(offset)?,
-            inode: inode.trim_end().parse().ok()?,
+            inode: inode.parse().ok()?,
             path: fields.next().unwrap_or_default().trim_ascii_start(),
         })
     }

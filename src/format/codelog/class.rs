@@ -43,8 +43,8 @@ impl<'a> ClassVersion<'a> {
 impl<'a> ClassMethod<'a> {
     /// From an offset that [`ClassVersion::decode_in_steps`] has given.
     #[doc(hidden)]
-    pub fn decode(fields: &'a [u8]) -> Option<Self> {
-        method(&mut Cursor(fields))
+    pub fn decode_at(fields: &'a [u8], offset: usize) -> Option<Self> {
+        method(&mut Cursor(fields.get(offset..)?))
     }
 }
 
@@ -76,6 +76,8 @@ mod tests {
         let (class, mut out) =
             (ClassVersion { since: 9, name: "a/B", source: "a/B.java", source_map: b"SMAP\0", methods }, vec![1]);
         let fields = class.encode(&mut out).fields;
+        let offsets = ClassVersion::decode_in_steps(fields).unwrap().1.map(|method| method.unwrap().0);
+        assert_eq!(offsets.map(|at| ClassMethod::decode_at(fields, at).unwrap()).collect::<Vec<_>>(), class.methods);
         assert_eq!(ClassVersion::decode(fields), Some(class));
         assert!((0..fields.len()).all(|length| ClassVersion::decode(&fields[..length]).is_none()));
     }

@@ -99,7 +99,7 @@ impl Classes {
         let read = || {
             let (fields, mut alone) = (self.notes[id.class as usize].0.read().ok()?, Vec::new());
             let (mut class, _) = ClassVersion::decode_in_steps(&fields)?;
-            class.methods = vec![ClassMethod::decode(fields.get(id.offset as usize..)?)?];
+            class.methods = vec![ClassMethod::decode_at(&fields, id.offset as usize)?];
             class.encode(&mut alone);
             Some(alone)
         };

@@ -7,15 +7,16 @@ use super::library_copies::LibraryCopies;
 use super::library_file::LibraryFile;
 use super::root::Root;
 use super::sighting::MappingQuery;
-use crate::process::{Process, parse, without_deleted_mark};
+use crate::process::{Process, without_deleted_mark};
 use crate::sampler::event::{FileVersion, MappedFile, Mapping, VDSO};
 use oprofile_jvmti::os::clock::monotonic_nanos;
 use oprofile_jvmti::os::libraries::same_inode;
-use procfs_core::process::{MMapPath, MemoryMaps};
+use oprofile_jvmti::os::maps::MapsLine;
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::fs::File;
+use std::fs::{self, File};
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::rc::Rc;
@@ -148,8 +149,8 @@ fn is_version(file: &File, version: &FileVersion) -> bool {
 
 /// Every process has the same one, which is in no file.
 fn own_vdso() -> Option<Vec<u8>> {
-    let maps: MemoryMaps = parse("/proc/self/maps").ok()?;
-    let (start, end) = maps.iter().find(|map| map.pathname == MMapPath::Vdso)?.address;
+    let maps = fs::read("/proc/self/maps").ok()?;
+    let Range { start, end } = MapsLine::all(&maps).find(|line| line.path == VDSO.as_bytes())?.addresses;
     let mut bytes = vec![0; (end - start) as usize];
     File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, start).ok()?;
     Some(bytes)

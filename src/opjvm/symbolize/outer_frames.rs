@@ -3,13 +3,14 @@
 use super::frames::Moment;
 use super::place::Place;
 use oprofile_jvmti::unwind::Registers;
+use oprofile_jvmti::unwind::generated::Role;
 
-/// Only the frames in so many bytes at the top of a stack are kept. Further in, it seldom stays the same.
+/// Only the frames in so many bytes nearest the root are kept. Further in, a stack seldom stays the same.
 const MAX_BYTES: u64 = 8 << 10;
 
 /// A frame as its callee returns to it.
 #[derive(Clone, Copy)]
-pub struct Caller {
+pub struct KeptFrame {
     pub registers: Registers,
     pub place: Place,
 }
@@ -18,16 +19,23 @@ pub struct Caller {
 #[derive(Default)]
 pub struct OuterFrames {
     /// Innermost first, up to the root.
-    callers: Vec<Caller>,
+    callers: Vec<KeptFrame>,
     /// The stack from the first of them on.
     bytes: Vec<u8>,
 }
 
-impl Caller {
-    /// An interpreted frame is never kept, since its method's address may go to another.
-    pub fn can_be_kept(&self, moment: Moment) -> bool {
-        matches!(self.place, Place::Native(..) | Place::Generated(_))
-            && self.bytes(moment).is_some_and(|bytes| bytes.len() as u64 <= MAX_BYTES)
+impl KeptFrame {
+    /// `None` for a frame that may get another name from the same bytes: an interpreted one, whose method may be
+    /// logged late or replaced, and one in code whose instructions have not been read.
+    pub fn new(registers: Registers, place: Place, moment: Moment) -> Option<Self> {
+        let frame = Self { registers, place };
+        frame.bytes(moment).filter(|bytes| bytes.len() as u64 <= MAX_BYTES)?;
+        let is_settled = match place {
+            Place::Native(..) => true,
+            Place::Generated(site) => moment.jvm.code.instructions(site).is_some_and(|it| it.role != Role::Interpreter),
+            Place::Interpreted(..) | Place::Marker(_) => false,
+        };
+        (is_settled && frame.is_still_loaded(moment)).then_some(frame)
     }
 
     fn bytes<'a>(&self, moment: Moment<'a>) -> Option<&'a [u8]> {
@@ -42,7 +50,7 @@ impl Caller {
 
 impl OuterFrames {
     /// The frames from the one that a return with these registers leads to, if nothing has changed from there on.
-    pub fn from(&self, registers: &Registers, moment: Moment) -> Option<&[Caller]> {
+    pub fn unchanged_from(&self, registers: &Registers, moment: Moment) -> Option<&[KeptFrame]> {
         let callers = &self.callers[self.callers.iter().position(|caller| caller.registers == *registers)?..];
         let (now, first_sp) = (callers[0].bytes(moment)?, self.callers[0].registers.stack_pointer()?);
         let then = self.bytes.get(registers.stack_pointer()?.checked_sub(first_sp)? as usize..)?;
@@ -50,7 +58,7 @@ impl OuterFrames {
     }
 
     /// A walk has reached the root by the `new` frames, and then by so many of those that were kept.
-    pub fn update(&mut self, new: Vec<Caller>, reused: usize, moment: Moment) {
+    pub fn update(&mut self, new: Vec<KeptFrame>, reused: usize, moment: Moment) {
         if let Some(bytes) = new.first().and_then(|first| first.bytes(moment)) {
             bytes.clone_into(&mut self.bytes);
             self.callers.splice(..self.callers.len() - reused, new);
@@ -83,18 +91,19 @@ mod tests {
         let [inner, outer] = [(0x101, TOP - 4), (0x201, TOP - 2)].map(|(pc, sp)| {
             let mut registers = Registers::at(pc);
             registers.set(Register(7), Some(sp));
-            Caller { registers, place: Place::Generated(first.site(pc - 1).unwrap()) }
+            KeptFrame { registers, place: Place::Generated(first.site(pc - 1).unwrap()) }
         });
+        assert!(KeptFrame::new(outer.registers, outer.place, first).is_none(), "the log has no instructions");
         let mut kept = OuterFrames::default();
         kept.update(vec![outer], 0, first);
         kept.update(vec![inner], 1, first);
-        let reused = |moment| [inner, outer].map(|it| kept.from(&it.registers, moment).map_or(0, <[_]>::len));
+        let reused = |moment| [inner, outer].map(|it| kept.unchanged_from(&it.registers, moment).map_or(0, <[_]>::len));
         assert_eq!(reused(moment(3, b"deeper cdef")), [2, 1]);
         assert_eq!(reused(moment(3, b"abcXef")), [0, 1]);
         assert_eq!(reused(moment(3, b"abcdeX")), [0, 0]);
         assert_eq!(reused(moment(6_000_000_000, b"abcdef")), [0, 0], "other code is at the outer frame's address");
         let mut other = inner.registers;
         other.set(Register(6), Some(1));
-        assert!(kept.from(&other, first).is_none());
+        assert!(kept.unchanged_from(&other, first).is_none());
     }
 }

@@ -38,6 +38,11 @@ impl Symbolizer {
     pub fn add_log(&mut self, pid: u32, log: LogFile) {
         self.code_logs.entry(pid).or_default().push(log);
         self.jvms.remove(&pid);
+        self.forget_frames(pid);
+    }
+
+    fn forget_frames(&mut self, pid: u32) {
+        self.outer_frames.retain(|task, _| task.pid != pid);
     }
 
     /// Reads what the logs have gained.
@@ -54,8 +59,10 @@ impl Symbolizer {
 
     /// Returns the entries that come of the event.
     pub fn handle(&mut self, event: Event) -> impl Iterator<Item = Entry> {
-        if let Event::Map { pid, .. } | Event::Exec { pid } = event {
-            self.outer_frames.retain(|task, _| task.pid != pid);
+        match event {
+            Event::Map { pid, .. } | Event::Exec { pid } => self.forget_frames(pid),
+            Event::Fork { child, parent } if child.pid != parent.pid => self.forget_frames(child.pid),
+            _ => {}
         }
         match event {
             Event::Type(event) => self.builder.push(Entry::Event(event)),

@@ -3,7 +3,7 @@
 
 use super::frames::{self, Arrival, Frame, Moment, Next};
 use super::libraries::Libraries;
-use super::outer_frames::{Caller, OuterFrames};
+use super::outer_frames::{KeptFrame, OuterFrames};
 use super::place::Place;
 use crate::profile::{IN_HEAP, MISSING};
 use oprofile_jvmti::unwind::generated::{Call, CodeMap, Role};
@@ -82,15 +82,18 @@ impl Walker<'_> {
                 break false;
             }
             let has_returned = arrival == Arrival::Returned;
-            if has_returned && let Some(known) = self.outer_frames.from(&registers, self.moment) {
+            if has_returned
+                && self.budget.is_none()
+                && let Some(known) = self.outer_frames.unchanged_from(&registers, self.moment)
+            {
                 places.extend(known.iter().map(|caller| caller.place));
                 self.keep(callers, known.len());
                 break true;
             }
             let Some(next) = self.frame(&registers, arrival) else { break false };
-            match next.place.map(|place| Caller { registers, place }) {
-                Some(caller) if has_returned && caller.can_be_kept(self.moment) => callers.push(caller),
-                _ => callers.clear(),
+            match next.place.filter(|_| has_returned).and_then(|place| KeptFrame::new(registers, place, self.moment)) {
+                Some(caller) => callers.push(caller),
+                None => callers.clear(),
             }
             frame = next;
         };
@@ -101,7 +104,7 @@ impl Walker<'_> {
     }
 
     /// What a search has followed may yet be refused, so it is not kept.
-    fn keep(&mut self, new: Vec<Caller>, reused: usize) {
+    fn keep(&mut self, new: Vec<KeptFrame>, reused: usize) {
         if self.budget.is_none() {
             self.outer_frames.update(new, reused, self.moment);
         }

@@ -189,15 +189,15 @@ fn can_count(event: &str) -> bool {
         [count, _, name, ..] => name == event && count.parse::<f64>().is_ok_and(|count| count > 0.0),
         _ => false,
     };
-    count(event).is_some_and(|rows| rows.lines().any(has_count))
+    stat_output(event).is_some_and(|rows| rows.lines().any(has_count))
 }
 
 fn knows(event: &str) -> bool {
-    count(event).is_some_and(|rows| !rows.contains("<not supported>"))
+    stat_output(event).is_some_and(|rows| !rows.contains("<not supported>"))
 }
 
 /// What `perf stat` says of the event in a program that does nothing.
-fn count(event: &str) -> Option<String> {
+fn stat_output(event: &str) -> Option<String> {
     let counted = trial(perf().args(["stat", "-x,", "-e", event, "true"]), PACKAGE).ok()?;
     Some(String::from_utf8_lossy(&counted.stderr).into())
 }
