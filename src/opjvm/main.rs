@@ -1,8 +1,10 @@
 //! `opjvm`, the agent's companion tool. `docs/architecture.md` follows one recording through it.
 
 mod agent;
+mod annotate;
 mod attach;
 mod commands;
+mod diff;
 mod doctor;
 mod escape;
 mod gate;

@@ -1,12 +1,16 @@
 //! The command line. Each subcommand's file has its arguments, a few calls and its exit status.
 
 mod agent_path;
+mod annotate;
+mod arguments;
 mod attach;
 mod clean;
 mod completions;
 mod detach;
+mod diff;
 mod doctor;
 mod gate;
+mod import;
 mod inspect;
 mod man_pages;
 mod mirror;
@@ -23,6 +27,9 @@ use std::process::ExitCode;
 pub enum Cli {
     Record(record::Record),
     Report(report::Report),
+    Annotate(annotate::Annotate),
+    Diff(diff::Diff),
+    Import(import::Import),
     Run(run::Run),
     Attach(attach::Attach),
     Detach(detach::Detach),
@@ -44,6 +51,9 @@ impl Cli {
         match self {
             Self::Record(command) => command.run(),
             Self::Report(command) => command.run(),
+            Self::Annotate(command) => command.run(),
+            Self::Diff(command) => command.run(),
+            Self::Import(command) => command.run(),
             Self::Run(command) => command.run(),
             Self::Attach(command) => command.run(),
             Self::Detach(command) => command.run(),

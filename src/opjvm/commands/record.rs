@@ -1,5 +1,6 @@
 //! `opjvm record`
 
+use super::arguments::duration;
 use crate::attach::Target;
 use crate::pipeline::{self, Request, Subject};
 use crate::sampler::{self, CPU, DEFAULT_FREQUENCY, DEFAULT_WALL_FREQUENCY, DRIVERS, WALL};
@@ -10,7 +11,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-/// Profile a Java program: print its hottest methods and lines, and write a flame graph
+/// Profile a Java program: print its hottest methods and lines, and write a report to open in a browser
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").required(true))]
 #[command(override_usage = "opjvm record [OPTIONS] -- COMMAND...\n       opjvm record [OPTIONS] --pid PID")]
@@ -57,27 +58,5 @@ impl Record {
         let has_failed = result.inspect_err(|error| terminal::message(error)).is_err();
         // The command's own failure says more than this tool's.
         Ok(ExitCode::from(if status == 0 && has_failed { TROUBLE } else { status }))
-    }
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let parsed = seconds.or_else(|| humantime::parse_duration(text).ok());
-    parsed.filter(|duration| !duration.is_zero()).ok_or("give a time above zero, such as 1.5, 500ms, 30s or 2m")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_duration_is_above_zero_and_in_seconds_unless_it_has_a_unit() {
-        for (text, milliseconds) in [("30", 30_000), ("1.5", 1500), (".5", 500), ("1.5m", 90_000), ("1m 500ms", 60_500)]
-        {
-            assert_eq!(duration(text), Ok(Duration::from_millis(milliseconds)), "{text}");
-        }
-        for wrong in ["0", "0s", "0.0", "-1", "soon", "", "inf", "NaN", "1,5"] {
-            assert!(duration(wrong).is_err(), "{wrong}");
-        }
     }
 }

@@ -1,9 +1,10 @@
 //! `opjvm report`
 
+use super::arguments::Filters;
 use crate::pipeline;
-use crate::profile::{Filter, Selection};
+use crate::profile::Selection;
 use crate::recording::Recording;
-use crate::report::{self, FORMATS};
+use crate::report::{self, FORMATS, Tables};
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use std::num::NonZeroUsize;
@@ -23,31 +24,46 @@ pub struct Report {
     /// Write to FILE instead, or to standard output if it is -
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Keep only the threads whose name, in Java or in the kernel, contains TEXT, or whose id is TEXT
-    #[arg(long, value_name = "TEXT")]
-    thread: Option<String>,
-    /// Keep only the samples with a method on their stack whose name contains TEXT
-    #[arg(long, value_name = "TEXT")]
-    filter: Option<String>,
     /// List N methods and N lines [default: 10 in text, all in json]
     #[arg(long, value_name = "N")]
     top: Option<NonZeroUsize>,
+    /// Rank them by the samples in their own code, or by those in their callees too [default: self]
+    #[arg(long, value_parser = ["self", "total"])]
+    sort: Option<String>,
+    /// List the callers of the methods whose name contains TEXT
+    #[arg(long, value_name = "TEXT")]
+    callers: Option<String>,
+    /// List what such methods call
+    #[arg(long, value_name = "TEXT")]
+    callees: Option<String>,
+    #[command(flatten)]
+    filters: Filters,
 }
 
 impl Report {
     pub fn run(self) -> Result<ExitCode> {
-        let named = FORMATS.iter().find(|format| Some(format.name) == self.format.as_deref());
-        let format = named.unwrap_or_else(|| report::format_for(self.output.as_deref()));
-        ensure!(
-            self.top.is_none() || format.has_tables,
-            "--top is not for the format {}, which has no tables; narrow it with --thread or --filter",
-            format.name
-        );
-        let recording = Recording::open(&self.folder)?;
-        let (profile, filter) = (pipeline::load(&recording)?, Filter { thread: self.thread, function: self.filter });
-        let report =
-            report::Report { selection: Selection::new(&profile, &filter), top: self.top.map(NonZeroUsize::get) };
-        let has_samples = pipeline::write_report(&recording, &report, format, self.output.as_deref())?;
+        let Self { folder, format, output, top, sort, callers, callees, filters } = self;
+        let named = FORMATS.iter().find(|it| Some(it.name) == format.as_deref());
+        let format = named.unwrap_or_else(|| report::format_for(output.as_deref()));
+        let given = [
+            ("top", top.is_some()),
+            ("sort", sort.is_some()),
+            ("callers", callers.is_some()),
+            ("callees", callees.is_some()),
+        ];
+        for (option, is_given) in given {
+            ensure!(
+                !is_given || format.has_tables,
+                "--{option} is not for the format {}, but for text and json; narrow it with --thread or --filter",
+                format.name
+            );
+        }
+        let (top, is_by_total) = (top.map(NonZeroUsize::get), sort.as_deref() == Some("total"));
+        let (recording, filter) = (Recording::open(&folder)?, filters.into());
+        let profile = pipeline::load(&recording, &filter)?;
+        let (selection, tables) = (Selection::new(&profile, &filter), Tables { top, is_by_total, callers, callees });
+        let has_samples =
+            pipeline::write_report(&recording, &report::Report { selection, tables }, format, output.as_deref())?;
         Ok(if has_samples { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }

@@ -1,18 +1,28 @@
 //! A recording's named samples, which another profiler's raw data becomes once it has ended.
 
-use crate::profile::{Profile, file};
+use crate::profile::{Filter, Profile, file};
 use crate::recording::{Recording, State};
 use crate::sampler::event::Event;
 use crate::symbolize::Symbolizer;
 use crate::{sampler, terminal};
 use anyhow::{Context, Result, ensure};
 
-/// A recording's profile. Its samples are named first if need be, and each time if they cannot be saved.
-pub fn load(recording: &Recording) -> Result<Profile> {
-    load_with(recording, Symbolizer::default())
+/// A recording's profile, ready for a filter. Its samples are named first if need be, and each time if they cannot be
+/// saved.
+pub fn load(recording: &Recording, filter: &Filter) -> Result<Profile> {
+    let mut profile = load_with(recording, Symbolizer::default())?;
+    ensure!(
+        filter.from.or(filter.to).is_none() || profile.times.is_some() || profile.samples.is_empty(),
+        "the samples in {} have no times, as OProfile's never do; leave out --from and --to, or record with another --profiler",
+        recording.folder.display()
+    );
+    if filter.java_only {
+        profile.strip_to_java();
+    }
+    Ok(profile)
 }
 
-/// The same, with the symbolizer that has secured its libraries while it was made.
+/// Its whole profile, by the symbolizer that has secured its libraries while it was made.
 pub(super) fn load_with(recording: &Recording, symbolizer: Symbolizer) -> Result<Profile> {
     let mut profile = if recording.has_samples() {
         // Its tables are as large as the profile, which can have their memory.

@@ -3,7 +3,7 @@
 use crate::escape::Untrusted;
 use crate::process::same_file;
 use crate::recording::Recording;
-use crate::report::{Format, Report, why_empty};
+use crate::report::{Format, Report, unmatched_method, why_empty};
 use crate::{sampler, terminal};
 use anyhow::{Result, anyhow, ensure};
 use std::fs::{self, File};
@@ -12,7 +12,7 @@ use std::path::Path;
 
 /// Without `output` it goes to the format's own place. Returns whether there was a sample to report.
 pub fn write_report(recording: &Recording, report: &Report, format: &Format, output: Option<&Path>) -> Result<bool> {
-    let reasons = why_empty(&report.selection);
+    let reasons = why_empty(&report.selection).or_else(|| unmatched_method(report));
     if reasons.is_none() || format.writes_empty {
         let write = |out: &mut dyn Write| {
             let notes = (format.write)(report, out)?;

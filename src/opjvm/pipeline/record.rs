@@ -7,7 +7,7 @@ use super::{join, launch, naming};
 use crate::attach::Target;
 use crate::process::is_runnable;
 use crate::profile::{Filter, Origin, Selection};
-use crate::report::{AFTER_RECORDING, Report};
+use crate::report::{AFTER_RECORDING, Report, Tables};
 use crate::sampler::{self, CPU, Driver, Settings};
 use crate::{progress, terminal};
 use anyhow::{Context, Result, ensure};
@@ -68,7 +68,7 @@ fn finish(captured: Captured, raw_to_remove: Option<&str>, spinner: indicatif::P
     drop(spinner);
     raw_to_remove.filter(|_| recording.has_samples()).map(|raw| recording.remove(raw)).transpose()?;
     let filter = Filter::default();
-    let report = Report { selection: Selection::new(&profile, &filter), top: None };
+    let report = Report { selection: Selection::new(&profile, &filter), tables: Tables::default() };
     // A disk that has had no room for the samples has none for a report's file.
     for format in AFTER_RECORDING.into_iter().filter(|format| failure.is_none() || format.file.is_none()) {
         terminal::print(|out| writeln!(out))?;

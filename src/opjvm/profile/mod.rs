@@ -2,10 +2,15 @@
 
 mod builder;
 pub mod call_tree;
+pub mod calls;
 pub mod file;
+mod filter;
+pub mod hot_path;
+mod java_frames;
 mod kind;
 pub mod merged;
 mod model;
+mod own_code;
 mod selection;
 mod stacks;
 mod tables;
@@ -13,7 +18,8 @@ pub mod totals;
 pub mod waits;
 
 pub use builder::Builder;
+pub use filter::{Filter, Offset, matching_functions};
 pub use kind::{Kind, Mix};
 pub use model::*;
-pub use selection::{Filter, Selection};
+pub use selection::Selection;
 pub use tables::Profile;

@@ -74,6 +74,10 @@ pub struct StackInterner {
 }
 
 impl StackInterner {
+    pub fn into_stacks(self) -> Stacks {
+        self.stacks
+    }
+
     /// `locations` are outermost first. The stack comes back too if it is new.
     pub fn intern(&mut self, locations: &[LocationId]) -> (StackId, Option<Stack>) {
         let (mut base, mut depth) = (0, 0);

@@ -5,6 +5,7 @@ use super::stacks::Stacks;
 use crate::escape::escape;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub struct Profile {
     pub samples: Vec<Sample>,
     /// Of all the samples. It fits in its type, so no other sum can overflow.
     pub total: Amount,
+    /// From the first sample to the last, if they have times.
+    pub times: Option<RangeInclusive<u64>>,
     kernel_names: FxHashMap<ThreadId, String>,
     functions_by_name: FxHashMap<String, u32>,
 }
@@ -72,6 +75,10 @@ impl Profile {
                 let fits = self.total.samples.checked_add(samples).and(self.total.weight.checked_add(weight)).is_some();
                 require(fits && samples > 0 && weight > 0, "a bad count")?;
                 self.total += sample.amount;
+                if let Some(time) = sample.time {
+                    let (first, last) = self.times.take().map_or((time, time), RangeInclusive::into_inner);
+                    self.times = Some(first.min(time)..=last.max(time));
+                }
                 self.samples.push(sample);
             }
             Entry::Lost(samples) => self.lost = Some(self.lost.unwrap_or(0).saturating_add(samples)),

@@ -68,6 +68,13 @@ impl<'a> Totals<'a> {
             threads: threads(selection),
         }
     }
+
+    /// Of equal totals, the one with more of its own comes first.
+    pub fn sort_by_total(&mut self) {
+        for rows in [&mut self.functions, &mut self.lines] {
+            rows.sort_by_key(|row| Reverse(row.total.weight));
+        }
+    }
 }
 
 fn threads<'a>(selection: &Selection<'a>) -> Vec<ThreadRow<'a>> {

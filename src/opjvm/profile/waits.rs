@@ -1,12 +1,10 @@
 //! What the threads of a wall-clock profile are doing, and where.
 
 use super::model::{Amount, Frame, FunctionId, StackId};
+use super::own_code::is_outside_jdk;
 use super::selection::Selection;
 use super::tables::Profile;
 use super::totals::sum_by_key;
-
-/// Every wait ends in the JDK's own methods, which say little about its cause.
-const JDK_PACKAGES: [&str; 5] = ["java.", "javax.", "jdk.", "sun.", "com.sun."];
 
 /// Largest first.
 pub fn states(selection: &Selection) -> Vec<(String, Amount)> {
@@ -16,9 +14,8 @@ pub fn states(selection: &Selection) -> Vec<(String, Amount)> {
 /// Each state under the nearest of the program's own methods, largest first. The JVM's idle threads have none.
 pub fn states_by_method(selection: &Selection) -> Vec<((FunctionId, &'static str), Amount)> {
     let profile = selection.profile;
-    let is_own = |frame: &&Frame| {
-        frame.kind.is_java() && !JDK_PACKAGES.iter().any(|it| profile.function(frame.function).name.starts_with(it))
-    };
+    // Every wait ends in the JDK's own methods, which say little about its cause.
+    let is_own = |frame: &&Frame| is_outside_jdk(profile, frame);
     sum_by_key(selection.stacks().filter_map(|(stack, amount)| {
         Some(((profile.frames(stack).find(is_own)?.function, state(profile, stack)), amount))
     }))

@@ -1,11 +1,8 @@
-//! What a reader must know before trusting a report: why it is empty, or what is missing from it.
+//! What a reader must know before trusting a report: what is missing from it.
 
-use super::labels::{grouped, percent, thread_label};
-use crate::escape::escape;
+use super::labels::{grouped, percent};
 use crate::profile::{Profile, Selection};
-use std::collections::BTreeSet;
 
-const MAX_THREAD_NAMES: usize = 12;
 /// Samples that stand for less of the real CPU time get a warning, unless that is too little to tell.
 const MIN_COVERAGE: f64 = 0.8;
 const MIN_CPU_SECONDS: f64 = 1.0;
@@ -72,31 +69,4 @@ pub fn titled(title: &str, selection: &Selection) -> String {
 
 fn share(percent: f64) -> String {
     if percent < 0.05 { "under 0.1%".into() } else { format!("{percent:.1}%") }
-}
-
-/// The causes and their cures, if there is nothing to report.
-pub fn why_empty(selection: &Selection) -> Option<Vec<String>> {
-    let (profile, thread) = (selection.profile, selection.filter.thread.as_deref());
-    let reason = if selection.total.samples > 0 {
-        return None;
-    } else if profile.total.samples == 0 {
-        match &profile.origin.chosen_event {
-            Some(event) => format!("the recording has no samples of {}; record for longer", escape(event)),
-            None => "the recording has no samples: only a thread on a CPU is sampled; record a busy JVM, for longer, \
-                     or with --event wall"
-                .into(),
-        }
-    } else if let Some(function) = selection.filter.function.as_ref().filter(|_| selection.has_threads()) {
-        format!(
-            "no sample{} has a method whose name contains `{function}`; names are like java.util.HashMap.get, and case counts",
-            if thread.is_some() { " of those threads" } else { "" },
-        )
-    } else {
-        let names: BTreeSet<_> = profile.threads.iter().map(|thread| thread.name.as_str()).collect();
-        let more = (names.len() > MAX_THREAD_NAMES).then_some("and more, which --format json lists");
-        let names: Vec<_> = names.into_iter().take(MAX_THREAD_NAMES).chain(more).map(thread_label).collect();
-        let text = thread.unwrap_or_default();
-        format!("no sample is from a thread that matches `{text}`; the threads are {}", names.join(", "))
-    };
-    Some([reason].into_iter().chain(caveats(selection).into_iter().map(|caveat| caveat.sentence)).collect())
 }

@@ -1,12 +1,33 @@
 //! What a report format is given, and what it says of itself.
 
 use crate::profile::Selection;
+use crate::profile::totals::Totals;
 use std::io::{self, Write};
 
 pub struct Report<'a> {
     pub selection: Selection<'a>,
-    /// How many rows each table has, if the user said.
+    pub tables: Tables,
+}
+
+/// What the user has asked of a format that has tables.
+#[derive(Clone, Default)]
+pub struct Tables {
+    /// How many rows each has.
     pub top: Option<usize>,
+    pub is_by_total: bool,
+    /// Part of the name of the methods whose callers are wanted.
+    pub callers: Option<String>,
+    pub callees: Option<String>,
+}
+
+impl<'a> Report<'a> {
+    pub fn totals(&self) -> Totals<'a> {
+        let mut totals = Totals::of(&self.selection);
+        if self.tables.is_by_total {
+            totals.sort_by_total();
+        }
+        totals
+    }
 }
 
 /// Messages for standard error: what the user should know, and the format has no place for.

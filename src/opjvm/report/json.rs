@@ -2,8 +2,9 @@
 
 use super::caveats::warnings;
 use super::format::{Format, Notes, Report};
-use crate::profile::totals::{Row, ThreadRow, Totals};
-use crate::profile::{Mix, Origin};
+use crate::profile::calls::{Calls, Neighbour};
+use crate::profile::totals::{Row, ThreadRow};
+use crate::profile::{Amount, Function, Mix, Origin};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -39,6 +40,21 @@ struct Document<'a> {
     threads: Vec<Thread<'a>>,
     methods: Vec<Method<'a>>,
     lines: Vec<Line<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    callers: Option<Vec<Call<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    callees: Option<Vec<Call<'a>>>,
+}
+
+#[derive(Serialize)]
+struct Call<'a> {
+    name: &'a str,
+    parameters: &'a str,
+    library: &'a str,
+    file: Option<&'a str>,
+    line: Option<u32>,
+    samples: u64,
+    weight: u64,
 }
 
 #[derive(Serialize)]
@@ -94,8 +110,17 @@ impl From<&Row> for Amounts {
     }
 }
 
-fn write(Report { selection, top }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
-    let (profile, totals, top) = (selection.profile, Totals::of(selection), top.unwrap_or(usize::MAX));
+fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
+    let (profile, totals, top) = (selection.profile, report.totals(), tables.top.unwrap_or(usize::MAX));
+    let calls = |rows: Vec<(Neighbour, Amount)>| {
+        let calls = rows.into_iter().take(top).map(|((function, line), Amount { samples, weight })| {
+            let (Function { name, parameters, library }, line) =
+                (profile.function(function), line.map(|line| &profile.lines[line as usize]));
+            let (file, line) = line.map(|line| (&*line.file, line.number)).unzip();
+            Call { name, parameters, library, file, line, samples, weight }
+        });
+        calls.collect()
+    };
     let by_name = |mix: Mix| mix.parts().into_iter().map(|(kind, samples)| (kind.name(), samples)).collect();
     let tiers = totals.tiers.iter().map(|(tier, it)| Tier { tier, samples: it.samples, weight: it.weight });
     let threads = totals.threads.iter().map(|&ThreadRow { thread, kernel_name, amount }| Thread {
@@ -138,6 +163,8 @@ fn write(Report { selection, top }: &Report, out: &mut dyn Write) -> io::Result<
         threads: threads.collect(),
         methods: methods.collect(),
         lines: lines.collect(),
+        callers: tables.callers.as_ref().map(|text| calls(Calls::of(selection, text).callers)),
+        callees: tables.callees.as_ref().map(|text| calls(Calls::of(selection, text).callees)),
     };
     serde_json::to_writer_pretty(&mut *out, &document)?;
     writeln!(out).map(|()| Notes::new())

@@ -1,14 +1,21 @@
 //! Numbers and names, as people read them.
 
 use crate::escape::escape;
-use crate::profile::Profile;
+use crate::profile::{Line, Profile};
 
 /// With its heading and its share, a thread fits on a line.
 const MAX_THREAD_WIDTH: usize = 83;
+const MAX_LINE_WIDTH: usize = 36;
 
 /// The recorded command, in at most `width` characters.
 pub fn command(profile: &Profile, width: usize) -> String {
     truncated(&escape(&profile.origin.command.join(" ")), width)
+}
+
+/// `Mixer.java:8`. The method beside it names the package.
+pub fn line_label(line: &Line) -> String {
+    let (file, number) = (line.file.rsplit('/').next().unwrap_or_default(), format!(":{}", line.number));
+    truncated(file, MAX_LINE_WIDTH - number.len()) + &number
 }
 
 /// `1,234,567`

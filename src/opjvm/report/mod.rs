@@ -1,21 +1,26 @@
 //! Reports: each format is a pure writer over a selection of a profile.
 
-mod caveats;
+pub mod caveats;
+mod empty;
 mod firefox;
 mod folded;
 mod format;
+pub mod heading;
 mod json;
-mod labels;
+pub mod labels;
+mod pprof;
 mod svg;
 #[cfg(test)]
 mod tests;
 mod text;
+mod text_calls;
 
-pub use caveats::why_empty;
-pub use format::{Format, Report};
+pub use empty::{unmatched_method, why_empty};
+pub use format::{Format, Report, Tables};
 
 /// The first is the default.
-pub const FORMATS: &[Format] = &[text::FORMAT, folded::FORMAT, svg::FORMAT, firefox::FORMAT, json::FORMAT];
+pub const FORMATS: &[Format] =
+    &[text::FORMAT, folded::FORMAT, svg::FORMAT, firefox::FORMAT, pprof::FORMAT, json::FORMAT];
 
 /// What `record` writes when it ends.
 pub const AFTER_RECORDING: [&Format; 2] = [&text::FORMAT, &svg::FORMAT];

@@ -17,6 +17,7 @@ struct Example {
     weights: [u64; 2],
     others: Vec<Entry>,
     filter: Filter,
+    tables: Tables,
 }
 
 fn function(name: &str, parameters: &str) -> Function {
@@ -36,7 +37,15 @@ fn example() -> Example {
     let samples =
         [(0, 50, vec![0, 1]), (0, 10, vec![0, 2]), (0, 20, vec![0, 3, 3, 3]), (0, 5, vec![0, 4]), (1, 15, vec![5])];
     let samples = samples.map(|(thread, count, stack)| (thread, None, count, stack)).into();
-    Example { places, file: "a/B.java".into(), samples, weights: [7, 7], others: Vec::new(), filter: Filter::default() }
+    Example {
+        places,
+        file: "a/B.java".into(),
+        samples,
+        weights: [7, 7],
+        others: Vec::new(),
+        filter: Filter::default(),
+        tables: Tables::default(),
+    }
 }
 
 /// One sample in each name.
@@ -48,7 +57,14 @@ fn named(names: &[&str]) -> Example {
 
 impl Example {
     fn select(self, thread: Option<&str>, function: Option<&str>) -> Self {
-        Self { filter: Filter { thread: thread.map(String::from), function: function.map(String::from) }, ..self }
+        Self {
+            filter: Filter {
+                thread: thread.map(String::from),
+                function: function.map(String::from),
+                ..Filter::default()
+            },
+            ..self
+        }
     }
 
     fn with<T>(&self, work: impl FnOnce(Selection) -> T) -> T {
@@ -71,13 +87,18 @@ impl Example {
             chosen_event: None,
         };
         builder.drain().chain(self.others.clone()).for_each(|entry| profile.add(entry).unwrap());
+        if self.filter.java_only {
+            profile.strip_to_java();
+        }
         work(Selection::new(&profile, &self.filter))
     }
 
     /// The report, and its notes.
     fn write(&self, format: Format) -> (String, Vec<String>) {
         let mut out = Vec::new();
-        let notes = self.with(|selection| (format.write)(&Report { selection, top: None }, &mut out)).unwrap();
+        let notes = self
+            .with(|selection| (format.write)(&Report { selection, tables: self.tables.clone() }, &mut out))
+            .unwrap();
         (String::from_utf8(out).unwrap(), notes)
     }
 
@@ -116,6 +137,10 @@ java a.B
  60.0%   60.0%  B.java:7   a.B.mix(long)
  20.0%   20.0%  B.java:8   a.B.mix(long)
   5.0%    5.0%  B.java:20  a.B.mix(int)
+
+ total  the hottest path through the program's own methods
+ 85.0%  a.B.main
+ 80.0%  a.B.mix(long)
 
 tiers:   c2-osr 50.0%, c2 25.0%, jvm 15.0%, c1 10.0%
 threads: main 85.0%, C2 Compiler 15.0%

@@ -1,12 +1,13 @@
 //! The report for people: one screen, 100 columns wide.
 
-use super::caveats::caveats;
 use super::format::{Format, Notes, Report};
-use super::labels::{command, fitted, grouped, percent, thread_label, truncated};
-use crate::escape::escape;
-use crate::profile::totals::{Row, Totals, sum_by_key};
+use super::heading::{WIDTH, write_heading, write_wrapped};
+use super::labels::{fitted, line_label, percent, thread_label};
+use super::text_calls;
+use crate::profile::hot_path::hottest_path;
+use crate::profile::totals::{Row, sum_by_key};
 use crate::profile::waits;
-use crate::profile::{Amount, EventType, FunctionId, Selection};
+use crate::profile::{Amount, FunctionId, Selection};
 use std::io::{self, Write};
 
 pub const FORMAT: Format = Format {
@@ -20,18 +21,18 @@ pub const FORMAT: Format = Format {
 };
 
 const DEFAULT_ROWS: usize = 10;
-const WIDTH: usize = 100;
 /// Of the columns `self` and `total`, with their gaps.
 const SHARES_WIDTH: usize = 16;
-const MAX_LINE_WIDTH: usize = 36;
+const MAX_PATH_STEPS: usize = 8;
 const MAX_THREADS: usize = 4;
 
-fn write(Report { selection, top }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
-    let (profile, totals, top) = (selection.profile, Totals::of(selection), top.unwrap_or(DEFAULT_ROWS));
-    writeln!(out, "{}\n{}", command(profile, WIDTH), truncated(&describe(selection), WIDTH))?;
-    for caveat in caveats(selection) {
-        write_wrapped(out, "warning:", caveat.sentence.split(' ').map(String::from))?;
+fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
+    let (profile, top) = (selection.profile, tables.top.unwrap_or(DEFAULT_ROWS));
+    write_heading(out, selection)?;
+    if tables.callers.is_some() || tables.callees.is_some() {
+        return text_calls::write(out, report, top).map(|()| Notes::new());
     }
+    let totals = report.totals();
 
     let functions = totals.functions.iter().take(top).map(|row| {
         let mix = if row.own.samples > 0 { row.own_mix } else { row.total_mix };
@@ -39,13 +40,12 @@ fn write(Report { selection, top }: &Report, out: &mut dyn Write) -> io::Result<
     });
     write_table(out, selection, "mostly as", functions.collect())?;
 
-    let lines = totals.lines.iter().take_while(|row| row.own.samples > 0).take(top).map(|row| {
+    let lines = totals.lines.iter().take_while(|row| tables.is_by_total || row.own.samples > 0).take(top).map(|row| {
         let line = &profile.lines[row.id as usize];
-        // The method beside it names the package.
-        let (file, number) = (line.file.rsplit('/').next().unwrap_or_default(), format!(":{}", line.number));
-        (row, truncated(file, MAX_LINE_WIDTH - number.len()) + &number, line.function)
+        (row, line_label(line), line.function)
     });
     write_table(out, selection, "line", lines.collect())?;
+    write_path(out, selection, tables.top.unwrap_or(MAX_PATH_STEPS))?;
     if profile.is_by_wall_clock() { write_states(out, selection, top) } else { writeln!(out) }?;
     let threads = sum_by_key(totals.threads.iter().map(|row| (row.thread.name.clone(), row.amount)));
     write_shares(out, selection, "tiers:  ", &totals.tiers)?;
@@ -64,37 +64,6 @@ fn is_compiler_thread(name: &str) -> bool {
     ["C1 Comp", "C2 Comp", "JVMCI C"].iter().any(|start| name.starts_with(start))
 }
 
-/// `2,013 samples by perf at 999 Hz, about 2.0 s of CPU time`
-fn describe(Selection { profile, filter, total, .. }: &Selection) -> String {
-    let mut text = grouped(total.samples);
-    if *total != profile.total {
-        text += &format!(" of {}", grouped(profile.total.samples));
-    }
-    let plural = if profile.total.samples == 1 { "" } else { "s" };
-    text += &format!(" sample{plural} by {}", escape(&profile.origin.profiler));
-    if profile.origin.frequency > 0 {
-        text += &format!(" at {} Hz", grouped(profile.origin.frequency.into()));
-    }
-    let time = |seconds: f64, what| format!(", about {seconds:.0$} s of {what}", if seconds < 1.0 { 3 } else { 1 });
-    text += &match profile.event.as_ref().filter(|_| profile.origin.chosen_event.is_some()) {
-        Some(EventType { name, unit }) if unit == EventType::NANOSECONDS => {
-            time(total.weight as f64 / 1e9, if profile.is_by_wall_clock() { "thread time" } else { name })
-        }
-        Some(EventType { name, unit }) if unit == EventType::EVENTS => {
-            format!(", about {} {name}", grouped(total.weight))
-        }
-        Some(EventType { name, .. }) => format!(", of {name}"),
-        None if profile.origin.frequency > 0 => {
-            time(total.samples as f64 / f64::from(profile.origin.frequency), "CPU time")
-        }
-        None => String::new(),
-    };
-    for (option, value) in [("thread", &filter.thread), ("filter", &filter.function)] {
-        text.extend(value.iter().map(|value| format!(", --{option} {}", escape(value))));
-    }
-    text
-}
-
 /// Each row comes with its cell under `heading`, and its function.
 fn write_table(
     out: &mut dyn Write,
@@ -111,6 +80,17 @@ fn write_table(
         writeln!(out, "{own:5.1}%  {total:5.1}%  {cell:width$}  {label}")?;
     }
     Ok(())
+}
+
+fn write_path(out: &mut dyn Write, selection: &Selection, max_steps: usize) -> io::Result<()> {
+    let path = hottest_path(selection, max_steps);
+    if !path.is_empty() {
+        writeln!(out, "\n total  the hottest path through the program's own methods")?;
+    }
+    path.iter().try_for_each(|step| {
+        let label = fitted(&selection.profile.label(step.function), WIDTH - SHARES_WIDTH / 2);
+        writeln!(out, "{:5.1}%  {label}", percent(step.samples, selection.total.samples))
+    })
 }
 
 fn write_states(out: &mut dyn Write, selection: &Selection, top: usize) -> io::Result<()> {
@@ -148,16 +128,4 @@ fn write_shares(
         format!("{} {:.1}%{comma}", thread_label(name), selection.percent(*amount))
     });
     write_wrapped(out, heading, items)
-}
-
-fn write_wrapped(out: &mut dyn Write, heading: &str, items: impl Iterator<Item = String>) -> io::Result<()> {
-    let mut line = heading.to_owned();
-    for item in items {
-        if line.chars().count() + 1 + item.chars().count() > WIDTH {
-            writeln!(out, "{line}")?;
-            line = " ".repeat(heading.len());
-        }
-        line.extend([" ", &item]);
-    }
-    writeln!(out, "{line}")
 }

@@ -1,0 +1,60 @@
+//! The tables of `--callers` and `--callees`.
+
+use super::format::Report;
+use super::heading::WIDTH;
+use super::labels::{fitted, line_label};
+use crate::profile::calls::{Calls, Neighbour};
+use crate::profile::{Amount, Selection};
+use std::io::{self, Write};
+
+const MAX_MATCHES_SHOWN: usize = 3;
+/// Of the column of shares, with its gap.
+const SHARE_WIDTH: usize = 8;
+
+pub fn write(out: &mut dyn Write, Report { selection, tables }: &Report, top: usize) -> io::Result<()> {
+    if let Some(text) = &tables.callers {
+        let calls = Calls::of(selection, text);
+        write_methods(out, selection, &calls)?;
+        write_table(out, selection, "called from", &calls.callers, top)?;
+        if !calls.own_callers.is_empty() && calls.own_callers != calls.callers {
+            write_table(out, selection, "nearest caller among the program's own methods", &calls.own_callers, top)?;
+        }
+    }
+    if let Some(text) = &tables.callees {
+        let calls = Calls::of(selection, text);
+        if tables.callers != tables.callees {
+            write_methods(out, selection, &calls)?;
+        }
+        write_table(out, selection, "calls", &calls.callees, top)?;
+    }
+    Ok(())
+}
+
+fn write_methods(out: &mut dyn Write, selection: &Selection, calls: &Calls) -> io::Result<()> {
+    let [own, total] = [calls.own, calls.total].map(|amount| selection.percent(amount));
+    writeln!(out, "\n{total:.1}% in total, and {own:.1}% as self, is in")?;
+    for &function in calls.methods.iter().take(MAX_MATCHES_SHOWN) {
+        writeln!(out, "  {}", fitted(&selection.profile.label(function), WIDTH - 2))?;
+    }
+    match calls.methods.len().saturating_sub(MAX_MATCHES_SHOWN) {
+        0 => Ok(()),
+        more => writeln!(out, "  and {more} more"),
+    }
+}
+
+fn write_table(
+    out: &mut dyn Write,
+    selection: &Selection,
+    heading: &str,
+    rows: &[(Neighbour, Amount)],
+    top: usize,
+) -> io::Result<()> {
+    let profile = selection.profile;
+    writeln!(out, "\n total  {heading}{}", if rows.is_empty() { " nothing that was sampled" } else { "" })?;
+    for &((function, line), amount) in rows.iter().take(top) {
+        let line = line.map(|line| format!(" at {}", line_label(&profile.lines[line as usize]))).unwrap_or_default();
+        let label = fitted(&profile.label(function), WIDTH - SHARE_WIDTH - line.chars().count());
+        writeln!(out, "{:5.1}%  {label}{line}", selection.percent(amount))?;
+    }
+    Ok(())
+}
