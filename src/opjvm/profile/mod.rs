@@ -10,7 +10,7 @@ mod java_frames;
 mod kind;
 pub mod merged;
 mod model;
-mod own_code;
+pub mod own_code;
 mod selection;
 mod stacks;
 mod tables;

@@ -41,10 +41,12 @@ pub fn is_outside_jdk(profile: &Profile, frame: &Frame) -> bool {
 
 /// Whether each function would be one of the program's own, if it is a Java method.
 pub fn own_functions(profile: &Profile) -> Vec<bool> {
+    profile.functions.iter().map(|function| is_own_name(&function.name)).collect()
+}
+
+pub fn is_own_name(name: &str) -> bool {
     // Only the nameless `Interpreter` has no dot, and a lambda's generated class only passes the call on.
-    let is_own =
-        |name: &str| name.contains('.') && !name.contains("$$Lambda") && !is_in(JDK, name) && !is_in(FRAMEWORKS, name);
-    profile.functions.iter().map(|function| is_own(&function.name)).collect()
+    name.contains('.') && !name.contains("$$Lambda") && !is_in(JDK, name) && !is_in(FRAMEWORKS, name)
 }
 
 fn is_in(packages: &[&str], name: &str) -> bool {

@@ -36,6 +36,11 @@ pub fn caveats(selection: &Selection) -> Vec<Caveat> {
     caveats
 }
 
+/// Of all that were taken, if it is known.
+pub fn lost_percent(profile: &Profile) -> Option<f64> {
+    profile.lost.map(|lost| percent(lost, profile.total.samples.saturating_add(lost)))
+}
+
 /// Those that have no figure of their own in a report.
 pub fn warnings(profile: &Profile) -> Vec<String> {
     profile.warnings.iter().cloned().chain(missed_cpu_time(profile)).collect()

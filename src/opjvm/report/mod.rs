@@ -6,6 +6,7 @@ mod firefox;
 mod folded;
 mod format;
 pub mod heading;
+pub mod html;
 mod json;
 pub mod labels;
 mod pprof;
@@ -20,10 +21,10 @@ pub use format::{Format, Report, Tables};
 
 /// The first is the default.
 pub const FORMATS: &[Format] =
-    &[text::FORMAT, folded::FORMAT, svg::FORMAT, firefox::FORMAT, pprof::FORMAT, json::FORMAT];
+    &[text::FORMAT, html::FORMAT, folded::FORMAT, svg::FORMAT, firefox::FORMAT, pprof::FORMAT, json::FORMAT];
 
 /// What `record` writes when it ends.
-pub const AFTER_RECORDING: [&Format; 2] = [&text::FORMAT, &svg::FORMAT];
+pub const AFTER_RECORDING: [&Format; 3] = [&text::FORMAT, &svg::FORMAT, &html::FORMAT];
 
 /// The format that a file's name asks for, or else the default.
 pub fn format_for(file: Option<&std::path::Path>) -> &'static Format {

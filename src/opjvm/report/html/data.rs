@@ -1,0 +1,142 @@
+//! All that the page is told. `page/data.d.ts` declares the same shapes for its script.
+
+use super::listings::{self, InstructionIndex, Listing};
+use super::samples::{MAX_SIZE, Rows, Samples, Source, Timeline};
+use super::tree::Nodes;
+use crate::annotate::Compilation;
+use crate::escape::escape;
+use crate::profile::own_code::is_own_name;
+use crate::profile::{Function, Kind, Selection};
+use crate::report::caveats::{caveats, lost_percent};
+use crate::report::format::Notes;
+use crate::report::heading::describe;
+use crate::report::labels::command;
+use serde::Serialize;
+
+/// A build's class path can be far longer.
+const MAX_COMMAND_LENGTH: usize = 4000;
+
+#[derive(Serialize)]
+pub struct Data {
+    runs: Vec<Run>,
+    /// Also for standard error.
+    pub notes: Notes,
+    kinds: Vec<KindOfFrame>,
+    functions: Vec<Method>,
+    lines: Vec<String>,
+    frames: Vec<(u32, Option<u32>, u32)>,
+    nodes: Nodes,
+    threads: Vec<Thread>,
+    stride: u64,
+    rows: Rows,
+    timeline: Option<Timeline>,
+    listings: Vec<Listing>,
+    /// Of a comparison only.
+    changes: Option<Vec<(u32, Change)>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Run {
+    command: String,
+    summary: String,
+    event: Option<String>,
+    lost_percent: Option<f64>,
+    incomplete_percent: f64,
+    warnings: Vec<String>,
+    has_machine_code: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct KindOfFrame {
+    name: &'static str,
+    tier: &'static str,
+    colour: String,
+    is_java: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Method {
+    #[serde(flatten)]
+    function: Function,
+    is_own: bool,
+}
+
+#[derive(Serialize)]
+struct Thread {
+    name: String,
+    pid: u32,
+    run: usize,
+}
+
+/// One method of a comparison: its shares before and after, and whether the change is more than noise.
+#[derive(Serialize)]
+pub struct Change {
+    #[serde(skip)]
+    pub function: Function,
+    #[serde(rename = "self")]
+    pub own: (f64, f64, bool),
+    pub total: (f64, f64, bool),
+}
+
+impl Data {
+    pub fn of_one(selection: &Selection) -> Self {
+        Self::new(&[selection], Timeline::of(selection), listings::hottest(selection), None)
+    }
+
+    pub fn of_two(runs: [&Selection; 2], changes: Vec<Change>, warnings: Vec<String>) -> Self {
+        let mut data = Self::new(&runs, None, Vec::new(), Some(changes));
+        data.notes.extend(warnings);
+        data
+    }
+
+    fn new(runs: &[&Selection], timeline: Option<Timeline>, compilations: Vec<Compilation>, changes: Option<Vec<Change>>) -> Self {
+        let instructions = &InstructionIndex::of(&compilations);
+        let samples = Samples::within(MAX_SIZE, &Source { runs, timeline, instructions });
+        let (nodes, numbers) = samples.tree.in_preorder();
+        let (rows, stride, mut frames) = (samples.rows(&numbers), samples.stride, samples.tree.frames);
+        let listings = compilations.into_iter().map(|it| Listing::of(it, instructions, runs[0].profile, &mut frames));
+        let listings = listings.collect();
+        let changes = changes.map(|all| all.into_iter().map(|it| (frames.function(&it.function), it)).collect());
+        let threads = runs.iter().enumerate().flat_map(|(run, selection)| {
+            selection.profile.threads.iter().map(move |it| Thread { name: it.name.clone(), pid: it.pid, run })
+        });
+        let thinning = (stride > 1).then(|| {
+            format!("the profile is large, so the page has one sample in {stride}, and its rarest stacks are missing; filters such as --thread can make room for all")
+        });
+        let kind = |kind: Kind| KindOfFrame { name: kind.name(), tier: kind.tier(), colour: format!("#{:06x}", kind.rgb()), is_java: kind.is_java() };
+        let method = |function: Function| Method { is_own: function.library.is_empty() && is_own_name(&function.name), function };
+        Self {
+            runs: runs.iter().map(|selection| Run::of(selection)).collect(),
+            notes: thinning.into_iter().collect(),
+            kinds: Kind::ALL.map(kind).into(),
+            functions: frames.functions.into_iter().map(method).collect(),
+            lines: frames.lines.into_iter().collect(),
+            frames: frames.frames.into_iter().map(|(function, line, kind)| (function, line, kind as u32)).collect(),
+            nodes,
+            threads: threads.collect(),
+            stride,
+            rows,
+            timeline,
+            listings,
+            changes,
+        }
+    }
+}
+
+impl Run {
+    fn of(selection: &Selection) -> Self {
+        let profile = selection.profile;
+        Self {
+            command: command(profile, MAX_COMMAND_LENGTH),
+            summary: describe(selection),
+            event: profile.event.as_ref().map(|it| it.name.clone()).or(profile.origin.chosen_event.as_deref().map(escape)),
+            lost_percent: lost_percent(profile),
+            incomplete_percent: selection.percent(selection.incomplete),
+            warnings: caveats(selection).into_iter().map(|caveat| caveat.sentence).collect(),
+            has_machine_code: profile.codes.iter().any(|code| !code.bytes.is_empty()),
+        }
+    }
+}

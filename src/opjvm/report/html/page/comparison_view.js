@@ -1,0 +1,99 @@
+// What the page shows of two recordings: red for what grew, blue for what shrank, and the table of changes.
+
+import { byId, element, legendEntry, percent } from "./dom.js";
+import { GROUP_COLOUR } from "./recording_view.js";
+import { SortedTable } from "./table.js";
+
+/** @import { Branch } from "./call_tree.js" */
+/** @import { Change, Shares } from "./data.d.ts" */
+/** @import { SampleSelection } from "./selection.js" */
+/** @import { Column } from "./table.js" */
+
+/** A frame whose share has changed by this part of itself has the full colour. */
+const FULL_CHANGE = 0.3;
+/** A real change has at least the first strength, and noise at most the second. */
+const MIN_REAL_STRENGTH = 0.45, MAX_NOISE_STRENGTH = 0.15;
+
+/** @type {(hasGrown: boolean, strength: number) => string} */
+const changeColour = (hasGrown, strength) => `hsl(${hasGrown ? 4 : 215} ${40 + 55 * strength}% ${93 - 29 * strength}%)`;
+
+export class ComparisonView {
+  #selection;
+  #changes;
+  #table;
+
+  /**
+   * @param {SampleSelection} selection
+   * @param {[number, Change][]} changes
+   */
+  constructor(selection, changes) {
+    const { labels } = selection.profile;
+    this.#selection = selection;
+    this.#changes = new Map(changes);
+    this.#table = new SortedTable(byId("methods", HTMLElement), [
+      ...changeColumns("self"),
+      ...changeColumns("total"),
+      { heading: "method", value: ([method]) => labels[method], cell: ([method]) => element("td", {}, labels[method]) },
+    ], 2);
+    byId("method", HTMLElement).hidden = true;
+    byId("widths-label", HTMLElement).hidden = false;
+    byId("legend", HTMLElement).append(
+      legendEntry(changeColour(true, 1), "grew"),
+      legendEntry(changeColour(false, 1), "shrank"),
+      legendEntry(changeColour(true, MAX_NOISE_STRENGTH), "pale, or with ~: noise would explain the method's change"),
+    );
+  }
+
+  /** @param {SampleSelection} selection */
+  select(selection) {
+    this.#selection = selection;
+  }
+
+  /** @param {(method: number) => boolean} isListed */
+  list(isListed) {
+    this.#table.show([...this.#changes].filter(([method]) => isListed(method)));
+  }
+
+  /** @param {Branch} branch */
+  colour(branch) {
+    const [before, after] = this.#selection.totals.map((all, run) => branch.samples[run] / (all || 1));
+    if (branch.method < 0) return GROUP_COLOUR;
+    const size = Math.min(1, Math.abs(after - before) / Math.max(before, after) / FULL_CHANGE);
+    const isReal = this.#isReal(branch) && before !== after;
+    return changeColour(after > before, isReal ? Math.max(size, MIN_REAL_STRENGTH) : size * MAX_NOISE_STRENGTH);
+  }
+
+  /** @param {Branch} branch */
+  describe(branch) {
+    const [before, after] = this.#selection.totals.map((all, run) => percent(branch.samples[run], all));
+    const verdict = branch.method < 0 ? "" : ` · the method's change is ${this.#isReal(branch) ? "real" : "within noise"}`;
+    return `${branch.label}: ${before} before, ${after} after${verdict}`;
+  }
+
+  /** @param {Branch} branch */
+  #isReal({ method }) {
+    const change = this.#changes.get(method);
+    return change !== undefined && (change.self[2] || change.total[2]);
+  }
+}
+
+/** @type {(part: keyof Change) => Column<[number, Change]>[]} */
+function changeColumns(part) {
+  /** @type {(heading: string, run: 0 | 1) => Column<[number, Change]>} */
+  const share = (heading, run) => ({
+    heading,
+    value: ([, change]) => change[part][run],
+    cell: ([, change]) => element("td", { className: "figure" }, percent(change[part][run], 100)),
+  });
+  return [share(`${part} before`, 0), share("after", 1), {
+    heading: "change",
+    // Real changes come before any noise.
+    value: ([, { [part]: [before, after, isReal] }]) => Math.abs(after - before) + (isReal ? 100 : 0),
+    cell: ([, change]) => changeCell(change[part]),
+  }];
+}
+
+/** @type {(shares: Shares) => HTMLTableCellElement} */
+const changeCell = ([before, after, isReal]) => element("td",
+  { className: `figure ${!isReal ? "faint" : after > before ? "grew" : "shrank"}` },
+  `${isReal ? "" : "~ "}${after < before ? "−" : "+"}${Math.abs(after - before).toFixed(1)}`);

@@ -1,0 +1,55 @@
+// What `data.rs` writes. A number that refers to something is its index.
+
+export interface Data {
+  /** One, or for a comparison two. */
+  runs: Run[];
+  notes: string[];
+  kinds: { name: string; tier: string; colour: string; isJava: boolean }[];
+  functions: Method[];
+  lines: string[];
+  frames: [method: number, line: number | null, kind: number][];
+  nodes: { frame: number[]; rise: number[] };
+  threads: { name: string; pid: number; run: number }[];
+  stride: number;
+  rows: { nodeStep: number[]; thread: number[]; slice: number[]; instruction: number[]; count: number[] };
+  timeline: { nanoseconds: number; first: number; slices: number } | null;
+  listings: Listing[];
+  changes: [method: number, Change][] | null;
+}
+
+export interface Run {
+  command: string;
+  summary: string;
+  event: string | null;
+  lostPercent: number | null;
+  incompletePercent: number;
+  warnings: string[];
+  hasMachineCode: boolean;
+}
+
+export interface Method {
+  name: string;
+  parameters: string;
+  library: string;
+  isOwn: boolean;
+}
+
+export interface Listing {
+  name: string;
+  tier: string;
+  runs: { frames: number[]; region: number; instructions: Instruction[] }[];
+}
+
+export interface Instruction {
+  number: number;
+  address: string;
+  text: string;
+  target: string | null;
+}
+
+export interface Change {
+  self: Shares;
+  total: Shares;
+}
+
+export type Shares = [before: number, after: number, isReal: boolean];

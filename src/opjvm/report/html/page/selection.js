@@ -1,0 +1,76 @@
+// The samples that the reader has narrowed the page to, and their sums.
+
+import { Role } from "./roles.js";
+
+/** @import { Profile } from "./profile.js" */
+
+/** @typedef {{start: number, end: number}} Slices */
+/** @typedef {{key: number, self: number, total: number}} Sum */
+
+export class SampleSelection {
+  /**
+   * @param {Profile} profile
+   * @param {Slices} slices
+   * @param {boolean} hasJvmThreads
+   */
+  constructor(profile, { start, end }, hasJvmThreads) {
+    const { rows, nodes, data } = profile;
+    this.profile = profile;
+    this.hasJvmThreads = hasJvmThreads;
+    /** @type {number[]} */
+    this.rows = [];
+    /** The samples of each run. */
+    this.totals = data.runs.map(() => 0);
+    /** For each node. */
+    this.self = new Float64Array(nodes.count);
+    for (let row = 0; row < rows.node.length; row++) {
+      if (rows.slice[row] < start || rows.slice[row] >= end || !this.hasRole(rows.role[row])) continue;
+      this.rows.push(row);
+      this.self[rows.node[row]] += rows.samples[row];
+      this.totals[data.threads[rows.thread[row]].run] += rows.samples[row];
+    }
+    this.total = this.self.slice();
+    for (let node = nodes.count - 1; node > 0; node--) this.total[nodes.parent[node]] += this.total[node];
+  }
+
+  /** @type {(role: number) => boolean} */
+  hasRole(role) {
+    return this.hasJvmThreads || (role !== Role.JIT && role !== Role.GC);
+  }
+
+  /**
+   * Sums the nodes by a key, so that recursion counts once. The largest total comes first.
+   * @param {(node: number) => number} keyOf gives -1 to leave a node out
+   * @returns {Sum[]}
+   */
+  sumBy(keyOf) {
+    const { count, end } = this.profile.nodes;
+    /** @type {Map<number, Sum & {countedUpTo: number}>} */
+    const sums = new Map();
+    for (let node = 1; node < count; node++) {
+      const key = this.total[node] > 0 ? keyOf(node) : -1;
+      if (key < 0) continue;
+      let sum = sums.get(key);
+      if (!sum) sums.set(key, sum = { key, self: 0, total: 0, countedUpTo: 0 });
+      sum.self += this.self[node];
+      if (node >= sum.countedUpTo) {
+        sum.total += this.total[node];
+        sum.countedUpTo = end[node];
+      }
+    }
+    return [...sums.values()].sort((one, other) => other.total - one.total);
+  }
+
+  /**
+   * The samples of each run that have one of these methods on their stack.
+   * @type {(isWanted: boolean[]) => number[]}
+   */
+  samplesWith(isWanted) {
+    const { nodes, rows, data } = this.profile, isUnder = new Uint8Array(nodes.count), sums = data.runs.map(() => 0);
+    for (let node = 1; node < nodes.count; node++) {
+      isUnder[node] = isUnder[nodes.parent[node]] | Number(isWanted[nodes.method[node]]);
+    }
+    for (const row of this.rows) sums[data.threads[rows.thread[row]].run] += isUnder[rows.node[row]] * rows.samples[row];
+    return sums;
+  }
+}
