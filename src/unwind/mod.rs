@@ -2,6 +2,9 @@
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
+pub mod disassembly;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
 pub mod generated;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -27,6 +30,13 @@ pub const NATIVE: Option<&dyn Processor> = if cfg!(target_arch = "x86_64") { Som
 #[doc(hidden)]
 pub const UNWINDER: Option<&dyn generated::Unwinder> =
     if cfg!(target_arch = "x86_64") { Some(&x86_64::X86_64) } else { None };
+
+/// For a recording's processor, as ELF's `e_machine`. That need not be this machine's.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub fn disassembler(machine: u32) -> Option<&'static dyn disassembly::Disassembler> {
+    (machine == x86_64::plt::MACHINE.into()).then_some(&x86_64::X86_64)
+}
 
 impl Registers {
     /// Of a frame on this machine's processor.

@@ -51,6 +51,9 @@ pub enum Entry {
     },
     /// So many nanoseconds of the processes' CPU time were spent in the kernel, where the sampler was not allowed.
     HiddenTime(u64),
+    /// Only code that got warm has them.
+    CodeDetails(CodeDetails),
+    Jdk(Jdk),
 }
 
 /// How a profile was made.
@@ -119,6 +122,28 @@ pub struct Code {
     pub start: u64,
     /// Only generated code has them, since it is in no file.
     pub bytes: Vec<u8>,
+}
+
+/// What is known of all of a piece of generated code, and not only of the addresses that were sampled.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CodeDetails {
+    pub code: CodeId,
+    /// A tree: each frame with the index of the earlier one that it is inlined into.
+    pub scopes: Vec<(Frame, Option<u32>)>,
+    /// The offset at which each stretch of the code ends, and its innermost scope. They are in order.
+    pub stretches: Vec<(u32, u32)>,
+    /// What was at the addresses outside it that it calls or jumps to, when its bytes were copied.
+    pub targets: Vec<(u64, Frame)>,
+}
+
+/// What a process ran on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Jdk {
+    pub pid: u32,
+    /// As `java.runtime.version`.
+    pub version: String,
+    /// The path of its `libjvm.so`.
+    pub library: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -23,6 +23,9 @@ pub struct Profile {
     pub functions: Vec<Function>,
     pub lines: Vec<Line>,
     pub codes: Vec<Code>,
+    pub code_details: FxHashMap<CodeId, CodeDetails>,
+    /// By process id.
+    pub jdks: BTreeMap<u32, Jdk>,
     pub locations: Vec<Location>,
     pub stacks: Stacks,
     pub samples: Vec<Sample>,
@@ -31,7 +34,9 @@ pub struct Profile {
     /// From the first sample to the last, if they have times.
     pub times: Option<RangeInclusive<u64>>,
     kernel_names: FxHashMap<ThreadId, String>,
+    /// How many of those with a location have each name. One that only [`CodeDetails`] has changes no other's label.
     functions_by_name: FxHashMap<String, u32>,
+    has_location: Vec<bool>,
 }
 
 impl Profile {
@@ -46,7 +51,7 @@ impl Profile {
             Entry::Thread(thread) => self.threads.push(Thread { name: escape(&thread.name), ..thread }),
             Entry::Function(Function { name, parameters, library }) => {
                 let name = if name.is_empty() { UNKNOWN.into() } else { escape(&name) };
-                *self.functions_by_name.entry(name.clone()).or_default() += 1;
+                self.has_location.push(false);
                 self.functions.push(Function { name, parameters: escape(&parameters), library: escape(&library) });
             }
             Entry::Line(line) => {
@@ -55,13 +60,27 @@ impl Profile {
             }
             Entry::Code(code) => self.codes.push(Code { name: escape(&code.name), ..code }),
             Entry::Location(location) => {
-                let is_known = |frame: &Frame| {
-                    exists(frame.function, self.functions.len())
-                        && frame.line.is_none_or(|line| exists(line, self.lines.len()))
-                };
                 require(location.code.is_none_or(|code| exists(code, self.codes.len())), "unknown code")?;
-                require(!location.frames.is_empty() && location.frames.iter().all(is_known), "a bad frame")?;
+                require(!location.frames.is_empty() && location.frames.iter().all(|it| self.knows(it)), "a bad frame")?;
+                for function in location.frames.iter().map(|frame| frame.function as usize) {
+                    if !std::mem::replace(&mut self.has_location[function], true) {
+                        *self.functions_by_name.entry(self.functions[function].name.clone()).or_default() += 1;
+                    }
+                }
                 self.locations.push(location);
+            }
+            Entry::CodeDetails(details) => {
+                let CodeDetails { code, scopes, stretches, targets } = &details;
+                require(exists(*code, self.codes.len()), "unknown code")?;
+                let mut frames = scopes.iter().map(|(frame, _)| frame).chain(targets.iter().map(|(_, frame)| frame));
+                require(frames.all(|frame| self.knows(frame)), "a bad frame")?;
+                let is_tree = scopes.iter().enumerate().all(|(at, (_, outer))| outer.is_none_or(|it| exists(it, at)));
+                let are_known = stretches.iter().all(|&(_, scope)| exists(scope, scopes.len()));
+                require(is_tree && are_known && stretches.is_sorted_by_key(|&(end, _)| end), "a bad inline stack")?;
+                self.code_details.insert(*code, details);
+            }
+            Entry::Jdk(Jdk { pid, version, library }) => {
+                self.jdks.insert(pid, Jdk { pid, version: escape(&version), library: escape(&library) });
             }
             Entry::Stack(stack) => {
                 require(stack.own.iter().all(|&id| exists(id, self.locations.len())), "an unknown location")?;
@@ -95,6 +114,10 @@ impl Profile {
         Ok(())
     }
 
+    fn knows(&self, frame: &Frame) -> bool {
+        (frame.function as usize) < self.functions.len() && frame.line.is_none_or(|it| (it as usize) < self.lines.len())
+    }
+
     pub fn is_by_wall_clock(&self) -> bool {
         self.event.as_ref().is_some_and(|event| event.name == EventType::WALL)
     }
@@ -117,10 +140,10 @@ impl Profile {
         &self.functions[id as usize]
     }
 
-    /// The function's bare name, unless another function has it too.
+    /// The function's bare name, unless another function on a stack has it too.
     pub fn label(&self, id: FunctionId) -> String {
         let Function { name, parameters, library } = self.function(id);
-        if self.functions_by_name[name] == 1 {
+        if self.functions_by_name.get(name).copied().unwrap_or(0) == u32::from(self.has_location[id as usize]) {
             name.clone()
         } else if library.is_empty() {
             format!("{name}{parameters}")

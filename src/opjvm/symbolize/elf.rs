@@ -3,6 +3,7 @@
 use super::cfi::Cfi;
 use super::debug_file::{DebugFile, debug_functions, first_matching, mini_debug_functions, with_host_debug_file};
 use super::image::Image;
+use super::jdk_version::jdk_version;
 use super::plt::Plt;
 use super::symbols::{self, Symbols};
 use crate::profile::{Builder, Code, CodeId, Frame, Function, Kind, LocationId};
@@ -11,6 +12,7 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
+pub const JVM_LIBRARY: &str = "libjvm.so";
 /// The code at a file's entry point, which nothing calls, is no longer than this.
 const MAX_ENTRY_SIZE: u64 = 64;
 /// A larger file is mostly debug information, which is not worth keeping to save a copy of its code.
@@ -33,6 +35,7 @@ pub struct Library {
     code: Option<CodeId>,
     is_copy: bool,
     has_unnamed_frames: bool,
+    jdk_version: Option<String>,
 }
 
 impl Library {
@@ -59,6 +62,7 @@ impl Library {
         let mut library = Self {
             segments: segments.collect(),
             entry: elf.entry(),
+            jdk_version: (name == JVM_LIBRARY).then(|| jdk_version(&elf)).flatten(),
             symbols: Symbols::new(symbols),
             cfi: Cfi::new(Some(&elf), image.as_ref(), Box::new(move || first_matching(&debug_files))),
             ..Self::missing(name.into())
@@ -154,15 +158,26 @@ impl Library {
 
     pub fn location(&mut self, address: u64, builder: &mut Builder) -> LocationId {
         let code = *self.code.get_or_insert_with(|| builder.code(Code { name: self.name.clone(), ..Code::default() }));
-        builder.location(code, address, |builder| {
-            let kind = if self.name == "libjvm.so" { Kind::Jvm } else { Kind::Native };
-            let symbol = self.symbols.around(address);
-            self.has_unnamed_frames |= symbol.is_none();
-            vec![*self.frames.entry(symbol.map(|symbol| symbol.start)).or_insert_with(|| {
-                let name = symbol.map_or_else(|| format!("[{}]", self.name), |symbol| symbols::readable(&symbol.name));
-                builder.frame(Function { name, parameters: String::new(), library: self.name.clone() }, kind)
-            })]
+        builder.location(code, address, |builder| vec![self.frame(address, builder)])
+    }
+
+    /// `None` unless a symbol starts there.
+    pub fn function_at(&mut self, address: u64, builder: &mut Builder) -> Option<Frame> {
+        (self.symbols.around(address)?.start == address).then(|| self.frame(address, builder))
+    }
+
+    fn frame(&mut self, address: u64, builder: &mut Builder) -> Frame {
+        let kind = if self.name == JVM_LIBRARY { Kind::Jvm } else { Kind::Native };
+        let symbol = self.symbols.around(address);
+        self.has_unnamed_frames |= symbol.is_none();
+        *self.frames.entry(symbol.map(|symbol| symbol.start)).or_insert_with(|| {
+            let name = symbol.map_or_else(|| format!("[{}]", self.name), |symbol| symbols::readable(&symbol.name));
+            builder.frame(Function { name, parameters: String::new(), library: self.name.clone() }, kind)
         })
+    }
+
+    pub fn jdk_version(&self) -> Option<String> {
+        self.jdk_version.clone()
     }
 }
 

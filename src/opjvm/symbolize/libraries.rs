@@ -1,13 +1,14 @@
 //! Finds the very file that a process mapped, and reads each file once.
 
 use super::contents::{Stamp, has_build_id};
-use super::elf::Library;
+use super::elf::{JVM_LIBRARY, Library};
 use super::kept_files::KeptFiles;
 use super::library_copies::LibraryCopies;
 use super::library_file::LibraryFile;
 use super::root::Root;
 use super::sighting::MappingQuery;
 use crate::process::{Process, without_deleted_mark};
+use crate::profile::{Builder, Frame, Jdk};
 use crate::sampler::event::{FileVersion, MappedFile, Mapping, VDSO};
 use oprofile_jvmti::os::clock::monotonic_nanos;
 use oprofile_jvmti::os::libraries::same_inode;
@@ -37,6 +38,10 @@ pub struct Libraries {
     pub kept_files: KeptFiles,
     /// The time of the first sample.
     pub began: Option<u64>,
+    /// Those that the profile has yet to get.
+    pub new_jdks: Vec<Jdk>,
+    /// By process id.
+    jvm_libraries: FxHashMap<u32, LibraryId>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -51,6 +56,15 @@ enum Source {
 impl Libraries {
     /// A file that cannot be found any more becomes a library without symbols. `address` is one in its mapping.
     pub fn open(&mut self, file: &MappedFile, address: Option<u64>, pid: u32, copies: &LibraryCopies) -> LibraryId {
+        let id = self.read_once(file, address, pid, copies);
+        if self.all[id.0].name() == JVM_LIBRARY && self.jvm_libraries.insert(pid, id) != Some(id) {
+            let library = without_deleted_mark(&file.path).to_string_lossy().into_owned();
+            self.new_jdks.extend(self.all[id.0].jdk_version().map(|version| Jdk { pid, version, library }));
+        }
+        id
+    }
+
+    fn read_once(&mut self, file: &MappedFile, address: Option<u64>, pid: u32, copies: &LibraryCopies) -> LibraryId {
         let name = without_deleted_mark(&file.path).file_name().unwrap_or_default().to_string_lossy().into_owned();
         let name = name.trim_matches(['[', ']']);
         let mut once = |source, read: &mut dyn FnMut() -> Option<Library>| {
@@ -92,6 +106,17 @@ impl Libraries {
         let file = mapping.file.as_ref()?;
         let id = *id.get_or_init(|| self.open(file, Some(address), pid, copies));
         Some((id, self.get(id).address_of(mapping.file_offset.wrapping_add(address - mapping.start))))
+    }
+
+    /// The function that starts at an address. No library is read for this: it must have been on a stack.
+    pub fn function_at(
+        &mut self,
+        (mapping, id): &(Mapping, OnceCell<LibraryId>),
+        address: u64,
+        builder: &mut Builder,
+    ) -> Option<Frame> {
+        let library = self.get(*id.get()?);
+        library.function_at(library.address_of(mapping.file_offset.wrapping_add(address - mapping.start)), builder)
     }
 
     pub fn get(&mut self, id: LibraryId) -> &mut Library {

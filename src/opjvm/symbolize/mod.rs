@@ -10,6 +10,7 @@ mod elf;
 mod frames;
 mod image;
 mod java_names;
+mod jdk_version;
 mod jvm;
 mod kept_files;
 mod kernel;

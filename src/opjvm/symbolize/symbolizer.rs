@@ -5,6 +5,7 @@ use super::jvm::{Jvm, LogFile};
 use super::kernel::Kernel;
 use super::libraries::Libraries;
 use super::outer_frames::OuterFrames;
+use super::place::Place;
 use super::tasks::Tasks;
 use super::waits::kind_of_wait;
 use super::walk::walk;
@@ -105,6 +106,7 @@ impl Symbolizer {
         });
         libraries.began = libraries.began.or(sample.time);
         stack.clear();
+        let mut innermost = None;
         let is_asleep = matches!(sample.position, Position::Asleep(_));
         match &sample.position {
             Position::Stack { .. } | Position::Asleep(_) => {
@@ -115,6 +117,7 @@ impl Symbolizer {
                     let moment = Moment::of(user, sample.time.unwrap_or(0), process, jvm);
                     let outer_frames = self.outer_frames.entry(sample.task).or_default();
                     let (places, is_whole) = walk(moment, &user.registers, libraries, outer_frames);
+                    innermost = places.first().copied();
                     stack.extend(places.into_iter().map(|place| place.location(jvm, libraries, builder)));
                     is_whole
                 });
@@ -124,12 +127,11 @@ impl Symbolizer {
                 stack.extend(wait.map(|kind| builder.wait_marker(kind)));
             }
             Position::Unchanged => {}
-            &Position::Generated(address) => stack.push(
-                match sample.time.map_or_else(|| jvm.code.longest_at(address), |time| jvm.code.at(address, time)) {
-                    Some(site) => jvm.code.location(site, builder),
-                    None => builder.marker(UNKNOWN),
-                },
-            ),
+            &Position::Generated(address) => {
+                let site = sample.time.map_or_else(|| jvm.code.longest_at(address), |time| jvm.code.at(address, time));
+                let place = innermost.insert(site.map_or(Place::Marker(UNKNOWN), Place::Generated));
+                stack.push(place.location(jvm, libraries, builder));
+            }
             Position::File(file, offset) => {
                 let library = libraries.open(file, None, process.pid, &jvm.library_copies);
                 let library = libraries.get(library);
@@ -137,6 +139,12 @@ impl Symbolizer {
             }
             &Position::Kernel(offset) => stack.push(kernel.location_at_offset(offset, builder)),
         }
+        if let Some(Place::Generated(site)) = innermost {
+            jvm.code.count_samples(site, sample.amount.samples, builder, &mut |address, builder| {
+                libraries.function_at(process.mapping_at(address)?, address, builder)
+            });
+        }
+        libraries.new_jdks.drain(..).for_each(|jdk| builder.push(Entry::Jdk(jdk)));
         let thread = self.tasks.thread_id(sample, &jvm.thread_names, builder);
         let (time, amount) = (sample.time, sample.amount);
         if let Position::Unchanged = sample.position {

@@ -3,6 +3,8 @@
 //! Each reader marks the exceptions in a sketch, and returns the rule for the rest of the code.
 
 mod compiled;
+#[cfg(feature = "cli")]
+mod disassembly;
 pub mod eh_frame;
 mod exit;
 #[cfg(feature = "cli")]

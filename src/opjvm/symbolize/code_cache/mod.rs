@@ -1,5 +1,6 @@
 //! A JVM's code cache over time: which generated code was at an address at a moment, from its code logs.
 
+mod details;
 #[cfg(test)]
 mod tests;
 
@@ -69,6 +70,8 @@ struct Region {
     instructions: OnceCell<Option<Box<GeneratedCode>>>,
     /// In the profile, once it has a sample.
     id: Option<CodeId>,
+    /// Those in which it was the innermost code.
+    samples: u64,
 }
 
 impl Region {
@@ -172,6 +175,7 @@ impl CodeCache {
             layout,
             instructions,
             id,
+            samples: 0,
         });
     }
 
