@@ -23,17 +23,22 @@ const FRAMES_OF_METHOD: u64 = 4;
 const DEPTHS: std::ops::RangeInclusive<u64> = 30..=70;
 /// In 100 calls, how many go to a callee other than the usual one. The second makes nearly every stack distinct.
 const DETOURS: [u64; 2] = [3, 20];
-const FORMATS: [&str; 5] = ["text", "json", "folded", "svg", "firefox"];
+const FORMATS: [&str; 7] = ["text", "json", "folded", "svg", "firefox", "pprof", "html"];
 
 fn main() -> Result<()> {
     println!("| distinct stacks | samples.bin | {} |\n|{}", FORMATS.join(" | "), "---|".repeat(FORMATS.len() + 2));
+    let mut pages = Vec::new();
     for detours in DETOURS {
         let folder = tempfile::tempdir()?;
         let distinct = generate(folder.path(), detours)?;
         let size = fs::metadata(folder.path().join("samples.bin"))?.len() >> 20;
         let cells = FORMATS.iter().map(|format| measure(folder.path(), format)).collect::<Result<Vec<_>>>()?;
         println!("| {} | {size} MiB | {} |", indicatif::HumanCount(distinct), cells.join(" | "));
+        let page = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("million-{distinct}.html"));
+        pages.push((fs::copy(folder.path().join("report.html"), &page)?, page));
     }
+    println!();
+    pages.iter().for_each(|(size, page)| println!("{:.1} MB: {}", *size as f64 / 1e6, page.display()));
     Ok(())
 }
 

@@ -30,7 +30,7 @@ pub struct Report {
     /// Rank them by the samples in their own code, or by those in their callees too [default: self]
     #[arg(long, value_parser = ["self", "total"])]
     sort: Option<String>,
-    /// List the callers of the methods whose name contains TEXT
+    /// List the callers of the method TEXT, or if there is none of those whose name contains it
     #[arg(long, value_name = "TEXT")]
     callers: Option<String>,
     /// List what such methods call

@@ -1,6 +1,6 @@
 //! Who calls some methods, and what those call.
 
-use super::filter::matching_functions;
+use super::filter::named_functions;
 use super::model::{Amount, Frame, FunctionId, LineId};
 use super::own_code::own_functions;
 use super::selection::Selection;
@@ -23,10 +23,10 @@ pub struct Calls {
 }
 
 impl Calls {
-    /// Of the methods whose names contain `text`. Recursion counts once.
+    /// Of the methods that `text` names. Recursion counts once.
     pub fn of(selection: &Selection, text: &String) -> Self {
         let profile = selection.profile;
-        let (matching, own_code) = (matching_functions(profile, [text]), own_functions(profile));
+        let (matching, own_code) = (named_functions(profile, text), own_functions(profile));
         let matches = |frame: &Frame| matching[frame.function as usize];
         let is_own = |frame: &&Frame| frame.kind.is_java() && own_code[frame.function as usize] && !matches(frame);
         let (mut own, mut total) = (Amount::default(), Amount::default());

@@ -4,7 +4,7 @@ use super::caveats::caveats;
 use super::format::Report;
 use super::labels::thread_label;
 use crate::escape::escape;
-use crate::profile::{Filter, Profile, Selection, matching_functions};
+use crate::profile::{Filter, Profile, Selection, named_functions};
 use std::collections::BTreeSet;
 
 const MAX_LISTED: usize = 12;
@@ -18,7 +18,7 @@ pub fn why_empty(selection: &Selection) -> Option<Vec<String>> {
 /// The same, if no sample has the methods whose callers or callees are wanted.
 pub fn unmatched_method(Report { selection, tables }: &Report) -> Option<Vec<String>> {
     let is_unmatched = |text: &&String| {
-        let (profile, matching) = (selection.profile, matching_functions(selection.profile, [*text]));
+        let (profile, matching) = (selection.profile, named_functions(selection.profile, text));
         !selection.stacks().any(|(stack, _)| profile.frames(stack).any(|frame| matching[frame.function as usize]))
     };
     let among = if selection.total == selection.profile.total { "" } else { " that passes the filters" };

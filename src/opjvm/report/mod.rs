@@ -12,7 +12,7 @@ pub mod labels;
 mod pprof;
 mod svg;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod text;
 mod text_calls;
 

@@ -23,7 +23,8 @@ pub const FORMAT: Format = Format {
 const DEFAULT_ROWS: usize = 10;
 /// Of the columns `self` and `total`, with their gaps.
 const SHARES_WIDTH: usize = 16;
-const MAX_PATH_STEPS: usize = 8;
+/// Unless `--top` allows more.
+const PATH_STEPS: usize = 8;
 const MAX_THREADS: usize = 4;
 
 fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
@@ -45,7 +46,7 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
         (row, line_label(line), line.function)
     });
     write_table(out, selection, "line", lines.collect())?;
-    write_path(out, selection, tables.top.unwrap_or(MAX_PATH_STEPS))?;
+    write_path(out, selection, tables.top.unwrap_or(0).max(PATH_STEPS))?;
     if profile.is_by_wall_clock() { write_states(out, selection, top) } else { writeln!(out) }?;
     let threads = sum_by_key(totals.threads.iter().map(|row| (row.thread.name.clone(), row.amount)));
     write_shares(out, selection, "tiers:  ", &totals.tiers)?;

@@ -92,7 +92,12 @@ impl Data {
         data
     }
 
-    fn new(runs: &[&Selection], timeline: Option<Timeline>, compilations: Vec<Compilation>, changes: Option<Vec<Change>>) -> Self {
+    fn new(
+        runs: &[&Selection],
+        timeline: Option<Timeline>,
+        compilations: Vec<Compilation>,
+        changes: Option<Vec<Change>>,
+    ) -> Self {
         let instructions = &InstructionIndex::of(&compilations);
         let samples = Samples::within(MAX_SIZE, &Source { runs, timeline, instructions });
         let (nodes, numbers) = samples.tree.in_preorder();
@@ -106,8 +111,16 @@ impl Data {
         let thinning = (stride > 1).then(|| {
             format!("the profile is large, so the page has one sample in {stride}, and its rarest stacks are missing; filters such as --thread can make room for all")
         });
-        let kind = |kind: Kind| KindOfFrame { name: kind.name(), tier: kind.tier(), colour: format!("#{:06x}", kind.rgb()), is_java: kind.is_java() };
-        let method = |function: Function| Method { is_own: function.library.is_empty() && is_own_name(&function.name), function };
+        let kind = |kind: Kind| KindOfFrame {
+            name: kind.name(),
+            tier: kind.tier(),
+            colour: format!("#{:06x}", kind.rgb()),
+            is_java: kind.is_java(),
+        };
+        let method = |function: Function| Method {
+            is_own: function.library.is_empty() && is_own_name(&function.name),
+            function,
+        };
         Self {
             runs: runs.iter().map(|selection| Run::of(selection)).collect(),
             notes: thinning.into_iter().collect(),
@@ -132,7 +145,11 @@ impl Run {
         Self {
             command: command(profile, MAX_COMMAND_LENGTH),
             summary: describe(selection),
-            event: profile.event.as_ref().map(|it| it.name.clone()).or(profile.origin.chosen_event.as_deref().map(escape)),
+            event: profile.event.as_ref().map(|it| it.name.clone()).or(profile
+                .origin
+                .chosen_event
+                .as_deref()
+                .map(escape)),
             lost_percent: lost_percent(profile),
             incomplete_percent: selection.percent(selection.incomplete),
             warnings: caveats(selection).into_iter().map(|caveat| caveat.sentence).collect(),

@@ -78,7 +78,8 @@ impl Listing {
             text,
             target,
         };
-        let runs = regions.into_iter().enumerate().flat_map(|(region, it)| it.runs.into_iter().map(move |run| (region, run)));
+        let runs =
+            regions.into_iter().enumerate().flat_map(|(region, it)| it.runs.into_iter().map(move |run| (region, run)));
         let runs = runs.map(|(region, run)| Run {
             frames: run.frames.iter().map(|frame| frames.frame(profile, frame)).collect(),
             region,

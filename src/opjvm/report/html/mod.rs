@@ -50,7 +50,12 @@ const SCRIPTS: &[&str] = &[
 const COMPRESSION_LEVEL: u32 = 3;
 
 /// The page of two recordings, whose flame graph is red and blue.
-pub fn write_comparison(runs: [&Selection; 2], changes: Vec<Change>, warnings: Vec<String>, out: &mut dyn Write) -> io::Result<Notes> {
+pub fn write_comparison(
+    runs: [&Selection; 2],
+    changes: Vec<Change>,
+    warnings: Vec<String>,
+    out: &mut dyn Write,
+) -> io::Result<Notes> {
     write_page(Data::of_two(runs, changes, warnings), out)
 }
 

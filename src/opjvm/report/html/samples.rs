@@ -94,7 +94,8 @@ impl Samples {
         for selection in *runs {
             let (profile, mut resampler, mut added) = (selection.profile, selection.resampler(), Added::default());
             // Each thread begins somewhere within a stride, so that brief ones get their share.
-            let mut carried: Vec<_> = (0..profile.threads.len()).map(|it| FxBuildHasher.hash_one(it) % self.stride).collect();
+            let mut carried: Vec<_> =
+                (0..profile.threads.len()).map(|it| FxBuildHasher.hash_one(it) % self.stride).collect();
             for sample in selection.samples() {
                 let carry = &mut carried[sample.thread as usize];
                 let due = carry.saturating_add(resampler.samples(sample.amount.weight));
@@ -132,5 +133,38 @@ impl Samples {
             rows.count.push(count);
         }
         rows
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::tests::example::{Example, example};
+
+    /// The stride, the size, and the samples that the page would count for each thread.
+    fn thinned(example: &Example, max_size: usize) -> (u64, usize, [u64; 2]) {
+        example.with(|selection| {
+            let (timeline, instructions) = (Timeline::of(&selection), &InstructionIndex::default());
+            let samples = Samples::within(max_size, &Source { runs: &[&selection], timeline, instructions });
+            let mut sums = [0; 2];
+            samples.counts.iter().for_each(|(row, count)| sums[row.thread as usize] += count * samples.stride);
+            (samples.stride, samples.tree.len() + samples.counts.len(), sums)
+        })
+    }
+
+    #[test]
+    fn only_what_does_not_fit_is_thinned_and_threads_that_take_turns_keep_their_shares() {
+        let stack = |number: u32| (0..6).map(|depth| number / 6_u32.pow(depth) % 6).collect();
+        let samples = (0..20_000).map(|it| (it % 2, Some(u64::from(it) * 1_000_000), 1, stack(it))).collect();
+        let example = Example { samples, ..example() };
+        assert!(matches!(thinned(&example, MAX_SIZE), (1, _, [10_000, 10_000])));
+        let (stride, size, sums) = thinned(&example, 2000);
+        assert!((1000..=2000).contains(&size), "{size}");
+        assert!(sums.iter().all(|sum| sum.abs_diff(10_000) < stride), "{sums:?} by {stride}");
+    }
+
+    #[test]
+    fn counts_go_by_weight() {
+        assert_eq!(thinned(&Example { weights: [3, 17], ..example() }, MAX_SIZE).2, [50, 50]);
     }
 }

@@ -62,7 +62,10 @@ impl Tree {
         *added.stacks.entry(stack).or_insert_with(|| {
             let frames: Vec<_> = profile.frames(stack).collect();
             frames.into_iter().rev().fold(ROOT, |parent, frame| {
-                let frame = *added.frames.entry((frame.function, frame.line, frame.kind)).or_insert_with(|| self.frames.frame(profile, frame));
+                let frame = *added
+                    .frames
+                    .entry((frame.function, frame.line, frame.kind))
+                    .or_insert_with(|| self.frames.frame(profile, frame));
                 self.nodes.insert_full((parent, frame)).0 as NodeId + 1
             })
         })
@@ -71,7 +74,8 @@ impl Tree {
     /// With each node's number in that order.
     pub fn in_preorder(&self) -> (Nodes, Vec<NodeId>) {
         let count = self.len() + 1;
-        let nodes = || self.nodes.iter().enumerate().map(|(index, &(parent, frame))| (index + 1, parent as usize, frame));
+        let nodes =
+            || self.nodes.iter().enumerate().map(|(index, &(parent, frame))| (index + 1, parent as usize, frame));
         // A node is always added after its parent.
         let mut sizes = vec![1; count];
         nodes().rev().for_each(|(node, parent, _)| sizes[parent] += sizes[node]);

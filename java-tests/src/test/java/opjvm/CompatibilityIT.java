@@ -43,6 +43,8 @@ class CompatibilityIT {
             Expect.contains(Command.opjvm("report", recording, "--format", format, "-o", "-").run().succeeded().stdout(),
                     "demo.Mixer.mix");
         }
+        Result narrowed = Command.opjvm("report", recording, "--from", "0.1", "--java", "--callers", "Mixer.mix").run();
+        Expect.contains(narrowed.stdout() + narrowed.stderr(), profiler.equals("perf") ? "demo.Hot.outer at Hot.java:8" : "have no times");
     }
 
     /** Native names would come from this machine's files, so only Java's can be compared. */
@@ -127,7 +129,7 @@ class CompatibilityIT {
         return released;
     }
 
-    private static Path unpack(String name) {
+    static Path unpack(String name) {
         Path folder = Scratch.folder(name);
         Command.of(Path.of(System.getProperty("java.home"), "bin", "jar"), "xf", Layout.fixture(RELEASE, name + ".zip"))
                 .in(folder).run().succeeded();

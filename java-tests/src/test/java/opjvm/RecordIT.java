@@ -93,7 +93,7 @@ class RecordIT {
         assertEquals(List.of(), names(recorder.home));
         assertEquals(List.of("opjvm-recording"), names(recorder.folder));
         String files = String.join(" ", names(recorder.recording()));
-        assertTrue(files.matches("code-\\d+.log flamegraph.svg profiler.log recording.json samples.bin"), files);
+        assertTrue(files.matches("code-\\d+.log flamegraph.svg profiler.log recording.json report.html samples.bin"), files);
         assertStacksReachTheirRoot(recorder.recording());
         assertMixIsAboveOuter(Files.move(recorder.recording(), Scratch.folder("moved").resolve("else where")));
     }

@@ -27,7 +27,7 @@ export function instructionsOf(selection, method) {
   }).filter((listing) => listing.samples > 0).sort((one, other) => other.samples - one.samples);
   if (found.length === 0) {
     return [remark(data.runs[0].hasMachineCode
-      ? "None here. The page has the code of the hottest compiled methods, and `opjvm annotate` that of all."
+      ? "None here. The page has the code of the hottest compiled methods, and opjvm annotate that of all."
       : "This recording has no machine code. Record again with this opjvm to see instructions.")];
   }
   return found.slice(0, MAX_LISTINGS).flatMap(({ name, tier, runs, samples: sum }) => [

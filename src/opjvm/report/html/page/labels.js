@@ -19,8 +19,8 @@ export function fitted(label, width, measure) {
   for (let room = Math.floor(shortest.length * width / measure(shortest)); room >= MIN_CHARACTERS; room--) {
     // The class gets what the method leaves, but at least two fifths.
     const forOwner = Math.min(owner.length, Math.max(Math.floor(room * 0.4), room - separator.length - member.length));
-    const text = forOwner < Math.min(MIN_CHARACTERS + 1, owner.length) ? cut(member, room)
-      : cut(owner, forOwner) + separator + cut(member, room - forOwner - separator.length);
+    const start = forOwner <= MIN_CHARACTERS && forOwner < owner.length ? "" : cut(owner + separator, forOwner + separator.length);
+    const text = start + cut(member, room - start.length);
     if (measure(text) <= width) return text;
   }
   return "";

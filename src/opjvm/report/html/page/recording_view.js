@@ -15,7 +15,8 @@ export class RecordingView {
   /** @type {SortedTable<Sum>} */
   #table;
   #selection;
-  #chosen = -1;
+  /** @type {number | undefined} */
+  #chosen;
 
   /** @param {SampleSelection} selection */
   constructor(selection) {
@@ -35,7 +36,8 @@ export class RecordingView {
     const { method } = selection.profile.nodes;
     this.#selection = selection;
     this.#methods = selection.sumBy((node) => method[node]).sort((one, other) => other.self - one.self);
-    const chosen = this.#chosen >= 0 ? this.#chosen : this.#methods[0]?.key;
+    const hottest = this.#methods.find(({ key }) => selection.profile.data.functions[key].isOwn) ?? this.#methods.at(0);
+    const chosen = this.#chosen ?? hottest?.key;
     if (chosen !== undefined) showMethod(selection, chosen, (other) => this.#open(other));
   }
 
