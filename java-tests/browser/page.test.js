@@ -2,12 +2,14 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 import { fitted } from "../../src/opjvm/report/html/page/labels.js";
 
 const { CHROMIUM, OPJVM, HOSTILE, RECORDING, EARLIER, RELEASED } = process.env;
+const HOSTILE_METHOD = `records.Phases.w${HOSTILE}`;
 const ROW_HEIGHT = 17;
 
 const browser = await chromium.launch({ executablePath: CHROMIUM });
@@ -44,11 +46,17 @@ async function press(page, ...keys) {
   return status(page);
 }
 
-/** What the status line says of each frame in a row of the graph, from the left. */
+/** What the status line says of each frame in a row of the graph, from the left. A real key for each would be slow. */
 async function row(page, depth) {
-  const frames = [await press(page, "Escape", ...Array(depth).fill("ArrowDown"))];
-  for (let next; (next = await press(page, "ArrowRight")) !== frames.at(-1);) frames.push(next);
-  return frames;
+  await press(page, "Escape", ...Array(depth).fill("ArrowDown"));
+  return page.$eval("#graph", (graph) => {
+    const frames = [], status = document.getElementById("status");
+    while (status.textContent !== frames.at(-1)) {
+      frames.push(status.textContent);
+      graph.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight" }));
+    }
+    return frames;
+  });
 }
 
 const labels = (frames) => frames.map((frame) => frame.replace(/: [\d,]+ samples?, .*/, ""));
@@ -70,7 +78,10 @@ pageTest("it opens on the program's code, and says what was recorded", {}, async
   await page.uncheck("#jvm-threads");
   assert.ok(samplesIn(await press(page, "Escape")) <= whole.samples - jit);
   assert.ok(!labels(await row(page, 1)).includes("[JIT threads]"));
+  await page.fill("#search", "call_stub");
+  const matched = async () => parseFloat(await page.textContent("#matched")), folded = await matched();
   await page.check("#launchers");
+  assert.ok(await matched() > folded + 50, "folded frames do not match");
   assert.ok(!labels(await row(page, 1)).includes("java.lang.Thread.run"));
 });
 
@@ -116,6 +127,8 @@ pageTest("it splits by thread and by pool, and a hostile name stays text", {}, a
   const pool = (await row(page, 1)).find((frame) => frame.startsWith("[warmer-*]"));
   assert.equal(samplesIn(pool), whole.threads.filter(({ name }) => name.startsWith("warmer-")).reduce((sum, it) => sum + it.samples, 0));
   assert.ok((await page.textContent("h1")).endsWith(HOSTILE));
+  await tableRow(page, HOSTILE_METHOD).getByRole("button").click();
+  assert.equal(await page.textContent("#method h2"), `${HOSTILE_METHOD}(long)`);
   assert.equal(await page.locator("img").count(), 0);
 });
 
@@ -132,7 +145,8 @@ pageTest("a range of time narrows every view, as --from and --to do", {}, async 
     assert.equal(samplesIn(await press(page, "Escape")), part.samples);
     assert.deepEqual(await sharesOf(tableRow(page, "demo.Mixer.mix")), [self, total]);
     await tableRow(page, "demo.Mixer.mix").getByRole("button").click();
-    assert.deepEqual(await sharesOf(page.getByRole("table", { name: "Callers" })), [total]);
+    const callers = await sharesOf(page.getByRole("table", { name: "Callers" }));
+    assert.equal(callers.reduce((sum, samples) => sum + samples), total);
     return part.samples;
   };
   const dragged = await assertNarrowed();
@@ -144,8 +158,13 @@ pageTest("a range of time narrows every view, as --from and --to do", {}, async 
 });
 
 pageTest("the table sorts, and a method has its calls, lines and instructions", {}, async (page) => {
-  await page.getByRole("button", { name: "total" }).press("Enter");
-  assert.equal((await sharesOf(page.locator("#methods tbody tr").first()))[1], Math.max(...whole.methods.map((it) => it.total)));
+  await page.locator("#methods th").getByRole("button", { name: "total" }).press("Enter");
+  assert.equal((await sharesOf(page.locator("#methods tbody tr").first()))[1], methodOf(whole, "java.lang.Thread.run").total);
+  const [first, second] = await page.locator("#methods td button").allTextContents();
+  for (const key of ["Tab", "Tab", "ArrowDown", "Enter"]) await page.keyboard.press(key);
+  assert.ok((await page.textContent("#method h2")).startsWith(second));
+  for (const key of ["Escape", "ArrowUp"]) await page.keyboard.press(key);
+  assert.equal(await page.textContent(":focus"), first);
   await page.check("#own");
   assert.match(await page.locator("#methods td button").first().textContent(), /^(demo|records)\./);
   await tableRow(page, "demo.Hot.outer").getByRole("button").press("Enter");
@@ -157,7 +176,7 @@ pageTest("the table sorts, and a method has its calls, lines and instructions", 
   const positions = code.flatMap((text, place) => text.includes("imul") ? [code.slice(0, place).findLast((it) => it.includes(".java:"))] : []);
   assert.ok(positions.some((position) => position.startsWith("Mixer.mix (Mixer.java:8)")), code.join("\n"));
   const counted = (await sharesOf(page.locator(".code"))).reduce((sum, samples) => sum + samples);
-  assert.ok(counted > methodOf(whole, "demo.Mixer.mix").self / 2, `${counted} samples on instructions`);
+  assert.ok(counted > methodOf(whole, "demo.Mixer.mix").self / 2 && counted <= methodOf(whole, "demo.Hot.main").total, `${counted} samples on instructions`);
 });
 
 pageTest("it fits 800 pixels, and has a dark theme", { viewport: { width: 800, height: 600 }, colorScheme: "dark" }, async (page) => {
@@ -174,21 +193,27 @@ pageTest("a comparison is red where a method grew, and blue where one shrank",
   { file: `${RECORDING}/diff.html`, make: () => opjvm("diff", EARLIER, RECORDING, "--format", "html") },
   async (page) => {
     assert.match(await tableRow(page, "demo.Mixer.mix").locator(".grew").first().textContent(), /^\+\d\d\.\d$/);
-    await page.fill("#search", "Phases.warmUp");
+    await page.fill("#search", HOSTILE_METHOD);
     const [before, now] = (await page.textContent("#matched")).match(/[\d.]+/g).map(Number);
     assert.ok(before > now);
-    const hueOfWidest = async (depth) => {
+    await page.fill("#search", "");
+    /** 1 for red and -1 for blue, of a frame on the widest path. */
+    const hueOf = async (name, widths) => {
+      await page.selectOption("#widths", widths);
+      let depth = 0;
+      for (await press(page, "Escape"); !(await status(page)).startsWith(name); await press(page, "ArrowDown")) assert.ok(++depth < 9);
       const [red, , blue] = await pixel(page, 5, depth);
       return Math.sign(red - blue);
     };
-    await page.fill("#search", "");
-    // Past the frames that the two phases share.
-    const depth = 5;
-    await page.selectOption("#widths", "before");
-    assert.equal(await hueOfWidest(depth), -1, await press(page, "Escape", ...Array(depth).fill("ArrowDown")));
-    await page.selectOption("#widths", "after");
-    assert.equal(await hueOfWidest(depth), 1, await press(page, "Escape", ...Array(depth).fill("ArrowDown")));
+    assert.deepEqual([await hueOf(HOSTILE_METHOD, "before"), await hueOf("demo.Hot.main", "after")], [-1, 1]);
   });
+
+test("a damaged page says so", async () => {
+  const page = await browser.newPage();
+  await page.setContent(readFileSync(`${RECORDING}/report.html`, "utf8").replace(/(?<="text\/plain">.{400}).{8}/, ""));
+  await page.getByText("If the file is damaged").waitFor();
+  assert.ok(await page.isHidden("#views"));
+});
 
 test("a long label keeps its class and its method", () => {
   const within = (label) => (width) => fitted(label, width, (text) => text.length);

@@ -38,7 +38,10 @@ fn main() -> Result<()> {
         pages.push((fs::copy(folder.path().join("report.html"), &page)?, page));
     }
     println!();
-    pages.iter().for_each(|(size, page)| println!("{:.1} MB: {}", *size as f64 / 1e6, page.display()));
+    for (size, page) in pages {
+        println!("{:.1} MB: {}", size as f64 / 1e6, page.display());
+        ensure!(size < 10_000_000, "the page must stay under 10 MB");
+    }
     Ok(())
 }
 

@@ -28,7 +28,7 @@ pub struct Report {
     #[arg(long, value_name = "N")]
     top: Option<NonZeroUsize>,
     /// Rank them by the samples in their own code, or by those in their callees too [default: self]
-    #[arg(long, value_parser = ["self", "total"])]
+    #[arg(long, value_parser = ["self", "total"], conflicts_with_all = ["callers", "callees"])]
     sort: Option<String>,
     /// List the callers of the method TEXT, or if there is none of those whose name contains it
     #[arg(long, value_name = "TEXT")]

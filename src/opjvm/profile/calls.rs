@@ -1,6 +1,5 @@
 //! Who calls some methods, and what those call.
 
-use super::filter::named_functions;
 use super::model::{Amount, Frame, FunctionId, LineId};
 use super::own_code::own_functions;
 use super::selection::Selection;
@@ -16,52 +15,61 @@ pub struct Calls {
     /// Where one of them is the innermost frame.
     pub own: Amount,
     pub total: Amount,
-    pub callers: Vec<(Neighbour, Amount)>,
-    /// The nearest callers among the program's own methods.
-    pub own_callers: Vec<(Neighbour, Amount)>,
-    pub callees: Vec<(Neighbour, Amount)>,
+    pub callers: Neighbours,
+    pub callees: Neighbours,
+}
+
+pub struct Neighbours {
+    pub direct: Vec<(Neighbour, Amount)>,
+    /// The nearest of the program's own methods, past any of the JDK and of frameworks.
+    pub in_program: Vec<(Neighbour, Amount)>,
 }
 
 impl Calls {
-    /// Of the methods that `text` names. Recursion counts once.
+    /// Of the methods that `text` names.
     pub fn of(selection: &Selection, text: &String) -> Self {
         let profile = selection.profile;
-        let (matching, own_code) = (named_functions(profile, text), own_functions(profile));
-        let matches = |frame: &Frame| matching[frame.function as usize];
-        let is_own = |frame: &&Frame| frame.kind.is_java() && own_code[frame.function as usize] && !matches(frame);
-        let (mut own, mut total) = (Amount::default(), Amount::default());
-        let [mut methods, mut callers, mut own_callers, mut callees] = [(); 4].map(|()| Vec::new());
-        for (stack, amount) in selection.stacks().filter(|&(stack, _)| profile.frames(stack).any(matches)) {
-            let frames: Vec<_> = profile.frames(stack).copied().collect();
-            total += amount;
-            if matches(&frames[0]) {
-                own += amount;
-            }
-            let add = |list: &mut Vec<_>, found: &mut dyn Iterator<Item = Neighbour>| {
-                let mut found: Vec<_> = found.collect();
+        let (named, in_program) = (selection.named_functions(text), own_functions(profile));
+        let is_named = |frame: &Frame| named[frame.function as usize];
+        let is_in_program = |frame: &Frame| frame.kind.is_java() && in_program[frame.function as usize];
+        let stacks = selection.stacks().filter(|&(stack, _)| profile.frames(stack).any(is_named));
+        let stacks: Vec<_> = stacks.collect();
+        // `find` takes a stack's frames, innermost first. What it finds twice there, as in recursion, counts once.
+        let sum = |find: &dyn Fn(&[Frame]) -> Vec<Neighbour>| {
+            sum_by_key(stacks.iter().flat_map(|&(stack, amount)| {
+                let mut found = find(&profile.frames(stack).copied().collect::<Vec<_>>());
                 found.sort_unstable();
                 found.dedup();
-                list.extend(found.into_iter().map(|neighbour| (neighbour, amount)));
-            };
-            let (call, method) = (|frame: &Frame| (frame.function, frame.line), |frame: &Frame| (frame.function, None));
-            let pairs = || frames.iter().zip(&frames[1..]);
-            add(&mut methods, &mut frames.iter().filter(|frame| matches(frame)).map(method));
-            add(
-                &mut callers,
-                &mut pairs().filter(|(callee, caller)| matches(callee) && !matches(caller)).map(|it| call(it.1)),
-            );
-            add(
-                &mut callees,
-                &mut pairs().filter(|(callee, caller)| matches(caller) && !matches(callee)).map(|it| method(it.0)),
-            );
-            add(
-                &mut own_callers,
-                &mut frames.split(matches).skip(1).filter_map(|above| above.iter().find(is_own)).map(call),
-            );
+                found.into_iter().map(move |neighbour| (neighbour, amount))
+            }))
+        };
+        let callers = |is_wanted: &dyn Fn(&Frame) -> bool| {
+            sum(&|frames| {
+                let callers = frames.split(is_named).skip(1).filter_map(|above| above.iter().find(|it| is_wanted(it)));
+                callers.map(|frame| (frame.function, frame.line)).collect()
+            })
+        };
+        let callees = |is_wanted: &dyn Fn(&Frame) -> bool| {
+            sum(&|frames| {
+                let callees =
+                    frames.rsplit(is_named).skip(1).filter_map(|below| below.iter().rfind(|it| is_wanted(it)));
+                callees.map(|frame| (frame.function, None)).collect()
+            })
+        };
+        let methods = sum(&|frames| frames.iter().filter(|it| is_named(it)).map(|it| (it.function, None)).collect());
+        let (mut own, mut total) = (Amount::default(), Amount::default());
+        for &(stack, amount) in &stacks {
+            total += amount;
+            if profile.frames(stack).next().is_some_and(is_named) {
+                own += amount;
+            }
         }
-        let [methods, callers, own_callers, callees] =
-            [methods, callers, own_callers, callees].map(|list| sum_by_key(list.into_iter()));
-        let methods = methods.into_iter().map(|((function, _), _)| function).collect();
-        Self { methods, own, total, callers, own_callers, callees }
+        Self {
+            methods: methods.into_iter().map(|((function, _), _)| function).collect(),
+            own,
+            total,
+            callers: Neighbours { direct: callers(&|_| true), in_program: callers(&is_in_program) },
+            callees: Neighbours { direct: callees(&|_| true), in_program: callees(&is_in_program) },
+        }
     }
 }

@@ -86,16 +86,6 @@ pub fn matching_functions<'a>(profile: &Profile, texts: impl IntoIterator<Item =
     profile.functions.iter().map(|function| texts.iter().any(|text| function_matches(function, text))).collect()
 }
 
-/// The same, but where the text is some functions' whole name, with or without the package, it means only those.
-pub fn named_functions(profile: &Profile, text: &String) -> Vec<bool> {
-    let name = escape(text);
-    let is_named = |function: &Function| {
-        function.name.strip_suffix(&name).is_some_and(|rest| rest.is_empty() || rest.ends_with(['.', ':']))
-    };
-    let named: Vec<_> = profile.functions.iter().map(is_named).collect();
-    if named.contains(&true) { named } else { matching_functions(profile, [text]) }
-}
-
 /// Parameters count only when asked for: `String` must not match every method that takes one.
 fn function_matches(function: &Function, text: &str) -> bool {
     function.name.contains(text) || text.contains('(') && (function.name.clone() + &function.parameters).contains(text)

@@ -14,20 +14,25 @@ const MAX_LENGTH: usize = 200;
 
 #[derive(Clone, Copy)]
 pub struct Step {
+    /// In the whole path, from 0.
+    pub place: usize,
     pub function: FunctionId,
     /// Under the steps before it, as samples of the average weight.
     pub samples: u64,
 }
 
-/// Outermost first. A method that recurs is there once. A long path keeps its ends, and the steps at which it forks.
+/// Outermost first. A method that recurs is there once. A long path keeps its ends, and the steps around its forks.
 pub fn hottest_path(selection: &Selection, max_steps: usize) -> Vec<Step> {
-    let mut path = whole_path(selection);
-    while path.len() > max_steps.max(2) {
-        let fall = |at: usize| path[at - 1].samples - path[at].samples;
-        // Of steps that add nothing, the outer ones go first.
-        path.remove((1..path.len() - 1).min_by_key(|&at| fall(at)).unwrap_or(1));
-    }
-    path
+    let path = whole_path(selection);
+    let fall = |at: usize| {
+        at.checked_sub(1).zip(path.get(at)).map_or(u64::MAX, |(above, it)| path[above].samples - it.samples)
+    };
+    let mut places: Vec<_> = (0..path.len()).collect();
+    // Of steps that add nothing, the inner ones stay.
+    places.sort_by_key(|&at| Reverse((fall(at).max(fall(at + 1) / 2), at)));
+    places.truncate(max_steps);
+    places.sort_unstable();
+    places.into_iter().map(|at| path[at]).collect()
 }
 
 fn whole_path(selection: &Selection) -> Vec<Step> {
@@ -52,6 +57,6 @@ fn whole_path(selection: &Selection) -> Vec<Step> {
         let least = path.first().map_or(0, |first| first.samples / MIN_SHARE);
         let Some((function, samples)) = hottest.filter(|&(_, samples)| samples > least) else { return path };
         followers.retain_mut(|(functions, _)| functions.next() == Some(function));
-        path.push(Step { function, samples });
+        path.push(Step { place: path.len(), function, samples });
     }
 }

@@ -18,7 +18,7 @@ pub mod totals;
 pub mod waits;
 
 pub use builder::Builder;
-pub use filter::{Filter, Offset, named_functions};
+pub use filter::{Filter, Offset};
 pub use kind::{Kind, Mix};
 pub use model::*;
 pub use selection::Selection;

@@ -3,6 +3,7 @@
 use super::filter::{Filter, matching_functions};
 use super::model::{Amount, Frame, INCOMPLETE, Sample, StackId};
 use super::tables::Profile;
+use crate::escape::escape;
 use std::ops::RangeInclusive;
 
 pub struct Selection<'a> {
@@ -60,6 +61,22 @@ impl<'a> Selection<'a> {
     /// Each distinct stack once.
     pub fn stacks(&self) -> impl Iterator<Item = (StackId, Amount)> {
         (0..).zip(self.stacks.iter().copied()).filter(|(_, amount)| amount.samples > 0)
+    }
+
+    /// Whether each function has samples, and is what the text means: a whole name, with or without its package, or
+    /// if it is none of those a part of one.
+    pub fn named_functions(&self, text: &String) -> Vec<bool> {
+        let (matching, name) = (matching_functions(self.profile, [text]), escape(text));
+        let mut sampled = vec![false; matching.len()];
+        for frame in self.stacks().flat_map(|(stack, _)| self.profile.frames(stack)) {
+            sampled[frame.function as usize] = matching[frame.function as usize];
+        }
+        let is_whole = |rest: &str| rest.is_empty() || rest.ends_with(['.', ':']);
+        let functions = self.profile.functions.iter().zip(&sampled);
+        let named: Vec<_> = functions
+            .map(|(it, &has_samples)| has_samples && it.name.strip_suffix(&name).is_some_and(is_whole))
+            .collect();
+        if named.contains(&true) { named } else { sampled }
     }
 
     /// An amount's share of the selection.

@@ -4,7 +4,7 @@ use super::caveats::caveats;
 use super::format::Report;
 use super::labels::thread_label;
 use crate::escape::escape;
-use crate::profile::{Filter, Profile, Selection, named_functions};
+use crate::profile::{Filter, Profile, Selection};
 use std::collections::BTreeSet;
 
 const MAX_LISTED: usize = 12;
@@ -17,18 +17,20 @@ pub fn why_empty(selection: &Selection) -> Option<Vec<String>> {
 
 /// The same, if no sample has the methods whose callers or callees are wanted.
 pub fn unmatched_method(Report { selection, tables }: &Report) -> Option<Vec<String>> {
-    let is_unmatched = |text: &&String| {
-        let (profile, matching) = (selection.profile, named_functions(selection.profile, text));
-        !selection.stacks().any(|(stack, _)| profile.frames(stack).any(|frame| matching[frame.function as usize]))
-    };
+    let is_unmatched = |text: &&String| !selection.named_functions(text).contains(&true);
     let among = if selection.total == selection.profile.total { "" } else { " that passes the filters" };
-    Some(vec![no_such_method(tables.callers.iter().chain(&tables.callees).find(is_unmatched)?, among)])
+    Some(vec![no_such_method(
+        tables.callers.iter().chain(&tables.callees).find(is_unmatched)?,
+        among,
+        selection.filter,
+    )])
 }
 
 /// `among` says which samples were searched, if not all.
-fn no_such_method(text: &str, among: &str) -> String {
+fn no_such_method(text: &str, among: &str, filter: &Filter) -> String {
+    let method = if filter.java_only { "Java method, which is all that --java keeps," } else { "method" };
     format!(
-        "no sample{among} has a method whose name contains `{text}`; names are like java.util.HashMap.get, and case counts"
+        "no sample{among} has a {method} whose name contains `{text}`; names are like java.util.HashMap.get, and case counts"
     )
 }
 
@@ -55,7 +57,7 @@ fn reason(profile: &Profile, filter: &Filter) -> String {
     } else if let Some(text) = &filter.function
         && is_empty(Filter { thread: thread.clone(), function: Some(text.clone()), ..all() })
     {
-        no_such_method(text, if thread.is_some() { " of those threads" } else { "" })
+        no_such_method(text, if thread.is_some() { " of those threads" } else { "" }, filter)
     } else {
         format!("no sample passes {}; leave an option out", filter.options().join(" "))
     }

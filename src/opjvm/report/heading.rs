@@ -8,6 +8,8 @@ use std::io::{self, Write};
 
 /// Of every report in text.
 pub const WIDTH: usize = 100;
+/// Of a column of shares, with its gap.
+pub const SHARE_WIDTH: usize = 8;
 
 pub fn write_heading(out: &mut dyn Write, selection: &Selection) -> io::Result<()> {
     writeln!(out, "{}\n{}", command(selection.profile, WIDTH), truncated(&describe(selection), WIDTH))?;

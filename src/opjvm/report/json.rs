@@ -163,8 +163,8 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
         threads: threads.collect(),
         methods: methods.collect(),
         lines: lines.collect(),
-        callers: tables.callers.as_ref().map(|text| calls(Calls::of(selection, text).callers)),
-        callees: tables.callees.as_ref().map(|text| calls(Calls::of(selection, text).callees)),
+        callers: tables.callers.as_ref().map(|text| calls(Calls::of(selection, text).callers.direct)),
+        callees: tables.callees.as_ref().map(|text| calls(Calls::of(selection, text).callees.direct)),
     };
     serde_json::to_writer_pretty(&mut *out, &document)?;
     writeln!(out).map(|()| Notes::new())

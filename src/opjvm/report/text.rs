@@ -1,7 +1,7 @@
 //! The report for people: one screen, 100 columns wide.
 
 use super::format::{Format, Notes, Report};
-use super::heading::{WIDTH, write_heading, write_wrapped};
+use super::heading::{SHARE_WIDTH, WIDTH, write_heading, write_wrapped};
 use super::labels::{fitted, line_label, percent, thread_label};
 use super::text_calls;
 use crate::profile::hot_path::hottest_path;
@@ -21,8 +21,6 @@ pub const FORMAT: Format = Format {
 };
 
 const DEFAULT_ROWS: usize = 10;
-/// Of the columns `self` and `total`, with their gaps.
-const SHARES_WIDTH: usize = 16;
 /// Unless `--top` allows more.
 const PATH_STEPS: usize = 8;
 const MAX_THREADS: usize = 4;
@@ -77,7 +75,7 @@ fn write_table(
     writeln!(out, "\n  self   total  {heading:width$}  method")?;
     for (row, cell, function) in rows {
         let [own, total] = [row.own, row.total].map(|amount| selection.percent(amount));
-        let label = fitted(&selection.profile.label(function), WIDTH - SHARES_WIDTH - width - 2);
+        let label = fitted(&selection.profile.label(function), WIDTH - 2 * SHARE_WIDTH - width - 2);
         writeln!(out, "{own:5.1}%  {total:5.1}%  {cell:width$}  {label}")?;
     }
     Ok(())
@@ -88,9 +86,12 @@ fn write_path(out: &mut dyn Write, selection: &Selection, max_steps: usize) -> i
     if !path.is_empty() {
         writeln!(out, "\n total  the hottest path through the program's own methods")?;
     }
+    let mut next = 0;
     path.iter().try_for_each(|step| {
-        let label = fitted(&selection.profile.label(step.function), WIDTH - SHARES_WIDTH / 2);
-        writeln!(out, "{:5.1}%  {label}", percent(step.samples, selection.total.samples))
+        let skipped = step.place - std::mem::replace(&mut next, step.place + 1);
+        let gap = if skipped > 0 { format!(" (through {skipped} more)") } else { String::new() };
+        let label = fitted(&selection.profile.label(step.function), WIDTH - SHARE_WIDTH - gap.len());
+        writeln!(out, "{:5.1}%  {label}{gap}", percent(step.samples, selection.total.samples))
     })
 }
 
@@ -100,7 +101,7 @@ fn write_states(out: &mut dyn Write, selection: &Selection, top: usize) -> io::R
     if let Some(width) = rows.iter().take(top).map(|((_, state), _)| state.len()).max() {
         writeln!(out, "\n share  {:width$}  of the time in the program's own methods", "state")?;
         for ((function, state), amount) in rows.into_iter().take(top) {
-            let label = fitted(&selection.profile.label(function), WIDTH - SHARES_WIDTH / 2 - width - 2);
+            let label = fitted(&selection.profile.label(function), WIDTH - SHARE_WIDTH - width - 2);
             writeln!(out, "{:5.1}%  {state:width$}  {label}", percent(amount.weight, whole))?;
         }
     }

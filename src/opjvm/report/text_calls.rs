@@ -1,31 +1,26 @@
 //! The tables of `--callers` and `--callees`.
 
 use super::format::Report;
-use super::heading::WIDTH;
+use super::heading::{SHARE_WIDTH, WIDTH};
 use super::labels::{fitted, line_label};
-use crate::profile::calls::{Calls, Neighbour};
+use crate::profile::calls::{Calls, Neighbour, Neighbours};
 use crate::profile::{Amount, Selection};
 use std::io::{self, Write};
 
 const MAX_MATCHES_SHOWN: usize = 3;
-/// Of the column of shares, with its gap.
-const SHARE_WIDTH: usize = 8;
 
 pub fn write(out: &mut dyn Write, Report { selection, tables }: &Report, top: usize) -> io::Result<()> {
     if let Some(text) = &tables.callers {
         let calls = Calls::of(selection, text);
         write_methods(out, selection, &calls)?;
-        write_table(out, selection, "called from", &calls.callers, top)?;
-        if !calls.own_callers.is_empty() && calls.own_callers != calls.callers {
-            write_table(out, selection, "nearest caller among the program's own methods", &calls.own_callers, top)?;
-        }
+        write_tables(out, selection, "called from", &calls.callers, top)?;
     }
     if let Some(text) = &tables.callees {
         let calls = Calls::of(selection, text);
         if tables.callers != tables.callees {
             write_methods(out, selection, &calls)?;
         }
-        write_table(out, selection, "calls", &calls.callees, top)?;
+        write_tables(out, selection, "calls", &calls.callees, top)?;
     }
     Ok(())
 }
@@ -40,6 +35,21 @@ fn write_methods(out: &mut dyn Write, selection: &Selection, calls: &Calls) -> i
         0 => Ok(()),
         more => writeln!(out, "  and {more} more"),
     }
+}
+
+fn write_tables(
+    out: &mut dyn Write,
+    selection: &Selection,
+    heading: &str,
+    neighbours: &Neighbours,
+    top: usize,
+) -> io::Result<()> {
+    let Neighbours { direct, in_program } = neighbours;
+    write_table(out, selection, heading, direct, top)?;
+    if !in_program.is_empty() && in_program != direct {
+        write_table(out, selection, "the nearest of the program's own methods", in_program, top)?;
+    }
+    Ok(())
 }
 
 fn write_table(

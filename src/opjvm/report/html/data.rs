@@ -1,7 +1,7 @@
 //! All that the page is told. `page/data.d.ts` declares the same shapes for its script.
 
 use super::listings::{self, InstructionIndex, Listing};
-use super::samples::{MAX_SIZE, Rows, Samples, Source, Timeline};
+use super::samples::{Inputs, MAX_SIZE, Rows, Samples, Timeline};
 use super::tree::Nodes;
 use crate::annotate::Compilation;
 use crate::escape::escape;
@@ -18,7 +18,7 @@ const MAX_COMMAND_LENGTH: usize = 4000;
 
 #[derive(Serialize)]
 pub struct Data {
-    runs: Vec<Run>,
+    recordings: Vec<Recording>,
     /// Also for standard error.
     pub notes: Notes,
     kinds: Vec<KindOfFrame>,
@@ -37,7 +37,7 @@ pub struct Data {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Run {
+struct Recording {
     command: String,
     summary: String,
     event: Option<String>,
@@ -68,7 +68,7 @@ struct Method {
 struct Thread {
     name: String,
     pid: u32,
-    run: usize,
+    recording: usize,
 }
 
 /// One method of a comparison: its shares before and after, and whether the change is more than noise.
@@ -86,27 +86,28 @@ impl Data {
         Self::new(&[selection], Timeline::of(selection), listings::hottest(selection), None)
     }
 
-    pub fn of_two(runs: [&Selection; 2], changes: Vec<Change>, warnings: Vec<String>) -> Self {
-        let mut data = Self::new(&runs, None, Vec::new(), Some(changes));
+    pub fn of_two(recordings: [&Selection; 2], changes: Vec<Change>, warnings: Vec<String>) -> Self {
+        let mut data = Self::new(&recordings, None, Vec::new(), Some(changes));
         data.notes.extend(warnings);
         data
     }
 
     fn new(
-        runs: &[&Selection],
+        recordings: &[&Selection],
         timeline: Option<Timeline>,
         compilations: Vec<Compilation>,
         changes: Option<Vec<Change>>,
     ) -> Self {
         let instructions = &InstructionIndex::of(&compilations);
-        let samples = Samples::within(MAX_SIZE, &Source { runs, timeline, instructions });
+        let samples = Samples::within(MAX_SIZE, &Inputs { recordings, timeline, instructions });
         let (nodes, numbers) = samples.tree.in_preorder();
         let (rows, stride, mut frames) = (samples.rows(&numbers), samples.stride, samples.tree.frames);
-        let listings = compilations.into_iter().map(|it| Listing::of(it, instructions, runs[0].profile, &mut frames));
+        let listings =
+            compilations.into_iter().map(|it| Listing::of(it, instructions, recordings[0].profile, &mut frames));
         let listings = listings.collect();
         let changes = changes.map(|all| all.into_iter().map(|it| (frames.function(&it.function), it)).collect());
-        let threads = runs.iter().enumerate().flat_map(|(run, selection)| {
-            selection.profile.threads.iter().map(move |it| Thread { name: it.name.clone(), pid: it.pid, run })
+        let threads = recordings.iter().enumerate().flat_map(|(recording, selection)| {
+            selection.profile.threads.iter().map(move |it| Thread { name: it.name.clone(), pid: it.pid, recording })
         });
         let thinning = (stride > 1).then(|| {
             format!("the profile is large, so the page has one sample in {stride}, and its rarest stacks are missing; filters such as --thread can make room for all")
@@ -122,7 +123,7 @@ impl Data {
             function,
         };
         Self {
-            runs: runs.iter().map(|selection| Run::of(selection)).collect(),
+            recordings: recordings.iter().map(|selection| Recording::of(selection)).collect(),
             notes: thinning.into_iter().collect(),
             kinds: Kind::ALL.map(kind).into(),
             functions: frames.functions.into_iter().map(method).collect(),
@@ -139,7 +140,7 @@ impl Data {
     }
 }
 
-impl Run {
+impl Recording {
     fn of(selection: &Selection) -> Self {
         let profile = selection.profile;
         Self {

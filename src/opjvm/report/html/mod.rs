@@ -51,12 +51,12 @@ const COMPRESSION_LEVEL: u32 = 3;
 
 /// The page of two recordings, whose flame graph is red and blue.
 pub fn write_comparison(
-    runs: [&Selection; 2],
+    recordings: [&Selection; 2],
     changes: Vec<Change>,
     warnings: Vec<String>,
     out: &mut dyn Write,
 ) -> io::Result<Notes> {
-    write_page(Data::of_two(runs, changes, warnings), out)
+    write_page(Data::of_two(recordings, changes, warnings), out)
 }
 
 /// All that comes from the recording is in base64, so no name can become markup.

@@ -1,14 +1,16 @@
 //! The page's samples, summed by stack, thread, slice of time and instruction. Too many are thinned.
 
 use super::listings::InstructionIndex;
-use super::tree::{Added, NodeId, Tree};
+use super::tree::{Frames, NodeId, Seen, Tree};
 use crate::profile::Selection;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::Serialize;
 use std::hash::BuildHasher;
 
-/// Nodes and rows together. Each takes up to about 5 bytes of the file, which must stay under 10 MB.
+/// Nodes, rows and frames together. Each takes up to about 5 bytes of the file, which must stay under 10 MB.
 pub const MAX_SIZE: usize = 1_400_000;
+/// A function counts for so many of those.
+const FUNCTION_SIZE: usize = 6;
 const MAX_SLICES: u64 = 400;
 /// In nanoseconds. A shorter slice would show the sampler's rhythm, not the program's.
 const MIN_SLICE: u64 = 20_000_000;
@@ -54,7 +56,7 @@ struct Row {
 pub struct Rows {
     /// From the node of the row before.
     node_step: Vec<NodeId>,
-    /// A second run's are numbered on from the first one's.
+    /// A second recording's are numbered on from the first one's.
     thread: Vec<u32>,
     slice: Vec<u32>,
     /// 0 for one that the page does not list.
@@ -71,28 +73,33 @@ pub struct Samples {
     counts: FxHashMap<Row, u64>,
 }
 
-pub struct Source<'a> {
-    pub runs: &'a [&'a Selection<'a>],
+pub struct Inputs<'a> {
+    pub recordings: &'a [&'a Selection<'a>],
     pub timeline: Option<Timeline>,
     pub instructions: &'a InstructionIndex,
 }
 
 impl Samples {
-    pub fn within(max_size: usize, source: &Source) -> Self {
+    pub fn within(max_size: usize, inputs: &Inputs) -> Self {
         let mut stride = 1_u64;
         loop {
             let mut samples = Self { stride, ..Self::default() };
-            let Err(share) = samples.fill(max_size, source) else { return samples };
+            let Err(share) = samples.fill(max_size, inputs) else { return samples };
             // The tree grows fastest at first, so this alone would thin too much.
-            stride = stride.saturating_add(1).max((stride as f64 / share.sqrt()) as u64);
+            stride = stride.saturating_add(stride.div_ceil(4)).max((stride as f64 / share.sqrt()) as u64);
         }
     }
 
+    fn size(&self) -> usize {
+        let Frames { functions, frames, .. } = &self.tree.frames;
+        self.tree.len() + self.counts.len() + frames.len() + FUNCTION_SIZE * functions.len()
+    }
+
     /// The error is the share of the samples that fitted.
-    fn fill(&mut self, max_size: usize, Source { runs, timeline, instructions }: &Source) -> Result<(), f64> {
+    fn fill(&mut self, max_size: usize, Inputs { recordings, timeline, instructions }: &Inputs) -> Result<(), f64> {
         let (mut first_thread, mut done) = (0, 0.0);
-        for selection in *runs {
-            let (profile, mut resampler, mut added) = (selection.profile, selection.resampler(), Added::default());
+        for selection in *recordings {
+            let (profile, mut resampler, mut seen) = (selection.profile, selection.resampler(), Seen::default());
             // Each thread begins somewhere within a stride, so that brief ones get their share.
             let mut carried: Vec<_> =
                 (0..profile.threads.len()).map(|it| FxBuildHasher.hash_one(it) % self.stride).collect();
@@ -104,14 +111,14 @@ impl Samples {
                     continue;
                 }
                 let row = Row {
-                    node: self.tree.add(profile, sample.stack, &mut added),
+                    node: self.tree.add(profile, sample.stack, &mut seen),
                     thread: first_thread + sample.thread,
                     slice: timeline.zip(sample.time).map_or(0, |(timeline, time)| timeline.slice(time)),
                     instruction: instructions.number(profile, sample.stack),
                 };
                 *self.counts.entry(row).or_default() += due / self.stride;
-                if self.tree.len() + self.counts.len() > max_size {
-                    return Err(done / runs.iter().map(|run| run.total.samples as f64).sum::<f64>());
+                if self.size() > max_size {
+                    return Err(done / recordings.iter().map(|recording| recording.total.samples as f64).sum::<f64>());
                 }
             }
             first_thread += profile.threads.len() as u32;
@@ -145,10 +152,10 @@ mod tests {
     fn thinned(example: &Example, max_size: usize) -> (u64, usize, [u64; 2]) {
         example.with(|selection| {
             let (timeline, instructions) = (Timeline::of(&selection), &InstructionIndex::default());
-            let samples = Samples::within(max_size, &Source { runs: &[&selection], timeline, instructions });
+            let samples = Samples::within(max_size, &Inputs { recordings: &[&selection], timeline, instructions });
             let mut sums = [0; 2];
             samples.counts.iter().for_each(|(row, count)| sums[row.thread as usize] += count * samples.stride);
-            (samples.stride, samples.tree.len() + samples.counts.len(), sums)
+            (samples.stride, samples.size(), sums)
         })
     }
 

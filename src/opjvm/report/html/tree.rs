@@ -37,9 +37,9 @@ pub struct Tree {
     nodes: IndexSet<(NodeId, u32), FxBuildHasher>,
 }
 
-/// What has been added to a tree of one profile.
+/// The tree's numbers for the stacks and frames of one profile.
 #[derive(Default)]
-pub struct Added {
+pub struct Seen {
     stacks: FxHashMap<StackId, NodeId>,
     frames: FxHashMap<(FunctionId, Option<LineId>, Kind), u32>,
 }
@@ -58,11 +58,11 @@ impl Tree {
     }
 
     /// Returns the node of its innermost frame.
-    pub fn add(&mut self, profile: &Profile, stack: StackId, added: &mut Added) -> NodeId {
-        *added.stacks.entry(stack).or_insert_with(|| {
+    pub fn add(&mut self, profile: &Profile, stack: StackId, seen: &mut Seen) -> NodeId {
+        *seen.stacks.entry(stack).or_insert_with(|| {
             let frames: Vec<_> = profile.frames(stack).collect();
             frames.into_iter().rev().fold(ROOT, |parent, frame| {
-                let frame = *added
+                let frame = *seen
                     .frames
                     .entry((frame.function, frame.line, frame.kind))
                     .or_insert_with(|| self.frames.frame(profile, frame));

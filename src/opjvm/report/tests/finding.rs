@@ -96,7 +96,7 @@ fn callers_and_callees_are_of_the_method_that_is_named() {
  50.0%  java.util.Set.has at B.java:5
  17.0%  a.Users.find at B.java:4
 
- total  nearest caller among the program's own methods
+ total  the nearest of the program's own methods
  50.0%  a.Orders.list at B.java:4
  17.0%  a.Users.find at B.java:4
 
@@ -129,5 +129,17 @@ fn a_long_path_keeps_its_forks() {
     let (slow, fast) = (format!("{} a.Slow.get {}", chain("Filter"), chain("Sql")), chain("Filter") + " a.Fast.get");
     let path = path(&stacks(&[(&slow, 73), (&fast, 27)]));
     let lines: Vec<_> = path.lines().collect();
-    assert_eq!([lines[0], lines[1], lines[7]], ["100.0%  a.Filter.m0", " 73.0%  a.Slow.get", " 73.0%  a.Sql.m29"]);
+    let expected = ["100.0%  a.Filter.m0", "100.0%  a.Filter.m29 (through 28 more)", " 73.0%  a.Slow.get"];
+    assert_eq!((&lines[..3], lines[7]), (&expected[..], " 73.0%  a.Sql.m29"));
+}
+
+#[test]
+fn callees_are_also_found_past_the_jdk_and_a_name_means_only_what_was_sampled() {
+    let mut example =
+        stacks(&[("a.Router.route", 1), ("a.Router.routeAll java.lang.Method.invoke a.Orders.list write", 3)]);
+    (example.tables.callees, example.filter.from) =
+        (Some("Router.route".into()), Some(Offset::BeforeLastSample(Duration::ZERO)));
+    assert!(example.render(text::FORMAT).ends_with("own methods\n100.0%  a.Orders.list\n"));
+    example.filter = Filter { function: Some("write".into()), java_only: true, ..Filter::default() };
+    assert!(example.why_empty().contains("all that --java keeps"));
 }

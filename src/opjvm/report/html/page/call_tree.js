@@ -6,10 +6,10 @@ import { Role } from "./roles.js";
 /** @import { Profile } from "./profile.js" */
 /** @import { SampleSelection } from "./selection.js" */
 
-/** @typedef {{isReversed: boolean, split: string, hasLaunchers: boolean, run: number}} TreeOptions */
+/** @typedef {{isReversed: boolean, split: string, recording: number}} TreeOptions */
 /**
- * Rows of one run and one role, in the order of their nodes. `sums` has the samples before each, and of all.
- * @typedef {{run: number, role: number, nodes: number[], sums: number[]}} Series
+ * Rows of one recording and one role, in the order of their nodes. `sums` has the samples before each, and of all.
+ * @typedef {{recording: number, role: number, nodes: number[], sums: number[]}} Series
  */
 /**
  * The rows of a series, from `start` up to `end`, that pass through a node.
@@ -21,6 +21,8 @@ const GROUP_OF_ROLE = ["", "[outside Java]", "[GC threads]", "[JIT threads]"];
 export class Branch {
   /** @type {Branch[] | undefined} */
   #children;
+  /** @type {[number, number][] | undefined} */
+  #kinds;
 
   /**
    * @param {CallTree} tree
@@ -37,7 +39,7 @@ export class Branch {
     this.depth = parent ? parent.depth + 1 : 0;
     /** The JVM's own groups come last. */
     this.rank = 0;
-    /** For each run. */
+    /** For each recording. */
     this.samples = [0, 0];
     /** @type {Part[]} */
     this.parts = [];
@@ -45,9 +47,9 @@ export class Branch {
     this.groups = undefined;
   }
 
-  /** Its samples in the run that decides the widths. */
+  /** Its samples in the recording that decides the widths. */
   get weight() {
-    return this.samples[this.tree.options.run];
+    return this.samples[this.tree.options.recording];
   }
 
   /**
@@ -65,13 +67,14 @@ export class Branch {
    * @returns {[number, number][]}
    */
   get kinds() {
+    if (this.#kinds) return this.#kinds;
     /** @type {Map<number, number>} */
     const sums = new Map();
     for (const part of this.method < 0 ? [] : this.parts) {
       const kind = this.tree.profile.nodes.kind[part.node];
       sums.set(kind, (sums.get(kind) ?? 0) + samplesOf(part));
     }
-    return [...sums].sort((one, other) => other[1] - one[1]);
+    return this.#kinds = [...sums].sort((one, other) => other[1] - one[1]);
   }
 }
 
@@ -99,19 +102,20 @@ export class CallTree {
   constructor(selection, options) {
     /** @type {Profile} */
     this.profile = selection.profile;
+    this.selection = selection;
     this.options = options;
     this.root = new Branch(this, undefined, "all", -1);
     const { rows, data } = this.profile, threadGroups = this.#threadGroups();
     /** @type {Map<string, Series>[]} */
     const byRole = GROUP_OF_ROLE.map(() => new Map());
-    const keys = data.threads.map(({ run }, thread) => `${run}${threadGroups[thread]}`);
+    const keys = data.threads.map(({ recording }, thread) => `${recording}${threadGroups[thread]}`);
     /** @type {[Series, string][]} */
     const grouped = [];
     for (const row of selection.rows) {
       const thread = rows.thread[row], role = rows.role[row];
       let series = byRole[role].get(keys[thread]);
       if (!series) {
-        byRole[role].set(keys[thread], series = { run: data.threads[thread].run, role, nodes: [], sums: [0] });
+        byRole[role].set(keys[thread], series = { recording: data.threads[thread].recording, role, nodes: [], sums: [0] });
         grouped.push([series, threadGroups[thread]]);
       }
       series.sums.push(series.sums[series.nodes.length] + rows.samples[row]);
@@ -123,7 +127,7 @@ export class CallTree {
   /** For each thread, the label of its group, or nothing. */
   #threadGroups() {
     const { threads } = this.profile.data, { split } = this.options;
-    const showsProcess = threads.every(({ run }) => run === 0) && threads.some(({ pid }) => pid !== threads[0].pid);
+    const showsProcess = threads.every(({ recording }) => recording === 0) && threads.some(({ pid }) => pid !== threads[0].pid);
     // The threads of a pool differ in their last number. In `C2 Compiler` and `G1 Main`, a digit is none.
     return threads.map(({ name, pid }) =>
       split === "thread" ? `[${name}${showsProcess ? `, process ${pid}` : ""}]`
@@ -136,12 +140,12 @@ export class CallTree {
     // A thread keeps what it does outside Java.
     const role = threadGroup && series.role === Role.OTHER ? Role.JAVA : series.role;
     let branch = this.root;
-    branch.samples[series.run] += samplesOf(part);
+    branch.samples[series.recording] += samplesOf(part);
     for (const label of [GROUP_OF_ROLE[role], threadGroup].filter(Boolean)) {
       const groups = branch.groups ??= new Map();
       branch = groups.get(label) ?? Object.assign(new Branch(this, branch, label, -1), { rank: role });
       groups.set(label, branch);
-      branch.samples[series.run] += samplesOf(part);
+      branch.samples[series.recording] += samplesOf(part);
     }
     branch.parts.push(part);
   }
@@ -156,7 +160,7 @@ export class CallTree {
       const method = nodes.method[part.node];
       let child = children.get(method);
       if (!child) children.set(method, child = new Branch(this, branch, labels[method], method));
-      child.samples[part.series.run] += samplesOf(part);
+      child.samples[part.series.recording] += samplesOf(part);
       child.parts.push(part);
     };
     for (const part of branch.parts) {
@@ -166,11 +170,6 @@ export class CallTree {
     return children.values();
   }
 
-  /** @type {(node: number, series: Series) => boolean} */
-  #isFolded(node, { role }) {
-    return !this.options.hasLaunchers && role !== Role.OTHER && this.profile.roles.isLauncher(node, role);
-  }
-
   /** @type {(outermost: Part, add: (part: Part) => void) => void} */
   #callees(outermost, add) {
     const { end: ends } = this.profile.nodes, { series } = outermost, pending = [outermost];
@@ -178,8 +177,11 @@ export class CallTree {
       for (let node = part.node + 1, start = firstRowAt(part, part.start, node); start < part.end;) {
         while (ends[node] <= series.nodes[start]) node = ends[node];
         const callee = { series, node, start, end: firstRowAt(part, start, ends[node]) };
-        if (this.#isFolded(node, series)) pending.push(callee);
-        else add(callee);
+        if (!this.selection.hasLaunchers && this.profile.roles.isLauncher(node, series.role)) {
+          pending.push(callee);
+          // Samples in the launcher itself keep their frame.
+          if (series.nodes[start] === node) add({ ...callee, end: firstRowAt(callee, start, node + 1) });
+        } else add(callee);
         start = callee.end;
       }
     }
@@ -190,9 +192,9 @@ export class CallTree {
    * @type {(part: Part, add: (part: Part) => void) => void}
    */
   #callers(part, add) {
-    const { series } = part, caller = this.profile.nodes.parent[part.node];
+    const { series } = part, caller = this.selection.caller(part.node);
     if (part.node !== 0) {
-      if (caller !== 0 && !this.#isFolded(caller, series)) add({ series, node: caller, start: part.start, end: part.end });
+      if (caller !== 0) add({ series, node: caller, start: part.start, end: part.end });
       return;
     }
     for (let start = 0; start < part.end;) {

@@ -56,7 +56,7 @@ export class ComparisonView {
 
   /** @param {Branch} branch */
   colour(branch) {
-    const [before, after] = this.#selection.totals.map((all, run) => branch.samples[run] / (all || 1));
+    const [before, after] = this.#selection.totals.map((all, recording) => branch.samples[recording] / (all || 1));
     if (branch.method < 0) return GROUP_COLOUR;
     const size = Math.min(1, Math.abs(after - before) / Math.max(before, after) / FULL_CHANGE);
     const isReal = this.#isReal(branch) && before !== after;
@@ -65,7 +65,7 @@ export class ComparisonView {
 
   /** @param {Branch} branch */
   describe(branch) {
-    const [before, after] = this.#selection.totals.map((all, run) => percent(branch.samples[run], all));
+    const [before, after] = this.#selection.totals.map((all, recording) => percent(branch.samples[recording], all));
     const verdict = branch.method < 0 ? "" : ` · the method's change is ${this.#isReal(branch) ? "real" : "within noise"}`;
     return `${branch.label}: ${before} before, ${after} after${verdict}`;
   }
@@ -79,11 +79,11 @@ export class ComparisonView {
 
 /** @type {(part: keyof Change) => Column<[number, Change]>[]} */
 function changeColumns(part) {
-  /** @type {(heading: string, run: 0 | 1) => Column<[number, Change]>} */
-  const share = (heading, run) => ({
+  /** @type {(heading: string, recording: 0 | 1) => Column<[number, Change]>} */
+  const share = (heading, recording) => ({
     heading,
-    value: ([, change]) => change[part][run],
-    cell: ([, change]) => element("td", { className: "figure" }, percent(change[part][run], 100)),
+    value: ([, change]) => change[part][recording],
+    cell: ([, change]) => element("td", { className: "figure" }, percent(change[part][recording], 100)),
   });
   return [share(`${part} before`, 0), share("after", 1), {
     heading: "change",

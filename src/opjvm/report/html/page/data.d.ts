@@ -2,14 +2,14 @@
 
 export interface Data {
   /** One, or for a comparison two. */
-  runs: Run[];
+  recordings: Recording[];
   notes: string[];
   kinds: { name: string; tier: string; colour: string; isJava: boolean }[];
   functions: Method[];
   lines: string[];
   frames: [method: number, line: number | null, kind: number][];
   nodes: { frame: number[]; rise: number[] };
-  threads: { name: string; pid: number; run: number }[];
+  threads: { name: string; pid: number; recording: number }[];
   stride: number;
   rows: { nodeStep: number[]; thread: number[]; slice: number[]; instruction: number[]; count: number[] };
   timeline: { nanoseconds: number; first: number; slices: number } | null;
@@ -17,7 +17,7 @@ export interface Data {
   changes: [method: number, Change][] | null;
 }
 
-export interface Run {
+export interface Recording {
   command: string;
   summary: string;
   event: string | null;

@@ -2,17 +2,17 @@
 
 import { byId, element, remark } from "./dom.js";
 
-/** @import { Data, Run } from "./data.d.ts" */
+/** @import { Data, Recording } from "./data.d.ts" */
 
 /** @param {Data} data */
-export function showHeading({ runs, notes }) {
-  const prefixes = runs.length > 1 ? ["Before: ", "After: "] : [""];
-  document.title = `${runs.length > 1 ? "opjvm diff" : "opjvm"}: ${runs[0].command}`;
+export function showHeading({ recordings, notes }) {
+  const prefixes = recordings.length > 1 ? ["Before: ", "After: "] : [""];
+  document.title = `${recordings.length > 1 ? "opjvm diff" : "opjvm"}: ${recordings[0].command}`;
   byId("heading", HTMLElement).append(
-    ...runs.flatMap((run, number) => [
-      element("h1", {}, prefixes[number] + run.command),
-      remark(factsOf(run)),
-      ...run.warnings.map(warningLine),
+    ...recordings.flatMap((recording, number) => [
+      element("h1", { tabIndex: 0, title: "Click for the whole command" }, prefixes[number] + recording.command),
+      remark(factsOf(recording)),
+      ...recording.warnings.map(warningLine),
     ]),
     ...notes.map(warningLine),
   );
@@ -21,7 +21,7 @@ export function showHeading({ runs, notes }) {
 /** @type {(text: string) => HTMLElement} */
 const warningLine = (text) => element("p", { className: "warning" }, `Warning: ${text}`);
 
-/** @type {(run: Run) => string} */
+/** @type {(recording: Recording) => string} */
 const factsOf = ({ summary, event, lostPercent, incompletePercent }) => [
   summary,
   `event: ${event ?? "not recorded"}`,

@@ -17,10 +17,10 @@ function showProfile(profile) {
     ["search", "reversed", "jvm-threads", "launchers", "own"].map((id) => byId(id, HTMLInputElement));
   const [split, widths] = ["split", "widths"].map((id) => byId(id, HTMLSelectElement));
   const timeline = data.timeline && new Timeline(data.timeline, onNewSelection);
-  const select = () => new SampleSelection(profile, timeline?.range ?? { start: 0, end: 1 }, jvmThreads.checked);
-  const shownRun = () => data.changes ? widths.selectedIndex : 0;
-  const tree = () =>
-    new CallTree(selection, { isReversed: reversed.checked, split: split.value, hasLaunchers: launchers.checked, run: shownRun() }).root;
+  const select = () => new SampleSelection(profile, timeline?.range ?? { start: 0, end: 1 },
+    { hasJvmThreads: jvmThreads.checked, hasLaunchers: launchers.checked });
+  const shownRecording = () => data.changes ? widths.selectedIndex : 0;
+  const tree = () => new CallTree(selection, { isReversed: reversed.checked, split: split.value, recording: shownRecording() }).root;
 
   let selection = select();
   const view = data.changes ? new ComparisonView(selection, data.changes) : new RecordingView(selection);
@@ -28,7 +28,7 @@ function showProfile(profile) {
 
   function onSearch() {
     const matches = search.value ? profile.matching(search.value) : undefined;
-    const shares = matches && selection.samplesWith(matches).map((samples, run) => percent(samples, selection.totals[run]));
+    const shares = matches && selection.samplesWith(matches).map((samples, recording) => percent(samples, selection.totals[recording]));
     byId("matched", HTMLOutputElement).value = shares ? `${shares.join(" → ")} matched` : "";
     graph.highlight(matches);
     view.list((method) => matches?.[method] !== false && (!own.checked || data.functions[method].isOwn));
@@ -47,8 +47,8 @@ function showProfile(profile) {
   }
 
   search.oninput = own.onchange = onSearch;
-  jvmThreads.onchange = onNewSelection;
-  reversed.onchange = split.onchange = launchers.onchange = widths.onchange = () => graph.show(tree());
+  jvmThreads.onchange = launchers.onchange = onNewSelection;
+  reversed.onchange = split.onchange = widths.onchange = () => graph.show(tree());
   document.onkeydown = (event) => {
     if (event.key !== "/" || event.target === search) return;
     event.preventDefault();

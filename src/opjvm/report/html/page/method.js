@@ -14,7 +14,7 @@ const MAX_ROWS = 12;
  * @param {(method: number) => void} choose
  */
 export function showMethod(selection, chosen, choose) {
-  const { nodes: { method, parent, line, kind }, labels, data } = selection.profile, all = selection.totals[0];
+  const { nodes: { method, line, kind }, labels, data } = selection.profile, all = selection.totals[0];
   const { name, parameters, library } = data.functions[chosen];
   /** @type {(keyOf: (node: number) => number) => Sum[]} */
   const ownSums = (keyOf) => selection.sumBy((node) => method[node] === chosen ? keyOf(node) : -1);
@@ -22,12 +22,12 @@ export function showMethod(selection, chosen, choose) {
   const call = ({ key, total }) => [shareCell(total, all), methodCell(labels[key], () => choose(key))];
   const [{ self, total } = { self: 0, total: 0 }] = ownSums(() => 0);
   const kinds = ownSums((node) => kind[node]).map((sum) => `${data.kinds[sum.key].name} ${percent(sum.total, all)}`);
-  const callees = selection.sumBy((node) => method[parent[node]] === chosen ? method[node] : -1);
+  const callees = selection.sumBy((node) => method[selection.caller(node)] === chosen ? method[node] : -1);
   const pane = byId("method", HTMLElement);
   pane.replaceChildren(
     element("h2", {}, name + parameters),
     remark([`total ${percent(total, all)}, self ${percent(self, all)}`, kinds.join(", "), library].filter(Boolean).join(" · ")),
-    ...listOf("Callers", ownSums((node) => method[parent[node]]), call),
+    ...listOf("Callers", ownSums((node) => method[selection.caller(node)]), call),
     ...listOf("Callees", callees, call),
     ...listOf("Hot lines: total and self", ownSums((node) => line[node]), (sum) =>
       [shareCell(sum.total, all), shareCell(sum.self, all), element("td", {}, data.lines[sum.key])]),

@@ -1,6 +1,6 @@
 // What the page shows of one recording: colours by kind of frame, the table of methods, and the chosen one.
 
-import { byId, legendEntry, percent, samplesText } from "./dom.js";
+import { byId, legendEntry, percent, remark, samplesText } from "./dom.js";
 import { showMethod } from "./method.js";
 import { SortedTable, methodCell, shareCell } from "./table.js";
 
@@ -10,6 +10,7 @@ import { SortedTable, methodCell, shareCell } from "./table.js";
 export const GROUP_COLOUR = "#d8dce1";
 
 export class RecordingView {
+  #pane = byId("method", HTMLElement);
   /** @type {Sum[]} */
   #methods = [];
   /** @type {SortedTable<Sum>} */
@@ -27,6 +28,9 @@ export class RecordingView {
       { heading: "total", value: (sum) => sum.total, cell: (sum) => shareCell(sum.total, this.#selection.totals[0]) },
       { heading: "method", value: (sum) => labels[sum.key], cell: (sum) => methodCell(labels[sum.key], () => this.#open(sum.key)) },
     ], 0);
+    this.#pane.onkeydown = ({ key }) => {
+      if (key === "Escape") this.#table.focus();
+    };
     const used = new Set(nodes.kind.subarray(1));
     byId("legend", HTMLElement).append(...data.kinds.filter((_, kind) => used.has(kind)).map((it) => legendEntry(it.colour, it.name)));
   }
@@ -39,6 +43,7 @@ export class RecordingView {
     const hottest = this.#methods.find(({ key }) => selection.profile.data.functions[key].isOwn) ?? this.#methods.at(0);
     const chosen = this.#chosen ?? hottest?.key;
     if (chosen !== undefined) showMethod(selection, chosen, (other) => this.#open(other));
+    else this.#pane.replaceChildren(remark("No samples are in view."));
   }
 
   /** @param {(method: number) => boolean} isListed */
@@ -58,7 +63,7 @@ export class RecordingView {
    */
   #open(method) {
     this.choose(method);
-    byId("method", HTMLElement).focus();
+    this.#pane.focus();
   }
 
   /** @param {Branch} branch */

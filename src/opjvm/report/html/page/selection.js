@@ -11,26 +11,36 @@ export class SampleSelection {
   /**
    * @param {Profile} profile
    * @param {Slices} slices
-   * @param {boolean} hasJvmThreads
+   * @param {{hasJvmThreads: boolean, hasLaunchers: boolean}} shown
    */
-  constructor(profile, { start, end }, hasJvmThreads) {
+  constructor(profile, { start, end }, { hasJvmThreads, hasLaunchers }) {
     const { rows, nodes, data } = profile;
     this.profile = profile;
     this.hasJvmThreads = hasJvmThreads;
+    this.hasLaunchers = hasLaunchers;
     /** @type {number[]} */
     this.rows = [];
-    /** The samples of each run. */
-    this.totals = data.runs.map(() => 0);
+    /** The samples of each recording. */
+    this.totals = data.recordings.map(() => 0);
     /** For each node. */
     this.self = new Float64Array(nodes.count);
     for (let row = 0; row < rows.node.length; row++) {
       if (rows.slice[row] < start || rows.slice[row] >= end || !this.hasRole(rows.role[row])) continue;
       this.rows.push(row);
       this.self[rows.node[row]] += rows.samples[row];
-      this.totals[data.threads[rows.thread[row]].run] += rows.samples[row];
+      this.totals[data.threads[rows.thread[row]].recording] += rows.samples[row];
     }
     this.total = this.self.slice();
-    for (let node = nodes.count - 1; node > 0; node--) this.total[nodes.parent[node]] += this.total[node];
+    for (let node = nodes.count - 1; node > 0; node--) this.total[this.caller(node)] += this.total[node];
+  }
+
+  /**
+   * A node's parent, or the root in place of a launcher that is folded.
+   * @type {(node: number) => number}
+   */
+  caller(node) {
+    const { nodes, roles } = this.profile, parent = nodes.parent[node];
+    return !this.hasLaunchers && roles.isLauncher(parent, roles.ofNode[node]) ? 0 : parent;
   }
 
   /** @type {(role: number) => boolean} */
@@ -44,33 +54,35 @@ export class SampleSelection {
    * @returns {Sum[]}
    */
   sumBy(keyOf) {
-    const { count, end } = this.profile.nodes;
-    /** @type {Map<number, Sum & {countedUpTo: number}>} */
+    const { nodes: { count, end }, roles } = this.profile;
+    /** @type {Map<number, Sum & {countedUpTo: number[]}>} */
     const sums = new Map();
     for (let node = 1; node < count; node++) {
       const key = this.total[node] > 0 ? keyOf(node) : -1;
       if (key < 0) continue;
       let sum = sums.get(key);
-      if (!sum) sums.set(key, sum = { key, self: 0, total: 0, countedUpTo: 0 });
+      if (!sum) sums.set(key, sum = { key, self: 0, total: 0, countedUpTo: [0, 0] });
       sum.self += this.self[node];
-      if (node >= sum.countedUpTo) {
+      // A folded launcher's total lacks the stacks below it, so it must not stand in for their frames.
+      const side = Number(!this.hasLaunchers && roles.isLauncher(node, Role.JAVA));
+      if (node >= sum.countedUpTo[side]) {
         sum.total += this.total[node];
-        sum.countedUpTo = end[node];
+        if (this.hasLaunchers || !roles.isThreadStart[node]) sum.countedUpTo[side] = end[node];
       }
     }
     return [...sums.values()].sort((one, other) => other.total - one.total);
   }
 
   /**
-   * The samples of each run that have one of these methods on their stack.
+   * The samples of each recording that have one of these methods on their stack.
    * @type {(isWanted: boolean[]) => number[]}
    */
   samplesWith(isWanted) {
-    const { nodes, rows, data } = this.profile, isUnder = new Uint8Array(nodes.count), sums = data.runs.map(() => 0);
+    const { nodes, rows, data } = this.profile, isUnder = new Uint8Array(nodes.count), sums = data.recordings.map(() => 0);
     for (let node = 1; node < nodes.count; node++) {
-      isUnder[node] = isUnder[nodes.parent[node]] | Number(isWanted[nodes.method[node]]);
+      isUnder[node] = isUnder[this.caller(node)] | Number(isWanted[nodes.method[node]]);
     }
-    for (const row of this.rows) sums[data.threads[rows.thread[row]].run] += isUnder[rows.node[row]] * rows.samples[row];
+    for (const row of this.rows) sums[data.threads[rows.thread[row]].recording] += isUnder[rows.node[row]] * rows.samples[row];
     return sums;
   }
 }

@@ -29,6 +29,11 @@ export class SortedTable {
   #isReversed = false;
   #body = element("tbody", {});
   #more = element("button", { onclick: () => this.#extend() });
+  /**
+   * The rows are one stop for Tab, and the arrows move among them.
+   * @type {HTMLButtonElement | null}
+   */
+  #current = null;
   #columns;
   #headings;
   #sortedBy;
@@ -50,6 +55,16 @@ export class SortedTable {
       // The last column has the names.
       return element("th", { className: column < columns.length - 1 ? "figure" : "" }, element("button", { onclick }, heading));
     });
+    this.#body.addEventListener("focusin", ({ target }) => {
+      if (target instanceof HTMLButtonElement) this.#makeCurrent(target);
+    });
+    this.#body.onkeydown = (event) => {
+      const row = this.#current?.closest("tr");
+      const next = { ArrowUp: row?.previousElementSibling, ArrowDown: row?.nextElementSibling }[event.key];
+      if (!next) return;
+      event.preventDefault();
+      next.querySelector("button")?.focus();
+    };
     parent.append(element("table", {}, element("thead", {}, element("tr", {}, ...this.#headings)), this.#body), this.#more);
   }
 
@@ -62,11 +77,24 @@ export class SortedTable {
       heading.ariaSort = column !== this.#sortedBy ? null : isAscending ? "ascending" : "descending");
     this.#body.replaceChildren();
     this.#extend();
+    this.#makeCurrent(this.#body.querySelector("button"));
+  }
+
+  focus() {
+    this.#current?.focus();
+  }
+
+  /** @param {HTMLButtonElement | null} button */
+  #makeCurrent(button) {
+    if (this.#current) this.#current.tabIndex = -1;
+    if (button) button.tabIndex = 0;
+    this.#current = button;
   }
 
   #extend() {
     const next = this.#rows.slice(this.#body.rows.length, this.#body.rows.length + ROWS_AT_A_TIME);
     this.#body.append(...next.map((row) => element("tr", {}, ...this.#columns.map(({ cell }) => cell(row)))));
+    for (const button of this.#body.querySelectorAll("button")) button.tabIndex = button === this.#current ? 0 : -1;
     const left = this.#rows.length - this.#body.rows.length;
     Object.assign(this.#more, { hidden: left === 0, textContent: `Show more of the other ${left.toLocaleString("en")}` });
   }
