@@ -12,10 +12,9 @@ pub fn jdk_version(library: &object::File) -> Option<String> {
 
 /// HotSpot holds what `-Xinternalversion` prints as one string: `... for linux-amd64 JRE (17.0.15+6), built on ...`
 fn in_banner(constants: &[u8]) -> Option<String> {
-    const BEFORE: &[u8] = b" JRE (";
-    memmem::find_iter(constants, BEFORE).find_map(|at| {
-        let rest = &constants[at + BEFORE.len()..];
-        let version = &rest[..rest.iter().take(MAX_LENGTH).position(|&byte| byte == b')')?];
+    memmem::find_iter(constants, b"), built on ").find_map(|end| {
+        let before = &constants[end.saturating_sub(MAX_LENGTH)..end];
+        let version = &before[memchr::memrchr(b'(', before)? + 1..];
         version.first().is_some_and(u8::is_ascii_digit).then(|| String::from_utf8_lossy(version).into_owned())
     })
 }
@@ -25,10 +24,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_version_is_the_runtime_s_and_never_a_format() {
-        let constants =
-            b"%s JRE (%s)\0OpenJDK 64-Bit Server VM (25.472-b08) for linux-amd64 JRE (1.8.0_472-b08), built";
+    fn the_version_is_the_runtime_s_and_never_a_format_or_a_vendor_s() {
+        let constants = b"JRE (%s), built on \0VM (25.472-b08) for linux JRE (Zulu 8.90) (1.8.0_472-b08), built on Oct";
         assert_eq!(in_banner(constants).as_deref(), Some("1.8.0_472-b08"));
-        assert_eq!(in_banner(b" JRE (17"), None);
+        assert_eq!(in_banner(b"17), built on "), None);
     }
 }

@@ -35,7 +35,6 @@ impl Disassembler for X86_64 {
         options.set_small_hex_numbers_in_decimal(false);
         options.set_branch_leading_zeros(false);
         options.set_rip_relative_addresses(true);
-        options.set_always_show_scale(true);
         formatter.format(&instruction, &mut text);
         text
     }

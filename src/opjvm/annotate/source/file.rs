@@ -1,0 +1,42 @@
+//! A source file's lines, numbered as a compiler numbers them.
+
+use encoding_rs::{UTF_8, WINDOWS_1252};
+use std::collections::BTreeSet;
+
+pub struct SourceFile {
+    /// Its lines end in LF.
+    text: String,
+}
+
+impl SourceFile {
+    /// A byte-order mark decides the encoding. Without one, what is not UTF-8 is read as Latin-1.
+    pub fn decode(bytes: &[u8]) -> Self {
+        let (text, ..) = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 }.decode(bytes);
+        Self { text: text.replace("\r\n", "\n").replace('\r', "\n") }
+    }
+
+    /// Those of the lines with these numbers that it has, without their indentation.
+    pub fn lines(&self, numbers: &BTreeSet<u32>) -> impl Iterator<Item = (u32, &str)> {
+        (1..).zip(self.text.lines()).filter(|(number, _)| numbers.contains(number)).map(|(at, line)| (at, line.trim()))
+    }
+
+    /// `package` has slashes for its dots.
+    pub fn is_of_package(&self, package: &str) -> bool {
+        let declared = self.text.lines().find_map(|line| line.trim().strip_prefix("package "));
+        declared.is_some_and(|name| name.trim_end_matches(';').trim().replace('.', "/") == package)
+    }
+
+    /// The first of these lines that a Java compiler cannot have made code of.
+    pub fn line_without_code(&self, numbers: &BTreeSet<u32>) -> Option<u32> {
+        let with_code: BTreeSet<_> = self.lines(numbers).filter(|(_, line)| may_be_code(line)).map(|it| it.0).collect();
+        // Some compilers give the methods that they add the line 1.
+        numbers.difference(&with_code).copied().find(|&number| number != 1)
+    }
+}
+
+/// A line that starts with `*` may go on with a product, so only a sure comment counts.
+fn may_be_code(line: &str) -> bool {
+    let is_comment = line.starts_with("/*") && line.find("*/").is_none_or(|end| end + 2 == line.len());
+    let starts = ["//", "* @", "import ", "package "];
+    !(is_comment || ["", "*", "*/"].contains(&line) || starts.iter().any(|start| line.starts_with(start)))
+}

@@ -1,0 +1,10 @@
+//! Finds the source of the recorded lines, and keeps another version's from passing for it.
+
+mod file;
+mod finder;
+mod root;
+mod search;
+#[cfg(test)]
+mod tests;
+
+pub use finder::Sources;

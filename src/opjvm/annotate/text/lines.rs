@@ -1,0 +1,43 @@
+//! The hottest source lines among some samples.
+
+use crate::annotate::annotator::Spot;
+use crate::annotate::source::Sources;
+use crate::profile::totals::sum_by_key;
+use crate::profile::{Amount, Selection};
+use crate::report::labels::{fitted, grouped, line_label};
+use std::io::{self, Write};
+
+const MAX_METHOD_WIDTH: usize = 50;
+
+/// Under `share` and `samples`.
+pub fn columns(selection: &Selection, amount: Amount) -> String {
+    format!("{:5.1}% {:>8}", selection.percent(amount), grouped(amount.samples))
+}
+
+/// Each with its method, and its text if that can be had. A function without lines has one row.
+pub fn write_lines<'a: 'b, 'b>(
+    out: &mut dyn Write,
+    spots: impl Iterator<Item = &'b Spot<'a>>,
+    top: usize,
+    selection: &Selection<'a>,
+    sources: &mut Sources<'a>,
+) -> io::Result<()> {
+    let profile = selection.profile;
+    let sums = sum_by_key(spots.filter_map(|spot| {
+        let frame = spot.location.frames.last()?;
+        // Processes on different JDKs have different text for one line.
+        Some(((frame.function, frame.line, frame.line.map(|_| spot.pid)), spot.amount))
+    }));
+    let rows = sums.into_iter().take(top).map(|((function, line, pid), amount)| {
+        let line = line.map(|line| &profile.lines[line as usize]);
+        let text = line.zip(pid).and_then(|(line, pid)| sources.text(line, pid)).unwrap_or_default().to_owned();
+        (amount, fitted(&profile.label(function), MAX_METHOD_WIDTH), line.map(line_label).unwrap_or_default(), text)
+    });
+    let rows: Vec<_> = rows.collect();
+    let method_width = rows.iter().map(|row| row.1.chars().count()).max().unwrap_or(0);
+    let line_width = rows.iter().map(|row| row.2.chars().count()).max().unwrap_or(0);
+    rows.iter().try_for_each(|(amount, method, line, text)| {
+        let row = format!("{}  {method:method_width$}  {line:line_width$}  {text}", columns(selection, *amount));
+        writeln!(out, "{}", row.trim_end())
+    })
+}
