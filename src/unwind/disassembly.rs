@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 pub trait Disassembler: Sync {
-    /// Instructions that cover `code`, which lies at `start`. None crosses one of the sorted `boundaries`.
-    fn decode(&self, code: &[u8], start: u64, boundaries: &[u64]) -> Vec<Decoded>;
+    /// Instructions that cover `code`, which lies at `start`.
+    fn decode(&self, code: &[u8], start: u64) -> Vec<Decoded>;
 
     /// The instruction that these bytes are, in the syntax of GNU's tools.
     fn text(&self, instruction: &[u8], address: u64) -> String;

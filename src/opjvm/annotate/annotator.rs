@@ -11,6 +11,7 @@ use oprofile_jvmti::unwind::disassembly::Disassembler;
 use rustc_hash::FxHashMap;
 
 /// Hottest first. Each is disassembled when its turn comes.
+#[allow(dead_code, reason = "for reports that show instructions")]
 pub fn compilations<'a>(selection: &'a Selection) -> impl Iterator<Item = Compilation> {
     let profile = selection.profile;
     let evidence = if selection.filter.java_only { Evidence::of_locations(profile) } else { Evidence::of(profile) };

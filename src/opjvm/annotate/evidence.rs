@@ -13,8 +13,6 @@ pub struct Evidence {
 #[derive(Default)]
 pub struct Place {
     pub location: LocationId,
-    /// A sample stopped there, so an instruction starts there.
-    pub is_boundary: bool,
     /// The Java methods that were called from there, with their weights.
     pub callees: FxHashMap<FunctionId, u64>,
 }
@@ -32,7 +30,6 @@ impl Evidence {
         for (stack, amount) in Selection::new(profile, &Filter::default()).stacks() {
             let mut locations = profile.stacks.locations(stack).map(|id| id as usize);
             let Some(mut inner) = locations.next() else { continue };
-            places[inner].is_boundary = true;
             for outer in locations {
                 if let Some(callee) = methods[inner] {
                     let weight = places[outer].callees.entry(callee).or_default();

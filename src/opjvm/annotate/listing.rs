@@ -39,10 +39,7 @@ pub struct Listing<'a> {
 impl<'a> Listing<'a> {
     pub fn new(profile: &'a Profile, evidence: &'a Evidence, disassembler: &'a dyn Disassembler, id: CodeId) -> Self {
         let (code, details) = (&profile.codes[id as usize], profile.code_details.get(&id));
-        // C1 leaves a jump over the first bytes of an instruction that it will patch, which puts a decoder out of step.
-        let places = evidence.places(id, &(0..u64::MAX));
-        let boundaries: Vec<_> = places.filter(|(_, place)| place.is_boundary).map(|(address, _)| address).collect();
-        let instructions = disassembler.decode(&code.bytes, code.start, &boundaries);
+        let instructions = disassembler.decode(&code.bytes, code.start);
         let targets = details.iter().flat_map(|details| details.targets.iter().copied()).collect();
         Self { profile, evidence, disassembler, id, code, details, targets, instructions }
     }
@@ -131,16 +128,17 @@ impl<'a> Listing<'a> {
         let is_unlinked =
             !is_method && label.as_ref().is_some_and(|it| LINKING_STUBS.iter().any(|stub| it.contains(stub)));
         if *flow != Flow::Call || written.is_some() && !is_method && !is_unlinked {
-            // The same goes for the jump in a method's own stub for calling the interpreter.
-            return label.filter(|_| !is_method);
+            return label;
         }
         let seen = self.evidence.places(self.id, addresses).flat_map(|(_, place)| &place.callees);
         let seen = sum_by_key(seen.map(|(&function, &weight)| (function, Amount { samples: 0, weight })));
-        let mut names: Vec<_> = seen.iter().take(MAX_CALLEES).map(|&(id, _)| self.profile.label(id)).collect();
+        let name = |id| if seen.len() == 1 { self.profile.label(id) } else { self.profile.function(id).name.clone() };
+        let mut names: Vec<_> = seen.iter().take(MAX_CALLEES).map(|&(id, _)| name(id)).collect();
         names.extend((seen.len() > MAX_CALLEES).then(|| format!("{} more", seen.len() - MAX_CALLEES)));
         match label {
             _ if !names.is_empty() => Some(names.join(", ")),
             _ if is_unlinked => Some(UNKNOWN_METHOD.into()),
+            _ if *target == Some(addresses.end) => Some("the next instruction, to get its address".into()),
             label => Some(format!("at first {}", label?)),
         }
     }

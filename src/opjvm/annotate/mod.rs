@@ -10,11 +10,10 @@ mod source;
 mod tests;
 mod text;
 
+#[allow(unused_imports, reason = "for reports that show instructions")]
+pub use {annotator::compilations, model::*};
+
 pub use annotator::Annotator;
-#[allow(unused_imports, reason = "for reports that show instructions")]
-pub use annotator::compilations;
 pub use evidence::Evidence;
-#[allow(unused_imports, reason = "for reports that show instructions")]
-pub use model::*;
 pub use source::Sources;
 pub use text::{Page, why_empty};

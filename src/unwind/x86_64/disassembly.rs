@@ -4,29 +4,36 @@ use super::X86_64;
 use crate::unwind::disassembly::{Decoded, Disassembler, Flow};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction, Mnemonic, OpKind};
 
+/// C1 writes a jump over the start of a `movabs $0` that it will patch. These are the rest, which would put a decoder
+/// out of step.
+const PATCH_REMAINS: [u8; 5] = [0; 5];
+
 impl Disassembler for X86_64 {
-    fn decode(&self, code: &[u8], start: u64, boundaries: &[u64]) -> Vec<Decoded> {
-        let Some(code_end) = start.checked_add(code.len() as u64) else { return Vec::new() };
-        let (mut all, mut address, mut previous) = (Vec::new(), start, Instruction::default());
-        for end in boundaries.iter().copied().chain([code_end]).map(|end| end.min(code_end)) {
-            let mut decoder = Decoder::new(64, &code[..end.saturating_sub(start) as usize], DecoderOptions::NONE);
-            while address < end && decoder.set_position((address - start) as usize).is_ok() {
-                decoder.set_ip(address);
-                let instruction = decoder.decode();
-                let size = if instruction.is_invalid() { 1 } else { instruction.len() as u64 };
-                let flow = flow(&instruction);
-                let target = target(&instruction, &previous).filter(|_| !matches!(flow, Flow::Next | Flow::End));
-                all.push(Decoded { addresses: address..address + size, flow, target });
-                (address, previous) = (address + size, instruction);
-            }
+    fn decode(&self, code: &[u8], start: u64) -> Vec<Decoded> {
+        let code = if start.checked_add(code.len() as u64).is_some() { code } else { &[] };
+        let mut decoder = Decoder::new(64, code, DecoderOptions::NONE);
+        let (mut all, mut offset, mut previous) = (Vec::new(), 0, Instruction::default());
+        while offset < code.len() && decoder.set_position(offset).is_ok() {
+            let address = start + offset as u64;
+            decoder.set_ip(address);
+            let (instruction, size) = match decoder.decode() {
+                _ if previous.is_jmp_near() && code[offset..].starts_with(&PATCH_REMAINS) => {
+                    (Instruction::default(), PATCH_REMAINS.len())
+                }
+                instruction => (instruction, if instruction.is_invalid() { 1 } else { instruction.len() }),
+            };
+            let flow = flow(&instruction);
+            let target = target(&instruction, &previous).filter(|_| !matches!(flow, Flow::Next | Flow::End));
+            all.push(Decoded { addresses: address..address + size as u64, flow, target });
+            (offset, previous) = (offset + size, instruction);
         }
         all
     }
 
     fn text(&self, bytes: &[u8], address: u64) -> String {
         let instruction = Decoder::with_ip(64, bytes, address, DecoderOptions::NONE).decode();
-        if instruction.is_invalid() {
-            return format!(".byte  {:#x}", bytes.first().unwrap_or(&0));
+        if instruction.is_invalid() || instruction.len() != bytes.len() {
+            return format!(".byte  {}", bytes.iter().map(|byte| format!("{byte:#x}")).collect::<Vec<_>>().join(","));
         }
         let (mut formatter, mut text) = (GasFormatter::new(), String::new());
         let options = formatter.options_mut();
@@ -66,9 +73,9 @@ fn target(instruction: &Instruction, previous: &Instruction) -> Option<u64> {
 mod tests {
     use super::*;
 
-    fn listing(code: &[u8], boundaries: &[u64]) -> Vec<(String, Option<u64>)> {
+    fn listing(code: &[u8]) -> Vec<(String, Option<u64>)> {
         let bytes = |it: &Decoded| &code[it.addresses.start as usize - 0x100..it.addresses.end as usize - 0x100];
-        let decoded = X86_64.decode(code, 0x100, boundaries);
+        let decoded = X86_64.decode(code, 0x100);
         decoded.iter().map(|it| (X86_64.text(bytes(it), it.addresses.start), it.target)).collect()
     }
 
@@ -84,14 +91,13 @@ mod tests {
             ("call   *%rax", None),
             ("jl     0x100", Some(0x100)),
         ];
-        assert_eq!(listing(&code, &[0x10a]), expected.map(|(text, target)| (text.to_owned(), target)));
+        assert_eq!(listing(&code), expected.map(|(text, target)| (text.to_owned(), target)));
     }
 
     #[test]
-    fn a_boundary_ends_what_a_patch_has_left_of_an_instruction() {
-        let texts = |boundaries| listing(b"\0\xc3", boundaries).into_iter().map(|(text, _)| text).collect::<Vec<_>>();
-        assert_eq!(texts(&[]), ["add    %al,%bl"]);
-        assert_eq!(texts(&[0, 0x101, 0x999]), [".byte  0x0", "ret"]);
-        assert_eq!(X86_64.decode(&[0x90; 2], u64::MAX, &[]), []);
+    fn what_a_patch_has_left_of_an_instruction_does_not_swallow_the_next() {
+        let texts: Vec<_> = listing(b"\xe9\0\x01\0\0\0\0\0\0\0\xc3\x48").into_iter().map(|(text, _)| text).collect();
+        assert_eq!(texts, ["jmp    0x205", ".byte  0x0,0x0,0x0,0x0,0x0", "ret", ".byte  0x48"]);
+        assert_eq!(X86_64.decode(&[0x90; 2], u64::MAX), []);
     }
 }

@@ -3,7 +3,7 @@
 use crate::annotate::annotator::Spot;
 use crate::annotate::source::Sources;
 use crate::profile::totals::sum_by_key;
-use crate::profile::{Amount, Selection};
+use crate::profile::{Amount, CodeId, Selection};
 use crate::report::labels::{fitted, grouped, line_label};
 use std::io::{self, Write};
 
@@ -25,8 +25,10 @@ pub fn write_lines<'a: 'b, 'b>(
     let profile = selection.profile;
     let sums = sum_by_key(spots.filter_map(|spot| {
         let frame = spot.location.frames.last()?;
-        // Processes on different JDKs have different text for one line.
-        Some(((frame.function, frame.line, frame.line.map(|_| spot.pid)), spot.amount))
+        // Only processes on different JDKs can have different text for one line.
+        let version = |pid| profile.jdks.get(&pid).map(|jdk| &jdk.version);
+        let pid = profile.jdks.keys().copied().find(|&pid| version(pid) == version(spot.pid)).unwrap_or(spot.pid);
+        Some(((frame.function, frame.line, frame.line.map(|_| pid)), spot.amount))
     }));
     let rows = sums.into_iter().take(top).map(|((function, line, pid), amount)| {
         let line = line.map(|line| &profile.lines[line as usize]);
@@ -40,4 +42,15 @@ pub fn write_lines<'a: 'b, 'b>(
         let row = format!("{}  {method:method_width$}  {line:line_width$}  {text}", columns(selection, *amount));
         writeln!(out, "{}", row.trim_end())
     })
+}
+
+/// The innermost Java callers of the samples in a stub, whose own name says little of the program.
+pub fn callers<'a>(selection: &Selection<'a>, stub: CodeId, pid: u32) -> Vec<Spot<'a>> {
+    let profile = selection.profile;
+    let callers = selection.stacks().filter_map(|(stack, amount)| {
+        let mut locations = profile.stacks.locations(stack).map(|id| &profile.locations[id as usize]);
+        locations.next().filter(|innermost| innermost.code == Some(stub))?;
+        Some(Spot { location: locations.find(|it| it.frames[0].kind.is_java())?, pid, amount, is_wanted: true })
+    });
+    callers.collect()
 }

@@ -1,7 +1,7 @@
 //! The whole text: where the time is, each hot compilation, and then the time that has no instructions.
 
 use super::instructions::write_region;
-use super::lines::write_lines;
+use super::lines::{callers, write_lines};
 use crate::annotate::annotator::{Annotator, Spot, sum};
 use crate::annotate::model::Compilation;
 use crate::annotate::source::Sources;
@@ -41,7 +41,7 @@ impl<'a> Page<'a, '_> {
                 writeln!(out, "{label} {share:.1}% in {count} compilation{plural} or stub{plural}{advice}")?;
             }
         }
-        let kinds = sum_by_key(others.iter().map(|spot| (category(spot), spot.amount)));
+        let kinds = sum_by_key(others.iter().map(|spot| (spot.location.frames[0].kind.name(), spot.amount)));
         let shares = kinds.iter().enumerate().map(|(index, &(name, amount))| {
             format!("{name} {:.1}%{}", self.selection.percent(amount), if index + 1 < kinds.len() { "," } else { "" })
         });
@@ -71,6 +71,10 @@ impl<'a> Page<'a, '_> {
         let process = if selection.profile.jdks.len() > 1 { format!(" in process {pid}") } else { String::new() };
         writeln!(out, "\n==== {name}, {tier}: {}", self.share(*amount))?;
         writeln!(out, "{} bytes at {:x}{process}", grouped(piece.bytes.len() as u64), piece.start)?;
+        if spots.iter().any(|spot| !spot.is_wanted) {
+            let wanted = sum(spots.iter().filter(|spot| spot.is_wanted).map(|spot| spot.amount));
+            writeln!(out, "in the methods that match: {}", self.share(wanted))?;
+        }
         if !has_details {
             write_note(
                 out,
@@ -81,6 +85,12 @@ impl<'a> Page<'a, '_> {
             writeln!(out, "\n share  samples  hottest lines")?;
             let wanted = spots.iter().filter(|spot| spot.is_wanted);
             write_lines(out, wanted, LINES_OF_COMPILATION, selection, &mut self.sources)?;
+        }
+        let callers =
+            if spots[0].location.frames[0].kind == Kind::Stub { callers(selection, *code, *pid) } else { vec![] };
+        if !callers.is_empty() {
+            writeln!(out, "\n share  samples  called from")?;
+            write_lines(out, callers.iter(), LINES_OF_COMPILATION, selection, &mut self.sources)?;
         }
         for (number, region) in (1..).zip(regions) {
             writeln!(out, "\n---- region {number} of {}: {}", regions.len(), self.share(region.amount))?;
@@ -131,10 +141,6 @@ impl<'a> Page<'a, '_> {
         let plural = if amount.samples == 1 { "" } else { "s" };
         format!("{:.1}%, {} sample{plural}", self.selection.percent(amount), grouped(amount.samples))
     }
-}
-
-fn category(spot: &Spot) -> &'static str {
-    spot.location.frames[0].kind.name()
 }
 
 fn write_note(out: &mut dyn Write, note: &str) -> io::Result<()> {

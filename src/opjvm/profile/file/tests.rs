@@ -18,9 +18,10 @@ const VERSION_1: [&[u8]; 9] = [
 ];
 
 /// One record of each type, and the end marker.
-fn version_2() -> [(&'static [u8], Option<Entry>); 14] {
+fn version_2() -> [(&'static [u8], Option<Entry>); 16] {
     let function = Function { name: "a.B.c".into(), parameters: "(int)".into(), library: String::new() };
     let frames = vec![Frame { function: 0, line: Some(0), kind: Kind::C1, is_osr: true }];
+    let (scopes, targets) = (vec![(frames[0], None), (frames[0], Some(0))], vec![(99, frames[0])]);
     let sample = |time| Entry::Sample(Sample { thread: 0, stack: 1, time, amount: Amount { samples: 1, weight: 300 } });
     [
         (
@@ -45,6 +46,11 @@ fn version_2() -> [(&'static [u8], Option<Entry>); 14] {
         (b"\x03\x09\x07\x64", Some(Entry::CpuTime { pid: 7, nanoseconds: 100 })),
         (b"\x03\x0a\x01w", Some(Entry::Warning("w".into()))),
         (b"\x07\x0b\x00\x04java", Some(Entry::KernelName { thread: 0, name: "java".into() })),
+        (
+            b"\x1a\x0d\x00\x02\x00\x01\x00\x02\x01\x00\x00\x01\x00\x02\x01\x01\x00\x01\x02\x01\x01\x63\x00\x01\x00\x02\x01",
+            Some(Entry::CodeDetails(CodeDetails { code: 0, scopes, stretches: vec![(2, 1)], targets })),
+        ),
+        (b"\x08\x0e\x07\x0217\x02/j", Some(Entry::Jdk(Jdk { pid: 7, version: "17".into(), library: "/j".into() }))),
         (b"\x00\x02", None),
     ]
 }
@@ -173,7 +179,7 @@ fn a_newer_or_foreign_file_is_named_as_such() {
 #[test]
 fn nonsense_under_a_right_checksum_is_refused() {
     let huge = b"\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01";
-    let cases: [(u32, &[&[u8]], &str); 22] = [
+    let cases: [(u32, &[&[u8]], &str); 25] = [
         (1, &[b"\x09"], "an unknown record"),
         (1, &[b"\0\0\0", huge], "a bad text"),
         (1, &[b"\0\0\0\x01\xff"], "a bad text"),
@@ -195,6 +201,9 @@ fn nonsense_under_a_right_checksum_is_refused() {
         (2, &[b"\x06\x07\0\0\0\x01\x01"], "an unknown stack"),
         (2, &[b"\x06\x07\0\x01\0\x01\x01\x0f\x07\0\x01\0\x01", huge], "a bad count"),
         (2, &[b"\x03\x0b\x01\0"], "an unknown thread"),
+        (2, &[b"\x05\x0d\x01\0\0\0"], "unknown code"),
+        (2, &[b"\x07\x0d\0\0\x01\x02\0\0"], "a bad inline stack"),
+        (2, &[b"\x0b\x0d\0\x01\0\0\0\0\x01\0\0\0"], "a bad inline stack"),
         (2, &[b"\0\x01"], "a wrong number of samples"),
     ];
     for (version, nonsense, what) in cases {

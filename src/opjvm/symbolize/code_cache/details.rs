@@ -61,7 +61,7 @@ impl CodeCache {
     fn targets(&self, region: &Region) -> BTreeSet<u64> {
         let Some((disassembler, bytes)) = disassembler(self.machine).zip(region.read_bytes()) else { return [].into() };
         let own = region.span.start..region.span.end();
-        let instructions = disassembler.decode(&bytes, own.start, &[]);
+        let instructions = disassembler.decode(&bytes, own.start);
         instructions.iter().filter_map(|it| it.target).filter(|target| !own.contains(target)).collect()
     }
 

@@ -120,3 +120,33 @@ fn a_damaged_or_newer_log_is_named_and_its_methods_are_trusted_only_up_to_the_da
     newer[4..8].copy_from_slice(&2u32.to_ne_bytes());
     assert!(read(&[&newer]).1.contains("is a code log of version 2, newer than this opjvm"));
 }
+
+#[test]
+fn warm_code_gets_its_details_once_and_a_target_only_if_no_other_code_has_been_there() {
+    // Calls of 0x2000, 0x3000 and 0x4000, and a return.
+    let code = b"\xe8\xfb\x0f\0\0\xe8\xf6\x1f\0\0\xe8\xf1\x2f\0\0\xc3";
+    let log = (Log::opened(1).stub(1, 0x2000, "lasting", Rule::Unknown).stub(1, 0x3000, "first", Rule::Unknown))
+        .inlining(2, 0x1000, "Hot")
+        .record(oprofile_jvmti::format::codelog::CODE, 2, &[&0x1000u64.to_ne_bytes()[..], code].concat())
+        .unload(3, 0x3000)
+        .stub(3, 0x3000, "second", Rule::Unknown);
+    let (mut cache, mut builder) = (read(&[&log.0]).0, Builder::default());
+    cache.machine = 62;
+    let site = cache.at(0x1000, 2).unwrap();
+    cache.location(site, &mut builder);
+    let mut profile = profile_of(&mut builder);
+    let news = [4, 1, 1].map(|samples| {
+        cache.count_samples(site, samples, &mut builder, &mut |address, builder| {
+            (address == 0x4000)
+                .then(|| builder.frame(Function { name: "native".into(), ..Default::default() }, Kind::Jvm))
+        });
+        builder.drain().map(|entry| profile.add(entry).unwrap()).count() > 0
+    });
+    assert_eq!(news, [false, true, false]);
+    let details = &profile.code_details[&0];
+    let targets: Vec<_> = details.targets.iter().map(|(at, frame)| (*at, profile.label(frame.function))).collect();
+    assert_eq!(targets, [(0x2000, "lasting".into()), (0x4000, "native".into())]);
+    let scope = |(frame, outer): &(Frame, _)| (profile.lines[frame.line.unwrap() as usize].number, *outer);
+    assert_eq!(details.scopes.iter().map(scope).collect::<Vec<_>>(), [(7, None), (8, None), (5, Some(1))]);
+    assert_eq!(details.stretches, [(8, 0), (16, 2)]);
+}

@@ -7,7 +7,9 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 
 /** Version 2 of samples.bin, read by docs/formats.md alone. No report has both a sample's time and its lines. */
@@ -49,11 +51,26 @@ public final class Samples {
     private final List<List<Frame>> locations = new ArrayList<>();
     private final List<List<Integer>> stacks = new ArrayList<>(List.of(List.of()));
     private final List<Sample> samples = new ArrayList<>();
+    private final Map<Long, byte[]> codes = new HashMap<>();
+    private final List<String> jdkVersions = new ArrayList<>();
     private long time;
 
     private Samples() {}
 
     public static List<Sample> parse(byte[] bytes) {
+        return read(bytes).samples;
+    }
+
+    /** The machine code of the last piece of code that starts at this address. */
+    public static byte[] code(byte[] bytes, long start) {
+        return read(bytes).codes.get(start);
+    }
+
+    public static List<String> jdkVersions(byte[] bytes) {
+        return read(bytes).jdkVersions;
+    }
+
+    private static Samples read(byte[] bytes) {
         ByteBuffer file = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
         assertEquals(2, file.getInt(HEADER - 4));
         Samples read = new Samples();
@@ -63,7 +80,7 @@ public final class Samples {
                 read.add(block.slice(block.position(), length));
             }
         }
-        return read.samples;
+        return read;
     }
 
     private void add(ByteBuffer record) {
@@ -71,6 +88,10 @@ public final class Samples {
             case 1 -> threads.add(text(skip(skip(record))));
             case 2 -> functions.add(text(record));
             case 3 -> lines.add(new Line(text(skip(record)), number(record)));
+            case 4 -> {
+                text(record);
+                codes.put(wide(skip(record)), bytes(record));
+            }
             case 5 -> {
                 skip(record.get() == 0 ? record : skip(record));
                 locations.add(IntStream.range(0, number(record)).mapToObj(index -> frame(record)).toList());
@@ -86,6 +107,7 @@ public final class Samples {
                 time += record.get() == 0 ? 0 : wide(record);
                 samples.add(new Sample(thread, time, frames));
             }
+            case 14 -> jdkVersions.add(text(skip(record)));
             default -> { }
         }
     }
@@ -109,8 +131,12 @@ public final class Samples {
     }
 
     private static String text(ByteBuffer record) {
+        return new String(bytes(record), StandardCharsets.UTF_8);
+    }
+
+    private static byte[] bytes(ByteBuffer record) {
         byte[] bytes = new byte[number(record)];
         record.get(bytes);
-        return new String(bytes, StandardCharsets.UTF_8);
+        return bytes;
     }
 }

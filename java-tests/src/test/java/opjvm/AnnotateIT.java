@@ -1,0 +1,183 @@
+package opjvm;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.regex.MatchResult;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import java.util.zip.ZipFile;
+import opjvm.dump.Samples;
+import opjvm.harness.Command;
+import opjvm.harness.Expect;
+import opjvm.harness.Jdk;
+import opjvm.harness.Launch;
+import opjvm.harness.Layout;
+import opjvm.harness.OnOneJdk;
+import opjvm.harness.Programs;
+import opjvm.harness.Recorder;
+import opjvm.harness.Result;
+import opjvm.harness.Scratch;
+import opjvm.harness.Workloads;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Isolated;
+
+/** {@code opjvm annotate}, on recordings of real JVMs. */
+@OnOneJdk
+@Isolated("while operf ends, the dumps of finished JVMs are missing for a moment")
+class AnnotateIT {
+    private static final String MULTIPLICATION = "Mixer.java:8  x = x * 6364136223846793005L + round;";
+    private static final Pattern INSTRUCTION = Pattern.compile("(?:.*% +([\\d,]+))?[ |+>-]+(\\p{XDigit}{8,})  (.*?)(?: +# (.*))?");
+
+    /** With the rows above its run: the inline stack and the source line. */
+    private record Instruction(String heading, long samples, String address, String text, String target) {}
+
+    @BeforeAll
+    static void needsX86() {
+        assumeTrue(System.getProperty("os.arch").equals("amd64"), "only x86-64 is disassembled");
+    }
+
+    @Test
+    void theMultiplicationIsBeneathItsLineUnderTheKernel() throws IOException {
+        Path recording = record(Recorder.withKernel(), hot());
+        assertShowsHot(recording);
+
+        String withoutSource = annotate(recording, "Mixer.mix").succeeded().stdout();
+        Expect.contains(withoutSource, "Hot.outer:8 > Mixer.mix:8", "imul", "no source for demo/Mixer.java", "--source FOLDER");
+        Path project = Scratch.folder("project");
+        String text = "\uFEFF" + Files.readString(Workloads.source("demo/Mixer.java")).replace("\n", "\r\n");
+        Path file = Files.writeString(Files.createDirectories(project.resolve("core/src/main/java/demo")).resolve("Mixer.java"), text);
+        Command inProject = Command.opjvm("annotate", recording).in(project);
+        Expect.contains(inProject.run().stdout(), "Mixer.java:8  [newer than the recording] x = x * ");
+        Files.setLastModifiedTime(file, Files.getLastModifiedTime(recording.resolve("recording.json")));
+        Expect.contains(inProject.run().stdout(), MULTIPLICATION);
+
+        assertRefused(1, "no sample has a method whose name contains `Blender`", annotate(recording, "Blender"));
+        assertRefused(1, "no sample is from a thread that matches", annotate(recording, "--thread", "nobody"));
+        assertRefused(2, "give --source a folder, or a jar", annotate(recording, "--source", file));
+    }
+
+    @Test
+    void theMultiplicationIsBeneathItsLineUnderOperf() throws IOException {
+        assertShowsHot(record(Recorder.withOperf(), hot()));
+    }
+
+    /** Call instructions have exact lines, whether or not they were sampled. */
+    @Test
+    void callsAreNamedAndHaveTheirLines() throws IOException {
+        // A count and not a time, so that each callee gets its samples on a busy machine too.
+        Path driver = Files.writeString(Scratch.folder("driver").resolve("Driver.java"), """
+                package demo;
+                class Driver { public static void main(String[] args) { for (int i = 0; i < 100_000_000; i++) Calls.run(i); } }""");
+        Path classes = Workloads.compile("-g", driver, Workloads.source("demo/Calls.java"), Workloads.source("demo/Relay.java"));
+        Path recording = record(Recorder.withKernel(), Launch.of("demo.Driver").classPathFirst(classes).unattached()
+                .flags("-Xbatch", "-XX:-TieredCompilation", "-XX:CompileCommand=dontinline,demo.Calls::*",
+                        "-XX:CompileCommand=quiet"));
+        List<Instruction> all = instructions(annotate(recording, "Calls.run", "--whole", "--top", 1).succeeded().stdout());
+        assertEquals(List.of("Calls.run:14 demo.Calls.leafA", "Calls.run:15 > Relay.forward:5 demo.Calls.leafB", "Calls.run:16 demo.Calls.leafC"),
+                all.stream().filter(it -> it.text.startsWith("call") && it.target != null && it.target.contains("leaf"))
+                        .map(it -> it.heading.strip() + " " + it.target).toList());
+        assertTrue(all.stream().anyMatch(it -> it.text.startsWith("jmp") && it.target != null && it.target.contains("rethrow")), all::toString);
+    }
+
+    @Test
+    void interpretedMethodsShowTheirLinesAndTheJdksVersionIsRecorded() throws IOException {
+        Path recording = record(Recorder.withKernel(), Launch.of("demo.Hot", 500).flags("-Xint").unattached());
+        String text = annotate(recording, "--source", Layout.workloadSources()).succeeded().stdout();
+        Expect.contains(text, "no instructions: ", "==== interpreted: ", "x = x * 6364136223846793005L + round;");
+        String version = Pattern.compile("Runtime Environment.*\\(build (.*)\\)")
+                .matcher(Command.of(Jdk.tool("java"), "-version").run().stderr()).results().findFirst().orElseThrow().group(1);
+        assertEquals(List.of(version), Samples.jdkVersions(Files.readAllBytes(recording.resolve("samples.bin"))));
+    }
+
+    @Test
+    void theFirstReleasesRecordingShowsItsLinesAndSaysWhatItLacks() throws IOException {
+        Path recording = Scratch.folder("old");
+        try (ZipFile zip = new ZipFile(Layout.fixture("5afa6db", "perf.zip").toFile())) {
+            for (String name : List.of("recording.json", "samples.bin")) {
+                Files.copy(zip.getInputStream(zip.getEntry(name)), recording.resolve(name));
+            }
+        }
+        Expect.contains(annotate(recording, "--source", Layout.workloadSources()).succeeded().stdout(),
+                "x = x * 6364136223846793005L + round;", "the recording lacks the machine code");
+    }
+
+    private static void assertShowsHot(Path recording) throws IOException {
+        String text = annotate(recording, "--source", Layout.workloadSources(), "--top", 1).succeeded().stdout();
+        Expect.contains(text, "==== demo.Hot.outer, c2: ");
+        assertTrue(instructions(text).stream().anyMatch(it -> it.text.startsWith("imul")
+                && it.heading.equals("Hot.outer:8 > Mixer.mix:8\n" + MULTIPLICATION + "\n")), text);
+
+        String whole = annotate(recording, "--top", 1, "--whole").succeeded().stdout();
+        List<Instruction> all = instructions(whole);
+        assertEquals(number(find("c2: .*%, (.*) samples", whole).group(1)), all.stream().mapToLong(Instruction::samples).sum());
+        assertFalse(all.stream().anyMatch(it -> it.heading.isEmpty()), whole);
+
+        long start = Long.parseUnsignedLong(find(" bytes at (\\w+)", whole).group(1), 16);
+        Path code = Files.write(Scratch.folder("code").resolve("code.bin"),
+                Samples.code(Files.readAllBytes(recording.resolve("samples.bin")), start));
+        String listing = Command.of(Programs.require("objdump"), "-D", "-z", "-b", "binary", "-m", "i386:x86-64",
+                "--no-show-raw-insn", "--adjust-vma=" + start, code).run().succeeded().stdout();
+        List<String> expected = Pattern.compile("(?m)^ *(\\p{XDigit}+):\\t([^#\\n]*)").matcher(listing).results()
+                .map(it -> it.group(1) + " " + plain(it.group(2))).toList();
+        Expect.atLeast(30, expected.size(), "instructions");
+        assertEquals(expected, all.stream().map(it -> it.address + " " + plain(it.text)).toList());
+    }
+
+    /** Without what disassemblers spell differently: padding, a size's suffix, a scale of 1 and a displacement of 0. */
+    private static String plain(String text) {
+        return text.matches(".*nop.*|xchg +%ax,%ax *") ? "nop" : text.strip().replaceAll(" +", " ")
+                .replaceFirst("^(\\w+?)[bwlq]?(?= .*\\()", "$1").replace(",1)", ")").replaceAll("\\b0x0\\(", "(");
+    }
+
+    private static List<Instruction> instructions(String text) {
+        List<Instruction> all = new ArrayList<>();
+        String heading = "";
+        boolean isInRun = true;
+        for (String row : text.lines().dropWhile(it -> !it.startsWith("---- region")).takeWhile(it -> !it.startsWith("====")).toList()) {
+            Matcher it = INSTRUCTION.matcher(row);
+            if (it.matches()) {
+                all.add(new Instruction(heading, it.group(1) == null ? 0 : number(it.group(1)), it.group(2), it.group(3), it.group(4)));
+            } else if (row.startsWith(" ")) {
+                heading = (isInRun ? "" : heading) + row.replaceFirst("^[ |]+", "") + "\n";
+            }
+            isInRun = it.matches() || !row.startsWith(" ");
+        }
+        return all;
+    }
+
+    private static Launch hot() {
+        return Launch.compiling("demo.Hot", "outer", 1, 500).flags("-XX:-TieredCompilation").unattached();
+    }
+
+    private static Path record(Recorder recorder, Launch launch) {
+        recorder.record("--", launch.words()).run().succeeded();
+        return recorder.recording();
+    }
+
+    private static Result annotate(Object... args) {
+        return Command.opjvm(Stream.concat(Stream.of("annotate"), Stream.of(args)).toArray()).in(Scratch.folder("empty")).run();
+    }
+
+    private static void assertRefused(int exit, String message, Result result) {
+        assertEquals(List.of(exit, ""), List.of(result.exit(), result.stdout()), result::toString);
+        Expect.contains(result.stderr(), message);
+    }
+
+    private static MatchResult find(String regex, String text) {
+        return Pattern.compile(regex).matcher(text).results().findFirst().orElseThrow(() -> new AssertionError(text));
+    }
+
+    private static long number(String grouped) {
+        return Long.parseLong(grouped.replace(",", ""));
+    }
+}
