@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 /// Hottest first. Each is disassembled when its turn comes.
 #[allow(dead_code, reason = "for reports that show instructions")]
-pub fn compilations<'a>(selection: &'a Selection) -> impl Iterator<Item = Compilation> {
+pub fn compilations(selection: &Selection) -> impl Iterator<Item = Compilation> {
     let profile = selection.profile;
     let evidence = if selection.filter.java_only { Evidence::of_locations(profile) } else { Evidence::of(profile) };
     let annotator = Annotator::new(selection, evidence, None);

@@ -41,7 +41,7 @@ impl<'a> Page<'a, '_> {
                 writeln!(out, "{label} {share:.1}% in {count} compilation{plural} or stub{plural}{advice}")?;
             }
         }
-        let kinds = sum_by_key(others.iter().map(|spot| (spot.location.frames[0].kind.name(), spot.amount)));
+        let kinds = sum_by_key(others.iter().map(|spot| (kind(spot).name(), spot.amount)));
         let shares = kinds.iter().enumerate().map(|(index, &(name, amount))| {
             format!("{name} {:.1}%{}", self.selection.percent(amount), if index + 1 < kinds.len() { "," } else { "" })
         });
@@ -57,6 +57,13 @@ impl<'a> Page<'a, '_> {
         let mut notes: Vec<_> = others.iter().filter_map(|spot| self.why_no_bytes(spot)).collect();
         notes.sort();
         notes.dedup();
+        if self.selection.profile.origin.profiler == "operf"
+            && others.iter().any(|spot| kind(spot) == Kind::Interpreter)
+        {
+            notes.push(
+                "operf cannot tell interpreted methods apart; for their lines, record with --profiler kernel".into(),
+            );
+        }
         notes.extend(self.sources.notes());
         if !notes.is_empty() {
             writeln!(out)?;
@@ -86,8 +93,7 @@ impl<'a> Page<'a, '_> {
             let wanted = spots.iter().filter(|spot| spot.is_wanted);
             write_lines(out, wanted, LINES_OF_COMPILATION, selection, &mut self.sources)?;
         }
-        let callers =
-            if spots[0].location.frames[0].kind == Kind::Stub { callers(selection, *code, *pid) } else { vec![] };
+        let callers = if kind(&spots[0]) == Kind::Stub { callers(selection, *code, *pid) } else { vec![] };
         if !callers.is_empty() {
             writeln!(out, "\n share  samples  called from")?;
             write_lines(out, callers.iter(), LINES_OF_COMPILATION, selection, &mut self.sources)?;
@@ -105,7 +111,7 @@ impl<'a> Page<'a, '_> {
     }
 
     fn write_others(&mut self, out: &mut dyn Write, others: &[&Spot<'a>]) -> io::Result<()> {
-        let group = |spot: &Spot| match spot.location.frames[0].kind {
+        let group = |spot: &Spot| match kind(spot) {
             Kind::Interpreter => 0,
             kind if kind.is_java() || kind == Kind::Stub => 1,
             _ => 2,
@@ -123,7 +129,7 @@ impl<'a> Page<'a, '_> {
     }
 
     fn why_no_bytes(&self, spot: &Spot) -> Option<String> {
-        let kind = spot.location.frames[0].kind;
+        let kind = kind(spot);
         (kind != Kind::Interpreter && kind.is_java()).then(|| {
             match spot.location.code.map(|code| &self.selection.profile.codes[code as usize]) {
                 Some(code) if !code.bytes.is_empty() => {
@@ -141,6 +147,10 @@ impl<'a> Page<'a, '_> {
         let plural = if amount.samples == 1 { "" } else { "s" };
         format!("{:.1}%, {} sample{plural}", self.selection.percent(amount), grouped(amount.samples))
     }
+}
+
+fn kind(spot: &Spot) -> Kind {
+    spot.location.frames[0].kind
 }
 
 fn write_note(out: &mut dyn Write, note: &str) -> io::Result<()> {
