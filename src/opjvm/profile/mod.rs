@@ -18,7 +18,7 @@ pub mod totals;
 pub mod waits;
 
 pub use builder::Builder;
-pub use filter::{Filter, Offset};
+pub use filter::{Filter, Offset, matching_functions};
 pub use kind::{Kind, Mix};
 pub use model::*;
 pub use selection::Selection;
