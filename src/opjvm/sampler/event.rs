@@ -55,10 +55,19 @@ pub fn take_until(queue: &mut Vec<TimedEvent>, time: u64) -> impl Iterator<Item 
 }
 
 impl Event {
+    /// Keeps the running kernel from naming another's addresses. No kernel lies at 0.
+    pub fn unknown_kernel() -> Self {
+        Self::KernelBase { symbol: "_stext".into(), address: 0 }
+    }
+
     /// Roughly the memory that it takes.
     pub fn size(&self) -> usize {
         let Self::Sample(sample) = self else { return size_of::<TimedEvent>() };
-        size_of::<TimedEvent>() + size_of::<Sample>() + sample.position.snapshot().map_or(0, |user| user.stack.len())
+        let stack = match &sample.position {
+            Position::Chain { user, .. } => size_of_val(&user[..]),
+            position => position.snapshot().map_or(0, |user| user.stack.len()),
+        };
+        size_of::<TimedEvent>() + size_of::<Sample>() + stack
     }
 }
 
@@ -103,6 +112,11 @@ impl MappedFile {
         let is_file = path == VDSO.as_bytes() || path.starts_with(b"/") && !path.starts_with(b"//anon");
         is_file.then(|| Self { path: OsStr::from_bytes(path).into(), version })
     }
+
+    /// Another kernel's, for which ours must not stand in.
+    pub fn foreign_vdso() -> Self {
+        Self { path: "/vdso".into(), version: FileVersion::NONE }
+    }
 }
 
 /// What tells the file that was mapped from another that has since taken its path.
@@ -120,6 +134,11 @@ pub enum FileVersion {
     Unknown,
 }
 
+impl FileVersion {
+    /// No file has it.
+    pub const NONE: Self = Self::BuildId(Vec::new());
+}
+
 pub struct Sample {
     pub task: Task,
     /// CLOCK_MONOTONIC nanoseconds.
@@ -133,6 +152,8 @@ pub struct Sample {
 pub enum Position {
     /// `kernel` is its call chain there, innermost first. A thread that is exiting has no `user`.
     Stack { kernel: Vec<u64>, user: Option<Snapshot> },
+    /// `user` is what the kernel has found by following frame pointers, whether the code keeps them or not.
+    Chain { kernel: Vec<u64>, user: Vec<u64> },
     /// In a system call that waits.
     Asleep(Snapshot),
     /// Where its last sample was.

@@ -7,6 +7,7 @@ mod code_log;
 mod contents;
 mod debug_file;
 mod elf;
+mod frame_pointers;
 mod frames;
 mod image;
 mod java_names;
@@ -29,5 +30,6 @@ mod thread_names;
 mod waits;
 mod walk;
 
+pub use code_log::{CodeLog, Error as LogError};
 pub use jvm::LogFile;
 pub use symbolizer::Symbolizer;

@@ -1,5 +1,6 @@
 //! Follows a sampler's events, and makes a profile's entries of them.
 
+use super::frame_pointers::Chain;
 use super::frames::Moment;
 use super::jvm::{Jvm, LogFile};
 use super::kernel::Kernel;
@@ -31,6 +32,10 @@ pub struct Symbolizer {
     sleepers: FxHashMap<Task, StackId>,
     outer_frames: FxHashMap<Task, OuterFrames>,
     stack: Vec<LocationId>,
+    /// The JVMs whose compiled methods keep frame pointers, by process id.
+    pub with_frame_pointers: FxHashSet<u32>,
+    /// So many copies of stacks have not led to their root.
+    pub broken_walks: u64,
 }
 
 impl Symbolizer {
@@ -118,10 +123,21 @@ impl Symbolizer {
                     stack.extend(places.into_iter().map(|place| place.location(jvm, libraries, builder)));
                     is_whole
                 });
+                self.broken_walks += u64::from(!is_whole);
+                // A kernel's own thread has nothing above its chain.
+                let is_whole =
+                    is_whole || sample.position.snapshot().is_none() && stack.len() > 1 && process.is_empty();
                 let wait = is_asleep.then(|| kind_of_wait(builder.function_names(stack)));
                 stack.extend((!is_whole).then(|| builder.marker(INCOMPLETE)));
                 stack.reverse();
                 stack.extend(wait.map(|kind| builder.wait_marker(kind)));
+            }
+            Position::Chain { kernel: chain, user } => {
+                kernel.push_chain(chain, builder, stack);
+                let (time, is_kept) = (sample.time.unwrap_or(0), self.with_frame_pointers.contains(&process.logged_as));
+                let is_whole = Chain { process, jvm, libraries, builder, time, is_kept }.follow(user, stack);
+                stack.extend((!is_whole).then(|| builder.marker(INCOMPLETE)));
+                stack.reverse();
             }
             Position::Unchanged => {}
             &Position::Generated(address) => stack.push(

@@ -110,6 +110,11 @@ impl Tasks {
 }
 
 impl AddressSpace {
+    /// As that of a kernel's own thread is.
+    pub fn is_empty(&self) -> bool {
+        self.mappings.is_empty()
+    }
+
     pub fn mapping_at(&self, address: u64) -> Option<&(Mapping, OnceCell<LibraryId>)> {
         self.mappings.range(..=address).next_back().map(|(_, found)| found).filter(|(mapping, _)| address < mapping.end)
     }

@@ -1,0 +1,107 @@
+//! Names a chain that the kernel has found by frame pointers, as far as each frame is known to keep one.
+//!
+//! Above any other frame the chain skips callers, or is made of whatever the register pointed to.
+
+use super::frames::{Arrival, Moment, Next};
+use super::jvm::Jvm;
+use super::libraries::Libraries;
+use super::place::Place;
+use super::tasks::AddressSpace;
+use crate::profile::{Builder, LocationId, MISSING};
+use oprofile_jvmti::code::Rule;
+use oprofile_jvmti::unwind::generated::Role;
+use oprofile_jvmti::unwind::{Registers, StackCopy, UNWINDER};
+
+/// A prologue that has saved the frame pointer sets it within so many bytes.
+const MAX_PROLOGUE_REST: u64 = 16;
+/// Most C libraries keep no frame pointers, so a whole chain ends in one of these, or in the function that calls it.
+const THREAD_STARTS: [&str; 7] =
+    ["start_thread", "__libc_start_main", "main", "thread_native_entry", "java_start", "ThreadJavaMain", "JavaMain"];
+// A made-up stack, in words: a callee's frame record, room for saved registers, and the record that it points to.
+const PROBE_START: u64 = 1 << 20;
+const PROBE_RECORD: usize = 62;
+const PROBE_RETURN: u64 = 0x5eed;
+
+pub struct Chain<'a> {
+    pub process: &'a AddressSpace,
+    pub jvm: &'a mut Jvm,
+    pub libraries: &'a mut Libraries,
+    pub builder: &'a mut Builder,
+    pub time: u64,
+    /// Whether the JVM runs with `-XX:+PreserveFramePointer`.
+    pub is_kept: bool,
+}
+
+/// What the next address in the chain is to a frame.
+#[derive(PartialEq, Eq)]
+enum Link {
+    Caller,
+    Root,
+    /// The frame is native and keeps no frame pointer. If it has left the register alone, only callers are skipped.
+    Gap,
+    Unknown,
+}
+
+impl Chain<'_> {
+    /// Appends the locations, innermost first. Returns whether they reach the thread's root.
+    pub fn follow(mut self, addresses: &[u64], stack: &mut Vec<LocationId>) -> bool {
+        let (first, mut gap) = (stack.len(), None);
+        for (depth, &pc) in addresses.iter().enumerate() {
+            let Some((place, link)) = self.frame(pc, depth > 0) else { break };
+            stack.push(place.location(self.jvm, self.libraries, self.builder));
+            let last_two = &stack[stack.len().saturating_sub(2).max(first)..];
+            let is_start = || depth > 0 && self.builder.function_names(last_two).any(|it| THREAD_STARTS.contains(&it));
+            match link {
+                Link::Caller => {}
+                Link::Root => return true,
+                Link::Gap if is_start() => return true,
+                Link::Gap if gap.is_none() => {
+                    gap = Some(stack.len());
+                    stack.push(self.builder.marker(MISSING));
+                }
+                Link::Gap | Link::Unknown => break,
+            }
+        }
+        // What follows a gap counts only if it leads to the root.
+        stack.truncate(gap.unwrap_or(stack.len()));
+        false
+    }
+
+    /// `None` if no call returns to the address.
+    fn frame(&mut self, pc: u64, has_called: bool) -> Option<(Place, Link)> {
+        let mut words = [0; PROBE_RECORD + 2];
+        (words[0], words[1], words[PROBE_RECORD + 1]) = (PROBE_START + 8 * PROBE_RECORD as u64, pc, PROBE_RETURN);
+        let bytes = words.map(u64::to_ne_bytes);
+        let stack = StackCopy { start: PROBE_START, bytes: bytes.as_flattened() };
+        let moment = Moment { process: self.process, jvm: self.jvm, time: self.time, stack };
+        let address = pc.wrapping_sub(has_called.into());
+        if let Some(site) = moment.site(address) {
+            let (code, rule) = (self.jvm.code.instructions(site), self.jvm.code.rule(site));
+            if has_called && let Some(code) = code.filter(|code| code.role != Role::Interpreter) {
+                UNWINDER?.call_ending(code.before(pc))?;
+            }
+            let is_past_prologue = || {
+                moment.site(address.wrapping_sub(MAX_PROLOGUE_REST)).is_some_and(|it| self.jvm.code.rule(it) == rule)
+            };
+            let keeps_it = match rule {
+                Rule::FramePointer | Rule::Interpreter => true,
+                Rule::Sized { fp_saved: true, .. } => {
+                    self.is_kept && self.jvm.code.innermost_method(site).is_some() && (has_called || is_past_prologue())
+                }
+                _ => false,
+            };
+            return Some((Place::Generated(site), if keeps_it { Link::Caller } else { Link::Unknown }));
+        }
+        // A library's table tells: on the made-up stack, only the frame pointer leads to a return address.
+        let registers = UNWINDER.and_then(|it| it.returning_through(PROBE_START + 8, stack));
+        let arrival = if has_called { Arrival::Returned } else { Arrival::Stopped };
+        let frame = moment.native_frame(address, &registers.unwrap_or(Registers::at(pc)), arrival, self.libraries)?;
+        let link = match (frame.next, frame.place?) {
+            (Next::Frame(caller, Arrival::Returned), _) if caller.pc == PROBE_RETURN => Link::Caller,
+            (Next::Root, _) => Link::Root,
+            (_, Place::Native(..)) => Link::Gap,
+            _ => Link::Unknown,
+        };
+        Some((frame.place?, link))
+    }
+}
