@@ -1,6 +1,7 @@
 //! Joins the stages: sampler -> events -> symbolizer -> `samples.bin` -> profile -> report.
 
 mod capture;
+mod import;
 mod join;
 mod jvm;
 mod late_attach;
@@ -12,7 +13,9 @@ mod output;
 mod record;
 mod rendezvous;
 mod signals;
+mod summary;
 
+pub use import::import;
 pub use naming::load;
 pub use output::write_report;
 pub use record::{Request, Subject, record};

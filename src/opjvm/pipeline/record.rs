@@ -1,13 +1,12 @@
 //! One recording, from choosing a sampler to its first reports.
 
 use super::capture::{Capture, Captured};
-use super::output::write_report;
 use super::signals::Signals;
+use super::summary::summarise;
 use super::{join, launch, naming};
 use crate::attach::Target;
 use crate::process::is_runnable;
-use crate::profile::{Filter, Origin, Selection};
-use crate::report::{AFTER_RECORDING, Report, Tables};
+use crate::profile::Origin;
 use crate::sampler::{self, CPU, Driver, Settings};
 use crate::{progress, terminal};
 use anyhow::{Context, Result, ensure};
@@ -67,15 +66,8 @@ fn finish(captured: Captured, raw_to_remove: Option<&str>, spinner: indicatif::P
     let profile = naming::load_with(&recording, symbolizer).with_context(failed)?;
     drop(spinner);
     raw_to_remove.filter(|_| recording.has_samples()).map(|raw| recording.remove(raw)).transpose()?;
-    let filter = Filter::default();
-    let report = Report { selection: Selection::new(&profile, &filter), tables: Tables::default() };
     // A disk that has had no room for the samples has none for a report's file.
-    for format in AFTER_RECORDING.into_iter().filter(|format| failure.is_none() || format.file.is_none()) {
-        terminal::print(|out| writeln!(out))?;
-        if !write_report(&recording, &report, format, None)? {
-            break;
-        }
-    }
+    summarise(&recording, &profile, failure.is_none())?;
     if was_idle {
         terminal::message("the JVM was mostly idle; to see what it waits for, record it with --event wall");
     }

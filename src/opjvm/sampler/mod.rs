@@ -2,6 +2,8 @@
 
 mod driver;
 pub mod event;
+mod import;
+pub mod input;
 mod kernel;
 mod machine;
 mod maps;
@@ -9,11 +11,14 @@ mod operf;
 mod perf;
 mod perf_event;
 mod perf_records;
+mod processes;
 mod profiler;
 mod timer;
 
 pub use driver::{CPU, Driver, Sampler, SamplerFiles, Settings, WALL};
+pub use import::open_input;
 pub use machine::Machine;
+pub use processes::SampledProcess;
 pub use profiler::{first_line, output_of};
 
 use crate::terminal;

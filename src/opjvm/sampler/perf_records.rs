@@ -12,13 +12,15 @@ use std::io;
 
 /// Minutes of cycles. A longer period is damage.
 const MAX_PERIOD: u64 = 1 << 40;
+/// Marks the fork that perf makes up for a process that was running already.
+const MADE_UP_FORK: u16 = 1 << 13;
 
 #[derive(Default)]
 pub struct Records {
     /// Each CPU has a buffer of its own, so they come only roughly in order.
     pub queue: Vec<TimedEvent>,
     /// For samples that carry none.
-    period: u64,
+    pub period: u64,
     /// The kernel reports a loss with the next record that fits, if one ever does. Newer releases of perf add each
     /// event's total at the end. The two count the same samples, so the larger is right.
     lost_records: u64,
@@ -61,7 +63,10 @@ impl Records {
                 }));
             }
             EventRecord::Fork(it) => {
-                add(Some(Event::Fork { child: task(it.pid, it.tid), parent: task(it.ppid, it.ptid) }))
+                // Such a process has nothing of its parent's any more.
+                let is_own = record.misc & MADE_UP_FORK != 0 && it.pid != it.ppid;
+                let (child, parent) = (task(it.pid, it.tid), task(it.ppid, it.ptid));
+                add(Some(if is_own { Event::Exec { pid: child.pid } } else { Event::Fork { child, parent } }));
             }
             EventRecord::Exit(it) => add(Some(Event::Exit(task(it.pid, it.tid)))),
             EventRecord::Comm(it) => {
@@ -120,16 +125,23 @@ fn position(sample: &SampleRecord) -> Position {
         chain.extend(sample.ip.filter(|_| chain.is_empty() && sample.cpu_mode == mode));
         chain
     };
-    let registers = match unwind::NATIVE.zip(sample.user_regs.as_ref()) {
-        Some((processor, user)) => processor.registers_from_perf(&|number| user.get(number)),
-        None => chain(PERF_CONTEXT_USER, CpuMode::User).first().copied().map(Registers::at),
-    };
+    let kernel = chain(PERF_CONTEXT_KERNEL, CpuMode::Kernel);
+    let registers = unwind::NATIVE
+        .zip(sample.user_regs.as_ref())
+        .and_then(|(processor, user)| processor.registers_from_perf(&|number| user.get(number)));
     let copy = sample.user_stack.and_then(|(copy, filled)| copy.get(0..copy.len().min(filled as usize)));
+    // A copy is of no use without its address.
+    let copy = copy.filter(|_| registers.is_some_and(|registers| registers.stack_pointer().is_some()));
     let bytes = &*copy.map(|copy| copy.as_slice()).unwrap_or_default();
+    let user = if bytes.is_empty() { chain(PERF_CONTEXT_USER, CpuMode::User) } else { Vec::new() };
+    if user.len() > 1 {
+        return Position::Chain { kernel, user };
+    }
+    let registers = registers.or(user.first().copied().map(Registers::at));
     let user = registers.map(|registers| {
         let stack = StackCopy { start: registers.stack_pointer().unwrap_or(0), bytes };
         let size = unwind::NATIVE.map_or(bytes.len(), |processor| processor.own_stack_size(stack));
         Snapshot { registers, stack: bytes[..size].into() }
     });
-    Position::Stack { kernel: chain(PERF_CONTEXT_KERNEL, CpuMode::Kernel), user }
+    Position::Stack { kernel, user }
 }

@@ -189,6 +189,16 @@ impl Draft {
         Ok((Recording::of(self.path.clone(), manifest, false), trouble.map(|cause| self.cannot_write(cause))))
     }
 
+    /// Keeps a recording that is whole and in its place. After a failure nothing is left of it.
+    pub fn finish(mut self) -> Result<Recording> {
+        let mut manifest = Manifest::new(self.origin.clone());
+        manifest.unfinished = false;
+        disk::replace(&self.place("."), manifest::NAME, manifest.text()?.as_bytes(), false)
+            .map_err(|cause| self.cannot_write(cause))?;
+        (self.recorded, self.is_new) = (Vec::new(), false);
+        Ok(Recording::of(self.path.clone(), manifest, false))
+    }
+
     /// Follows a folder that has been renamed, and makes a removed one again.
     fn find_folder(&mut self) -> Result<()> {
         if self.folder.metadata().is_ok_and(|folder| folder.nlink() == 0) {

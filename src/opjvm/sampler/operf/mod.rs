@@ -1,7 +1,10 @@
 //! `operf --pid PID`, which samples until it gets SIGINT.
 
 mod backup;
+mod import;
 mod samples;
+
+pub use import::OperfInput;
 
 use super::driver::{CPU, Driver, RawData, Sampler, SamplerFiles, Settings, refuse_wall};
 use super::machine::{Access, Machine};

@@ -7,11 +7,13 @@ use crate::profile::{Amount, EventType};
 use crate::sampler::event::{Event, FileVersion, MappedFile, Position, Sample, Task, VDSO};
 use anyhow::{Context, Result, ensure};
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 const MAGIC: &[u8] = b"DAE\n";
 /// That of OProfile 1.0 and later.
 const VERSION: u32 = 0x13;
+const IS_KERNEL_AT: usize = 24;
 /// In the header: when the image was last modified, as operf found it at the end of the recording.
 const MODIFIED_AT: usize = 40;
 /// The header is followed by the table's capacity, its number of nodes, and the nodes, of which the first is not
@@ -19,13 +21,15 @@ const MODIFIED_AT: usize = 40;
 const NODE_COUNT_AT: usize = 76;
 const NODES_AT: usize = 104;
 const NODE_SIZE: usize = 16;
+/// Sixteen million addresses with samples, in one image and thread.
+const MAX_FILE_SIZE: u64 = 512 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
-enum Image {
+pub enum Image {
     /// Offsets are in the file.
     File(PathBuf),
-    /// Offsets count from this address.
-    Anonymous(u64),
+    /// Offsets count from its start.
+    Anonymous(Range<u64>),
     /// Offsets count from the start of its code.
     Kernel,
     /// A module, or a kernel whose addresses were hidden.
@@ -33,11 +37,13 @@ enum Image {
 }
 
 /// What a sample file's path says: `{root}/PROGRAM/{dep}/IMAGE/EVENT.PERIOD.MASK.PID.TID.CPU`.
-struct SampleFile {
-    task: Task,
-    program: String,
-    image: Image,
-    event: String,
+pub struct SampleFile {
+    /// Without `--separate-thread` its ids are 0, but for the process of generated code.
+    pub task: Task,
+    pub program: String,
+    pub image: Image,
+    pub event: String,
+    pub mask: String,
     period: u32,
 }
 
@@ -45,7 +51,7 @@ impl SampleFile {
     fn parse(path: &str) -> Option<Self> {
         let (program, rest) = path.split_once("/{dep}/").filter(|_| !path.contains("/{cg}/"))?;
         let (image, name) = rest.rsplit_once('/')?;
-        let [_cpu, tid, pid, _mask, period, event] = name.rsplitn(6, '.').collect::<Vec<_>>()[..] else { return None };
+        let [_cpu, tid, pid, mask, period, event] = name.rsplitn(6, '.').collect::<Vec<_>>()[..] else { return None };
         let mut task = Task { pid: pid.parse().unwrap_or(0), tid: tid.parse().unwrap_or(0) };
         let image = match image.split_once('/')? {
             ("{root}", "proc/kallsyms") => Image::Kernel,
@@ -55,16 +61,18 @@ impl SampleFile {
             (_, range) => {
                 let mut parts = range.split(".0x");
                 task.pid = parts.next()?.parse().ok()?;
-                Image::Anonymous(u64::from_str_radix(parts.next()?, 16).ok()?)
+                let mut address = || u64::from_str_radix(parts.next()?, 16).ok();
+                Image::Anonymous(address()?..address()?.checked_add(1)?)
             }
         };
-        let (program, period) = (program.rsplit('/').next()?.into(), period.parse().unwrap_or(1).max(1));
-        Some(Self { task, program, image, event: event.into(), period })
+        let (program, period) = (program.trim_start_matches("{root}").into(), period.parse().unwrap_or(1).max(1));
+        Some(Self { task, program, image, event: event.into(), mask: mask.into(), period })
     }
 
-    fn read(&self, path: &Path, each: &mut dyn FnMut(Event) -> Result<()>) -> Result<()> {
-        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    pub fn read(&self, path: &Path, each: &mut dyn FnMut(Event) -> Result<()>) -> Result<()> {
         let damaged = || format!("{} is damaged; restore it from a copy, or record again", path.display());
+        ensure!(path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_FILE_SIZE), damaged());
+        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         let version =
             u32::from_ne_bytes(field(&bytes, MAGIC.len()).filter(|_| bytes.starts_with(MAGIC)).with_context(damaged)?);
         ensure!(
@@ -77,11 +85,14 @@ impl SampleFile {
             count.and_then(|count| bytes.get(NODES_AT..)?.get(..count as usize * NODE_SIZE)).with_context(damaged)?;
         let modified = field(&bytes, MODIFIED_AT).map(u64::from_ne_bytes).filter(|&time| time != 0);
         let version = modified.map_or(FileVersion::Unknown, FileVersion::Modified);
-        each(Event::Name { task: self.task, name: self.program.clone() })?;
+        let is_kernel = field(&bytes, IS_KERNEL_AT).is_some_and(|flag: [u8; 4]| flag != [0; 4]);
+        each(Event::Name { task: self.task, name: self.program.rsplit('/').next().unwrap_or_default().into() })?;
         let node = |node| Some((u64::from_ne_bytes(field(node, 0)?), u64::from(u32::from_ne_bytes(field(node, 8)?))));
         for (offset, samples) in nodes.chunks_exact(NODE_SIZE).skip(1).filter_map(node).filter(|node| node.1 > 0) {
             let position = match &self.image {
-                Image::Anonymous(start) => Position::Generated(start.wrapping_add(offset)),
+                Image::Anonymous(range) => Position::Generated(range.start.wrapping_add(offset)),
+                // With `--vmlinux`, the offset is not one in that file.
+                Image::File(_) if is_kernel => Position::Kernel(None),
                 Image::File(path) => {
                     Position::File(MappedFile { path: path.clone(), version: version.clone() }, offset)
                 }
@@ -96,10 +107,25 @@ impl SampleFile {
 }
 
 pub fn read(session: &Path, each: &mut dyn FnMut(Event) -> Result<()>) -> Result<()> {
-    let (folder, mut files) = (session.join("samples/current"), Vec::new());
-    find_files(&folder, &folder, &mut files)
-        .with_context(|| format!("cannot read {}; record again", folder.display()))?;
+    let folder = session.join("samples/current");
+    let (files, _) = find(&folder).with_context(|| format!("cannot read {}; record again", folder.display()))?;
+    read_files(&folder, &files, each)
+}
+
+/// The sample files by process and thread, and whether there are others for a call graph.
+pub fn find(folder: &Path) -> Result<(Vec<(PathBuf, SampleFile)>, bool)> {
+    let mut files = Vec::new();
+    let has_call_graph = find_files(folder, folder, &mut files)?;
     files.sort_by_cached_key(|(path, file)| (file.task.pid, file.task.tid, path.clone()));
+    Ok((files, has_call_graph))
+}
+
+/// They are of one event.
+pub fn read_files(
+    folder: &Path,
+    files: &[(PathBuf, SampleFile)],
+    each: &mut dyn FnMut(Event) -> Result<()>,
+) -> Result<()> {
     if let Some((_, first)) = files.first() {
         each(Event::Type(EventType { name: first.event.clone(), unit: EventType::EVENTS.into() }))?;
     }
@@ -117,17 +143,20 @@ fn lost_samples(statistics: &Path) -> u64 {
     losses.filter_map(|file| fs::read_to_string(file.path()).ok()?.trim().parse().ok()).fold(0, u64::saturating_add)
 }
 
-fn find_files(top: &Path, folder: &Path, files: &mut Vec<(PathBuf, SampleFile)>) -> Result<()> {
+fn find_files(top: &Path, folder: &Path, files: &mut Vec<(PathBuf, SampleFile)>) -> Result<bool> {
+    let mut has_call_graph = false;
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let path = entry.path();
-        if entry.file_type()?.is_dir() {
-            find_files(top, &path, files)?;
+        if entry.file_name() == "{cg}" {
+            has_call_graph = true;
+        } else if entry.file_type()?.is_dir() {
+            has_call_graph |= find_files(top, &path, files)?;
         } else if let Some(file) = SampleFile::parse(&path.strip_prefix(top)?.to_string_lossy()) {
             files.push((path, file));
         }
     }
-    Ok(())
+    Ok(has_call_graph)
 }
 
 fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {

@@ -4,7 +4,15 @@
 //! input means "stop", even if this process is killed. Every release of perf can do that.
 
 mod data;
+mod event_names;
 mod events;
+mod features;
+mod flags;
+mod import;
+mod layouts;
+mod provenance;
+
+pub use import::PerfInput;
 
 use super::driver::{CPU, Driver, RawData, Sampler, SamplerFiles, Settings, refuse_wall};
 use super::machine::{Access, Machine};
