@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 /// Make a recording from your own run of perf record or operf, on JVMs whose agent had output=codelog
 #[derive(clap::Args)]
-#[command(after_help = "For whole stacks and exact names, give perf record -k mono and --call-graph dwarf,16384.\n\
+#[command(after_help = "For whole stacks and exact names, give perf record -k mono and --call-graph dwarf,32768.\n\
                         Give operf --separate-thread.")]
 pub struct Import {
     /// perf's file, or operf's oprofile_data, or the folder that has that

@@ -61,7 +61,7 @@ impl<'a> Costs<'a> {
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> + use<> {
-        [self.of_clock(), self.of_stacks(), self.of_closed_logs()].into_iter().flatten()
+        [self.of_clock(), self.of_stacks(), self.of_late_logs(), self.of_closed_logs()].into_iter().flatten()
     }
 
     fn of_clock(&self) -> Option<String> {
@@ -100,6 +100,18 @@ impl<'a> Costs<'a> {
             ),
             _ => None,
         }
+    }
+
+    fn of_late_logs(&self) -> Option<String> {
+        let late = self.jvms.iter().filter(|jvm| jvm.has_late_log(self.survey.clock));
+        let pids: Vec<_> = late.map(|jvm| jvm.process.pid.to_string()).collect();
+        (!pids.is_empty()).then(|| {
+            format!(
+                "the code log of JVM {} was opened after perf had begun, so earlier samples are named by the code that \
+                 was there then, which may be wrong: attach first, or leave them out with `opjvm report --from`",
+                listed(&pids)
+            )
+        })
     }
 
     fn of_closed_logs(&self) -> Option<String> {

@@ -24,6 +24,12 @@ impl LoggedJvm<'_> {
         self.logs.iter().any(|log| log.keeps_frame_pointers)
     }
 
+    /// Whether it has samples from well before its first log. A JVM takes a moment to load its agent.
+    pub fn has_late_log(&self, clock: Clock) -> bool {
+        let first = self.process.sampled.as_ref().map_or(u64::MAX, |sampled| *sampled.start());
+        clock == Clock::Monotonic && self.logs[0].header.time > first.saturating_add(2 * SECOND)
+    }
+
     /// From when no log can be trusted, if the JVM has samples after that. It takes a moment to exit.
     pub fn unlogged_from(&self, clock: Clock) -> Option<u64> {
         let end = self.logs.last()?.closed?.saturating_add(SECOND);

@@ -53,7 +53,10 @@ pub fn import(path: &Path, event: Option<&str>, logs: &[PathBuf], folder: Option
     drop(spinner);
     let logs = match jvms.iter().flat_map(|jvm| &jvm.logs).collect::<Vec<_>>()[..] {
         [] => "no code log".into(),
-        [only] => only.found.path.display().to_string(),
+        [only] => {
+            let (path, here) = (&only.found.path, std::env::current_dir().unwrap_or_default());
+            path.strip_prefix(here).unwrap_or(path).display().to_string()
+        }
         ref all => format!("{} code logs", all.len()),
     };
     let (event, folder) = (&survey.event, recording.folder.display());

@@ -135,6 +135,13 @@ fn a_closed_log_names_nothing_later() {
 }
 
 #[test]
+fn a_late_log_is_warned_of() {
+    let warnings = |time| imported(&Log::opened(time).inlining(time, RANDOM, "Hot"), Clock::Monotonic, &[(0, 10)]).1;
+    assert_eq!(warnings(11 * SECOND), "");
+    assert!(warnings(15 * SECOND).starts_with("the code log of JVM 7 was opened after perf had begun"));
+}
+
+#[test]
 fn a_damaged_log_is_used_only_as_far_as_times_allow() {
     let log = Log::opened(1).inlining(1, RANDOM, "Hot").unload(12 * SECOND, 0).record(1, 12 * SECOND, b"short");
     let (stacks, warnings) = imported(&log, Clock::Monotonic, &[(0, 11), (0, 15)]);

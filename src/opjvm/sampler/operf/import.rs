@@ -124,6 +124,16 @@ impl Input for OperfInput {
             *programs.entry(file.program.clone()).or_default() += count;
             counts.push(count);
         }
+        // operf can miss its command's exec, and then files all of that under its own name.
+        let own = self.files.iter().map(|(_, file)| file).filter(|file| file.program.ends_with("/operf"));
+        for file in own {
+            if let Image::File(library) = &file.image
+                && library.ends_with(HOTSPOT)
+                && let Some(count) = programs.remove(&file.program)
+            {
+                *programs.entry(format!("a JVM with {}", library.display())).or_default() += count;
+            }
+        }
         let (event, others) = self.choose(event, &counts)?;
         self.is_this_boot = self.is_this_boot() == Some(true);
         // A session keeps no arguments.

@@ -46,7 +46,7 @@ pub fn origin(event: &PerfEventAttr, counted: &EventType, command: Vec<String>) 
         SamplingPolicy::Period(period) if is_clock => {
             let period = period.get().max(MIN_CLOCK_PERIOD);
             let frequency = (SECOND + period / 2) / period;
-            if frequency >= MIN_ROUNDED_FREQUENCY || SECOND % period == 0 { frequency } else { 0 }
+            if frequency >= MIN_ROUNDED_FREQUENCY || SECOND.is_multiple_of(period) { frequency } else { 0 }
         }
         _ => 0,
     };

@@ -172,6 +172,8 @@ fn a_cut_file_keeps_its_whole_records() {
     }
     assert!(import(&whole[..200], None).err().unwrap().to_string().contains("ends before its first sample"));
     assert!(import(&whole[..100], None).err().unwrap().to_string().contains("is damaged"));
+    let without_threads = [&whole[..128], &words(&[0x10005]), &whole[136..]].concat();
+    assert!(import(&without_threads, None).err().unwrap().to_string().contains("no addresses or no thread ids"));
     let swapped = [b"2ELIFREP", &whole[8..]].concat();
     assert!(import(&swapped, None).err().unwrap().to_string().contains("the other byte order"));
 }
