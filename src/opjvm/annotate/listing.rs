@@ -1,9 +1,10 @@
 //! One piece of code, decoded: each instruction's inline stack, and where its calls and jumps lead.
 
-use super::evidence::Evidence;
+use super::call_sites::CallSites;
 use super::model::{Instruction, Run};
 use crate::profile::totals::sum_by_key;
 use crate::profile::{Amount, Code, CodeDetails, CodeId, Frame, Profile};
+use crate::report::labels::line_label;
 use oprofile_jvmti::unwind::disassembly::{Decoded, Disassembler, Flow};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -11,8 +12,8 @@ use std::ops::Range;
 const MAX_CALLEES: usize = 3;
 /// How many instructions of a path that is not shown are searched for its call.
 const MAX_PATH_LENGTH: usize = 24;
-/// Far deeper than HotSpot inlines. It bounds the work that a damaged file can ask for.
-const MAX_INLINE_DEPTH: usize = 1000;
+/// Deeper than HotSpot inlines by default. It bounds the work that a damaged file can ask for.
+const MAX_INLINE_DEPTH: usize = 128;
 /// Parts of the names of the stubs that a call of a Java method leads to for a while, until the JVM patches it.
 const LINKING_STUBS: [&str; 7] = [
     "resolve_static_call",
@@ -27,7 +28,7 @@ const UNKNOWN_METHOD: &str = "a Java method that no sample names";
 
 pub struct Listing<'a> {
     profile: &'a Profile,
-    evidence: &'a Evidence,
+    call_sites: &'a CallSites,
     disassembler: &'a dyn Disassembler,
     id: CodeId,
     code: &'a Code,
@@ -37,11 +38,16 @@ pub struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    pub fn new(profile: &'a Profile, evidence: &'a Evidence, disassembler: &'a dyn Disassembler, id: CodeId) -> Self {
+    pub fn new(
+        profile: &'a Profile,
+        call_sites: &'a CallSites,
+        disassembler: &'a dyn Disassembler,
+        id: CodeId,
+    ) -> Self {
         let (code, details) = (&profile.codes[id as usize], profile.code_details.get(&id));
         let instructions = disassembler.decode(&code.bytes, code.start);
         let targets = details.iter().flat_map(|details| details.targets.iter().copied()).collect();
-        Self { profile, evidence, disassembler, id, code, details, targets, instructions }
+        Self { profile, call_sites, disassembler, id, code, details, targets, instructions }
     }
 
     /// The index of the instruction that holds an address.
@@ -88,9 +94,10 @@ impl<'a> Listing<'a> {
             Some(frames)
         });
         let sampled = || {
-            let (_, place) = self.evidence.places(self.id, addresses).next()?;
+            let (_, site) = self.call_sites.within(self.id, addresses).next()?;
+            let frames = &self.profile.locations[site.location as usize].frames;
             // A stub's one frame is only its name.
-            Some(self.profile.locations[place.location as usize].frames.clone()).filter(|it| it[0].kind.is_java())
+            frames[0].kind.is_java().then(|| frames[frames.len().saturating_sub(MAX_INLINE_DEPTH)..].to_vec())
         };
         recorded.or_else(sampled).unwrap_or_default()
     }
@@ -104,7 +111,7 @@ impl<'a> Listing<'a> {
     fn target(&self, at: usize, shown: &[Range<usize>]) -> Option<String> {
         let Some(to) = self.jump(at) else { return self.callee(at) };
         let line = self.frames(to).last().and_then(|frame| frame.line).map(|line| &self.profile.lines[line as usize]);
-        let line = line.map(|line| format!("{}:{}", line.file.rsplit('/').next().unwrap_or_default(), line.number));
+        let line = line.map(line_label);
         if shown.iter().any(|region| region.contains(&to)) {
             return line;
         }
@@ -130,7 +137,7 @@ impl<'a> Listing<'a> {
         if *flow != Flow::Call || written.is_some() && !is_method && !is_unlinked {
             return label;
         }
-        let seen = self.evidence.places(self.id, addresses).flat_map(|(_, place)| &place.callees);
+        let seen = self.call_sites.within(self.id, addresses).flat_map(|(_, site)| &site.callees);
         let seen = sum_by_key(seen.map(|(&function, &weight)| (function, Amount { samples: 0, weight })));
         let name = |id| if seen.len() == 1 { self.profile.label(id) } else { self.profile.function(id).name.clone() };
         let mut names: Vec<_> = seen.iter().take(MAX_CALLEES).map(|&(id, _)| name(id)).collect();

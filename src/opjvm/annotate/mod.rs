@@ -1,7 +1,7 @@
 //! Hot code with its samples: the model, and apart from it the source files and the text for people.
 
 mod annotator;
-mod evidence;
+mod call_sites;
 mod listing;
 mod model;
 mod regions;
@@ -10,10 +10,8 @@ mod source;
 mod tests;
 mod text;
 
-#[allow(unused_imports, reason = "for reports that show instructions")]
-pub use {annotator::compilations, model::*};
-
-pub use annotator::Annotator;
-pub use evidence::Evidence;
+pub use annotator::{Annotator, compilations};
+pub use call_sites::CallSites;
+pub use model::{Compilation, Instruction};
 pub use source::Sources;
-pub use text::{Page, why_empty};
+pub use text::{TextReport, why_empty};

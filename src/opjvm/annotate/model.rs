@@ -15,11 +15,11 @@ pub struct Compilation {
     /// If not, only the instructions that were on a stack have frames, and no stub or native function is named.
     pub has_details: bool,
     /// The hot ones, in address order.
-    pub regions: Vec<Region>,
+    pub regions: Vec<HotRegion>,
 }
 
 /// Instructions that follow one another.
-pub struct Region {
+pub struct HotRegion {
     pub amount: Amount,
     pub runs: Vec<Run>,
 }

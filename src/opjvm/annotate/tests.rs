@@ -1,3 +1,4 @@
+use super::model::Run;
 use super::*;
 use crate::profile::{Amount, Builder, Code, CodeDetails, Entry, Filter, Function, Kind, Profile, Selection, Thread};
 use crate::testing::profile_of;
@@ -69,9 +70,9 @@ fn another_processor_s_code_is_not_read_as_this_one_s() {
     let (profile, filter, folder) = (profile(21, true), Filter::default(), tempfile::tempdir().unwrap());
     let selection = &Selection::new(&profile, &filter);
     assert_eq!(compilations(selection).count(), 0);
-    let annotator = &Annotator::new(selection, Evidence::of(&profile), None);
+    let annotator = &Annotator::new(selection, CallSites::of(&profile), None);
     let (sources, mut out) = (Sources::new(&profile, &[], folder.path(), None).unwrap(), Vec::new());
-    Page { selection, annotator, sources, top: 1, is_whole: false }.write(&mut out).unwrap();
+    TextReport { selection, annotator, sources, top: 1, is_whole: false }.write(&mut out).unwrap();
     assert!(String::from_utf8(out).unwrap().contains("note: this opjvm cannot disassemble code for powerpc64"));
 }
 
@@ -81,4 +82,17 @@ fn a_label_is_not_changed_by_an_overload_that_is_on_no_stack() {
     let overload = Function { name: "A.outer".into(), parameters: "(int)".into(), library: String::new() };
     profile.add(Entry::Function(overload)).unwrap();
     assert_eq!([0, profile.functions.len() as u32 - 1].map(|id| profile.label(id)), ["A.outer", "A.outer(int)"]);
+}
+
+#[test]
+fn an_inline_stack_of_any_depth_is_cut_whether_recorded_or_sampled() {
+    let mut profile = profile(62, true);
+    let details = profile.code_details.get_mut(&0).unwrap();
+    let frame = details.scopes[0].0;
+    details.scopes.extend((1..5000).map(|outer| (frame, Some(outer))));
+    details.stretches = vec![(22, 5000)];
+    assert_eq!(rows(&profile, &Filter::default())[4], "128 2 -");
+    profile.code_details.clear();
+    profile.locations[2].frames = vec![frame; 5000];
+    assert_eq!(rows(&profile, &Filter::default())[4], "128 2 -");
 }

@@ -1,7 +1,7 @@
 //! `opjvm annotate`
 
 use super::arguments::Filters;
-use crate::annotate::{self, Annotator, Evidence, Page, Sources};
+use crate::annotate::{self, Annotator, CallSites, Sources, TextReport};
 use crate::profile::{Filter, Selection, matching_functions};
 use crate::recording::Recording;
 use crate::{pipeline, terminal};
@@ -19,7 +19,7 @@ pub struct Annotate {
     folder: PathBuf,
     /// Show only the code of the methods whose name contains TEXT, also where they are inlined
     text: Option<String>,
-    /// Look for source files here, before the Maven and Gradle folders and the JDK's src.zip. It may be repeated
+    /// Look for source files here, before sources jars, the Maven and Gradle folders and the JDK's src.zip. It may be repeated
     #[arg(long, value_name = "DIR|JAR")]
     source: Vec<PathBuf>,
     /// Show N compilations
@@ -38,20 +38,20 @@ impl Annotate {
         let (recording, filter) = (Recording::open(&folder)?, Filter::from(filters));
         // Who called whom is read before any frames are taken away.
         let mut profile = pipeline::load(&recording, &Filter { java_only: false, ..filter.clone() })?;
-        let evidence = Evidence::of(&profile);
+        let call_sites = CallSites::of(&profile);
         if filter.java_only {
             profile.strip_to_java();
         }
-        let recorded_at = recording.path("recording.json").metadata().and_then(|file| file.modified()).ok();
-        let sources = Sources::new(&profile, &source, ".".as_ref(), recorded_at)?;
+        let sources = Sources::new(&profile, &source, ".".as_ref(), recording.modified())?;
         let selection = Selection::new(&profile, &filter);
         let wanted = text.as_ref().map(|text| matching_functions(&profile, [text]));
-        let annotator = Annotator::new(&selection, evidence, wanted.as_deref());
+        let annotator = Annotator::new(&selection, call_sites, wanted.as_deref());
         if let Some(reasons) = annotate::why_empty(&selection, &annotator, text.as_ref()) {
             reasons.iter().for_each(terminal::message);
             return Ok(ExitCode::FAILURE);
         }
-        let mut page = Page { selection: &selection, annotator: &annotator, sources, top: top.get(), is_whole: whole };
-        terminal::print(|out| page.write(out)).map(|()| ExitCode::SUCCESS)
+        let mut report =
+            TextReport { selection: &selection, annotator: &annotator, sources, top: top.get(), is_whole: whole };
+        terminal::print(|out| report.write(out)).map(|()| ExitCode::SUCCESS)
     }
 }

@@ -5,6 +5,7 @@
 
 use super::kind::Kind;
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
 /// The outermost frame of a stack that could not be followed to its root.
 pub const INCOMPLETE: &str = "[incomplete]";
@@ -165,6 +166,13 @@ pub struct Frame {
     pub is_osr: bool,
 }
 
+impl Frame {
+    /// Its row in the table of tiers: `c2`, `c1-osr`, `stub`.
+    pub fn tier(&self) -> Cow<'static, str> {
+        if self.is_osr { format!("{}-osr", self.kind.tier()).into() } else { self.kind.tier().into() }
+    }
+}
+
 /// Locations, outermost first: the first `shared` of an earlier stack, then its own.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stack {
@@ -193,5 +201,13 @@ impl std::ops::AddAssign for Amount {
     fn add_assign(&mut self, other: Self) {
         self.samples += other.samples;
         self.weight += other.weight;
+    }
+}
+
+impl std::iter::Sum for Amount {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        let mut sum = Self::default();
+        amounts.for_each(|amount| sum += amount);
+        sum
     }
 }

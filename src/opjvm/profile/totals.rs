@@ -57,14 +57,13 @@ impl<'a> Totals<'a> {
                 }
             }
         }
-        let tiers = sum_by_key(selection.stacks().filter_map(|(stack, amount)| {
-            let innermost = profile.frames(stack).next()?;
-            Some(((innermost.kind.tier(), if innermost.is_osr { "-osr" } else { "" }), amount))
-        }));
+        let tiers = sum_by_key(
+            selection.stacks().filter_map(|(stack, amount)| Some((profile.frames(stack).next()?.tier(), amount))),
+        );
         Self {
             functions: ranked(functions, |id| &profile.function(id).name),
             lines: ranked(lines, |id| (&profile.lines[id as usize].file, profile.lines[id as usize].number)),
-            tiers: tiers.into_iter().map(|((tier, suffix), amount)| (format!("{tier}{suffix}"), amount)).collect(),
+            tiers: tiers.into_iter().map(|(tier, amount)| (tier.into(), amount)).collect(),
             threads: threads(selection),
         }
     }

@@ -11,6 +11,7 @@ use rustix::io::Errno;
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 pub const SAMPLES: &str = "samples.bin";
 
@@ -66,6 +67,11 @@ impl Recording {
         let logs = self.code_logs().unwrap_or_default().into_iter().map(|(_, log)| log);
         let mut parts = [manifest::NAME, SAMPLES].into_iter().chain(raw).map(|name| self.path(name)).chain(logs);
         parts.any(|part| same_file(part.metadata(), path.metadata()))
+    }
+
+    /// The date of its manifest, which a copy may have lost.
+    pub fn modified(&self) -> Option<SystemTime> {
+        self.path(manifest::NAME).metadata().and_then(|file| file.modified()).ok()
     }
 
     pub fn has_samples(&self) -> bool {

@@ -44,6 +44,11 @@ pub fn thread_label(name: &str) -> String {
     truncated(name, MAX_THREAD_WIDTH - end).chars().chain(name.chars().skip(length - end)).collect()
 }
 
+/// `Map.get` of `java.util.Map.get`.
+pub fn without_package(name: &str) -> &str {
+    &name[name.rmatch_indices('.').nth(1).map_or(0, |(dot, _)| dot + 1)..]
+}
+
 /// At most `width` characters of a method's label. The package goes first, then the parameters' end.
 pub fn fitted(label: &str, width: usize) -> String {
     let excess = label.chars().count().saturating_sub(width);
@@ -51,8 +56,7 @@ pub fn fitted(label: &str, width: usize) -> String {
         return label.into();
     }
     let name = label.split('(').next().unwrap_or(label);
-    let class = name.rmatch_indices('.').nth(1).map_or(0, |(dot, _)| dot + 1);
-    let package = name[..class].chars().count();
+    let package = name.chars().count() - without_package(name).chars().count();
     if package <= 3 {
         return truncated(label, width);
     }

@@ -106,7 +106,7 @@ impl Symbolizer {
         });
         libraries.began = libraries.began.or(sample.time);
         stack.clear();
-        let mut innermost = None;
+        let (mut innermost, mut java_caller) = (None, None);
         let is_asleep = matches!(sample.position, Position::Asleep(_));
         match &sample.position {
             Position::Stack { .. } | Position::Asleep(_) => {
@@ -118,6 +118,12 @@ impl Symbolizer {
                     let outer_frames = self.outer_frames.entry(sample.task).or_default();
                     let (places, is_whole) = walk(moment, &user.registers, libraries, outer_frames);
                     innermost = places.first().copied();
+                    // With `--java`, a running thread's time goes to its innermost Java code.
+                    let java = places.iter().position(|place| match *place {
+                        Place::Generated(site) => jvm.code.is_method(site),
+                        place => matches!(place, Place::Interpreted(..)),
+                    });
+                    java_caller = java.filter(|&at| at > 0 && !is_asleep).map(|at| places[at]);
                     stack.extend(places.into_iter().map(|place| place.location(jvm, libraries, builder)));
                     is_whole
                 });
@@ -139,7 +145,8 @@ impl Symbolizer {
             }
             &Position::Kernel(offset) => stack.push(kernel.location_at_offset(offset, builder)),
         }
-        if let Some(Place::Generated(site)) = innermost {
+        for place in [innermost, java_caller] {
+            let Some(Place::Generated(site)) = place else { continue };
             jvm.code.count_samples(site, sample.amount.samples, builder, &mut |address, builder| {
                 libraries.function_at(process.mapping_at(address)?, address, builder)
             });

@@ -1,6 +1,6 @@
 //! A source file's lines, numbered as a compiler numbers them.
 
-use encoding_rs::{UTF_8, WINDOWS_1252};
+use anyhow::{Result, ensure};
 use std::collections::BTreeSet;
 
 pub struct SourceFile {
@@ -9,10 +9,11 @@ pub struct SourceFile {
 }
 
 impl SourceFile {
-    /// A byte-order mark decides the encoding. Without one, what is not UTF-8 is read as Latin-1.
-    pub fn decode(bytes: &[u8]) -> Self {
-        let (text, ..) = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 }.decode(bytes);
-        Self { text: text.replace("\r\n", "\n").replace('\r', "\n") }
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        let text = String::from_utf8_lossy(bytes);
+        // Such a file's lines would be misnumbered.
+        ensure!(!text.contains('\0'), "it has NUL bytes, as UTF-16 has; save it as UTF-8");
+        Ok(Self { text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n") })
     }
 
     /// Those of the lines with these numbers that it has, without their indentation.

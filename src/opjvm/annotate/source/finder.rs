@@ -1,25 +1,26 @@
 //! Chooses the file for each recorded line, and says what it could not find or would not trust.
 
-use super::file::SourceFile;
-use super::root::Root;
-use super::search;
-use crate::escape::{Untrusted, escape};
-use crate::profile::{Line, Profile};
-use anyhow::{Result, anyhow};
+use super::candidate::{Candidate, Refusal, Wanted};
+use super::ranks::{Origin, Rank};
+use super::root::{EXTENSIONS, is_source};
+use crate::escape::escape;
+use crate::profile::own_code::is_outside_jdk;
+use crate::profile::{Frame, Profile};
+use anyhow::Result;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-/// Only a JDK has these packages.
-const JDK_PACKAGES: [&str; 3] = ["java/", "jdk/", "sun/"];
+/// Of the JDK's packages, libraries use these too.
+const SHARED_PACKAGES: [&str; 2] = ["javax/", "com/sun/"];
 const MAX_NAMED: usize = 3;
 const MAX_LINE_LENGTH: usize = 200;
 
 pub struct Sources<'a> {
     profile: &'a Profile,
-    roots: Vec<Root>,
+    ranks: Vec<Rank>,
     recorded_at: Option<SystemTime>,
     /// All that the profile has of each file.
     numbers: FxHashMap<&'a str, BTreeSet<u32>>,
@@ -27,6 +28,7 @@ pub struct Sources<'a> {
     files: FxHashMap<(&'a str, Option<&'a str>), BTreeMap<u32, String>>,
     missing: IndexSet<&'a str>,
     notes: IndexSet<String>,
+    used: IndexSet<String>,
 }
 
 impl<'a> Sources<'a> {
@@ -37,113 +39,105 @@ impl<'a> Sources<'a> {
         project: &Path,
         recorded_at: Option<SystemTime>,
     ) -> Result<Self> {
-        let mut roots = Vec::new();
-        for path in given {
-            let cure = "give --source a folder, or a jar or zip of source files";
-            roots.push(Root::open(path).map_err(|it| anyhow!("cannot read {}: {it}; {cure}", Untrusted::path(path)))?);
-            roots.extend(search::in_project(path).iter().skip(1).flat_map(|folder| Root::open(folder)));
-        }
-        let usual = search::in_project(project).into_iter().chain(search::beside_jars(&profile.origin.command));
-        roots.extend(usual.flat_map(|path| Root::open(&path)));
-        let jdks: BTreeMap<_, _> = profile.jdks.values().map(|jdk| (&jdk.version, jdk)).collect();
-        for (version, jdk) in jdks {
-            let mut archives = search::jdk_archives(jdk).flat_map(|path| Root::open(&path));
-            roots.extend(archives.find(|root| root.jdk_version.as_ref() == Some(version)));
-        }
+        let ranks = Rank::all(profile, given, project)?;
         let mut numbers = FxHashMap::<_, BTreeSet<_>>::default();
         profile.lines.iter().for_each(|line| _ = numbers.entry(&*line.file).or_default().insert(line.number));
-        let (files, missing, notes) = Default::default();
-        Ok(Self { profile, roots, recorded_at, numbers, files, missing, notes })
+        let (files, missing, notes, used) = Default::default();
+        Ok(Self { profile, ranks, recorded_at, numbers, files, missing, notes, used })
     }
 
-    /// A line of a process's code, safe to show. If its file is in doubt, it begins with why.
-    pub fn text(&mut self, line: &'a Line, pid: u32) -> Option<&str> {
+    /// The line of a frame of a process, safe to show. If its file is in doubt, it begins with why.
+    pub fn text(&mut self, frame: &Frame, pid: u32) -> Option<&str> {
+        let line = &self.profile.lines[frame.line? as usize];
         let key = (&*line.file, self.profile.jdks.get(&pid).map(|jdk| &*jdk.version));
         if !self.files.contains_key(&key) {
-            let lines = self.find(key.0, key.1).unwrap_or_default();
+            let lines = self.find(key.0, key.1, !is_outside_jdk(self.profile, frame)).unwrap_or_default();
             self.files.insert(key, lines);
         }
         self.files[&key].get(&line.number).map(String::as_str)
     }
 
-    fn find(&mut self, name: &'a str, jdk: Option<&str>) -> Option<BTreeMap<u32, String>> {
-        let (numbers, mut refusals) = (&self.numbers[name], Vec::new());
-        let is_of_jdk = JDK_PACKAGES.iter().any(|package| name.starts_with(package));
-        for root in &mut self.roots {
-            let place = Untrusted::path(&root.path).to_string();
-            let (file, modified) = match read(root, name) {
-                Ok(Some(found)) => found,
-                Ok(None) => continue,
-                Err(error) => {
-                    refusals.push(format!("{name} in {place} is not shown: {}", escape(&error.to_string())));
-                    continue;
+    fn find(&mut self, name: &'a str, jdk: Option<&str>, may_be_jdk_s: bool) -> Option<BTreeMap<u32, String>> {
+        let is_jdk_s = may_be_jdk_s && !SHARED_PACKAGES.iter().any(|package| name.starts_with(package));
+        let wanted = Wanted { name, numbers: &self.numbers[name], jdk, is_jdk_s, recorded_at: self.recorded_at };
+        let (mut is_refused, mut has_jdk) = (false, false);
+        // That a search has met another version matters only if it finds no better.
+        let mut passed_over = Vec::new();
+        for rank in &mut self.ranks {
+            if matches!(&rank.origin, Origin::Jdk(own) if !may_be_jdk_s || jdk.is_some_and(|it| it != own)) {
+                continue;
+            }
+            let (is_search, mut candidates) = (matches!(rank.origin, Origin::Project(_)), Vec::new());
+            for root in rank.roots(&mut self.notes) {
+                has_jdk |= jdk.is_some() && root.jdk_version.as_deref() == jdk;
+                for verdict in wanted.look_in(root) {
+                    is_refused |= verdict.is_err();
+                    match verdict {
+                        Ok(candidate) => candidates.push(candidate),
+                        Err(Refusal::OtherVersion(note)) if is_search => passed_over.push(note),
+                        Err(Refusal::OtherVersion(note) | Refusal::Unreadable(note)) => _ = self.notes.insert(note),
+                    }
                 }
-            };
-            let doubt = match (root.jdk_version.as_deref(), jdk) {
-                (Some(own), Some(recorded)) if own == recorded => "",
-                (Some(own), Some(recorded)) => {
-                    let own = escape(own);
-                    refusals.push(format!("{place} is not used: it is of JDK {own}, and the recording of {recorded}"));
-                    continue;
-                }
-                _ if name.ends_with(".java") && file.line_without_code(numbers).is_some() => {
-                    let number = file.line_without_code(numbers)?;
-                    refusals.push(format!(
-                        "{name} in {place} is not shown: it has no code on line {number}, so it is another version; \
-                         give the recorded one with --source"
-                    ));
-                    continue;
-                }
-                (own, _) if own.is_some() || is_of_jdk => "[perhaps another JDK's] ",
-                _ if modified.zip(self.recorded_at).is_some_and(|(file, then)| file > then) => {
-                    "[newer than the recording] "
-                }
-                _ => "",
-            };
-            let shown = |line: &str| escape(&line.chars().take(MAX_LINE_LENGTH).collect::<String>().replace('\t', " "));
-            return Some(
-                file.lines(numbers).map(|(number, line)| (number, format!("{doubt}{}", shown(line)))).collect(),
-            );
+            }
+            if !candidates.is_empty() {
+                return self.choose(name, &candidates);
+            }
         }
-        if is_of_jdk {
-            refusals.push(match jdk {
+        self.notes.extend(passed_over);
+        if may_be_jdk_s && !has_jdk {
+            self.notes.insert(match jdk {
                 Some(jdk) => format!("no source for JDK {jdk}: install its src.zip, or give that with --source"),
                 None => {
                     "no source for the JDK, whose version the recording lacks: give its src.zip with --source".into()
                 }
             });
-        } else if refusals.is_empty() {
+            let cure = "for a library's classes in javax or com.sun, give its sources jar with --source";
+            self.notes.extend((!is_jdk_s).then(|| cure.into()));
+        } else if !is_refused {
             self.missing.insert(name);
         }
-        self.notes.extend(refusals);
         None
+    }
+
+    /// A wrong line is worse than none, so they must agree.
+    fn choose(&mut self, name: &str, candidates: &[Candidate]) -> Option<BTreeMap<u32, String>> {
+        let Candidate { folder, lines, doubt } = candidates.iter().min_by_key(|it| !it.doubt.is_empty())?;
+        if candidates.iter().any(|other| other.lines != *lines) {
+            let folders: IndexSet<_> = candidates.iter().map(|it| &*it.folder).collect();
+            self.notes.insert(format!(
+                "{name} is not shown: it differs between {}; give the right folder with --source, unpacked if it is in \
+                 an archive",
+                listed(folders.into_iter().collect())
+            ));
+            return None;
+        }
+        self.used.insert(folder.clone());
+        let shown = |line: &str| escape(&line.chars().take(MAX_LINE_LENGTH).collect::<String>().replace('\t', " "));
+        Some(lines.iter().map(|(number, line)| (*number, format!("{doubt}{}", shown(line)))).collect())
+    }
+
+    /// The folders and archives whose files have been shown, safe to show.
+    pub fn used(&self) -> impl Iterator<Item = &String> {
+        self.used.iter()
     }
 
     /// What was asked for and not shown, each with its cause and cure.
     pub fn notes(&self) -> impl Iterator<Item = String> {
-        let missing = (!self.missing.is_empty()).then(|| {
-            let mut names: Vec<_> = self.missing.iter().take(MAX_NAMED).map(|&name| name.to_owned()).collect();
-            names.extend((self.missing.len() > MAX_NAMED).then(|| format!("{} more", self.missing.len() - MAX_NAMED)));
-            format!(
-                "no source for {}: run this in the project's folder, or add --source FOLDER or --source NAME-sources.jar",
-                names.join(", ")
-            )
-        });
-        missing.into_iter().chain(self.notes.iter().cloned())
+        let (sources, others) = self.missing.iter().partition::<Vec<&str>, _>(|name| is_source(name.as_ref()));
+        let missing = [
+            (sources, "run this in the project's folder, or add --source FOLDER or --source NAME-sources.jar".into()),
+            (others, format!("only files that end in .{} are read", EXTENSIONS.join(", ."))),
+        ];
+        let missing = missing.into_iter().filter(|(names, _)| !names.is_empty());
+        missing
+            .map(|(names, cure)| format!("no source for {}: {cure}", listed(names)))
+            .chain(self.notes.iter().cloned())
     }
 }
 
-/// Outside Java, a file's folders may leave out the start of its package.
-fn read(root: &mut Root, name: &str) -> Result<Option<(SourceFile, Option<SystemTime>)>> {
-    let package = name.rsplit_once('/').map_or("", |(package, _)| package);
-    let shorter = name.match_indices('/').map(|(at, _)| &name[at + 1..]).filter(|_| !name.ends_with(".java"));
-    for path in [name].into_iter().chain(shorter) {
-        if let Some(found) = root.read(path)? {
-            let file = SourceFile::decode(&found.bytes);
-            if path == name || file.is_of_package(package) {
-                return Ok(Some((file, found.modified)));
-            }
-        }
+fn listed(names: Vec<&str>) -> String {
+    match names.split_at_checked(MAX_NAMED) {
+        Some((first, rest)) if !rest.is_empty() => format!("{}, {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
     }
-    Ok(None)
 }

@@ -1,7 +1,9 @@
 //! Finds the source of the recorded lines, and keeps another version's from passing for it.
 
+mod candidate;
 mod file;
 mod finder;
+mod ranks;
 mod root;
 mod search;
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! The places where source usually is.
 
 use crate::profile::Jdk;
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -46,16 +46,24 @@ fn folders_in(folder: &Path) -> Vec<PathBuf> {
     folders
 }
 
-/// `x-sources.jar` for each `x.jar` of a command, as Maven's repository has them.
-pub fn beside_jars(command: &[String]) -> impl Iterator<Item = PathBuf> {
-    let jars = command.iter().flat_map(|word| word.split([':', '='])).filter_map(|path| path.strip_suffix(".jar"));
-    jars.map(|stem| format!("{stem}-sources.jar").into())
+/// `x-sources.jar` for each `x.jar` of a command, as Maven's repository has them. Relative paths start at `base`.
+pub fn beside_jars(command: &[String], base: &Path) -> Vec<PathBuf> {
+    let mut jars = Vec::new();
+    for path in command.iter().flat_map(|word| word.split([':', '='])).map(|path| base.join(path)) {
+        match path.parent().filter(|_| path.ends_with("*")) {
+            Some(folder) => jars.extend(fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path())),
+            None => jars.push(path),
+        }
+    }
+    let stems = jars.iter().filter_map(|jar| jar.to_str()?.strip_suffix(".jar"));
+    let archives = stems.map(|stem| PathBuf::from(format!("{stem}-sources.jar"))).filter(|it| it.exists());
+    archives.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// Where a JDK's `src.zip` may be: in its own home, or in another that may have the same version.
-pub fn jdk_archives(jdk: &Jdk) -> impl Iterator<Item = PathBuf> {
+pub fn jdk_archives(jdk: &Jdk) -> Vec<PathBuf> {
     // The library is in `lib/server`, or on JDK 8 in `jre/lib/amd64/server`.
     let own = Path::new(&jdk.library).ancestors().skip(3).take(3).map(PathBuf::from);
     let homes = own.chain(std::env::var_os("JAVA_HOME").map(PathBuf::from)).chain(folders_in("/usr/lib/jvm".as_ref()));
-    homes.flat_map(|home| [home.join("lib/src.zip"), home.join("src.zip")])
+    homes.flat_map(|home| [home.join("lib/src.zip"), home.join("src.zip")]).filter(|it| it.exists()).collect()
 }

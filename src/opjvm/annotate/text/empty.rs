@@ -10,7 +10,7 @@ pub fn why_empty(selection: &Selection, annotator: &Annotator, text: Option<&Str
         return report::why_empty(selection);
     }
     let text =
-        text.filter(|_| annotator.ranking().is_empty() && !annotator.spots(None).iter().any(|it| it.is_wanted))?;
+        text.filter(|_| annotator.ranking().is_empty() && !annotator.locations(None).iter().any(|it| it.is_wanted))?;
     let (profile, matching) = (selection.profile, matching_functions(selection.profile, [text]));
     let is_caller = selection.stacks().any(|(stack, _)| profile.frames(stack).any(|it| matching[it.function as usize]));
     let among = if selection.total == profile.total { "" } else { " that passes the filters" };

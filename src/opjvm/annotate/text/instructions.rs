@@ -1,49 +1,61 @@
 //! A region's instructions, each run under its inline stack and its source line.
 
 use super::arrows::margins;
-use crate::annotate::model::{Instruction, Region};
+use crate::annotate::model::{HotRegion, Instruction};
 use crate::annotate::source::Sources;
 use crate::profile::{Frame, Profile, Selection};
 use crate::report::heading::WIDTH;
+use crate::report::labels::{line_label, without_package};
 use std::io::{self, Write};
 
 /// Of the columns `share` and `samples`.
 const AMOUNT_WIDTH: usize = 15;
 const TEXT_WIDTH: usize = 22;
 
+enum Row<'a> {
+    /// An inline stack or a source line.
+    Heading(String),
+    Instruction(&'a Instruction),
+}
+
+impl Row<'_> {
+    fn instruction(&self) -> Option<&Instruction> {
+        if let Self::Instruction(instruction) = self { Some(instruction) } else { None }
+    }
+}
+
 pub fn write_region<'a>(
     out: &mut dyn Write,
-    region: &Region,
+    region: &HotRegion,
     pid: u32,
     selection: &Selection<'a>,
     sources: &mut Sources<'a>,
 ) -> io::Result<()> {
     let profile = selection.profile;
-    // The rows that are no instruction come with their text.
-    let mut rows = Vec::<Result<&Instruction, String>>::new();
+    let mut rows = Vec::new();
     let mut previous: &[Frame] = &[];
     for run in &region.runs {
         if run.frames.is_empty() && !previous.is_empty() {
-            rows.push(Err("(method and line unknown)".into()));
+            rows.push(Row::Heading("(method and line unknown)".into()));
         }
-        rows.extend(stack_rows(profile, &run.frames, previous).into_iter().map(Err));
+        rows.extend(stack_rows(profile, &run.frames, previous).into_iter().map(Row::Heading));
         // A generated method, such as a lambda's bridge, has no line of its own.
-        let line = run.frames.iter().rev().find_map(|frame| frame.line).map(|line| &profile.lines[line as usize]);
-        rows.extend(line.and_then(|line| {
-            let file = line.file.rsplit('/').next().unwrap_or_default();
-            Some(Err(format!("{file}:{}  {}", line.number, sources.text(line, pid)?)))
+        let frame = run.frames.iter().rfind(|frame| frame.line.is_some());
+        rows.extend(frame.and_then(|frame| {
+            let line = line_label(&profile.lines[frame.line? as usize]);
+            Some(Row::Heading(format!("{line}  {}", sources.text(frame, pid)?)))
         }));
-        rows.extend(run.instructions.iter().map(Ok));
+        rows.extend(run.instructions.iter().map(Row::Instruction));
         previous = &run.frames;
     }
     let starts: Vec<_> =
-        (0..).zip(&rows).filter_map(|(row, it)| Some((it.as_ref().ok()?.addresses.start, row))).collect();
+        (0..).zip(&rows).filter_map(|(row, it)| Some((it.instruction()?.addresses.start, row))).collect();
     let row_of = |address| Some(starts[starts.binary_search_by_key(&address, |it| it.0).ok()?].1);
-    let jumps = (0..).zip(&rows).filter_map(|(row, it)| Some((row, row_of(it.as_ref().ok()?.jump?)?)));
+    let jumps = (0..).zip(&rows).filter_map(|(row, it)| Some((row, row_of(it.instruction()?.jump?)?)));
     for (row, margin) in rows.iter().zip(margins(rows.len(), &jumps.collect::<Vec<_>>())) {
         match row {
-            Err(text) => writeln!(out, "{:AMOUNT_WIDTH$} {margin} {text}", ""),
-            Ok(Instruction { addresses, text, target, amount, .. }) => {
+            Row::Heading(text) => writeln!(out, "{:AMOUNT_WIDTH$} {margin} {text}", ""),
+            Row::Instruction(Instruction { addresses, text, target, amount, .. }) => {
                 let amount = if amount.samples > 0 { super::lines::columns(selection, *amount) } else { String::new() };
                 let text =
                     target.as_ref().map_or_else(|| text.clone(), |target| format!("{text:TEXT_WIDTH$} # {target}"));
@@ -59,9 +71,13 @@ fn stack_rows(profile: &Profile, frames: &[Frame], previous: &[Frame]) -> Vec<St
     let width = WIDTH - AMOUNT_WIDTH;
     let mut labels: Vec<_> = frames.iter().map(|frame| label(profile, frame)).collect();
     let shared = frames.iter().zip(previous).take_while(|(one, other)| one == other).count();
-    let fits = |from: usize| labels[from..].iter().map(|it| it.chars().count() + 3).sum::<usize>() + 6 <= width;
+    let length = |label: &String| label.chars().count() + 3;
+    let (mut left_out, mut rest) = (0, labels.iter().map(length).sum::<usize>());
     // The last shared frame stays, to show where the rest goes on.
-    let left_out = (0..shared).find(|&from| fits(from)).unwrap_or(shared.saturating_sub(1));
+    while left_out + 1 < shared && rest + 6 > width {
+        rest -= length(&labels[left_out]);
+        left_out += 1;
+    }
     if left_out > 0 {
         labels.splice(..left_out, ["...".into()]);
     }
@@ -78,7 +94,6 @@ fn stack_rows(profile: &Profile, frames: &[Frame], previous: &[Frame]) -> Vec<St
 
 /// Without the package.
 fn label(profile: &Profile, frame: &Frame) -> String {
-    let name = &profile.function(frame.function).name;
-    let short = &name[name.rmatch_indices('.').nth(1).map_or(0, |(dot, _)| dot + 1)..];
+    let short = without_package(&profile.function(frame.function).name);
     frame.line.map_or_else(|| short.into(), |line| format!("{short}:{}", profile.lines[line as usize].number))
 }

@@ -4,7 +4,7 @@ mod arrows;
 mod empty;
 mod instructions;
 mod lines;
-mod page;
+mod report;
 
 pub use empty::why_empty;
-pub use page::Page;
+pub use report::TextReport;

@@ -14,7 +14,11 @@ const WARM_SAMPLES: u64 = 5;
 type NativeNames<'a> = dyn FnMut(u64, &mut Builder) -> Option<Frame> + 'a;
 
 impl CodeCache {
-    /// Call it for the innermost code of each sample, once that has its location.
+    pub fn is_method(&self, site: Site) -> bool {
+        matches!(self.regions[site.region].content, Content::Method { .. })
+    }
+
+    /// Call it for the innermost code of each sample and its innermost Java code, once they have their locations.
     pub fn count_samples(&mut self, site: Site, samples: u64, builder: &mut Builder, native: &mut NativeNames) {
         let region = &mut self.regions[site.region];
         let was_cold = region.samples < WARM_SAMPLES;

@@ -70,7 +70,7 @@ struct Region {
     instructions: OnceCell<Option<Box<GeneratedCode>>>,
     /// In the profile, once it has a sample.
     id: Option<CodeId>,
-    /// Those in which it was the innermost code.
+    /// Those in which it was the innermost code, or the innermost Java code.
     samples: u64,
 }
 

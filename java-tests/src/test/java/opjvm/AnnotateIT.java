@@ -59,7 +59,7 @@ class AnnotateIT {
         Command inProject = Command.opjvm("annotate", recording).in(project);
         Expect.contains(inProject.run().stdout(), "Mixer.java:8  [newer than the recording] x = x * ");
         Files.setLastModifiedTime(file, Files.getLastModifiedTime(recording.resolve("recording.json")));
-        Expect.contains(inProject.run().stdout(), MULTIPLICATION);
+        Expect.contains(inProject.run().stdout(), MULTIPLICATION, "\nsource: " + file.getParent().getParent().toRealPath() + "\n");
 
         assertRefused(1, "no sample has a method whose name contains `Blender`", annotate(recording, "Blender"));
         assertRefused(1, "no sample is from a thread that matches", annotate(recording, "--thread", "nobody"));
@@ -87,6 +87,23 @@ class AnnotateIT {
                 all.stream().filter(it -> it.text.startsWith("call") && it.target != null && it.target.contains("leaf"))
                         .map(it -> it.heading.strip() + " " + it.target).toList());
         assertTrue(all.stream().anyMatch(it -> it.text.startsWith("jmp") && it.target != null && it.target.contains("rethrow")), all::toString);
+    }
+
+    @Test
+    void codeWhoseTimeIsAllInAStubIsWarmToo() throws IOException {
+        Path copier = Files.writeString(Scratch.folder("copier").resolve("Copier.java"), """
+                package demo;
+                class Copier {
+                    static final long[] FROM = new long[1 << 20], TO = new long[1 << 20];
+                    static void copy(int length) { System.arraycopy(FROM, 0, TO, 0, length); }
+                    public static void main(String[] args) { for (int i = 0; i < 20_500; i++) copy(i < 20_000 ? 100 : 1 << 20); }
+                }""");
+        Path recording = record(Recorder.withKernel(), Launch.of("demo.Copier").classPathFirst(Workloads.compile("-g", copier))
+                .unattached().flags("-Xbatch", "-XX:-TieredCompilation"));
+        String text = annotate(recording, "Copier.copy", "--java", "--top", 1).succeeded().stdout();
+        assertFalse(text.contains("lines only of its sampled instructions"), text);
+        assertTrue(instructions(text).stream().allMatch(it -> it.heading.contains("Copier.")), text);
+        Expect.contains(text, "==== demo.Copier.copy, c2: ");
     }
 
     @Test
