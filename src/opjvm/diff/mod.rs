@@ -2,8 +2,26 @@
 
 mod change;
 mod comparison;
+mod format;
+mod json;
+mod mismatch;
 mod noise;
 mod tally;
+#[cfg(test)]
+mod tests;
+mod text;
 
+#[allow(unused_imports)]
 pub use change::{Change, Shares};
 pub use comparison::Comparison;
+pub use format::Format;
+pub use mismatch::require_one_event;
+
+/// The first is the default.
+pub const FORMATS: &[Format] = &[text::FORMAT, json::FORMAT];
+
+/// The format that a file's name asks for, or else the default.
+pub fn format_for(file: Option<&std::path::Path>) -> &'static Format {
+    let name = file.unwrap_or("".as_ref()).to_string_lossy().to_lowercase();
+    FORMATS.iter().find(|format| name.ends_with(format.suffix)).unwrap_or(&FORMATS[0])
+}

@@ -14,5 +14,5 @@ mod rendezvous;
 mod signals;
 
 pub use naming::load;
-pub use output::write_report;
+pub use output::{write_output, write_report};
 pub use record::{Request, Subject, record};

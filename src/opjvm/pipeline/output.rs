@@ -19,24 +19,26 @@ pub fn write_report(recording: &Recording, report: &Report, format: &Format, out
             out.flush().map(|()| notes.iter().for_each(terminal::warning))
         };
         let path = output.map(Path::to_owned).or_else(|| Some(recording.path(format.file?.0)));
-        match path.filter(|path| path != Path::new("-") && !same_file(path.metadata(), fs::metadata("/dev/stdout"))) {
-            Some(path) => save(recording, &path, format, write)?,
-            None => terminal::print(write)?,
-        }
+        write_output(&[recording], path.as_deref(), format.file.map(|(_, advice)| advice), write)?;
     }
     reasons.iter().flatten().for_each(terminal::message);
     Ok(reasons.is_none())
 }
 
-fn save(
-    recording: &Recording,
-    path: &Path,
-    format: &Format,
+/// Without `path` it goes to standard output. No part of `recordings` is overwritten. `advice` says how to open a file.
+pub fn write_output(
+    recordings: &[&Recording],
+    path: Option<&Path>,
+    advice: Option<&str>,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
+    let is_file = |path: &&Path| *path != Path::new("-") && !same_file(path.metadata(), fs::metadata("/dev/stdout"));
+    let Some(path) = path.filter(is_file) else { return terminal::print(write) };
     let name = Untrusted::path(path);
-    let raw = sampler::driver(&recording.origin.profiler).and_then(|driver| Some(driver.raw?.name));
-    ensure!(!recording.holds(path, raw), "{name} is part of the recording; name another file with --output");
+    for recording in recordings {
+        let raw = sampler::driver(&recording.origin.profiler).and_then(|driver| Some(driver.raw?.name));
+        ensure!(!recording.holds(path, raw), "{name} is part of the recording; name another file with --output");
+    }
     let failed = |error| anyhow!("cannot write {name}: {error}; name another file with --output");
     let file = File::create(path).map_err(failed)?;
     write(&mut BufWriter::new(file)).map_err(|error| {
@@ -46,5 +48,5 @@ fn save(
         }
         failed(error)
     })?;
-    format.file.map_or(Ok(()), |(_, advice)| terminal::print(|out| writeln!(out, "wrote {name}: {advice}")))
+    advice.map_or(Ok(()), |advice| terminal::print(|out| writeln!(out, "wrote {name}: {advice}")))
 }

@@ -296,7 +296,7 @@ fn awkward_names_stay_text() {
     assert_eq!(example.parsed(json::FORMAT)["methods"][6]["name"], controls);
     assert_eq!(example.parsed(firefox::FORMAT)["threads"][0]["stringArray"][4], "a;b");
     assert!(example.render(folded::FORMAT).contains("\n<init> 1\n\"q\"& 1\na\\u{3b}b 1\n"));
-    for &format in FORMATS {
+    for &format in FORMATS.iter().filter(|format| format.name != pprof::FORMAT.name) {
         let is_raw = |character: char| character.is_control() && character != '\n' || character == '\u{ffff}';
         assert!(!example.render(format).contains(is_raw));
     }

@@ -1,0 +1,95 @@
+//! The comparison for programs. `docs/diff.md` describes the fields.
+
+use super::change::Shares;
+use super::comparison::Comparison;
+use super::format::Format;
+use crate::profile::{Origin, Selection};
+use serde::Serialize;
+use std::io::{self, Write};
+
+pub const FORMAT: Format = Format { name: "json", help: "Every method", suffix: ".json", file: None, write };
+
+/// Rises when a field goes or changes its meaning.
+const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+struct Document<'a> {
+    version: u32,
+    before: Side<'a>,
+    after: Side<'a>,
+    warnings: &'a [String],
+    real_changes: usize,
+    scale: f64,
+    methods: Vec<Method<'a>>,
+}
+
+#[derive(Serialize)]
+struct Side<'a> {
+    #[serde(flatten)]
+    origin: &'a Origin,
+    event: Option<&'a str>,
+    unit: &'a str,
+    recorded_samples: u64,
+    samples: u64,
+    weight: u64,
+    lost_samples: Option<u64>,
+    incomplete_samples: u64,
+    cpu_seconds: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Method<'a> {
+    name: &'a str,
+    parameters: &'a str,
+    library: &'a str,
+    #[serde(rename = "self")]
+    own: Judged,
+    total: Judged,
+}
+
+#[derive(Serialize)]
+struct Judged {
+    before: f64,
+    after: f64,
+    noise: f64,
+    verdict: &'static str,
+}
+
+fn side<'a>(Selection { profile, total, incomplete, .. }: &Selection<'a>) -> Side<'a> {
+    Side {
+        origin: &profile.origin,
+        event: profile.event.as_ref().map(|event| &*event.name),
+        unit: profile.event.as_ref().map_or("samples", |event| &event.unit),
+        recorded_samples: profile.total.samples,
+        samples: total.samples,
+        weight: total.weight,
+        lost_samples: profile.lost,
+        incomplete_samples: incomplete.samples,
+        cpu_seconds: profile.total_cpu_time().map(|sum| sum.as_secs_f64()),
+    }
+}
+
+fn judged(shares: Shares) -> Judged {
+    Judged { before: shares.before, after: shares.after, noise: shares.noise, verdict: shares.verdict() }
+}
+
+fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
+    let methods = comparison.changes.iter().take(top.unwrap_or(usize::MAX)).map(|change| Method {
+        name: &change.function.name,
+        parameters: &change.function.parameters,
+        library: &change.function.library,
+        own: judged(change.own),
+        total: judged(change.total),
+    });
+    let document = Document {
+        version: VERSION,
+        before: side(&comparison.before),
+        after: side(&comparison.after),
+        warnings: &comparison.warnings,
+        real_changes: comparison.changes.iter().filter(|change| change.is_real()).count(),
+        scale: comparison.scale,
+        methods: methods.collect(),
+    };
+    serde_json::to_writer_pretty(&mut *out, &document)?;
+    writeln!(out)
+}

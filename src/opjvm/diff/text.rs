@@ -1,0 +1,83 @@
+//! The comparison for people: the real changes, then the largest of the other differences.
+
+use super::change::{Change, Shares};
+use super::comparison::Comparison;
+use super::format::Format;
+use crate::profile::Function;
+use crate::report::heading::{WIDTH, describe, write_wrapped};
+use crate::report::labels::{command, fitted, truncated};
+use rustc_hash::FxHashMap;
+use std::io::{self, Write};
+
+pub const FORMAT: Format =
+    Format { name: "text", help: "What grew and what shrank", suffix: ".txt", file: None, write };
+
+const DEFAULT_ROWS: usize = 10;
+const SIDE_WIDTH: usize = "before: ".len();
+const COLUMNS: &str = "  self   after  change   total   after  change  ";
+
+fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
+    write_heading(comparison, out)?;
+    let (top, is_by_total) = (top.unwrap_or(DEFAULT_ROWS), comparison.is_by_total);
+    let mut namesakes = FxHashMap::<&str, u32>::default();
+    comparison.changes.iter().for_each(|change| *namesakes.entry(&change.function.name).or_default() += 1);
+    if !comparison.changes.iter().any(Change::is_real) {
+        let noise = comparison.changes.iter().map(|it| it.own.noise.max(it.total.noise)).fold(0.0, f64::max);
+        writeln!(
+            out,
+            "\nNo real change. Noise can move a share by up to {:.1} points in these runs.",
+            noise.min(100.0)
+        )?;
+    }
+    let titles = [
+        ("grew", "grew"),
+        ("shrank", "shrank"),
+        ("indirect", "moved only because others changed"),
+        ("noise", "within the noise"),
+    ];
+    for (verdict, title) in titles {
+        let is_listed = |shares: &Shares| shares.verdict() == verdict && shares.difference().abs() >= 0.05;
+        let mut rows: Vec<_> = comparison.changes.iter().filter(|it| is_listed(it.leading(is_by_total))).collect();
+        let size = |change: &Change| change.leading(is_by_total).difference().abs();
+        rows.sort_by(|one, other| size(other).total_cmp(&size(one)));
+        if !rows.is_empty() {
+            writeln!(out, "\n{COLUMNS}{title}")?;
+        }
+        for Change { function, own, total } in rows.iter().take(top) {
+            let label = fitted(&label(function, namesakes[&*function.name] > 1), WIDTH - COLUMNS.len());
+            writeln!(out, "{} {} {label}", cells(own), cells(total))?;
+        }
+        if rows.len() > top && rows[0].is_real() {
+            writeln!(out, "{:1$}and {2} more: raise --top", "", COLUMNS.len(), rows.len() - top)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_heading(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()> {
+    let (sides, width) = ([&comparison.before, &comparison.after], WIDTH - SIDE_WIDTH);
+    for (name, side) in ["before:", "after:"].into_iter().zip(sides) {
+        writeln!(out, "{name:SIDE_WIDTH$}{}", command(side.profile, width))?;
+        writeln!(out, "{:SIDE_WIDTH$}{}", "", truncated(&describe(side), width))?;
+    }
+    if let [Some(before), Some(after)] = sides.map(|side| side.profile.total_cpu_time().filter(|it| !it.is_zero())) {
+        let (before, after) = (before.as_secs_f64(), after.as_secs_f64());
+        let change = 100.0 * (after / before - 1.0);
+        writeln!(out, "CPU time of the whole JVMs: {before:.2} s, then {after:.2} s ({change:+.1}%)")?;
+    }
+    (comparison.warnings.iter()).try_for_each(|text| write_wrapped(out, "warning:", text.split(' ').map(String::from)))
+}
+
+fn cells(shares: &Shares) -> String {
+    let mark = if shares.is_real { '*' } else { ' ' };
+    format!("{:5.1}%  {:5.1}%  {:+6.1}{mark}", shares.before, shares.after, shares.difference())
+}
+
+/// As in a report, but an overload may be in the other recording.
+fn label(Function { name, parameters, library }: &Function, has_namesake: bool) -> String {
+    match has_namesake {
+        false => name.clone(),
+        true if library.is_empty() => format!("{name}{parameters}"),
+        true => format!("{name} [{library}]"),
+    }
+}
