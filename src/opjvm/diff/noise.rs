@@ -102,7 +102,7 @@ fn scale(own: &[Pair<Estimate>], [n, m]: Pair<f64>, growth: Option<f64>) -> (f64
     let mut ratios: Vec<_> =
         shares.map(|[before, after]| (after / before, 1.0 / (before * n) + 1.0 / (after * m))).collect();
     // A median varies more than a mean, by this factor.
-    let error = (FRAC_PI_2 / ratios.iter().map(|(_, variance)| 1.0 / variance).sum::<f64>()).sqrt();
+    let error = (FRAC_PI_2 / ratios.iter().fold(f64::MIN_POSITIVE, |sum, (_, variance)| sum + 1.0 / variance)).sqrt();
     // Half a vote is for a method that takes as long as it did. Between two methods, nothing else could tell.
     ratios.extend(growth.map(|growth| (1.0 / growth, VOTE_VARIANCE)));
     ratios.sort_by(|one, other| one.0.total_cmp(&other.0));

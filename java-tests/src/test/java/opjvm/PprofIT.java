@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import opjvm.harness.Command;
 import opjvm.harness.Expect;
@@ -64,12 +65,24 @@ class PprofIT {
         String samples = top(file, "-sample_index=samples");
         Expect.contains(samples, " of " + report.get("samples") + " total", "  probe.Awkward.<init>(long)",
                 "  probe.Awkward.spin(int)", "  probe.Awkward.spin(long)", "  probe.Awkward.main(String[])");
-        assertTrue(samples.matches("(?s).*  Odd.mix\\(long\\) \\((partial-)?inline\\)\n.*"), samples);
         assertEquals(methods(report, ""), rows(samples));
 
         String time = top(file, "-unit=ns");
         Expect.contains(time, "Type: cpu\n", "Duration: ", " of " + report.get("weight") + "ns total");
         assertEquals(methods(report, "_weight"), rows(time));
+    }
+
+    @Test
+    void anInlinedMethodIsPartOfItsCallersLocation() {
+        Map<String, JsonObject> odd = objects(report, "methods").stream().filter(it -> text(it, "name").startsWith("Odd."))
+                .collect(Collectors.toMap(it -> text(it, "name"), it -> it));
+        long inlined = odd.get("Odd.mix").getAsJsonObject("self_as").entrySet().stream()
+                .filter(kind -> kind.getKey().endsWith("inlined")).mapToLong(kind -> kind.getValue().getAsLong()).sum();
+        Expect.atLeast(1, inlined, "inlined samples");
+        JsonObject caller = odd.get("Odd.call");
+        String row = "Odd.call(long) " + (caller.get("self").getAsLong() + inlined) + " " + caller.get("total");
+        List<String> rows = rows(top(file, "-sample_index=samples", "-noinlines"));
+        assertTrue(rows.contains(row), () -> row + " is not in " + rows);
     }
 
     @Test
