@@ -17,5 +17,5 @@ mod summary;
 
 pub use import::import;
 pub use naming::load;
-pub use output::write_report;
+pub use output::{write_output, write_report};
 pub use record::{Request, Subject, record};
