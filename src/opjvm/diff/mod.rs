@@ -3,6 +3,7 @@
 mod change;
 mod comparison;
 mod format;
+mod html;
 mod json;
 mod mismatch;
 mod noise;
@@ -11,14 +12,12 @@ mod tally;
 mod tests;
 mod text;
 
-#[allow(unused_imports)]
-pub use change::{Change, Shares};
 pub use comparison::Comparison;
 pub use format::Format;
 pub use mismatch::require_one_event;
 
 /// The first is the default.
-pub const FORMATS: &[Format] = &[text::FORMAT, json::FORMAT];
+pub const FORMATS: &[Format] = &[text::FORMAT, json::FORMAT, html::FORMAT];
 
 /// The format that a file's name asks for, or else the default.
 pub fn format_for(file: Option<&std::path::Path>) -> &'static Format {

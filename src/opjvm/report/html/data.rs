@@ -77,8 +77,8 @@ pub struct Change {
     #[serde(skip)]
     pub function: Function,
     #[serde(rename = "self")]
-    pub own: (f64, f64, bool),
-    pub total: (f64, f64, bool),
+    pub own: (f32, f32, bool),
+    pub total: (f32, f32, bool),
 }
 
 impl Data {
@@ -88,7 +88,9 @@ impl Data {
 
     pub fn of_two(recordings: [&Selection; 2], changes: Vec<Change>, warnings: Vec<String>) -> Self {
         let mut data = Self::new(&recordings, None, Vec::new(), Some(changes));
+        // These include each recording's own.
         data.notes.extend(warnings);
+        data.recordings.iter_mut().for_each(|recording| recording.warnings.clear());
         data
     }
 

@@ -55,8 +55,8 @@ pub fn write_comparison(
     changes: Vec<Change>,
     warnings: Vec<String>,
     out: &mut dyn Write,
-) -> io::Result<Notes> {
-    write_page(Data::of_two(recordings, changes, warnings), out)
+) -> io::Result<()> {
+    write_page(Data::of_two(recordings, changes, warnings), out).map(drop)
 }
 
 /// All that comes from the recording is in base64, so no name can become markup.

@@ -40,7 +40,7 @@ export class ComparisonView {
     byId("legend", HTMLElement).append(
       legendEntry(changeColour(true, 1), "grew"),
       legendEntry(changeColour(false, 1), "shrank"),
-      legendEntry(changeColour(true, MAX_NOISE_STRENGTH), "pale, or with ~: noise would explain the method's change"),
+      legendEntry(changeColour(true, MAX_NOISE_STRENGTH), "pale, or with ~: noise or other methods' changes explain it"),
     );
   }
 
@@ -66,7 +66,7 @@ export class ComparisonView {
   /** @param {Branch} branch */
   describe(branch) {
     const [before, after] = this.#selection.totals.map((all, recording) => percent(branch.samples[recording], all));
-    const verdict = branch.method < 0 ? "" : ` · the method's change is ${this.#isReal(branch) ? "real" : "within noise"}`;
+    const verdict = branch.method < 0 ? "" : ` · the method's change is ${this.#isReal(branch) ? "real" : "noise, or comes from other methods"}`;
     return `${branch.label}: ${before} before, ${after} after${verdict}`;
   }
 
