@@ -37,6 +37,8 @@ pub struct Site {
 pub struct CodeCache {
     /// When the first log was opened.
     opened: u64,
+    /// When each log was. What a log lists says nothing of the time of the one before.
+    openings: Vec<u64>,
     /// The processor, as ELF's `e_machine`.
     machine: u32,
     methods: Vec<JavaMethod>,
@@ -92,6 +94,7 @@ impl CodeCache {
         if self.regions.is_empty() {
             self.opened = opened;
         }
+        self.openings.push(opened);
         (self.first_method, self.machine) = (self.methods.len(), machine);
     }
 
@@ -204,7 +207,8 @@ impl CodeCache {
         let has_rival = holders
             .take_while(|(_, later)| later.loaded.saturating_sub(time) <= MAX_REUSE_DELAY)
             .any(|(_, later)| later.possible_since <= time);
-        (region.loaded.saturating_sub(time) <= MAX_LOAD_DELAY && !has_rival).then_some(site)
+        let is_of_later_log = self.openings.iter().any(|&opened| time < opened && opened <= region.loaded);
+        (region.loaded.saturating_sub(time) <= MAX_LOAD_DELAY && !has_rival && !is_of_later_log).then_some(site)
     }
 
     /// The best guess for a sample without a time.
