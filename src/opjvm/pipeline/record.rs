@@ -46,7 +46,8 @@ pub fn record(Request { subject, folder, driver, event, frequency, keep_raw }: R
     };
     let chosen_event = Some(event.clone()).filter(|event| event != CPU);
     let (driver, sampler) = sampler::choose(driver, keep_raw, &Settings { event, frequency, threads })?;
-    let origin = Origin { profiler: driver.name.into(), frequency: sampler.frequency(), command, chosen_event };
+    let origin =
+        Origin { profiler: driver.name.into(), frequency: sampler.frequency(), command, chosen_event, imported: false };
     let mut signals = Signals::catch().context("cannot catch signals")?;
     let capture = Capture::new(driver, sampler, folder.as_deref(), origin);
     let (status, capture) = match &subject {

@@ -68,6 +68,9 @@ pub struct Origin {
     /// `--event` as it was typed, unless that was `cpu`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chosen_event: Option<String>,
+    /// The user ran the profiler, so `record`'s options are no cure.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
 }
 
 /// What the sampler counted.

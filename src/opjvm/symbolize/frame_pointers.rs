@@ -29,7 +29,7 @@ pub struct Chain<'a> {
     pub builder: &'a mut Builder,
     pub time: u64,
     /// Whether the JVM runs with `-XX:+PreserveFramePointer`.
-    pub is_kept: bool,
+    pub keeps_frame_pointers: bool,
 }
 
 /// What the next address in the chain is to a frame.
@@ -86,7 +86,9 @@ impl Chain<'_> {
             let keeps_it = match rule {
                 Rule::FramePointer | Rule::Interpreter => true,
                 Rule::Sized { fp_saved: true, .. } => {
-                    self.is_kept && self.jvm.code.innermost_method(site).is_some() && (has_called || is_past_prologue())
+                    self.keeps_frame_pointers
+                        && self.jvm.code.innermost_method(site).is_some()
+                        && (has_called || is_past_prologue())
                 }
                 _ => false,
             };

@@ -24,7 +24,7 @@ use std::rc::Rc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// File systems stamp files by a coarser clock than the sampler's.
-const CLOCK_SLACK: Duration = Duration::from_millis(20);
+pub const CLOCK_SLACK: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct LibraryId(usize);
@@ -124,24 +124,25 @@ impl Libraries {
     }
 
     /// One message for all the files that had samples and could not be read, and one for those that were copied.
-    pub fn warnings(&self) -> impl Iterator<Item = String> + use<> {
+    pub fn warnings(&self, is_import: bool) -> impl Iterator<Item = String> + use<> {
         let names = |test: fn(&&Library) -> bool| {
             let names: BTreeSet<_> = self.all.iter().filter(test).map(Library::name).collect();
             (!names.is_empty()).then(|| Vec::from_iter(names).join(", "))
         };
         let missing = names(|library| library.is_missing()).map(|names| {
-            format!(
-                "cannot read {names} any more, so functions there have no names and stacks may end there: \
-                 keep such files until the recording has ended"
-            )
+            let cost = "so functions there have no names and stacks may end there";
+            if is_import {
+                format!("cannot find the sampled version of {names}, {cost}: import where the profiler ran, before such files change")
+            } else {
+                format!("cannot read {names} any more, {cost}: keep such files until the recording has ended")
+            }
         });
         // An attach may load a copy of the agent, and delete it. That is not the user's doing.
         let copied = names(|library| library.misses_its_file() && !library.name().contains("liboprofile_jvmti"));
         missing.into_iter().chain(copied.map(|names| {
-            format!(
-                "only exported functions have names in {names}, which had been deleted or replaced: \
-                 keep such files, or record as root"
-            )
+            let cure =
+                if is_import { "keep such files until the import" } else { "keep such files, or record as root" };
+            format!("only exported functions have names in {names}, which had been deleted or replaced: {cure}")
         }))
     }
 }
@@ -185,6 +186,13 @@ fn own_vdso() -> Option<Vec<u8>> {
 mod tests {
     use super::*;
     use object::{Object, ReadCache};
+
+    #[test]
+    fn a_missing_file_s_cure_suits_the_command() {
+        let libraries = Libraries { all: vec![Library::missing("libgone.so".into())], ..Libraries::default() };
+        let [recorded, imported] = [false, true].map(|is_import| libraries.warnings(is_import).collect::<String>());
+        assert!(recorded.ends_with("until the recording has ended") && imported.contains("import where the profiler"));
+    }
 
     #[test]
     fn another_file_at_the_same_path_is_not_read() {

@@ -37,6 +37,8 @@ pub struct Symbolizer {
     pub with_frame_pointers: FxHashSet<u32>,
     /// So many copies of stacks have not led to their root.
     pub broken_walks: u64,
+    /// The samples are from the user's own profiler, which changes some cures.
+    pub is_import: bool,
 }
 
 impl Symbolizer {
@@ -95,7 +97,7 @@ impl Symbolizer {
 
     /// Returns the last entries, which say what could not be named.
     pub fn finish(&mut self) -> impl Iterator<Item = Entry> {
-        self.builder.drain().chain(self.libraries.warnings().map(Entry::Warning))
+        self.builder.drain().chain(self.libraries.warnings(self.is_import).map(Entry::Warning))
     }
 
     fn sample(&mut self, sample: &Sample) {
@@ -137,8 +139,10 @@ impl Symbolizer {
             }
             Position::Chain { kernel: chain, user } => {
                 kernel.push_chain(chain, builder, stack);
-                let (time, is_kept) = (sample.time.unwrap_or(0), self.with_frame_pointers.contains(&process.logged_as));
-                let is_whole = Chain { process, jvm, libraries, builder, time, is_kept }.follow(user, stack);
+                let (time, keeps_frame_pointers) =
+                    (sample.time.unwrap_or(0), self.with_frame_pointers.contains(&process.logged_as));
+                let is_whole =
+                    Chain { process, jvm, libraries, builder, time, keeps_frame_pointers }.follow(user, stack);
                 stack.extend((!is_whole).then(|| builder.marker(INCOMPLETE)));
                 stack.reverse();
             }

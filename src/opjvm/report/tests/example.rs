@@ -86,6 +86,7 @@ impl Example {
             frequency: 1000,
             command: vec!["java".into(), "a.B".into()],
             chosen_event: None,
+            imported: false,
         };
         builder.drain().chain(self.others.clone()).for_each(|entry| profile.add(entry).unwrap());
         if self.filter.java_only {
