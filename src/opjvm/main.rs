@@ -9,6 +9,7 @@ mod doctor;
 mod escape;
 mod gate;
 mod inspect;
+mod list;
 mod pipeline;
 mod problem;
 mod process;

@@ -94,3 +94,7 @@ fn put_stretches(out: &mut Vec<u8>, compilation: &Compilation, numbers: &[u32]) 
         previous = stretch.frames;
     }
 }
+
+/// What to write over the start of a record, so that every reader skips it. It is a type that none will ever have.
+#[doc(hidden)]
+pub const SKIP_MARK: [u8; 4] = u32::MAX.to_ne_bytes();

@@ -15,6 +15,8 @@ mod tests;
 pub mod thread;
 
 pub use decode::{Decoder, decode};
+#[doc(hidden)]
+pub use encode::SKIP_MARK;
 pub use encode::{encode_bytes, encode_close, encode_header, encode_load, encode_method, encode_note, encode_unload};
 
 use crate::code::{Span, Tier, UnwindRow};
@@ -72,6 +74,15 @@ pub enum Body<'a> {
 pub enum Item<'a> {
     Record(Record<'a>),
     Note(Note<'a>),
+}
+
+impl Item<'_> {
+    /// Where it starts in the log. A note knows that only from `fields`, the offset of its own.
+    pub fn offset(&self, fields: usize) -> usize {
+        /// A record's type, size and time.
+        const HEADER_SIZE: usize = 16;
+        if let Self::Record(record) = self { record.offset } else { fields - HEADER_SIZE }
+    }
 }
 
 /// A record that its own type's reader decodes, and that other readers skip.

@@ -7,4 +7,5 @@ mod stored;
 
 pub use disk::is_out_of_room;
 pub use draft::{Draft, Part};
+pub use manifest::NAME as MANIFEST;
 pub use stored::{Recording, State};

@@ -26,6 +26,7 @@ pub fn caveats(selection: &Selection) -> Vec<Caveat> {
         let cure = match &*profile.origin.profiler {
             "operf" => "oprofile_data/samples/current/stats has the causes",
             "timer" => "lower --frequency",
+            _ if profile.origin.imported => "give perf record a lower -F, or a larger buffer with -m",
             _ => "lower --frequency, or raise `ulimit -l`",
         };
         let rest = format!(" ({} of {}): {cure}", grouped(lost), grouped(taken));
@@ -74,4 +75,20 @@ pub fn titled(title: &str, selection: &Selection) -> String {
 
 fn share(percent: f64) -> String {
     if percent < 0.05 { "under 0.1%".into() } else { format!("{percent:.1}%") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::Filter;
+
+    #[test]
+    fn the_cure_for_losses_is_in_the_flags_of_the_command_that_sampled() {
+        let [recorded, imported] = [false, true].map(|imported| {
+            let mut profile = Profile::default();
+            (profile.lost, profile.origin.profiler, profile.origin.imported) = (Some(1), "perf".into(), imported);
+            caveats(&Selection::new(&profile, &Filter::default())).remove(0).sentence
+        });
+        assert!(recorded.contains("lower --frequency") && imported.contains("a lower -F"), "{recorded}\n{imported}");
+    }
 }

@@ -4,10 +4,9 @@ use super::caveats::caveats;
 use super::format::Report;
 use super::labels::thread_label;
 use crate::escape::escape;
+use crate::list::listed_with;
 use crate::profile::{Filter, Profile, Selection};
 use std::collections::BTreeSet;
-
-const MAX_LISTED: usize = 12;
 
 /// The causes and their cures, if there is nothing to report.
 pub fn why_empty(selection: &Selection) -> Option<Vec<String>> {
@@ -64,6 +63,5 @@ fn reason(profile: &Profile, filter: &Filter) -> String {
 }
 
 fn listed(names: BTreeSet<String>) -> String {
-    let more = (names.len() > MAX_LISTED).then(|| "and more, which --format json lists".into());
-    names.into_iter().take(MAX_LISTED).chain(more).collect::<Vec<_>>().join(", ")
+    listed_with(&Vec::from_iter(names), "and more, which --format json lists")
 }

@@ -9,6 +9,8 @@ use std::path::PathBuf;
 
 /// The path of the library that the kernel maps into every process.
 pub const VDSO: &str = "[vdso]";
+/// The kernel keeps so many bytes of a thread's name.
+pub const MAX_NAME_LENGTH: usize = 15;
 
 /// With when it happened, in CLOCK_MONOTONIC nanoseconds, or 0 if its place among the others does not matter.
 pub type TimedEvent = (u64, Event);
@@ -62,12 +64,13 @@ impl Event {
 
     /// Roughly the memory that it takes.
     pub fn size(&self) -> usize {
-        let Self::Sample(sample) = self else { return size_of::<TimedEvent>() };
-        let stack = match &sample.position {
-            Position::Chain { user, .. } => size_of_val(&user[..]),
-            position => position.snapshot().map_or(0, |user| user.stack.len()),
+        let heap = match self {
+            Self::Sample(sample) => size_of::<Sample>() + sample.position.heap_size(),
+            Self::Map { mapping, .. } => mapping.file.as_ref().map_or(0, MappedFile::heap_size),
+            Self::Name { name: text, .. } | Self::KernelBase { symbol: text, .. } | Self::Warning(text) => text.len(),
+            _ => 0,
         };
-        size_of::<TimedEvent>() + size_of::<Sample>() + stack
+        size_of::<TimedEvent>() + heap
     }
 }
 
@@ -107,6 +110,10 @@ pub struct MappedFile {
 }
 
 impl MappedFile {
+    fn heap_size(&self) -> usize {
+        self.path.as_os_str().len() + if let FileVersion::BuildId(id) = &self.version { id.len() } else { 0 }
+    }
+
     /// `None` if the kernel's name for the mapping is that of anonymous memory.
     pub fn at(path: &[u8], version: FileVersion) -> Option<Self> {
         let is_file = path == VDSO.as_bytes() || path.starts_with(b"/") && !path.starts_with(b"//anon");
@@ -167,6 +174,16 @@ pub enum Position {
 }
 
 impl Position {
+    fn heap_size(&self) -> usize {
+        let copy = self.snapshot().map_or(0, |user| user.stack.len());
+        copy + match self {
+            Self::Stack { kernel, .. } => size_of_val(&kernel[..]),
+            Self::Chain { kernel, user } => size_of_val(&kernel[..]) + size_of_val(&user[..]),
+            Self::File(file, _) => file.heap_size(),
+            _ => 0,
+        }
+    }
+
     pub fn snapshot(&self) -> Option<&Snapshot> {
         match self {
             Self::Stack { user, .. } => user.as_ref(),
@@ -181,4 +198,23 @@ pub struct Snapshot {
     pub registers: Registers,
     /// From the stack pointer upwards. If it is empty, only the sampled frame is named.
     pub stack: Vec<u8>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_size_counts_chains_paths_and_names() {
+        let (task, amount, long) = (Task { pid: 1, tid: 1 }, Amount { samples: 1, weight: 1 }, "/".repeat(8000));
+        let sample = |position| Event::Sample(Box::new(Sample { task, time: None, amount, position }));
+        let file = MappedFile::at(long.as_bytes(), FileVersion::Unknown);
+        let events = [
+            sample(Position::Stack { kernel: vec![0; 1000], user: None }),
+            sample(Position::Chain { kernel: vec![0; 500], user: vec![0; 500] }),
+            Event::Map { pid: 1, mapping: Mapping { start: 0, end: 1, file_offset: 0, file } },
+            Event::Name { task, name: long },
+        ];
+        assert_eq!(events.map(|event| event.size() > 8000), [true; 4]);
+    }
 }

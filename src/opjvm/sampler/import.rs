@@ -28,7 +28,6 @@ pub fn open_input(path: &Path) -> Result<Box<dyn Input>> {
     if let Some(session) = OperfInput::open(path)? {
         return Ok(Box::new(session));
     }
-    ensure!(!path.join("recording.json").exists(), "{shown} is a recording already; give it to `opjvm report`");
     if path.join("kcore_dir").is_dir() && path.join(DATA).is_file() {
         return Ok(Box::new(PerfInput::open(&path.join(DATA))?));
     }

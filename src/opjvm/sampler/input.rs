@@ -2,6 +2,7 @@
 
 use super::event::Event;
 use super::processes::SampledProcess;
+use crate::list::listed;
 use crate::profile::Origin;
 use anyhow::{Result, bail};
 use std::fs::Metadata;
@@ -11,14 +12,14 @@ use std::time::{Duration, SystemTime};
 
 /// It is read twice, since the logs must be known before the first sample is named.
 pub trait Input {
-    /// Chooses the event, and finds out what was sampled. It calls `go_on` often, and ends if that fails.
-    fn survey(&mut self, event: Option<&str>, go_on: &mut dyn FnMut() -> Result<()>) -> Result<Survey>;
+    /// Chooses the event, and finds out what was sampled. It calls `check_interrupt` often, and ends if that fails.
+    fn survey(&mut self, event: Option<&str>, check_interrupt: &mut dyn FnMut() -> Result<()>) -> Result<Survey>;
 
     /// The samples of the event that `survey` has chosen, with all that is needed to name them.
     fn read(&self, each: &mut dyn FnMut(Event) -> Result<()>) -> Result<()>;
 
     /// The folders that count as beside it.
-    fn neighbourhood(&self) -> Vec<PathBuf>;
+    fn nearby_folders(&self) -> Vec<PathBuf>;
 }
 
 pub struct Survey {
@@ -26,11 +27,15 @@ pub struct Survey {
     /// The chosen one, as `--event` takes it.
     pub event: String,
     pub clock: Clock,
+    /// How to get the code log's clock.
+    pub clock_cure: &'static str,
     pub stacks: Stacks,
     /// Those with samples that are JVMs, or that have generated code.
     pub processes: Vec<SampledProcess>,
     /// When the profiler wrote its files, or when they were copied.
     pub written: Range<SystemTime>,
+    /// Whether `written` is known to be the time of the run, and not of a copy.
+    pub is_original: bool,
     pub warnings: Vec<String>,
 }
 
@@ -41,7 +46,7 @@ pub enum Clock {
     /// Another, or none where a flag would have given the right one.
     Other,
     /// The profiler never has times.
-    Never,
+    Absent,
 }
 
 /// What a sample has of its callers.
@@ -67,12 +72,6 @@ pub fn find_event(names: &[&str], typed: &str, is_short_for: fn(&str, &str) -> b
 pub fn other_events_warning(taken: &str, others: &[&str]) -> Option<String> {
     let others = Some(listed(others)).filter(|_| !others.is_empty())?;
     Some(format!("only the samples of {taken} are here, not those of {others}: choose with `opjvm import --event`"))
-}
-
-pub fn listed(names: &[impl AsRef<str>]) -> String {
-    const MAX_LISTED: usize = 12;
-    let more = (names.len() > MAX_LISTED).then_some("and more");
-    names.iter().map(AsRef::as_ref).take(MAX_LISTED).chain(more).collect::<Vec<_>>().join(", ")
 }
 
 /// Where a file system keeps no time of creation, it is taken to be the last write.

@@ -18,7 +18,7 @@ mod timer;
 pub use driver::{CPU, Driver, Sampler, SamplerFiles, Settings, WALL};
 pub use import::open_input;
 pub use machine::Machine;
-pub use processes::SampledProcess;
+pub use processes::{SampledProcess, sampled_times};
 pub use profiler::{first_line, output_of};
 
 use crate::terminal;

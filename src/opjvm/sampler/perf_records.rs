@@ -14,6 +14,8 @@ use std::io;
 const MAX_PERIOD: u64 = 1 << 40;
 /// Marks the fork that perf makes up for a process that was running already.
 const MADE_UP_FORK: u16 = 1 << 13;
+/// The warning, without its cure.
+pub const THROTTLED: &str = "the kernel throttled the sampling, so busy moments have too few samples";
 
 #[derive(Default)]
 pub struct Records {
@@ -39,9 +41,9 @@ impl Records {
 
     /// What has gone missing since the last call.
     pub fn take_losses(&mut self) -> impl Iterator<Item = Event> + use<> {
-        let throttling = "the kernel throttled the sampling, so busy moments have too few samples: lower --frequency";
+        let throttling = || Event::Warning(format!("{THROTTLED}: lower --frequency"));
         let lost = std::mem::take(&mut self.lost_records).max(std::mem::take(&mut self.lost_samples));
-        let warning = std::mem::take(&mut self.was_throttled).then(|| Event::Warning(throttling.into()));
+        let warning = std::mem::take(&mut self.was_throttled).then(throttling);
         warning.into_iter().chain([Event::Lost(lost)])
     }
 
@@ -64,9 +66,9 @@ impl Records {
             }
             EventRecord::Fork(it) => {
                 // Such a process has nothing of its parent's any more.
-                let is_own = record.misc & MADE_UP_FORK != 0 && it.pid != it.ppid;
+                let was_running = record.misc & MADE_UP_FORK != 0 && it.pid != it.ppid;
                 let (child, parent) = (task(it.pid, it.tid), task(it.ppid, it.ptid));
-                add(Some(if is_own { Event::Exec { pid: child.pid } } else { Event::Fork { child, parent } }));
+                add(Some(if was_running { Event::Exec { pid: child.pid } } else { Event::Fork { child, parent } }));
             }
             EventRecord::Exit(it) => add(Some(Event::Exit(task(it.pid, it.tid)))),
             EventRecord::Comm(it) => {

@@ -62,6 +62,12 @@ impl Processes {
     }
 }
 
+/// From the first sample of any of them to the last.
+pub fn sampled_times(processes: &[SampledProcess]) -> Range<u64> {
+    let all = || processes.iter().flat_map(|process| &process.sampled);
+    all().map(|it| *it.start()).min().unwrap_or(0)..all().map(|it| *it.end()).max().unwrap_or(0)
+}
+
 impl SampledProcess {
     fn is_of_interest(&self) -> bool {
         self.sampled.is_some() && (self.is_jvm || !self.generated.is_empty())

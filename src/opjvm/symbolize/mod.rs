@@ -33,4 +33,6 @@ mod walk;
 
 pub use code_log::{CodeLog, Error as LogError};
 pub use jvm::LogFile;
+pub use libraries::CLOCK_SLACK;
 pub use symbolizer::Symbolizer;
+pub use thread_names::AFTER_MAIN;

@@ -1,15 +1,16 @@
 //! Counts what a profiler's missing flags have cost, to say so.
 
+use super::coverage;
 use super::matching::LoggedJvm;
 use super::outline::{overlaps, reused_addresses};
+use crate::list::listed;
 use crate::report::labels::grouped;
+use crate::sampler::Machine;
 use crate::sampler::event::{Position, Sample};
-use crate::sampler::input::{Clock, Stacks, Survey, listed};
+use crate::sampler::input::{Clock, Stacks, Survey};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
-/// perf copies no more of a stack.
-const MAX_STACK_COPY: usize = 65_528;
 /// The kernel takes the sample's other fields off the largest copies, so from this size on there is little to gain.
 const LARGE_STACK_COPY: usize = 60_000;
 
@@ -28,7 +29,7 @@ impl<'a> Costs<'a> {
     pub fn new(survey: &'a Survey, jvms: &'a [LoggedJvm]) -> Self {
         let reused = |jvm: &LoggedJvm| {
             let addresses = reused_addresses(&jvm.logs);
-            if survey.clock == Clock::Never {
+            if survey.clock == Clock::Absent {
                 return addresses;
             }
             // A piece of code loses its name as a whole.
@@ -61,19 +62,21 @@ impl<'a> Costs<'a> {
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> + use<> {
-        [self.of_clock(), self.of_stacks(), self.of_late_logs(), self.of_closed_logs()].into_iter().flatten()
+        [self.of_clock(), self.of_stacks(), self.of_late_logs(), self.of_gaps(), self.of_partial_logs()]
+            .into_iter()
+            .flatten()
     }
 
     fn of_clock(&self) -> Option<String> {
-        let count = grouped(self.doubtful);
+        let (count, cure) = (grouped(self.doubtful), self.survey.clock_cure);
         match self.survey.clock {
             Clock::Other if !self.jvms.is_empty() => Some(format!(
                 "the samples' times cannot be matched with the code log, so compiled code and interpreted methods have \
-                 no names where the JVM used an address twice (samples in such code: {count}): add -k mono to perf record"
+                 no names where the JVM used an address twice (samples in such code: {count}): {cure}"
             )),
-            Clock::Never if self.doubtful > 0 => Some(format!(
+            Clock::Absent if self.doubtful > 0 => Some(format!(
                 "operf's samples have no times, so where the JVM used an address twice they go to the method that had \
-                 it longest, which may be wrong (samples in such code: {count}): use perf record -k mono"
+                 it longest, which may be wrong (samples in such code: {count}): {cure}"
             )),
             _ => None,
         }
@@ -86,7 +89,7 @@ impl<'a> Costs<'a> {
                  give perf record --call-graph dwarf,{}",
                 grouped(size as u64),
                 grouped(self.cut_stacks),
-                (4 * size).clamp(16 << 10, MAX_STACK_COPY)
+                (4 * size).clamp(16 << 10, Machine::MAX_STACK_COPY as usize)
             )),
             Stacks::FramePointers if self.jvms.iter().all(LoggedJvm::keeps_frame_pointers) => Some(
                 "the stacks are from frame pointers, so interpreted methods all count as Interpreter, and callers of \
@@ -103,7 +106,7 @@ impl<'a> Costs<'a> {
     }
 
     fn of_late_logs(&self) -> Option<String> {
-        let late = self.jvms.iter().filter(|jvm| jvm.has_late_log(self.survey.clock));
+        let late = self.jvms.iter().filter(|jvm| coverage::has_late_log(&jvm.logs, jvm.process, self.survey.clock));
         let pids: Vec<_> = late.map(|jvm| jvm.process.pid.to_string()).collect();
         (!pids.is_empty()).then(|| {
             format!(
@@ -114,14 +117,32 @@ impl<'a> Costs<'a> {
         })
     }
 
-    fn of_closed_logs(&self) -> Option<String> {
-        let closed = self.jvms.iter().filter(|jvm| jvm.unlogged_from(self.survey.clock).is_some());
+    fn of_gaps(&self) -> Option<String> {
+        let closed =
+            self.jvms.iter().filter(|jvm| !coverage::gaps(&jvm.logs, jvm.process, self.survey.clock).is_empty());
         let pids: Vec<_> = closed.map(|jvm| jvm.process.pid.to_string()).collect();
         (!pids.is_empty()).then(|| {
             format!(
-                "the code log of JVM {} was closed while perf went on, so its later samples have no Java names: \
-                 detach only after perf has ended, or raise the agent's limit=",
+                "the code log of JVM {} was closed while perf went on, so the samples with no log open have no Java \
+                 names: detach only after perf has ended, or raise the agent's limit=",
                 listed(&pids)
+            )
+        })
+    }
+
+    fn of_partial_logs(&self) -> Option<String> {
+        let untimed = self.jvms.iter().filter(|_| self.survey.clock != Clock::Monotonic);
+        let partial = untimed.filter_map(|jvm| {
+            let doubts = coverage::doubts(&jvm.logs, jvm.process, self.survey);
+            (!doubts.is_empty()).then(|| format!("{} ({})", jvm.process.pid, doubts.join(", ")))
+        });
+        let jvms: Vec<_> = partial.collect();
+        (!jvms.is_empty()).then(|| {
+            format!(
+                "the code log of JVM {} seems to cover only part of the run, so any of that JVM's samples from the \
+                 rest may have wrong names: keep the log open for the whole run, or {}",
+                listed(&jvms),
+                self.survey.clock_cure
             )
         })
     }

@@ -1,17 +1,17 @@
 //! Decides which code logs belong to which sampled process. A process id alone proves nothing: it is used again, and
 //! in a container it is another.
 
+use super::coverage::{SECOND, is_from_before_or_after};
 use super::outline::{Outline, first_address};
-use super::search::{FoundLog, Search};
+use super::search::Search;
+use crate::list::listed;
 use crate::sampler::SampledProcess;
-use crate::sampler::input::{Clock, Survey, listed};
-use std::time::Duration;
+use crate::sampler::input::{Clock, Survey};
+use crate::symbolize::{CLOCK_SLACK, LogError};
+use anyhow::Result;
 
-const SECOND: u64 = 1_000_000_000;
 /// No code cache is larger.
 const MAX_CODE_CACHE: u64 = 4 << 30;
-/// File systems stamp files by a coarse clock.
-const FILE_TIME_SLACK: Duration = Duration::from_millis(20);
 
 pub struct LoggedJvm<'a> {
     pub process: &'a SampledProcess,
@@ -23,27 +23,21 @@ impl LoggedJvm<'_> {
     pub fn keeps_frame_pointers(&self) -> bool {
         self.logs.iter().any(|log| log.keeps_frame_pointers)
     }
-
-    /// Whether it has samples from well before its first log. A JVM takes a moment to load its agent.
-    pub fn has_late_log(&self, clock: Clock) -> bool {
-        let first = self.process.sampled.as_ref().map_or(u64::MAX, |sampled| *sampled.start());
-        clock == Clock::Monotonic && self.logs[0].header.time > first.saturating_add(2 * SECOND)
-    }
-
-    /// From when no log can be trusted, if the JVM has samples after that. It takes a moment to exit.
-    pub fn unlogged_from(&self, clock: Clock) -> Option<u64> {
-        let end = self.logs.last()?.closed?.saturating_add(SECOND);
-        (clock == Clock::Monotonic && *self.process.sampled.as_ref()?.end() > end).then_some(end)
-    }
 }
 
 /// Returns the processes that have logs, and the warnings about JVMs that have none.
-pub fn assign<'a>(survey: &'a Survey, search: &Search) -> (Vec<LoggedJvm<'a>>, Vec<String>) {
+pub fn assign<'a>(
+    survey: &'a Survey,
+    search: &Search,
+    check_interrupt: &mut dyn FnMut() -> Result<()>,
+) -> Result<(Vec<LoggedJvm<'a>>, Vec<String>)> {
     let mut jvms: Vec<_> = survey.processes.iter().map(|process| LoggedJvm { process, logs: Vec::new() }).collect();
     let (mut strangers, mut refusals) = (Vec::new(), Vec::new());
     for found in search.logs(&survey.processes) {
         if jvms.iter().any(|jvm| jvm.process.pid == found.pid) {
-            let Err(reason) = offer(&found, &mut jvms, survey, |jvm| jvm.process.pid == found.pid) else { continue };
+            let log = Outline::read(&found, check_interrupt);
+            check_interrupt()?;
+            let Err(reason) = offer(log, &mut jvms, survey, |jvm| jvm.process.pid == found.pid) else { continue };
             refusals.push((found.pid, format!("{} {reason}", found.path.display())));
         }
         strangers.push(found);
@@ -55,8 +49,9 @@ pub fn assign<'a>(survey: &'a Survey, search: &Search) -> (Vec<LoggedJvm<'a>>, V
         let wanted: Vec<_> = jvms.iter().filter(|jvm| is_wanting(jvm)).flat_map(|jvm| &jvm.process.generated).collect();
         let is_near = |address: u64| wanted.iter().any(|range| range.start.abs_diff(address) < MAX_CODE_CACHE);
         if !wanted.is_empty() && first_address(&found).is_some_and(is_near) {
-            _ = offer(&found, &mut jvms, survey, is_wanting);
+            _ = offer(Outline::read(&found, check_interrupt), &mut jvms, survey, is_wanting);
         }
+        check_interrupt()?;
     }
     let (mut logged, unlogged): (Vec<_>, Vec<_>) = jvms.into_iter().partition(|jvm| !jvm.logs.is_empty());
     logged.iter_mut().for_each(|jvm| jvm.logs.sort_by_key(|log| log.header.time));
@@ -65,17 +60,17 @@ pub fn assign<'a>(survey: &'a Survey, search: &Search) -> (Vec<LoggedJvm<'a>>, V
     if logged.is_empty() && warnings.is_empty() {
         warnings.push("no sample is from a JVM's Java code: check which processes were profiled".into());
     }
-    (logged, warnings)
+    Ok((logged, warnings))
 }
 
 /// Gives a log to the one candidate that it fits. The error is worded to follow the log's name.
 fn offer(
-    found: &FoundLog,
+    log: Result<Outline, LogError>,
     jvms: &mut [LoggedJvm],
     survey: &Survey,
     is_candidate: impl Fn(&LoggedJvm) -> bool,
 ) -> Result<(), String> {
-    let log = Outline::read(found).map_err(|error| error.to_string())?;
+    let log = log.map_err(|error| error.to_string())?;
     let mut fitting = jvms.iter_mut().filter(|jvm| is_candidate(jvm) && fits(&log, jvm.process, survey));
     let (Some(jvm), None) = (fitting.next(), fitting.next()) else {
         return Err(log.damage.filter(|_| log.loads.is_empty()).unwrap_or("is from another run or time".into()));
@@ -98,8 +93,8 @@ fn fits(log: &Outline, process: &SampledProcess, survey: &Survey) -> bool {
         return false;
     };
     let (is_random, has_same_id) = (is_random(address), log.found.pid == process.pid);
-    let was_written_meanwhile = log.written.start <= survey.written.end + FILE_TIME_SLACK
-        && survey.written.start <= log.written.end + FILE_TIME_SLACK;
+    let was_written_meanwhile =
+        log.written.start <= survey.written.end + CLOCK_SLACK && survey.written.start <= log.written.end + CLOCK_SLACK;
     let is_timely = match &process.sampled {
         Some(sampled) if survey.clock == Clock::Monotonic => {
             // A brief JVM may have all its samples before its log.
@@ -112,6 +107,7 @@ fn fits(log: &Outline, process: &SampledProcess, survey: &Survey) -> bool {
             // A killed JVM's log is never closed, so it seems to cover any later process that was running already.
             process.started > 0 || log.closed.is_some() || was_written_meanwhile
         }
+        _ if is_from_before_or_after(log, survey) => return false,
         _ => was_written_meanwhile,
     };
     [is_random, has_same_id, is_timely].into_iter().filter(|&agrees| agrees).count() >= 2

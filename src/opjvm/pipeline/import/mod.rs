@@ -1,6 +1,7 @@
 //! Makes a recording of what a user's own perf or operf has sampled, and of the code logs of that run.
 
 mod costs;
+mod coverage;
 mod matching;
 mod outline;
 mod search;
@@ -13,12 +14,12 @@ use super::signals::Signals;
 use super::summary::summarise;
 use crate::process::descriptor_path;
 use crate::profile::{Entry, Origin, file};
-use crate::recording::Draft;
+use crate::recording::{Draft, MANIFEST};
 use crate::sampler::input::{Clock, Input, Survey};
 use crate::sampler::{self, event::Event};
 use crate::symbolize::{LogFile, Symbolizer};
 use crate::{progress, terminal};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use costs::Costs;
 use matching::LoggedJvm;
 use oprofile_jvmti::format::codelog::{self, Header};
@@ -32,21 +33,30 @@ const EVENTS_PER_LOOK: u32 = 1024;
 
 /// `logs` are the folders to search, if not the usual ones. The input and the logs are only read.
 pub fn import(path: &Path, event: Option<&str>, logs: &[PathBuf], folder: Option<&Path>) -> Result<()> {
-    let mut input = sampler::open_input(path)?;
-    let search = Search::new(logs, input.neighbourhood())?;
+    let mut input = sampler::open_input(path).map_err(|error| {
+        if path.join(MANIFEST).exists() {
+            anyhow!("{} is a recording already; give it to `opjvm report`", path.display())
+        } else {
+            error
+        }
+    })?;
+    let search = Search::new(logs, input.nearby_folders())?;
     // Ended by a signal, this process could not remove its draft.
     let (mut signals, mut events) = (Signals::catch().context("cannot catch signals")?, 0u32);
-    let mut go_on = || {
+    // Once it has failed it always does, so a step that cannot pass its error on need only end.
+    let mut is_interrupted = false;
+    let mut check_interrupt = || {
         events = (events + 1) % EVENTS_PER_LOOK;
-        ensure!(events != 1 || !signals.is_pending(), "interrupted, so nothing is imported");
+        is_interrupted |= events == 1 && signals.is_pending();
+        ensure!(!is_interrupted, "interrupted, so nothing is imported");
         Ok(())
     };
     let mut draft = Draft::claim(folder, Origin::default())?;
     let spinner = progress::spinner("Naming the samples");
-    let survey = input.survey(event, &mut go_on)?;
+    let survey = input.survey(event, &mut check_interrupt)?;
     draft.origin = survey.origin.clone();
-    let (jvms, warnings) = matching::assign(&survey, &search);
-    name_samples(&*input, &survey, &jvms, warnings, &mut draft, &mut go_on)?;
+    let (jvms, warnings) = matching::assign(&survey, &search, &mut check_interrupt)?;
+    name_samples(&*input, &survey, &jvms, warnings, &mut draft, &mut check_interrupt)?;
     let recording = draft.finish()?;
     signals.release();
     let profile = naming::load_with(&recording, Symbolizer::default())?;
@@ -70,11 +80,14 @@ fn name_samples(
     jvms: &[LoggedJvm],
     warnings: Vec<String>,
     draft: &mut Draft,
-    go_on: &mut dyn FnMut() -> Result<()>,
+    check_interrupt: &mut dyn FnMut() -> Result<()>,
 ) -> Result<()> {
-    let (mut symbolizer, mut costs, mut scratch) = (Symbolizer::default(), Costs::new(survey, jvms), Vec::new());
+    let (mut symbolizer, mut costs, mut unnamed_logs) = (Symbolizer::default(), Costs::new(survey, jvms), Vec::new());
+    symbolizer.is_import = true;
     for jvm in jvms {
-        add_logs(jvm, survey.clock, draft, &mut symbolizer, &mut scratch).map_err(|cause| draft.cannot_write(cause))?;
+        let added = add_logs(jvm, survey.clock, draft, &mut symbolizer, &mut unnamed_logs, check_interrupt);
+        check_interrupt()?;
+        added.map_err(|cause| draft.cannot_write(cause))?;
     }
     let mut writer = draft.create_samples().and_then(file::Writer::new).map_err(|cause| draft.cannot_write(cause))?;
     let mut write = |entry| writer.add(entry).map_err(|cause| draft.cannot_write(cause));
@@ -84,19 +97,20 @@ fn name_samples(
         let broken = symbolizer.broken_walks;
         symbolizer.handle(event).try_for_each(&mut write)?;
         costs.cut_stacks += u64::from(is_cut && symbolizer.broken_walks > broken);
-        go_on()
+        check_interrupt()
     })?;
     costs.warnings().map(Entry::Warning).chain(symbolizer.finish()).try_for_each(write)?;
     writer.finish().map(drop).map_err(|cause| draft.cannot_write(cause))
 }
 
-/// Copies a JVM's logs into the recording. `scratch` holds the files without a name that the symbolizer gets besides.
+/// Copies a JVM's logs into the recording. `unnamed_logs` holds the files that the symbolizer gets besides.
 fn add_logs(
     jvm: &LoggedJvm,
     clock: Clock,
     draft: &mut Draft,
     symbolizer: &mut Symbolizer,
-    scratch: &mut Vec<File>,
+    unnamed_logs: &mut Vec<File>,
+    check_interrupt: &mut dyn FnMut() -> Result<()>,
 ) -> io::Result<()> {
     let pid = jvm.process.pid;
     symbolizer.with_frame_pointers.extend(jvm.keeps_frame_pointers().then_some(pid));
@@ -105,23 +119,25 @@ fn add_logs(
     };
     for log in &jvm.logs {
         let copy = draft.create_log(pid)?;
-        log.copy_to(&copy.file)?;
+        log.copy_to(&copy.file, check_interrupt)?;
         if clock != Clock::Other {
             add(&copy.file, log.found.path.display().to_string());
         }
     }
-    if clock == Clock::Other || jvm.unlogged_from(clock).is_some() {
-        let mut file = tempfile::tempfile_in(draft.path())?;
-        if let Some(time) = jvm.unlogged_from(clock) {
-            // A log that lists nothing ends all names of the one before.
-            let mut empty = Vec::new();
-            codelog::encode_header(&mut empty, Header { pid, time });
-            file.write_all(&empty)?;
-        } else {
-            timeless::write(&jvm.logs, pid, &file)?;
-        }
+    let mut add_unnamed = |write: &mut dyn FnMut(&File) -> io::Result<()>| {
+        let file = tempfile::tempfile_in(draft.path())?;
+        write(&file)?;
         add(&file, codelog::log_name(pid));
-        scratch.push(file);
+        unnamed_logs.push(file);
+        Ok(())
+    };
+    if clock == Clock::Other {
+        return add_unnamed(&mut |file| timeless::write(&jvm.logs, pid, file, check_interrupt));
     }
-    Ok(())
+    coverage::gaps(&jvm.logs, jvm.process, clock).into_iter().try_for_each(|time| {
+        // A log that lists nothing ends all names of the one before.
+        let mut empty = Vec::new();
+        codelog::encode_header(&mut empty, Header { pid, time });
+        add_unnamed(&mut |mut file| file.write_all(&empty))
+    })
 }

@@ -3,15 +3,21 @@
 use super::search::FoundLog;
 use crate::process::descriptor_path;
 use crate::symbolize::{CodeLog, LogError};
+use anyhow::Result;
 use oprofile_jvmti::code::Rule;
-use oprofile_jvmti::format::codelog::{self, Body, Code, Header, Item, frame::Frame};
+use oprofile_jvmti::format::codelog::{self, Body, Code, Compiled, Header, Item, frame::Frame};
 use oprofile_jvmti::format::{Fault, FaultKind};
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashSet, FxHasher};
 use std::fs::File;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
+
+/// Far beyond what a compiler inlines.
+const MAX_INLINE_DEPTH: usize = 256;
+/// Ends the reading of a log.
+pub const STOP: Fault = Fault { offset: 0, kind: FaultKind::Malformed };
 
 pub struct Outline {
     pub found: FoundLog,
@@ -19,6 +25,8 @@ pub struct Outline {
     pub file: File,
     pub header: Header,
     pub closed: Option<u64>,
+    /// The time of its last record.
+    pub latest: u64,
     /// By the wall clock, as its file's time suggests.
     pub written: Range<SystemTime>,
     pub loads: Vec<LoggedCode>,
@@ -37,12 +45,14 @@ pub struct LoggedCode {
 }
 
 impl Outline {
-    pub fn read(found: &FoundLog) -> Result<Self, LogError> {
+    /// It ends early once `check_interrupt` fails.
+    pub fn read(found: &FoundLog, check_interrupt: &mut dyn FnMut() -> Result<()>) -> Result<Self, LogError> {
         let file = File::open(&found.path)?;
         let mut log = CodeLog::open(&descriptor_path(&file))?;
         let (header, mut methods, mut loads) = (log.decoder.header, Vec::new(), Vec::<LoggedCode>::new());
         let (mut latest, mut closed, mut keeps_frame_pointers) = (header.time, None, false);
         let result = log.read_new(|item, _| {
+            check_interrupt().map_err(|_| STOP)?;
             match item {
                 Item::Record(record) => {
                     latest = latest.max(record.time);
@@ -51,13 +61,12 @@ impl Outline {
                         Body::Load(load) => {
                             let addresses = load.span.start..load.span.end();
                             let identity = match &load.code {
-                                Code::Stub(_) => FxBuildHasher.hash_one(&addresses),
+                                Code::Stub(name) => FxBuildHasher.hash_one((&addresses, name)),
                                 Code::Method(code) => {
                                     // Only a native method's wrapper has one anyway, and it has no tier.
                                     let has_one = load.unwind.iter().any(|row| row.rule == Rule::FramePointer);
                                     keeps_frame_pointers |= has_one && code.tier.is_some();
-                                    let ends: Vec<_> = code.stretch_ends().collect();
-                                    FxBuildHasher.hash_one((&addresses, methods[code.method as usize], ends))
+                                    FxBuildHasher.hash_one((&addresses, hash_stacks(code, &methods)))
                                 }
                             };
                             loads.push(LoggedCode { addresses, identity });
@@ -79,27 +88,61 @@ impl Outline {
         });
         let torn = (log.is_torn() && !found.is_open).then(|| "ends inside a record".into());
         let (damage, length) = (result.err().map(|error| error.to_string()).or(torn), log.decoder.offset() as u64);
-        let modified = file.metadata()?.modified()?;
+        let metadata = file.metadata()?;
+        let modified = metadata.modified()?;
         let began = modified.checked_sub(Duration::from_nanos(latest - header.time)).unwrap_or(modified);
+        // Notes may have been written long after the last record.
+        let began = metadata.created().map_or(began, |created| created.min(began));
         let written = began..if found.is_open { SystemTime::now() } else { modified };
-        Ok(Self { found: found.clone(), file, header, closed, written, loads, keeps_frame_pointers, length, damage })
+        Ok(Self {
+            found: found.clone(),
+            file,
+            header,
+            closed,
+            latest,
+            written,
+            loads,
+            keeps_frame_pointers,
+            length,
+            damage,
+        })
     }
 
     /// What has been outlined of it. Damage is copied too, so that the symbolizer knows where to stop trusting it.
-    pub fn copy_to(&self, mut copy: &File) -> io::Result<()> {
+    pub fn copy_to(&self, mut copy: &File, check_interrupt: &mut dyn FnMut() -> Result<()>) -> io::Result<()> {
         const ENOUGH_TO_SHOW_DAMAGE: u64 = 1 << 20;
+        const STEP: u64 = 64 << 10;
         let length = self.length + if self.damage.is_some() { ENOUGH_TO_SHOW_DAMAGE } else { 0 };
-        io::copy(&mut File::open(descriptor_path(&self.file))?.take(length), &mut copy).map(drop)
+        let mut rest = File::open(descriptor_path(&self.file))?.take(length);
+        while io::copy(&mut (&mut rest).take(STEP), &mut copy)? > 0 {
+            check_interrupt().map_err(io::Error::other)?;
+        }
+        Ok(())
     }
+}
+
+/// `methods` has a hash for each of the log's numbers, which differ from log to log.
+fn hash_stacks(code: &Compiled, methods: &[u64]) -> u64 {
+    let (mut hasher, mut start) = (FxHasher::default(), 0);
+    methods[code.method as usize].hash(&mut hasher);
+    for end in code.stretch_ends() {
+        end.hash(&mut hasher);
+        // A damaged log could give each of many stretches one enormous stack.
+        for (method, line) in code.stack_at(start).take(MAX_INLINE_DEPTH) {
+            (methods[method as usize], line).hash(&mut hasher);
+        }
+        start = end;
+    }
+    hasher.finish()
 }
 
 /// Where a log's first code lies. It reads no further.
 pub fn first_address(found: &FoundLog) -> Option<u64> {
     let mut first = None;
     _ = CodeLog::open(&found.path).ok()?.read_new(|item, _| match item {
-        Item::Record(codelog::Record { offset, body: Body::Load(load), .. }) => {
+        Item::Record(codelog::Record { body: Body::Load(load), .. }) => {
             first = Some(load.span.start);
-            Err(Fault { offset, kind: FaultKind::Malformed })
+            Err(STOP)
         }
         _ => Ok(()),
     });

@@ -1,3 +1,4 @@
+use super::coverage::SECOND;
 use super::*;
 use crate::profile::{Amount, Profile};
 use crate::sampler::SampledProcess;
@@ -8,7 +9,6 @@ use std::fs;
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
-const SECOND: u64 = 1_000_000_000;
 const RANDOM: u64 = 0x7f12_0000_0000;
 /// Where every JVM has its code without address space randomisation.
 const FIXED: u64 = 0x7fff_e000_0000;
@@ -19,7 +19,8 @@ fn survey(pid: u32, code: u64, started: u64, clock: Clock) -> Survey {
     let processes = vec![SampledProcess { pid, is_jvm: true, started: started * SECOND, sampled, generated }];
     let written = SystemTime::now() - Duration::from_secs(100)..SystemTime::now() + Duration::from_secs(100);
     let (origin, event, warnings) = Default::default();
-    Survey { origin, event, clock, stacks: Stacks::Nothing, processes, written, warnings }
+    let (clock_cure, stacks) = ("add -k mono", Stacks::Nothing);
+    Survey { origin, event, clock, clock_cure, stacks, processes, written, is_original: false, warnings }
 }
 
 /// It is `code-7.log`, and was written so many seconds ago.
@@ -36,7 +37,7 @@ fn folder_with(log: &Log, age: u64) -> (tempfile::TempDir, Search) {
 fn is_taken(survey: Survey, code: u64, seconds: Range<u64>, age: u64) -> bool {
     let log = Log::opened(seconds.start * SECOND).inlining(seconds.start * SECOND, code, "Hot");
     let log = if seconds.end == 0 { log } else { log.record(3, seconds.end * SECOND, &[]) };
-    let (jvms, warnings) = matching::assign(&survey, &folder_with(&log, age).1);
+    let (jvms, warnings) = matching::assign(&survey, &folder_with(&log, age).1, &mut || Ok(())).unwrap();
     assert_eq!(jvms.len() + warnings.len(), 1, "{warnings:?}");
     warnings.is_empty()
 }
@@ -58,7 +59,7 @@ fn a_log_must_have_the_process_s_addresses_and_times() {
 
 #[test]
 fn without_times_a_log_that_its_id_or_address_leaves_in_doubt_must_have_been_written_meanwhile() {
-    let taken = |pid, code| [0, 9999].map(|age| is_taken(survey(pid, code, 0, Clock::Never), code, 1..2, age));
+    let taken = |pid, code| [0, 9999].map(|age| is_taken(survey(pid, code, 0, Clock::Absent), code, 1..2, age));
     assert_eq!([taken(7, RANDOM), taken(7, FIXED)], [[true, true], [true, false]]);
     assert_eq!([taken(4000, RANDOM), taken(4000, FIXED)], [[true, false], [false, false]]);
 }
@@ -79,15 +80,22 @@ impl Input for Samples {
         })
     }
 
-    fn neighbourhood(&self) -> Vec<PathBuf> {
+    fn nearby_folders(&self) -> Vec<PathBuf> {
         Vec::new()
     }
 }
 
 fn imported(log: &Log, clock: Clock, samples: &[(u64, u64)]) -> (Vec<String>, String) {
-    let (survey, (folder, search)) = (survey(7, RANDOM, 0, clock), folder_with(log, 0));
+    imported_with(&[log], survey(7, RANDOM, 0, clock), samples)
+}
+
+/// Each log was written just now.
+fn imported_with(logs: &[&Log], survey: Survey, samples: &[(u64, u64)]) -> (Vec<String>, String) {
+    let folders: Vec<_> = logs.iter().map(|log| folder_with(log, 0).0).collect();
+    let paths: Vec<_> = folders.iter().map(|folder| folder.path().to_owned()).collect();
+    let (search, folder) = (Search::new(&paths, Vec::new()).unwrap(), &folders[0]);
     let mut draft = Draft::claim(Some(&folder.path().join("out")), Origin::default()).unwrap();
-    let (jvms, warnings) = matching::assign(&survey, &search);
+    let (jvms, warnings) = matching::assign(&survey, &search, &mut || Ok(())).unwrap();
     name_samples(&Samples(samples.into()), &survey, &jvms, warnings, &mut draft, &mut || Ok(())).unwrap();
     let profile: Profile = draft.finish().unwrap().read_samples().unwrap();
     let stacks = profile.samples.iter().map(|sample| names(&profile, profile.stacks.locations(sample.stack)));
@@ -105,7 +113,7 @@ fn on_another_clock_only_code_that_had_its_address_alone_is_named() {
     let (untimed, warnings) = imported(&log, Clock::Other, &samples);
     assert_eq!(untimed, ["[unknown]", "demo.Alone.outer", "demo.Alone.outer", "[unknown]"]);
     assert!(warnings.contains("(samples in such code: 2): add -k mono"), "{warnings}");
-    assert!(imported(&log, Clock::Never, &samples).1.contains("which may be wrong (samples in such code: 2)"));
+    assert!(imported(&log, Clock::Absent, &samples).1.contains("which may be wrong (samples in such code: 2)"));
 }
 
 #[test]
@@ -114,7 +122,8 @@ fn on_another_clock_a_method_whose_address_was_used_again_is_left_out() {
         let (survey, (_folder, search)) =
             (survey(7, RANDOM, 0, Clock::Other), folder_with(&log.inlining(1, RANDOM, "A"), 0));
         let (file, mut count) = (tempfile::tempfile().unwrap(), 0);
-        timeless::write(&matching::assign(&survey, &search).0[0].logs, 7, &file).unwrap();
+        let (jvms, _) = matching::assign(&survey, &search, &mut || Ok(())).unwrap();
+        timeless::write(&jvms[0].logs, 7, &file, &mut || Ok(())).unwrap();
         let mut log = crate::symbolize::CodeLog::open(&descriptor_path(&file)).unwrap();
         log.read_new(|item, _| {
             count += u32::from(matches!(item, codelog::Item::Note(note) if note.kind == codelog::CLASS));
@@ -148,4 +157,85 @@ fn a_damaged_log_is_used_only_as_far_as_times_allow() {
     assert!(stacks == ["demo.Hot.outer", "[unknown]"] && warnings.contains("code-7.log is damaged"), "{warnings}");
     let (stacks, warnings) = imported(&log, Clock::Other, &[(0, 11)]);
     assert!(stacks == ["[unknown]"] && warnings.contains("code-7.log is damaged"), "{warnings}");
+}
+
+/// It has one method, and is open for these seconds.
+fn log_of(class: &str, seconds: Range<u64>) -> Log {
+    let opened = seconds.start * SECOND;
+    Log::opened(opened).inlining(opened, RANDOM, class).record(3, seconds.end * SECOND, &[])
+}
+
+#[test]
+fn neither_log_names_the_samples_between_two() {
+    let (logs, samples) = ([&log_of("First", 9..12), &log_of("Second", 18..21)], [11, 13, 17, 19].map(|it| (0, it)));
+    let (stacks, warnings) = imported_with(&logs, survey(7, RANDOM, 0, Clock::Monotonic), &samples);
+    assert_eq!(stacks, ["demo.First.outer", "[unknown]", "[unknown]", "demo.Second.outer"]);
+    assert!(warnings.starts_with("the code log of JVM 7 was closed while perf went on"), "{warnings}");
+    for clock in [Clock::Other, Clock::Absent] {
+        assert!(imported_with(&logs, survey(7, RANDOM, 0, clock), &samples).1.contains("closed for a while"));
+    }
+}
+
+#[test]
+fn without_times_a_log_from_before_or_after_is_refused_and_a_partial_one_is_warned_of() {
+    for clock in [Clock::Other, Clock::Absent] {
+        // The log was open from second 1000 to 1100, which is now.
+        let run = |seconds: Range<u64>, is_original| {
+            let time = |second| SystemTime::now() + Duration::from_secs(second) - Duration::from_secs(1100);
+            let survey =
+                Survey { written: time(seconds.start)..time(seconds.end), is_original, ..survey(7, RANDOM, 0, clock) };
+            let (stacks, warnings) = imported_with(&[&log_of("Hot", 1000..1100)], survey, &[(0, 15)]);
+            let words = ["another run or time", "opened late", "closed early"].into_iter();
+            format!("{} {}", stacks[0], words.filter(|it| warnings.contains(it)).collect::<String>())
+        };
+        assert_eq!(run(1030..1070, true), "demo.Hot.outer ");
+        assert_eq!(run(900..970, true), "[unknown] another run or time");
+        assert_eq!(run(1130..1200, true), "[unknown] another run or time");
+        assert_eq!(run(1130..1200, false), "demo.Hot.outer closed early", "a copy of the samples");
+        assert_eq!(run(970..1070, true), "demo.Hot.outer opened late");
+        assert_eq!(run(1030..1130, true), "demo.Hot.outer closed early");
+    }
+}
+
+#[test]
+fn code_is_the_same_only_with_the_same_name_and_inline_stacks() {
+    use oprofile_jvmti::code::{Content, Region};
+    let is_reused = |logs: [Log; 2]| {
+        let outlines = logs.map(|log| {
+            let (_folder, search) = folder_with(&log, 0);
+            outline::Outline::read(&search.logs(&[])[0], &mut || Ok(())).unwrap()
+        });
+        assert!(outlines.iter().all(|log| log.loads.len() == 1), "{:?}", outlines[0].damage);
+        !outline::reused_addresses(&outlines).is_empty()
+    };
+    let stub = |name| {
+        let mut log = Log::opened(1);
+        codelog::encode_load(
+            &mut log.0,
+            1,
+            &Region { start: RANDOM, code: &[0; 8], content: Content::Stub(name) },
+            &[],
+            &[],
+        );
+        log
+    };
+    assert_eq!(["one", "other"].map(|name| is_reused([stub("one"), stub(name)])), [false, true]);
+    let hot = || Log::opened(1).inlining(1, RANDOM, "Hot");
+    let (mut other_callee, mut other_line) = (hot(), hot());
+    let name = memchr::memmem::find(&other_callee.0, b"mix").unwrap();
+    other_callee.0[name] = b'f';
+    // A load ends with its last stretch's innermost line.
+    *other_line.0.last_mut().unwrap() += 1;
+    assert_eq!([hot(), other_callee, other_line].map(|log| is_reused([hot(), log])), [false, true, true]);
+}
+
+#[test]
+fn each_pass_over_a_log_can_be_interrupted() {
+    let (survey, (_folder, search)) = (survey(7, RANDOM, 0, Clock::Other), folder_with(&log_of("Hot", 9..21), 0));
+    let (interrupted, file) = (&mut || Err(anyhow!("interrupted")), tempfile::tempfile().unwrap());
+    assert!(matching::assign(&survey, &search, interrupted).is_err());
+    assert!(outline::Outline::read(&search.logs(&[])[0], interrupted).unwrap().loads.is_empty());
+    let (jvms, _) = matching::assign(&survey, &search, &mut || Ok(())).unwrap();
+    assert!(timeless::write(&jvms[0].logs, 7, &file, interrupted).is_err() && file.metadata().unwrap().len() == 0);
+    assert!(jvms[0].logs[0].copy_to(&file, interrupted).is_err());
 }

@@ -1,9 +1,10 @@
 //! Makes a code log for samples on another clock. It keeps only what was true for the whole of a JVM's life: code,
 //! methods and thread names that never shared their address or id.
 
-use super::outline::{Outline, overlaps, reused_addresses};
+use super::outline::{Outline, STOP, overlaps, reused_addresses};
 use crate::process::descriptor_path;
-use crate::symbolize::CodeLog;
+use crate::symbolize::{AFTER_MAIN, CodeLog};
+use anyhow::Result;
 use oprofile_jvmti::code::ClassVersion;
 use oprofile_jvmti::format::codelog::thread::Thread;
 use oprofile_jvmti::format::codelog::{self, Body, Header, Item};
@@ -17,21 +18,21 @@ use std::os::unix::fs::FileExt;
 
 /// A sample from before a log counts as taken at its opening. So by this date, every sample sees all of the log.
 const END_OF_TIME: u64 = u64::MAX / 2;
-/// A type of record that every reader skips.
-const SKIPPED: u32 = u32::MAX;
-const RECORD_HEADER: usize = 16;
-/// The main thread's name once `main` has returned. It does next to nothing under it.
-const AFTER_MAIN: &str = "DestroyJavaVM";
 
 /// `None` for a key that has had different values.
 type Unique<K, V> = FxHashMap<K, Option<V>>;
 
 /// From the last of a JVM's logs. The earlier ones only cast doubt. `pid` is the profiler's.
-pub fn write(logs: &[Outline], pid: u32, out: &File) -> io::Result<()> {
+pub fn write(
+    logs: &[Outline],
+    pid: u32,
+    out: &File,
+    check_interrupt: &mut dyn FnMut() -> Result<()>,
+) -> io::Result<()> {
     let Some(last) = logs.last() else { return Ok(()) };
     let (mut methods, mut threads) = (Unique::default(), Unique::default());
     for log in logs {
-        each_item(log, |item, _| match item {
+        each_item(log, check_interrupt, |item, _| match item {
             Item::Note(note) if note.kind == codelog::CLASS => {
                 class_methods(note.fields).for_each(|(address, identity)| note_value(&mut methods, address, identity));
             }
@@ -46,7 +47,7 @@ pub fn write(logs: &[Outline], pid: u32, out: &File) -> io::Result<()> {
         })?;
     }
     let (reused, mut loads, mut doubtful) = (reused_addresses(logs), last.loads.iter(), Vec::new());
-    each_item(last, |item, offset| {
+    each_item(last, check_interrupt, |item, offset| {
         let is_doubtful = match item {
             Item::Record(record) => match record.body {
                 Body::Load(_) => loads.next().is_none_or(|load| overlaps(&reused, &load.addresses)),
@@ -60,8 +61,11 @@ pub fn write(logs: &[Outline], pid: u32, out: &File) -> io::Result<()> {
         };
         doubtful.extend(is_doubtful.then_some(offset));
     })?;
-    last.copy_to(out)?;
-    doubtful.into_iter().try_for_each(|offset| out.write_all_at(&SKIPPED.to_ne_bytes(), offset))?;
+    last.copy_to(out, check_interrupt)?;
+    doubtful.into_iter().try_for_each(|offset| {
+        check_interrupt().map_err(io::Error::other)?;
+        out.write_all_at(&codelog::SKIP_MARK, offset)
+    })?;
     let mut header = Vec::new();
     codelog::encode_header(&mut header, Header { time: END_OF_TIME, ..last.header });
     out.write_all_at(&header, 0)?;
@@ -78,12 +82,17 @@ fn lifelong_threads(threads: impl Iterator<Item = (u32, u32, Range<u64>, String)
 }
 
 /// With its offset. What the log has gained since it was outlined is left out.
-fn each_item(log: &Outline, mut each: impl FnMut(Item, u64)) -> io::Result<()> {
+fn each_item(
+    log: &Outline,
+    check_interrupt: &mut dyn FnMut() -> Result<()>,
+    mut each: impl FnMut(Item, u64),
+) -> io::Result<()> {
     let mut reader = CodeLog::open(&descriptor_path(&log.file)).map_err(io::Error::other)?;
     let read = reader.read_new(|item, stored| {
-        let offset = if let Item::Record(record) = &item { record.offset } else { stored.offset() - RECORD_HEADER };
-        if (offset as u64) < log.length {
-            each(item, offset as u64);
+        check_interrupt().map_err(|_| STOP)?;
+        let offset = item.offset(stored.offset()) as u64;
+        if offset < log.length {
+            each(item, offset);
         }
         Ok(())
     });

@@ -1,6 +1,7 @@
 //! A session from a user's own `operf`.
 
 use super::samples::{self, Image, SampleFile};
+use crate::list::listed;
 use crate::profile::Origin;
 use crate::sampler::event::{Event, MappedFile, Position, VDSO};
 use crate::sampler::input::{self, Clock, Input, Stacks, Survey};
@@ -113,13 +114,13 @@ impl OperfInput {
 }
 
 impl Input for OperfInput {
-    fn survey(&mut self, event: Option<&str>, go_on: &mut dyn FnMut() -> Result<()>) -> Result<Survey> {
+    fn survey(&mut self, event: Option<&str>, check_interrupt: &mut dyn FnMut() -> Result<()>) -> Result<Survey> {
         let (mut counts, mut programs) = (Vec::new(), FxHashMap::<_, u64>::default());
         for (path, file) in &self.files {
             let mut count = 0;
             file.read(path, &mut |event| {
                 count += if let Event::Sample(sample) = event { sample.amount.samples } else { 0 };
-                go_on()
+                check_interrupt()
             })?;
             *programs.entry(file.program.clone()).or_default() += count;
             counts.push(count);
@@ -139,16 +140,18 @@ impl Input for OperfInput {
         // A session keeps no arguments.
         let mut command: Vec<_> = programs.keys().cloned().collect();
         command.sort_by_key(|program| (Reverse(programs[program]), program.clone()));
-        let (command, chosen_event) = (vec![input::listed(&command)], Some(self.files[0].1.event.clone()));
+        let (command, chosen_event) = (vec![listed(&command)], Some(self.files[0].1.event.clone()));
         let last = self.files.iter().flat_map(|(path, _)| path.metadata()).max_by_key(MetadataExt::mtime);
         let first = self.folder.metadata()?;
         Ok(Survey {
-            origin: Origin { profiler: "operf".into(), frequency: 0, command, chosen_event },
+            origin: Origin { profiler: "operf".into(), frequency: 0, command, chosen_event, imported: true },
             event,
-            clock: Clock::Never,
+            clock: Clock::Absent,
+            clock_cure: "use perf record -k mono",
             stacks: Stacks::Nothing,
             processes: self.processes(),
             written: input::written(&first, last.as_ref().unwrap_or(&first)),
+            is_original: self.is_this_boot,
             warnings: others.into_iter().chain(self.warnings()).collect(),
         })
     }
@@ -169,7 +172,7 @@ impl Input for OperfInput {
         })
     }
 
-    fn neighbourhood(&self) -> Vec<PathBuf> {
+    fn nearby_folders(&self) -> Vec<PathBuf> {
         self.folder.ancestors().nth(2).into_iter().flat_map(|session| [session.into(), session.join("..")]).collect()
     }
 }

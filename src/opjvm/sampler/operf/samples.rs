@@ -23,6 +23,7 @@ const NODES_AT: usize = 104;
 const NODE_SIZE: usize = 16;
 /// Sixteen million addresses with samples, in one image and thread.
 const MAX_FILE_SIZE: u64 = 512 << 20;
+const MAX_NUMBER_SIZE: u64 = 64;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Image {
@@ -140,7 +141,13 @@ pub fn read_files(
 fn lost_samples(statistics: &Path) -> u64 {
     let files = fs::read_dir(statistics).into_iter().flatten().flatten();
     let losses = files.filter(|file| file.file_name().as_encoded_bytes().starts_with(b"lost_"));
-    losses.filter_map(|file| fs::read_to_string(file.path()).ok()?.trim().parse().ok()).fold(0, u64::saturating_add)
+    // A pipe would be waited for, and a device never end.
+    let is_number =
+        |file: &fs::DirEntry| file.path().metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_NUMBER_SIZE);
+    losses
+        .filter(is_number)
+        .filter_map(|file| fs::read_to_string(file.path()).ok()?.trim().parse().ok())
+        .fold(0, u64::saturating_add)
 }
 
 fn find_files(top: &Path, folder: &Path, files: &mut Vec<(PathBuf, SampleFile)>) -> Result<bool> {
@@ -221,6 +228,15 @@ mod tests {
         }
         file[4..8].copy_from_slice(&20u32.to_ne_bytes());
         assert!(events(&file).unwrap_err().to_string().contains("is in version 20 of OProfile's format"));
+    }
+
+    #[test]
+    fn losses_are_read_only_from_small_regular_files() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("lost_kernel"), "2").unwrap();
+        fs::write(folder.path().join("lost_long"), format!("{:100}", 3)).unwrap();
+        rustix::fs::mkfifoat(rustix::fs::CWD, folder.path().join("lost_pipe"), rustix::fs::Mode::RWXU).unwrap();
+        assert_eq!(lost_samples(folder.path()), 2);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What the flags of a user's `perf record` have given, and what the missing ones cost.
 
 use crate::profile::{EventType, Origin};
-use crate::sampler::event::Event;
+use crate::sampler::event::{Event, MAX_NAME_LENGTH};
 use crate::sampler::input::{Clock, Stacks};
 use linux_perf_event_reader::{AttrFlags, ClockId, PerfClock, PerfEventAttr, SampleFormat, SamplingPolicy};
 use oprofile_jvmti::unwind::NATIVE;
@@ -12,12 +12,16 @@ const SECOND: u64 = 1_000_000_000;
 const MIN_ROUNDED_FREQUENCY: u64 = 100;
 /// The kernel stretches a clock's shorter period to this.
 const MIN_CLOCK_PERIOD: u64 = 10_000;
-/// The kernel keeps so many bytes of a program's name.
-const NAME_SIZE: usize = 15;
 
-pub fn clock(event: &PerfEventAttr) -> Clock {
+/// With the cure, if it is not the code log's.
+pub fn clock(event: &PerfEventAttr) -> (Clock, &'static str) {
     let is_monotonic = matches!(event.clock, PerfClock::ClockId(ClockId::Monotonic));
-    if is_monotonic && event.sample_format.contains(SampleFormat::TIME) { Clock::Monotonic } else { Clock::Other }
+    match (is_monotonic, event.sample_format.contains(SampleFormat::TIME)) {
+        (true, true) => (Clock::Monotonic, ""),
+        (false, true) => (Clock::Other, "add -k mono to perf record"),
+        (true, false) => (Clock::Other, "give perf record -T, and no --no-timestamp"),
+        (false, false) => (Clock::Other, "give perf record -k mono -T, and no --no-timestamp"),
+    }
 }
 
 /// With what they lack, if the event alone tells.
@@ -52,7 +56,7 @@ pub fn origin(event: &PerfEventAttr, counted: &EventType, command: Vec<String>) 
     };
     let frequency = frequency.try_into().unwrap_or(0);
     let chosen_event = (!is_clock || frequency == 0).then(|| counted.name.clone());
-    Origin { profiler: "perf".into(), frequency, command, chosen_event }
+    Origin { profiler: "perf".into(), frequency, command, chosen_event, imported: true }
 }
 
 /// Finds where perf's own arguments end, which without `--` only its events tell.
@@ -93,7 +97,7 @@ impl Workload {
         }
         let is_program = |word: &String| {
             let name = word.rsplit('/').next().unwrap_or_default().as_bytes();
-            program.as_ref().is_some_and(|program| program.as_bytes() == &name[..name.len().min(NAME_SIZE)])
+            program.as_ref().is_some_and(|program| program.as_bytes() == &name[..name.len().min(MAX_NAME_LENGTH)])
         };
         let starts_here = |pair: &[String]| is_program(&pair[1]) && !matches!(&*pair[0], "-o" | "--output");
         of_perf[of_perf.windows(2).position(starts_here).map_or(0, |before| before + 1)..].into()

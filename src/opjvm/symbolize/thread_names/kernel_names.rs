@@ -2,9 +2,9 @@
 //!
 //! Up to JDK 25 HotSpot gives it the start of a longer name. Later it gives the first 7 bytes, `..` and the last 6.
 
+use crate::sampler::event::MAX_NAME_LENGTH;
 use oprofile_jvmti::code::text::escape_controls;
 
-const MAX_LENGTH: usize = 15;
 /// HotSpot's own threads with long names, which JVMTI does not show. Some have a number after the name.
 const HIDDEN_THREADS: [&str; 8] = [
     "C1 CompilerThread",
@@ -25,7 +25,7 @@ pub fn stands_for(kernel_name: &str, java_name: &str) -> bool {
     let ends_with = |end: &str| {
         java_name.ends_with('…') || java_name.ends_with(&*escape_controls(end.rsplit(is_lost).next().unwrap_or("")))
     };
-    if kernel_name.len() < MAX_LENGTH && !kernel_name.contains(is_lost) {
+    if kernel_name.len() < MAX_NAME_LENGTH && !kernel_name.contains(is_lost) {
         return escape_controls(kernel_name) == java_name;
     }
     let is_middle = |at: usize| starts_with(&kernel_name[..at]) && ends_with(&kernel_name[at + 2..]);

@@ -25,7 +25,7 @@ const NOTICE_TIME: u64 = 200 * MILLISECOND;
 const PAUSE: u64 = 50 * MILLISECOND;
 const MAX_JOINED_NAMES: usize = 3;
 /// The launcher attaches the main thread again under this name, only to wait for the others.
-const AFTER_MAIN: &str = "DestroyJavaVM";
+pub const AFTER_MAIN: &str = "DestroyJavaVM";
 
 #[derive(Default)]
 pub struct ThreadNames {

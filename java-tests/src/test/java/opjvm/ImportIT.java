@@ -110,6 +110,7 @@ class ImportIT {
         }
         System.out.printf("without a clock, %d samples keep their class and %d lose it%n", kept, lost);
         Expect.atLeast(1, lost, "samples at reused addresses");
+        Expect.atLeast(1, kept, "samples at addresses that were used once");
     }
 
     @Test
@@ -159,6 +160,22 @@ class ImportIT {
     }
 
     @Test
+    void anInjectedFileIsNamedFromTheLog() {
+        Perf perf = new Perf().record(Launch.of("demo.Hot", 500).options("output=jitdump+codelog", "dir=."),
+                "-F", "499", "--call-graph", "dwarf,16384").inject();
+        Expect.contains(perf.script("-F", "ip,dso"), "jitted-");
+        assertMostOfMix(importer.imports(perf.folder().resolve("jit.data")).folded(), WHOLE);
+    }
+
+    @Test
+    void samplesWithoutTimesGetTheirOwnCure() {
+        String text = importer.imports(record(List.of("-k", "mono", "--no-timestamp", "-e", "cpu-clock"),
+                logging(Launch.of("demo.Hot", 100)))).text();
+        Expect.contains(text, "give perf record -T, and no --no-timestamp");
+        assertFalse(text.contains("add -k mono"), text);
+    }
+
+    @Test
     void aGroupThatItsLeaderSamplesIsRead() {
         Path data = record(List.of("-e", "{cpu-clock,page-faults}:S", "-g"), List.of("sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done"));
         Expect.contains(importer.imports(data).text(), "no sample is from a JVM", "threads: sh");
@@ -204,7 +221,7 @@ class ImportIT {
     }
 
     private Path record(List<String> flags, List<?> command) {
-        Command.of("perf", "record", "-N", "-B", "--no-bpf-event", flags, "--", command)
+        Command.of("perf", "record", Perf.QUICK, flags, "--", command)
                 .env(importer.environment).in(importer.folder).run().succeeded();
         return importer.folder.resolve("perf.data");
     }

@@ -8,17 +8,19 @@ use super::event_names::{NamedEvent, event_type, named_events, without_modifiers
 use super::events::{self, Error};
 use super::flags::{self, Workload};
 use super::provenance::Provenance;
+use crate::list::listed;
 use crate::profile::EventType;
 use crate::sampler::event::Event;
 use crate::sampler::input::{self, Clock, Input, Survey};
-use crate::sampler::processes::Processes;
+use crate::sampler::perf_records::THROTTLED;
+use crate::sampler::processes::{Processes, sampled_times};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use linux_perf_event_reader::{PerfEventAttr, RawEventRecord, RecordType, SampleFormat};
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 /// The process id of the task that runs when a CPU has nothing to do.
 const IDLE: u32 = 0;
@@ -92,7 +94,7 @@ impl PerfInput {
         ensure!(!sampled.is_empty(), "{shown} has no samples; use perf record, on a busy program and for longer");
         self.chosen = asked.unwrap_or(sampled[0]);
         let name = &self.events[self.chosen].name;
-        ensure!(sampled.contains(&self.chosen), "{name} has no samples; give --event one of {}", input::listed(&names));
+        ensure!(sampled.contains(&self.chosen), "{name} has no samples; give --event one of {}", listed(&names));
         ensure!(
             self.attributes().sample_format.contains(SampleFormat::IP | SampleFormat::TID),
             "the samples in {shown} have no addresses or no thread ids; make it with perf record"
@@ -102,7 +104,7 @@ impl PerfInput {
 }
 
 impl Input for PerfInput {
-    fn survey(&mut self, event: Option<&str>, go_on: &mut dyn FnMut() -> Result<()>) -> Result<Survey> {
+    fn survey(&mut self, event: Option<&str>, check_interrupt: &mut dyn FnMut() -> Result<()>) -> Result<Survey> {
         let names: Vec<_> = self.events.iter().map(|event| &*event.name).collect();
         let is_short_for = |name: &str, typed: &str| without_modifiers(name) == typed;
         let asked = event.map(|typed| input::find_event(&names, typed, is_short_for)).transpose()?;
@@ -111,7 +113,7 @@ impl Input for PerfInput {
         let is_whole = self.stream(
             &mut |record, number| {
                 counts[number] += u64::from(record.record_type == RecordType::SAMPLE);
-                go_on().map(|()| true)
+                check_interrupt().map(|()| true)
             },
             &mut |event| {
                 processes.add(&event);
@@ -124,13 +126,19 @@ impl Input for PerfInput {
                    end perf with Ctrl-C, and import after that";
         let (features, (stacks, lack)) = (&self.data.features, flags::stacks(self.attributes()));
         let warnings = [(!is_whole).then(|| cut.into()), others, self.provenance.warning(features), lack];
+        let ((clock, clock_cure), processes) = (flags::clock(self.attributes()), processes.finish());
+        // A copy is written much faster than the samples were taken.
+        let (times, writing) = (sampled_times(&processes), self.written.end.duration_since(self.written.start));
+        let is_original = writing.is_ok_and(|writing| writing > Duration::from_nanos(times.end - times.start) / 2);
         Ok(Survey {
             origin: flags::origin(self.attributes(), &self.counted(), workload.command(&features.command)),
             event: self.events[self.chosen].name.clone(),
-            clock: flags::clock(self.attributes()),
+            clock,
+            clock_cure,
             stacks,
-            processes: processes.finish(),
+            processes,
             written: self.written.clone(),
+            is_original,
             warnings: warnings.into_iter().flatten().collect(),
         })
     }
@@ -141,7 +149,7 @@ impl Input for PerfInput {
             event.numbers.iter().for_each(|&number| is_other[number] = place != self.chosen);
         }
         let (clock, has_times) =
-            (flags::clock(self.attributes()), self.attributes().sample_format.contains(SampleFormat::TIME));
+            (flags::clock(self.attributes()).0, self.attributes().sample_format.contains(SampleFormat::TIME));
         each(Event::Type(self.counted()))?;
         // The kernel has no names here until the file has said where it lay.
         each(Event::unknown_kernel())?;
@@ -153,6 +161,9 @@ impl Input for PerfInput {
             match &event {
                 Event::Sample(sample) if sample.task.pid == IDLE => idle += 1,
                 Event::KernelBase { .. } if self.provenance != Provenance::ThisBoot => {}
+                Event::Warning(warning) if warning.starts_with(THROTTLED) => {
+                    return each(Event::Warning(format!("{THROTTLED}: give perf record a lower -F")));
+                }
                 Event::Time(_) if clock != Clock::Monotonic => {}
                 // Without times, another CPU's samples can come after it.
                 Event::Exit(_) if !has_times => {}
@@ -167,7 +178,7 @@ impl Input for PerfInput {
         if idle > 0 { each(Event::Warning(warning)) } else { Ok(()) }
     }
 
-    fn neighbourhood(&self) -> Vec<PathBuf> {
+    fn nearby_folders(&self) -> Vec<PathBuf> {
         self.path.parent().into_iter().map(Path::to_owned).collect()
     }
 }

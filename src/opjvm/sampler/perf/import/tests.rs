@@ -190,3 +190,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn throttling_is_cured_by_perf_s_own_flag() {
+    const THROTTLE: u32 = 5;
+    let records = [made_up(THROTTLE, 0, &[0; 3], ""), sample(0, 7)];
+    let (_, events) = import(&file(&[(CPU_CLOCK, "cpu-clock")], Vec::new(), &records), None).unwrap();
+    assert!(events.iter().any(|event| event.ends_with("too few samples: give perf record a lower -F")), "{events:?}");
+}

@@ -41,12 +41,7 @@ public final class Importer {
         if (shim != null) {
             words.add("LD_PRELOAD=" + shim);
         }
-        // Where mounting is allowed, it hides the dumps of everything else on the machine from operf's clean-up.
-        List<Object> hiding = List.of("unshare", "--mount", "sh", "-ec",
-                "mkdir -p -m 1777 \"$0\"; mount -t tmpfs tmpfs \"$0\"; exec \"$@\"", Layout.DUMP_FOLDER.getParent());
-        if (Command.of("env", hiding, "true").run().exit() == 0) {
-            words.addAll(hiding);
-        }
+        words.addAll(Operf.privateDumpFolder());
         return words;
     }
 

@@ -44,7 +44,7 @@ public final class Operf {
     }
 
     /** Where mounting is allowed, hides the dumps of everything else on the machine from operf's clean-up. */
-    private static List<Object> privateDumpFolder() {
+    static List<Object> privateDumpFolder() {
         List<Object> wrapper = List.of("unshare", "--mount", "sh", "-ec",
                 "mkdir -p -m 1777 \"$0\"; mount -t tmpfs tmpfs \"$0\"; exec \"$@\"", Layout.DUMP_FOLDER.getParent());
         return Command.of("env", wrapper, "true").run().exit() == 0 ? wrapper : List.of();

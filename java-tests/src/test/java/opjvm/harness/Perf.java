@@ -10,6 +10,9 @@ import java.util.regex.Pattern;
 
 /** One profile by the real perf, of one JVM that perf starts. */
 public final class Perf {
+    /** Flags of {@code perf record} that leave out its slow work on build ids and BPF programs. */
+    public static final List<String> QUICK = List.of("-N", "-B", "--no-bpf-event");
+
     private static final Pattern ROW = Pattern.compile("(?m)^ *([\\d.]+)% +(\\d+) +\\[.\\] (.*?)[ -]*$");
 
     /** A symbol with its own samples. */
@@ -22,7 +25,7 @@ public final class Perf {
     /** Skips the test where perf is missing or may not sample. */
     public Perf() {
         Programs.require("perf");
-        Result trial = command("record", "-k", "mono", "-e", "cpu-clock", "-N", "-B", "--no-bpf-event",
+        Result trial = command("record", "-k", "mono", "-e", "cpu-clock", QUICK,
                 "-o", "trial.data", "true").run();
         assumeTrue(trial.exit() == 0, () -> "perf may not sample here: " + trial.stderr().strip());
     }
@@ -35,7 +38,7 @@ public final class Perf {
 
     /** The command of {@link #record}, for a test that talks to the JVM meanwhile. */
     public Command recorder(Launch launch, Object... flags) {
-        return command("record", "-k", "mono", "-e", "cpu-clock", "-N", "-B", "--no-bpf-event", List.of(flags),
+        return command("record", "-k", "mono", "-e", "cpu-clock", QUICK, List.of(flags),
                 "-o", raw(), "--", launch.words());
     }
 
