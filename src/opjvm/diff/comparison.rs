@@ -40,7 +40,7 @@ impl<'a> Comparison<'a> {
         let size = |change: &Change| if is_by_total { change.total } else { change.own }.difference().abs();
         changes.sort_by(|one, other| size(other).total_cmp(&size(one)));
 
-        let mut warnings = mismatches([before.profile, after.profile]);
+        let mut warnings = mismatches([&before, &after]);
         for (side, selection) in [("before", &before), ("after", &after)] {
             warnings.extend(caveats(selection).into_iter().map(|caveat| format!("{side}: {}", caveat.sentence)));
         }

@@ -1,8 +1,13 @@
 //! Differences in how two recordings were made, which could pass for changes in the program.
 
 use crate::escape::escape;
-use crate::profile::{Origin, Profile};
+use crate::profile::{Origin, Selection};
 use anyhow::{Result, ensure};
+
+/// A run is still warming up if the JIT compilers have this share of it.
+const WARMING_UP: f64 = 0.1;
+/// Runs that warm up are unlike if one has this many times the other's weight.
+const UNEQUAL: f64 = 1.25;
 
 /// Shares of different events have nothing in common.
 pub fn require_one_event(origins: [&Origin; 2]) -> Result<()> {
@@ -18,8 +23,8 @@ pub fn require_one_event(origins: [&Origin; 2]) -> Result<()> {
     Ok(())
 }
 
-pub fn mismatches(profiles: [&Profile; 2]) -> Vec<String> {
-    let mut warnings = Vec::new();
+pub fn mismatches(selections: [&Selection; 2]) -> Vec<String> {
+    let (profiles, mut warnings) = (selections.map(|selection| selection.profile), Vec::new());
     let [before, after] = profiles.map(|profile| escape(&profile.origin.profiler));
     if before != after {
         warnings.push(format!(
@@ -48,5 +53,30 @@ pub fn mismatches(profiles: [&Profile; 2]) -> Vec<String> {
                 .into(),
         );
     }
+    warnings.extend(unequal_warm_up(selections));
     warnings
+}
+
+/// A run that is ended by the clock gets less far on a busy machine. Only `--from` and `--to` leave a warm-up out.
+fn unequal_warm_up(selections: [&Selection; 2]) -> Option<String> {
+    let [before, after] = selections.map(|Selection { profile, filter, .. }| {
+        let (times, mut all, mut compiling) = (filter.times(profile), 0.0, 0.0);
+        for sample in profile.samples.iter().filter(|sample| sample.time.is_none_or(|time| times.contains(&time))) {
+            all += sample.amount.weight as f64;
+            if profile.threads[sample.thread as usize].name.contains(" CompilerThre") {
+                compiling += sample.amount.weight as f64;
+            }
+        }
+        (all, compiling / all)
+    });
+    let (ratio, compiling) = ((before.0 / after.0).max(after.0 / before.0), before.1.max(after.1));
+    let [first, second] = selections.map(|selection| selection.profile);
+    let is_cpu_time = first.origin.chosen_event.is_none() && first.event.is_some() && first.event == second.event;
+    (is_cpu_time && ratio >= UNEQUAL && compiling >= WARMING_UP).then(|| {
+        format!(
+            "one run is {ratio:.1} times as long, and the JIT compilers took {:.0}%, so a change may be only a later \
+             stage of the warm-up: give both runs the same work, or leave the warm-up out with --from",
+            100.0 * compiling
+        )
+    })
 }

@@ -17,6 +17,8 @@ const MIN_SCATTER_METHODS: usize = 12;
 const SCATTER_MARGIN: f64 = 3.0;
 /// The JIT can move a whole hot spot to the smallest method, which therefore scatters like one with this share.
 const HOT_SPOT: f64 = 0.1;
+/// Counting noise can hide it, but time that is spread over many methods always has this much.
+const MIN_SCATTER: f64 = 0.0003;
 /// However unlike the runs are, a very large change must show.
 const MAX_SCATTER: f64 = 0.005;
 
@@ -88,8 +90,15 @@ impl Noise {
             let limit = excesses.get(1).copied().unwrap_or(0.0);
             excesses.iter().map(|excess| excess.min(limit)).sum::<f64>()
         });
-        (SCATTER_MARGIN * 2.0 * down.min(up) / methods as f64).clamp(0.0, MAX_SCATTER)
+        (SCATTER_MARGIN * 2.0 * down.min(up) / methods as f64).clamp(MIN_SCATTER * tail(own), MAX_SCATTER)
     }
+}
+
+/// The share that lies outside the few hottest methods.
+fn tail(own: &[Pair<Estimate>]) -> f64 {
+    let mut shares: Vec<_> = own.iter().map(|[before, after]| (before.share + after.share) / 2.0).collect();
+    shares.sort_by(|one, other| other.total_cmp(one));
+    shares.iter().skip(MIN_SCATTER_METHODS).sum()
 }
 
 fn spread(share: f64) -> f64 {

@@ -99,6 +99,12 @@ fn one_method_that_makes_the_run_a_tenth_longer_is_found_alone() {
 }
 
 #[test]
+fn a_long_run_finds_a_small_change_though_it_sees_many_small_methods() {
+    let costs = |second: f64| [&[30.0, second, 20.0, 15.0, 10.0][..], &[0.1; 20]].concat();
+    assert_eq!(real(&run(1, &costs(25.0), 800.0, 1), &run(2, &costs(27.5), 800.0, 1)), ["m1 grew"]);
+}
+
+#[test]
 fn the_method_that_changed_is_blamed_even_if_it_is_most_of_the_run() {
     let (before, after) = (run(1, &[80.0, 10.0, 10.0], 100.0, 1), run(2, &[160.0, 10.0, 10.0], 55.0, 1));
     assert_eq!(real(&before, &after), ["m0 grew"]);
@@ -176,4 +182,13 @@ fn unlike_recordings_are_refused_or_warned_of() {
         warnings.len() == 3 && warnings.iter().zip(starts).all(|(it, start)| it.starts_with(start)),
         "{warnings:?}"
     );
+}
+
+#[test]
+fn runs_of_unequal_length_get_a_warning_only_while_the_jit_is_busy() {
+    let (mut short, long) = (run(1, &FIVE, 1.0, 1), run(2, &FIVE, 2.0, 1));
+    assert!(compare(&short, &long, |it| it.warnings).is_empty());
+    short.threads[0].name = "C2 CompilerThre".into();
+    assert!(compare(&short, &long, |it| it.warnings)[0].starts_with("one run is 2.0 times as long"));
+    assert!(compare(&short, &short, |it| it.warnings).is_empty());
 }
