@@ -60,8 +60,7 @@ impl Diff {
         let comparison = Comparison::new(before, after, sort.as_deref() == Some("total"));
         let path = output.or_else(|| Some(recordings[1].path(format.file?.0)));
         pipeline::write_output(&recordings, path.as_deref(), format.file.map(|(_, advice)| advice), |out| {
-            (format.write)(&comparison, top.map(NonZeroUsize::get), out)?;
-            out.flush()
+            (format.write)(&comparison, top.map(NonZeroUsize::get), out)
         })?;
         Ok(ExitCode::SUCCESS)
     }

@@ -16,7 +16,7 @@ impl Change {
     }
 
     /// The shares that rank it. Where only one of the two has really changed, they are that one.
-    pub fn leading(&self, is_by_total: bool) -> &Shares {
+    pub fn ranking_shares(&self, is_by_total: bool) -> &Shares {
         let (wanted, other) = if is_by_total { (&self.total, &self.own) } else { (&self.own, &self.total) };
         if other.is_real && !wanted.is_real { other } else { wanted }
     }

@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 pub struct Comparison<'a> {
     pub before: Selection<'a>,
     pub after: Selection<'a>,
-    /// Every method of either side, with the largest difference of shares first.
+    /// Every method of either side, with the real changes first, and the largest of each.
     pub changes: Vec<Change>,
     /// How the recordings differ in their making, then each side's caveats.
     pub warnings: Vec<String>,
@@ -30,7 +30,7 @@ impl<'a> Comparison<'a> {
         let has_one_unit = before.profile.event.is_some() && before.profile.event == after.profile.event;
         let growth = has_one_unit.then(|| after.total.weight as f64 / before.total.weight as f64);
         let rows: Vec<_> = methods.values().copied().collect();
-        let noise = Noise::of(&rows, tallies.each_ref().map(|tally| tally.samples), growth);
+        let noise = Noise::of(&rows, tallies.each_ref().map(|tally| tally.effective_samples), growth);
         let changes = methods.into_iter().map(|(function, rows)| Change {
             function: function.clone(),
             own: noise.judge(rows.map(|row| row.own)),
@@ -38,7 +38,7 @@ impl<'a> Comparison<'a> {
         });
         let mut changes: Vec<_> = changes.collect();
         let size = |change: &Change| if is_by_total { change.total } else { change.own }.difference().abs();
-        changes.sort_by(|one, other| size(other).total_cmp(&size(one)));
+        changes.sort_by(|one, other| other.is_real().cmp(&one.is_real()).then(size(other).total_cmp(&size(one))));
 
         let mut warnings = mismatches([&before, &after]);
         for (side, selection) in [("before", &before), ("after", &after)] {

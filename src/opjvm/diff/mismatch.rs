@@ -1,21 +1,26 @@
 //! Differences in how two recordings were made, which could pass for changes in the program.
 
 use crate::escape::escape;
-use crate::profile::{Origin, Selection};
+use crate::profile::{Origin, Selection, Thread};
 use anyhow::{Result, ensure};
 
 /// A run is still warming up if the JIT compilers have this share of it.
 const WARMING_UP: f64 = 0.1;
 /// Runs that warm up are unlike if one has this many times the other's weight.
 const UNEQUAL: f64 = 1.25;
+const CPU: &str = "cpu";
+/// What perf and OProfile call CPU time, without a modifier or a unit mask.
+const NAMES_OF_CPU: [&str; 6] =
+    ["cpu-clock", "task-clock", "cycles", "CPU_CLK_UNHALTED", "cpu_clk_unhalted", "CPU_CYCLES"];
+
+fn event_name(origin: &Origin) -> String {
+    let is_other = |name: &&str| !NAMES_OF_CPU.contains(&name.split(':').next().unwrap_or_default());
+    origin.chosen_event.as_deref().filter(is_other).map_or(CPU.into(), escape)
+}
 
 /// Shares of different events have nothing in common.
 pub fn require_one_event(origins: [&Origin; 2]) -> Result<()> {
-    let [before, after] = origins.map(|origin| match origin.chosen_event.as_deref() {
-        // `cpu` stands for one of these, by the sampler and the machine.
-        None | Some("cpu-clock" | "task-clock" | "cycles") => "cpu",
-        Some(event) => event,
-    });
+    let [before, after] = origins.map(event_name);
     ensure!(
         before == after,
         "the recordings are of different events, {before} and {after}; record both with one --event"
@@ -59,19 +64,20 @@ pub fn mismatches(selections: [&Selection; 2]) -> Vec<String> {
 
 /// A run that is ended by the clock gets less far on a busy machine. Only `--from` and `--to` leave a warm-up out.
 fn unequal_warm_up(selections: [&Selection; 2]) -> Option<String> {
-    let [before, after] = selections.map(|Selection { profile, filter, .. }| {
-        let (times, mut all, mut compiling) = (filter.times(profile), 0.0, 0.0);
-        for sample in profile.samples.iter().filter(|sample| sample.time.is_none_or(|time| times.contains(&time))) {
-            all += sample.amount.weight as f64;
-            if profile.threads[sample.thread as usize].name.contains(" CompilerThre") {
-                compiling += sample.amount.weight as f64;
+    let [(before, compiling_before), (after, compiling_after)] =
+        selections.map(|Selection { profile, filter, .. }| {
+            let (times, mut all, mut compiling) = (filter.times(profile), 0.0, 0.0);
+            for sample in profile.samples.iter().filter(|sample| sample.time.is_none_or(|time| times.contains(&time))) {
+                all += sample.amount.weight as f64;
+                if Thread::is_compiler(&profile.threads[sample.thread as usize].name) {
+                    compiling += sample.amount.weight as f64;
+                }
             }
-        }
-        (all, compiling / all)
-    });
-    let (ratio, compiling) = ((before.0 / after.0).max(after.0 / before.0), before.1.max(after.1));
+            (all, compiling / all)
+        });
+    let (ratio, compiling) = ((before / after).max(after / before), compiling_before.max(compiling_after));
     let [first, second] = selections.map(|selection| selection.profile);
-    let is_cpu_time = first.origin.chosen_event.is_none() && first.event.is_some() && first.event == second.event;
+    let is_cpu_time = event_name(&first.origin) == CPU && first.event.is_some() && first.event == second.event;
     (is_cpu_time && ratio >= UNEQUAL && compiling >= WARMING_UP).then(|| {
         format!(
             "one run is {ratio:.1} times as long, and the JIT compilers took {:.0}%, so a change may be only a later \

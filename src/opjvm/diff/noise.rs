@@ -55,7 +55,7 @@ impl Noise {
     /// A change is real if it is so both as it stands and beside what became of the other methods.
     pub fn judge(&self, pair: Pair<Estimate>) -> Shares {
         let [before, after] = pair.map(|it| it.share);
-        let between_runs = self.scatter * spread(((before + after) / 2.0).clamp(HOT_SPOT, 1.0 - HOT_SPOT));
+        let between_runs = self.scatter * binomial_variance(((before + after) / 2.0).clamp(HOT_SPOT, 1.0 - HOT_SPOT));
         let noise = (self.threshold * (self.within_runs(pair) + between_runs).sqrt()).max(MIN_DIFFERENCE);
         let unchanged = before * self.far_scale;
         let is_real = after > before.max(unchanged) + noise || after < before.min(unchanged) - noise;
@@ -65,26 +65,27 @@ impl Noise {
     /// The variance of a difference: that of counting, or more where samples came in bursts.
     fn within_runs(&self, [before, after]: Pair<Estimate>) -> f64 {
         let [n, m] = self.samples;
-        let apart = (spread(before.share) / n).max(before.variance) + (spread(after.share) / m).max(after.variance);
+        let apart = (binomial_variance(before.share) / n).max(before.variance)
+            + (binomial_variance(after.share) / m).max(after.variance);
         // A share of 0 in a few samples is not known exactly.
-        apart.max(spread((before.share * n + after.share * m) / (n + m)) * (1.0 / n + 1.0 / m))
+        apart.max(binomial_variance((before.share * n + after.share * m) / (n + m)) * (1.0 / n + 1.0 / m))
     }
 
     /// The JIT's choices move time both ways, and a change in the program mostly one way. So the quieter way counts.
     fn measure_scatter(&self, own: &[Pair<Estimate>]) -> f64 {
-        let ([n, m], mut ways) = (self.samples, [Vec::new(), Vec::new()]);
+        let ([n, m], mut by_direction) = (self.samples, [Vec::new(), Vec::new()]);
         for [before, after] in own {
             if before.share * n + after.share * m >= MIN_SCATTER_SAMPLES {
                 let moved = after.share - before.share * self.scale;
                 let excess = moved.powi(2) / ((before.share + after.share) / 2.0) - (1.0 / n + 1.0 / m);
-                ways[usize::from(moved > 0.0)].push(excess);
+                by_direction[usize::from(moved > 0.0)].push(excess);
             }
         }
-        let methods = ways[0].len() + ways[1].len();
+        let methods = by_direction[0].len() + by_direction[1].len();
         if methods < MIN_SCATTER_METHODS {
             return 0.0;
         }
-        let [down, up] = ways.map(|mut excesses| {
+        let [down, up] = by_direction.map(|mut excesses| {
             excesses.sort_by(|one, other| other.total_cmp(one));
             // The largest may be real, as when a method is renamed, so it counts as the second does.
             let limit = excesses.get(1).copied().unwrap_or(0.0);
@@ -101,7 +102,7 @@ fn tail(own: &[Pair<Estimate>]) -> f64 {
     shares.iter().skip(MIN_SCATTER_METHODS).sum()
 }
 
-fn spread(share: f64) -> f64 {
+fn binomial_variance(share: f64) -> f64 {
     share * (1.0 - share)
 }
 

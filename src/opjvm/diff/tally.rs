@@ -2,9 +2,14 @@
 
 use crate::profile::{Function, Sample, Selection};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 /// A selection is cut into so many stretches of time, of equal weight.
 const SLICES: usize = 20;
+/// A method that runs in fewer adjacent slices is a burst.
+const MIN_PHASE: usize = 4;
+/// One run cannot show how a phase's length varies, so its relative deviation is taken to be this.
+const PHASE_SPREAD: f64 = 0.05;
 
 /// A fraction of a selection.
 #[derive(Clone, Copy, Default)]
@@ -23,7 +28,7 @@ pub struct Row {
 pub struct Tally<'a> {
     pub rows: Vec<(&'a Function, Row)>,
     /// As many samples of equal weight would be as precise.
-    pub samples: f64,
+    pub effective_samples: f64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -31,7 +36,7 @@ struct Weights {
     own: [u64; SLICES],
     total: [u64; SLICES],
     /// What was last added to `total`, so that recursion counts once.
-    last: Option<(u32, usize)>,
+    last_counted: Option<(u32, usize)>,
 }
 
 impl<'a> Tally<'a> {
@@ -45,17 +50,20 @@ impl<'a> Tally<'a> {
                 if height == 0 {
                     weights.own[slice] += weight;
                 }
-                if weights.last.replace(key) != Some(key) {
+                if weights.last_counted.replace(key) != Some(key) {
                     weights.total[slice] += weight;
                 }
             }
         }
-        let rows = profile.functions.iter().zip(&functions).filter(|(_, weights)| weights.last.is_some());
+        let rows = profile.functions.iter().zip(&functions).filter(|(_, weights)| weights.last_counted.is_some());
         let rows = rows.map(|(function, weights)| {
             (function, Row { own: estimate(&weights.own, &whole), total: estimate(&weights.total, &whole) })
         });
         let squares = selection.samples().map(|it| (it.amount.weight as f64).powi(2) / it.amount.samples as f64);
-        Self { rows: rows.collect(), samples: (selection.total.weight as f64).powi(2) / squares.sum::<f64>().max(1.0) }
+        Self {
+            rows: rows.collect(),
+            effective_samples: (selection.total.weight as f64).powi(2) / squares.sum::<f64>().max(1.0),
+        }
     }
 }
 
@@ -77,6 +85,19 @@ fn estimate(part: &[u64; SLICES], whole: &[u64; SLICES]) -> Estimate {
     let sum = whole.iter().sum::<u64>() as f64;
     let share = part.iter().sum::<u64>() as f64 / sum;
     let excess = |slice: usize| (part[slice] as f64 - share * whole[slice] as f64) / sum;
-    let squares: f64 = (1..SLICES).map(|slice| (excess(slice) - excess(slice - 1)).powi(2)).sum();
-    Estimate { share, variance: squares / 2.0 * SLICES as f64 / (SLICES - 1) as f64 }
+    let variance = |steps: Range<usize>| {
+        let squares: f64 = steps.map(|slice| (excess(slice) - excess(slice - 1)).powi(2)).sum();
+        squares / 2.0 * SLICES as f64 / (SLICES - 1) as f64
+    };
+    // A phase's start and end are no noise: the next run has them too.
+    let of_phase = |slices: Range<usize>| {
+        variance(slices.start + 2..slices.end - 1) + (PHASE_SPREAD * share * (1.0 - share)).powi(2)
+    };
+    Estimate { share, variance: phase(part).map_or_else(|| variance(1..SLICES), of_phase) }
+}
+
+/// The slices of a method that runs in one long stretch, and in no other.
+fn phase(part: &[u64; SLICES]) -> Option<Range<usize>> {
+    let slices = part.iter().position(|&weight| weight > 0)?..part.iter().rposition(|&weight| weight > 0)? + 1;
+    ((MIN_PHASE..SLICES).contains(&slices.len()) && !part[slices.clone()].contains(&0)).then_some(slices)
 }

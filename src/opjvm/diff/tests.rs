@@ -1,3 +1,4 @@
+use super::change::Change;
 use super::*;
 use crate::profile::{Amount, Builder, Entry, EventType, Filter, Function, Kind, Location, Origin, Profile};
 use crate::profile::{Selection, Thread};
@@ -47,7 +48,8 @@ fn compare<T>(before: &Profile, after: &Profile, work: impl FnOnce(Comparison) -
 /// Such as `m1 grew`, in the order of the names.
 fn real(before: &Profile, after: &Profile) -> Vec<String> {
     let changes = compare(before, after, |it| it.changes).into_iter().filter(Change::is_real);
-    let mut found: Vec<_> = changes.map(|it| format!("{} {}", it.function.name, it.leading(false).verdict())).collect();
+    let mut found: Vec<_> =
+        changes.map(|it| format!("{} {}", it.function.name, it.ranking_shares(false).verdict())).collect();
     found.sort();
     found
 }
@@ -191,4 +193,24 @@ fn runs_of_unequal_length_get_a_warning_only_while_the_jit_is_busy() {
     short.threads[0].name = "C2 CompilerThre".into();
     assert!(compare(&short, &long, |it| it.warnings)[0].starts_with("one run is 2.0 times as long"));
     assert!(compare(&short, &short, |it| it.warnings).is_empty());
+}
+
+#[test]
+fn a_phase_that_grows_is_found_and_one_that_only_varies_is_not() {
+    let in_phases = |seed, costs: &[f64]| {
+        let mut profile = run(seed, costs, 50.0, 1);
+        let first_method = |sample: &crate::profile::Sample| profile.stacks.locations(sample.stack).next();
+        profile.samples.sort_by_key(first_method);
+        profile.samples.iter_mut().zip(0..).for_each(|(sample, time)| sample.time = Some(time));
+        profile
+    };
+    assert!(times_found(&["m1 grew"], |seed, side| in_phases(seed, &[FIVE, SLOWER][side])) >= 18);
+    assert!(times_found(&[], |seed, _| in_phases(seed, &FIVE)) >= 19);
+}
+
+#[test]
+fn each_profiler_s_name_for_cpu_time_is_one_event() {
+    let origin = |event: Option<&str>| Origin { chosen_event: event.map(String::from), ..Origin::default() };
+    let is_cpu = |event| require_one_event([&origin(None), &origin(Some(event))]).is_ok();
+    assert_eq!(["cycles:u", "CPU_CLK_UNHALTED", "page-faults"].map(is_cpu), [true, true, false]);
 }

@@ -21,7 +21,8 @@ fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io
     let (top, is_by_total) = (top.unwrap_or(DEFAULT_ROWS), comparison.is_by_total);
     let mut namesakes = FxHashMap::<&str, u32>::default();
     comparison.changes.iter().for_each(|change| *namesakes.entry(&change.function.name).or_default() += 1);
-    if !comparison.changes.iter().any(Change::is_real) {
+    let has_real_change = comparison.changes.iter().any(Change::is_real);
+    if !has_real_change {
         let noise = comparison.changes.iter().map(|it| it.own.noise.max(it.total.noise)).fold(0.0, f64::max);
         writeln!(
             out,
@@ -32,14 +33,22 @@ fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io
     let titles = [
         ("grew", "grew"),
         ("shrank", "shrank"),
-        ("indirect", "moved only because others changed"),
+        (
+            "indirect",
+            if has_real_change { "moved only because others changed" } else { "moved, but in step with most methods" },
+        ),
         ("noise", "within the noise"),
     ];
     for (verdict, title) in titles {
         let is_listed = |shares: &Shares| shares.verdict() == verdict && shares.difference().abs() >= 0.05;
-        let mut rows: Vec<_> = comparison.changes.iter().filter(|it| is_listed(it.leading(is_by_total))).collect();
-        let size = |change: &Change| change.leading(is_by_total).difference().abs();
-        rows.sort_by(|one, other| size(other).total_cmp(&size(one)));
+        let mut rows: Vec<_> =
+            comparison.changes.iter().filter(|it| is_listed(it.ranking_shares(is_by_total))).collect();
+        let size = |change: &Change| change.ranking_shares(is_by_total).difference().abs();
+        // Or a regression's callers would crowd out the methods that it is in.
+        let is_real_as_sorted = |change: &Change| if is_by_total { change.total } else { change.own }.is_real;
+        rows.sort_by(|one, other| {
+            is_real_as_sorted(other).cmp(&is_real_as_sorted(one)).then(size(other).total_cmp(&size(one)))
+        });
         if !rows.is_empty() {
             writeln!(out, "\n{COLUMNS}{title}")?;
         }

@@ -41,7 +41,8 @@ pub fn write_output(
     }
     let failed = |error| anyhow!("cannot write {name}: {error}; name another file with --output");
     let file = File::create(path).map_err(failed)?;
-    write(&mut BufWriter::new(file)).map_err(|error| {
+    let mut out = BufWriter::new(file);
+    write(&mut out).and_then(|()| out.flush()).map_err(|error| {
         // Half a report could pass for a whole one.
         if path.symlink_metadata().is_ok_and(|file| file.is_file()) {
             _ = fs::remove_file(path);

@@ -7,7 +7,7 @@ use super::text_calls;
 use crate::profile::hot_path::hottest_path;
 use crate::profile::totals::{Row, sum_by_key};
 use crate::profile::waits;
-use crate::profile::{Amount, FunctionId, Selection};
+use crate::profile::{Amount, FunctionId, Selection, Thread};
 use std::io::{self, Write};
 
 pub const FORMAT: Format = Format {
@@ -50,17 +50,12 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
     write_shares(out, selection, "tiers:  ", &totals.tiers)?;
     write_shares(out, selection, "threads:", &busiest(threads.clone()))?;
     // In a short run the JIT's own functions crowd the program's out of the table.
-    let compiling = threads.iter().filter(|(name, _)| is_compiler_thread(name));
+    let compiling = threads.iter().filter(|(name, _)| Thread::is_compiler(name));
     let share: f64 = compiling.map(|&(_, amount)| selection.percent(amount)).sum();
-    if share >= 25.0 && !threads.iter().all(|(name, _)| is_compiler_thread(name)) {
+    if share >= 25.0 && !threads.iter().all(|(name, _)| Thread::is_compiler(name)) {
         writeln!(out, "\nThe JIT compilers took {share:.0}%. To see one thread alone: opjvm report DIR --thread NAME")?;
     }
     Ok(Notes::new())
-}
-
-/// The kernel keeps at least this much of `C2 CompilerThread0`. A program's own thread may be a compiler too.
-fn is_compiler_thread(name: &str) -> bool {
-    ["C1 Comp", "C2 Comp", "JVMCI C"].iter().any(|start| name.starts_with(start))
 }
 
 /// Each row comes with its cell under `heading`, and its function.
