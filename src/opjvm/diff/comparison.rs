@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 pub struct Comparison<'a> {
     pub before: Selection<'a>,
     pub after: Selection<'a>,
-    /// Every method of either side, with the real changes first, and the largest of each.
+    /// Every method of either side, real changes first, each group by size.
     pub changes: Vec<Change>,
     /// How the recordings differ in their making, then each side's caveats.
     pub warnings: Vec<String>,

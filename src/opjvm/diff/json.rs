@@ -3,7 +3,7 @@
 use super::change::Shares;
 use super::comparison::Comparison;
 use super::format::Format;
-use crate::profile::{Origin, Selection};
+use crate::report::json::Summary;
 use serde::Serialize;
 use std::io::{self, Write};
 
@@ -15,26 +15,12 @@ const VERSION: u32 = 1;
 #[derive(Serialize)]
 struct Document<'a> {
     version: u32,
-    before: Side<'a>,
-    after: Side<'a>,
+    before: Summary<'a>,
+    after: Summary<'a>,
     warnings: &'a [String],
     real_changes: usize,
     scale: f64,
     methods: Vec<Method<'a>>,
-}
-
-#[derive(Serialize)]
-struct Side<'a> {
-    #[serde(flatten)]
-    origin: &'a Origin,
-    event: Option<&'a str>,
-    unit: &'a str,
-    recorded_samples: u64,
-    samples: u64,
-    weight: u64,
-    lost_samples: Option<u64>,
-    incomplete_samples: u64,
-    cpu_seconds: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -55,20 +41,6 @@ struct Judged {
     verdict: &'static str,
 }
 
-fn side<'a>(Selection { profile, total, incomplete, .. }: &Selection<'a>) -> Side<'a> {
-    Side {
-        origin: &profile.origin,
-        event: profile.event.as_ref().map(|event| &*event.name),
-        unit: profile.event.as_ref().map_or("samples", |event| &event.unit),
-        recorded_samples: profile.total.samples,
-        samples: total.samples,
-        weight: total.weight,
-        lost_samples: profile.lost,
-        incomplete_samples: incomplete.samples,
-        cpu_seconds: profile.total_cpu_time().map(|sum| sum.as_secs_f64()),
-    }
-}
-
 fn judged(shares: Shares) -> Judged {
     Judged { before: shares.before, after: shares.after, noise: shares.noise, verdict: shares.verdict() }
 }
@@ -83,8 +55,8 @@ fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io
     });
     let document = Document {
         version: VERSION,
-        before: side(&comparison.before),
-        after: side(&comparison.after),
+        before: Summary::of(&comparison.before),
+        after: Summary::of(&comparison.after),
         warnings: &comparison.warnings,
         real_changes: comparison.changes.iter().filter(|change| change.is_real()).count(),
         scale: comparison.scale,

@@ -14,7 +14,10 @@ const NAMES_OF_CPU: [&str; 6] =
     ["cpu-clock", "task-clock", "cycles", "CPU_CLK_UNHALTED", "cpu_clk_unhalted", "CPU_CYCLES"];
 
 fn event_name(origin: &Origin) -> String {
-    let is_other = |name: &&str| !NAMES_OF_CPU.contains(&name.split(':').next().unwrap_or_default());
+    let is_other = |name: &&str| {
+        let (name, modifiers) = name.split_once(':').unwrap_or((name, ""));
+        !NAMES_OF_CPU.contains(&name) || modifiers.contains('k') && !modifiers.contains('u')
+    };
     origin.chosen_event.as_deref().filter(is_other).map_or(CPU.into(), escape)
 }
 

@@ -8,6 +8,8 @@ use std::ops::Range;
 const SLICES: usize = 20;
 /// A method that runs in fewer adjacent slices is a burst.
 const MIN_PHASE: usize = 4;
+/// A slice with under this fraction of a method's fullest one is no part of its phase.
+const STRAY_FRACTION: u64 = 20;
 /// One run cannot show how a phase's length varies, so its relative deviation is taken to be this.
 const PHASE_SPREAD: f64 = 0.05;
 
@@ -96,8 +98,10 @@ fn estimate(part: &[u64; SLICES], whole: &[u64; SLICES]) -> Estimate {
     Estimate { share, variance: phase(part).map_or_else(|| variance(1..SLICES), of_phase) }
 }
 
-/// The slices of a method that runs in one long stretch, and in no other.
+/// The slices of a method that runs in one long stretch, and hardly at all outside it.
 fn phase(part: &[u64; SLICES]) -> Option<Range<usize>> {
-    let slices = part.iter().position(|&weight| weight > 0)?..part.iter().rposition(|&weight| weight > 0)? + 1;
-    ((MIN_PHASE..SLICES).contains(&slices.len()) && !part[slices.clone()].contains(&0)).then_some(slices)
+    let stray = part.iter().max()? / STRAY_FRACTION;
+    let runs = |&weight: &u64| weight > stray;
+    let slices = part.iter().position(runs)?..part.iter().rposition(runs)? + 1;
+    ((MIN_PHASE..SLICES).contains(&slices.len()) && part[slices.clone()].iter().all(runs)).then_some(slices)
 }

@@ -201,6 +201,8 @@ fn a_phase_that_grows_is_found_and_one_that_only_varies_is_not() {
         let mut profile = run(seed, costs, 50.0, 1);
         let first_method = |sample: &crate::profile::Sample| profile.stacks.locations(sample.stack).next();
         profile.samples.sort_by_key(first_method);
+        // A stray sample of `m1` comes last.
+        profile.samples.swap(2000, 4999);
         profile.samples.iter_mut().zip(0..).for_each(|(sample, time)| sample.time = Some(time));
         profile
     };
@@ -212,5 +214,5 @@ fn a_phase_that_grows_is_found_and_one_that_only_varies_is_not() {
 fn each_profiler_s_name_for_cpu_time_is_one_event() {
     let origin = |event: Option<&str>| Origin { chosen_event: event.map(String::from), ..Origin::default() };
     let is_cpu = |event| require_one_event([&origin(None), &origin(Some(event))]).is_ok();
-    assert_eq!(["cycles:u", "CPU_CLK_UNHALTED", "page-faults"].map(is_cpu), [true, true, false]);
+    assert_eq!(["cycles:u", "CPU_CLK_UNHALTED", "page-faults", "cycles:k"].map(is_cpu), [true, true, false, false]);
 }

@@ -4,7 +4,7 @@ use super::caveats::warnings;
 use super::format::{Format, Notes, Report};
 use crate::profile::calls::{Calls, Neighbour};
 use crate::profile::totals::{Row, ThreadRow};
-use crate::profile::{Amount, Function, Mix, Origin};
+use crate::profile::{Amount, Function, Mix, Origin, Selection};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -26,15 +26,7 @@ const VERSION: u32 = 1;
 struct Document<'a> {
     version: u32,
     #[serde(flatten)]
-    origin: &'a Origin,
-    event: Option<&'a str>,
-    unit: &'a str,
-    recorded_samples: u64,
-    samples: u64,
-    weight: u64,
-    lost_samples: Option<u64>,
-    incomplete_samples: u64,
-    cpu_seconds: Option<f64>,
+    summary: Summary<'a>,
     warnings: Vec<String>,
     tiers: Vec<Tier<'a>>,
     threads: Vec<Thread<'a>>,
@@ -44,6 +36,37 @@ struct Document<'a> {
     callers: Option<Vec<Call<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     callees: Option<Vec<Call<'a>>>,
+}
+
+/// How a selection was recorded, and how much of it there is.
+#[derive(Serialize)]
+pub struct Summary<'a> {
+    #[serde(flatten)]
+    origin: &'a Origin,
+    event: Option<&'a str>,
+    unit: &'a str,
+    recorded_samples: u64,
+    samples: u64,
+    weight: u64,
+    lost_samples: Option<u64>,
+    incomplete_samples: u64,
+    cpu_seconds: Option<f64>,
+}
+
+impl<'a> Summary<'a> {
+    pub fn of(Selection { profile, total, incomplete, .. }: &Selection<'a>) -> Self {
+        Self {
+            origin: &profile.origin,
+            event: profile.event.as_ref().map(|event| &*event.name),
+            unit: profile.event.as_ref().map_or("samples", |event| &event.unit),
+            recorded_samples: profile.total.samples,
+            samples: total.samples,
+            weight: total.weight,
+            lost_samples: profile.lost,
+            incomplete_samples: incomplete.samples,
+            cpu_seconds: profile.total_cpu_time().map(|sum| sum.as_secs_f64()),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -149,15 +172,7 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
     });
     let document = Document {
         version: VERSION,
-        origin: &profile.origin,
-        event: profile.event.as_ref().map(|event| &*event.name),
-        unit: profile.event.as_ref().map_or("samples", |event| &event.unit),
-        recorded_samples: profile.total.samples,
-        samples: selection.total.samples,
-        weight: selection.total.weight,
-        lost_samples: profile.lost,
-        incomplete_samples: selection.incomplete.samples,
-        cpu_seconds: profile.total_cpu_time().map(|sum| sum.as_secs_f64()),
+        summary: Summary::of(selection),
         warnings: warnings(profile),
         tiers: tiers.collect(),
         threads: threads.collect(),

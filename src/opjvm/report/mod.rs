@@ -7,7 +7,7 @@ mod folded;
 mod format;
 pub mod heading;
 pub mod html;
-mod json;
+pub mod json;
 pub mod labels;
 mod pprof;
 mod svg;

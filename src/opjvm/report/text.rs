@@ -53,7 +53,10 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
     let compiling = threads.iter().filter(|(name, _)| Thread::is_compiler(name));
     let share: f64 = compiling.map(|&(_, amount)| selection.percent(amount)).sum();
     if share >= 25.0 && !threads.iter().all(|(name, _)| Thread::is_compiler(name)) {
-        writeln!(out, "\nThe JIT compilers took {share:.0}%. To see one thread alone: opjvm report DIR --thread NAME")?;
+        writeln!(
+            out,
+            "\nThe JIT compilers took {share:.0}%. To leave them out: opjvm report DIR --java, or --thread NAME"
+        )?;
     }
     Ok(Notes::new())
 }

@@ -13,7 +13,7 @@ pub struct Wanted<'a> {
     pub numbers: &'a BTreeSet<u32>,
     /// The version that its process ran on.
     pub jdk: Option<&'a str>,
-    pub is_jdk_s: bool,
+    pub is_in_jdk: bool,
     pub recorded_at: Option<SystemTime>,
 }
 
@@ -71,7 +71,7 @@ impl Wanted<'_> {
                 let cause = format!("it has no code on line {number}, so it is another version; {cure}");
                 return Err(Refusal::OtherVersion(self.not_shown(&folder, &cause)));
             }
-            (own, ..) if own.is_some() || self.is_jdk_s => "[perhaps another JDK's] ",
+            (own, ..) if own.is_some() || self.is_in_jdk => "[perhaps another JDK's] ",
             _ if modified.zip(self.recorded_at).is_some_and(|(file, then)| file > then) => {
                 "[newer than the recording] "
             }

@@ -4,6 +4,7 @@ use super::candidate::{Candidate, Refusal, Wanted};
 use super::ranks::{Origin, Rank};
 use super::root::{EXTENSIONS, is_source};
 use crate::escape::escape;
+use crate::list::listed;
 use crate::profile::own_code::is_outside_jdk;
 use crate::profile::{Frame, Profile};
 use anyhow::Result;
@@ -15,7 +16,6 @@ use std::time::SystemTime;
 
 /// Of the JDK's packages, libraries use these too.
 const SHARED_PACKAGES: [&str; 2] = ["javax/", "com/sun/"];
-const MAX_NAMED: usize = 3;
 const MAX_LINE_LENGTH: usize = 200;
 
 pub struct Sources<'a> {
@@ -57,14 +57,14 @@ impl<'a> Sources<'a> {
         self.files[&key].get(&line.number).map(String::as_str)
     }
 
-    fn find(&mut self, name: &'a str, jdk: Option<&str>, may_be_jdk_s: bool) -> Option<BTreeMap<u32, String>> {
-        let is_jdk_s = may_be_jdk_s && !SHARED_PACKAGES.iter().any(|package| name.starts_with(package));
-        let wanted = Wanted { name, numbers: &self.numbers[name], jdk, is_jdk_s, recorded_at: self.recorded_at };
+    fn find(&mut self, name: &'a str, jdk: Option<&str>, may_be_in_jdk: bool) -> Option<BTreeMap<u32, String>> {
+        let is_in_jdk = may_be_in_jdk && !SHARED_PACKAGES.iter().any(|package| name.starts_with(package));
+        let wanted = Wanted { name, numbers: &self.numbers[name], jdk, is_in_jdk, recorded_at: self.recorded_at };
         let (mut is_refused, mut has_jdk) = (false, false);
         // That a search has met another version matters only if it finds no better.
         let mut passed_over = Vec::new();
         for rank in &mut self.ranks {
-            if matches!(&rank.origin, Origin::Jdk(own) if !may_be_jdk_s || jdk.is_some_and(|it| it != own)) {
+            if matches!(&rank.origin, Origin::Jdk(own) if !may_be_in_jdk || jdk.is_some_and(|it| it != own)) {
                 continue;
             }
             let (is_search, mut candidates) = (matches!(rank.origin, Origin::Project(_)), Vec::new());
@@ -84,7 +84,7 @@ impl<'a> Sources<'a> {
             }
         }
         self.notes.extend(passed_over);
-        if may_be_jdk_s && !has_jdk {
+        if may_be_in_jdk && !has_jdk {
             self.notes.insert(match jdk {
                 Some(jdk) => format!("no source for JDK {jdk}: install its src.zip, or give that with --source"),
                 None => {
@@ -92,7 +92,7 @@ impl<'a> Sources<'a> {
                 }
             });
             let cure = "for a library's classes in javax or com.sun, give its sources jar with --source";
-            self.notes.extend((!is_jdk_s).then(|| cure.into()));
+            self.notes.extend((!is_in_jdk).then(|| cure.into()));
         } else if !is_refused {
             self.missing.insert(name);
         }
@@ -107,7 +107,7 @@ impl<'a> Sources<'a> {
             self.notes.insert(format!(
                 "{name} is not shown: it differs between {}; give the right folder with --source, unpacked if it is in \
                  an archive",
-                listed(folders.into_iter().collect())
+                listed(&Vec::from_iter(folders))
             ));
             return None;
         }
@@ -130,14 +130,7 @@ impl<'a> Sources<'a> {
         ];
         let missing = missing.into_iter().filter(|(names, _)| !names.is_empty());
         missing
-            .map(|(names, cure)| format!("no source for {}: {cure}", listed(names)))
+            .map(|(names, cure)| format!("no source for {}: {cure}", listed(&names)))
             .chain(self.notes.iter().cloned())
-    }
-}
-
-fn listed(names: Vec<&str>) -> String {
-    match names.split_at_checked(MAX_NAMED) {
-        Some((first, rest)) if !rest.is_empty() => format!("{}, {} more", first.join(", "), rest.len()),
-        _ => names.join(", "),
     }
 }

@@ -212,3 +212,13 @@ fn only_the_recorded_jdk_s_source_passes_for_it() {
     let unversioned = [archive(project.path(), "some.zip", &[(file, b"\nsome")])];
     assert_eq!(second_line(&project, &unversioned, file), "[perhaps another JDK's] some");
 }
+
+#[test]
+fn a_sources_jar_that_the_project_built_is_passed_over() {
+    let project = tempfile::tempdir().unwrap();
+    let command = ["target/app", "core/build/libs/core", "lib/x"].map(|stem| {
+        write(project.path(), &format!("{stem}-sources.jar"), b"");
+        format!("{stem}.jar")
+    });
+    assert_eq!(super::search::beside_jars(&command, project.path()), [project.path().join("lib/x-sources.jar")]);
+}

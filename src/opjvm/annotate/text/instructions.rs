@@ -1,11 +1,13 @@
 //! A region's instructions, each run under its inline stack and its source line.
 
 use super::arrows::margins;
+use super::lines::columns;
 use crate::annotate::model::{HotRegion, Instruction};
 use crate::annotate::source::Sources;
 use crate::profile::{Frame, Profile, Selection};
 use crate::report::heading::WIDTH;
 use crate::report::labels::{line_label, without_package};
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
 /// Of the columns `share` and `samples`.
@@ -96,4 +98,20 @@ fn stack_rows(profile: &Profile, frames: &[Frame], previous: &[Frame]) -> Vec<St
 fn label(profile: &Profile, frame: &Frame) -> String {
     let short = without_package(&profile.function(frame.function).name);
     frame.line.map_or_else(|| short.into(), |line| format!("{short}:{}", profile.lines[line as usize].number))
+}
+
+/// Each with its innermost line, and its address, by which to find it in the regions.
+pub fn write_hottest(out: &mut dyn Write, regions: &[HotRegion], top: usize, selection: &Selection) -> io::Result<()> {
+    let runs = regions.iter().flat_map(|region| &region.runs);
+    let instructions = runs.flat_map(|run| run.instructions.iter().map(move |instruction| (instruction, run)));
+    let mut sampled: Vec<_> = instructions.filter(|(instruction, _)| instruction.amount.samples > 0).collect();
+    sampled.sort_by_key(|(instruction, _)| Reverse(instruction.amount.weight));
+    sampled.truncate(top);
+    let Some(width) = sampled.iter().map(|(instruction, _)| instruction.text.len()).max() else { return Ok(()) };
+    writeln!(out, "\n share  samples  hottest instructions")?;
+    sampled.into_iter().try_for_each(|(Instruction { addresses, text, amount, .. }, run)| {
+        let line = run.frames.last().and_then(|frame| Some(line_label(&selection.profile.lines[frame.line? as usize])));
+        let place = line.map(|line| format!(", {line}")).unwrap_or_default();
+        writeln!(out, "{}  {text:width$}  at {:x}{place}", columns(selection, *amount), addresses.start)
+    })
 }

@@ -1,6 +1,6 @@
 //! The whole text: where the time is, each hot compilation, and then the time that has no instructions.
 
-use super::instructions::write_region;
+use super::instructions::{write_hottest, write_region};
 use super::lines::{callers, write_lines};
 use crate::annotate::annotator::{Annotator, SampledLocation};
 use crate::annotate::model::Compilation;
@@ -13,6 +13,7 @@ use oprofile_jvmti::format::machine::machine_name;
 use std::io::{self, Write};
 
 const LINES_OF_COMPILATION: usize = 5;
+const INSTRUCTIONS_OF_COMPILATION: usize = 5;
 const MIN_OTHER_LINES: usize = 8;
 
 pub struct TextReport<'a, 'b> {
@@ -99,6 +100,7 @@ impl<'a> TextReport<'a, '_> {
             writeln!(out, "\n share  samples  called from")?;
             write_lines(out, callers.iter(), LINES_OF_COMPILATION, selection, &mut self.sources)?;
         }
+        write_hottest(out, regions, INSTRUCTIONS_OF_COMPILATION, selection)?;
         for (number, region) in (1..).zip(regions) {
             writeln!(out, "\n---- region {number} of {}: {}", regions.len(), self.share(region.amount))?;
             write_region(out, region, *pid, selection, &mut self.sources)?;

@@ -50,6 +50,9 @@ class AnnotateIT {
     void theMultiplicationIsBeneathItsLineUnderTheKernel() throws IOException {
         Path recording = record(Recorder.withKernel(), hot());
         assertShowsHot(recording);
+        String listing = annotate(recording, "--top", 1).succeeded().stdout();
+        assertEquals(instructions(listing).stream().mapToLong(Instruction::samples).max().orElseThrow(),
+                Long.parseLong(listing.replaceAll("(?s).*hottest instructions\n +\\S+% +([\\d,]+) .*", "$1").replace(",", "")));
 
         String withoutSource = annotate(recording, "Mixer.mix").succeeded().stdout();
         Expect.contains(withoutSource, "Hot.outer:8 > Mixer.mix:8", "imul", "no source for demo/Mixer.java", "--source FOLDER");
@@ -99,7 +102,7 @@ class AnnotateIT {
                     public static void main(String[] args) { for (int i = 0; i < 20_500; i++) copy(i < 20_000 ? 100 : 1 << 20); }
                 }""");
         Path recording = record(Recorder.withKernel(), Launch.of("demo.Copier").classPathFirst(Workloads.compile("-g", copier))
-                .unattached().flags("-Xbatch", "-XX:-TieredCompilation"));
+                .unattached().flags("-Xbatch", "-XX:-TieredCompilation", "-XX:CompileCommand=dontinline,demo.Copier::copy"));
         String text = annotate(recording, "Copier.copy", "--java", "--top", 1).succeeded().stdout();
         assertFalse(text.contains("lines only of its sampled instructions"), text);
         assertTrue(instructions(text).stream().allMatch(it -> it.heading.contains("Copier.")), text);

@@ -129,7 +129,8 @@ impl Input for PerfInput {
         let ((clock, clock_cure), processes) = (flags::clock(self.attributes()), processes.finish());
         // A copy is written much faster than the samples were taken.
         let (times, writing) = (sampled_times(&processes), self.written.end.duration_since(self.written.start));
-        let is_original = writing.is_ok_and(|writing| writing > Duration::from_nanos(times.end - times.start) / 2);
+        let sampling = Duration::from_nanos(times.end - times.start);
+        let is_original = writing.is_ok_and(|writing| !sampling.is_zero() && writing > sampling / 2);
         Ok(Survey {
             origin: flags::origin(self.attributes(), &self.counted(), workload.command(&features.command)),
             event: self.events[self.chosen].name.clone(),
