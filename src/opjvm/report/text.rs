@@ -89,7 +89,7 @@ fn write_path(out: &mut dyn Write, selection: &Selection, max_steps: usize) -> i
         let skipped = step.place - std::mem::replace(&mut next, step.place + 1);
         let gap = if skipped > 0 { format!(" (through {skipped} more)") } else { String::new() };
         let label = fitted(&selection.profile.label(step.function), WIDTH - SHARE_WIDTH - gap.len());
-        writeln!(out, "{:5.1}%  {label}{gap}", percent(step.samples, selection.total.samples))
+        writeln!(out, "{:5.1}%  {label}{gap}", selection.percent(step.amount))
     })
 }
 

@@ -87,8 +87,11 @@ function changeColumns(part) {
   });
   return [share(`${part} before`, 0), share("after", 1), {
     heading: "change",
-    // Real changes come before any noise.
-    value: ([, { [part]: [before, after, isReal] }]) => Math.abs(after - before) + (isReal ? 100 : 0),
+    // Real changes in this column come first, then those in the other, and then noise.
+    value: ([, change]) => {
+      const [before, after, isReal] = change[part];
+      return Math.abs(after - before) + (isReal ? 200 : change.self[2] || change.total[2] ? 100 : 0);
+    },
     cell: ([, change]) => changeCell(change[part]),
   }];
 }
