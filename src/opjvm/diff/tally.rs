@@ -8,8 +8,8 @@ use std::ops::Range;
 const SLICES: usize = 20;
 /// A method that runs in fewer adjacent slices is a burst.
 const MIN_PHASE: usize = 4;
-/// A slice with under this fraction of a method's fullest one is no part of its phase.
-const STRAY_FRACTION: u64 = 20;
+/// A slice with a method's fullest one divided by this, or less, is no part of its phase.
+const STRAY_DIVISOR: u64 = 20;
 /// One run cannot show how a phase's length varies, so its relative deviation is taken to be this.
 const PHASE_SPREAD: f64 = 0.05;
 
@@ -100,7 +100,7 @@ fn estimate(part: &[u64; SLICES], whole: &[u64; SLICES]) -> Estimate {
 
 /// The slices of a method that runs in one long stretch, and hardly at all outside it.
 fn phase(part: &[u64; SLICES]) -> Option<Range<usize>> {
-    let stray = part.iter().max()? / STRAY_FRACTION;
+    let stray = part.iter().max()? / STRAY_DIVISOR;
     let runs = |&weight: &u64| weight > stray;
     let slices = part.iter().position(runs)?..part.iter().rposition(runs)? + 1;
     ((MIN_PHASE..SLICES).contains(&slices.len()) && part[slices.clone()].iter().all(runs)).then_some(slices)

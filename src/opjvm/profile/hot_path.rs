@@ -36,15 +36,16 @@ pub fn hottest_path(selection: &Selection, max_steps: usize) -> Vec<Step> {
 
 fn whole_path(selection: &Selection) -> Vec<Step> {
     let (profile, is_own) = (selection.profile, own_functions(selection.profile));
-    // Each stack's own methods, outermost first, lie one after another in `functions`.
-    let (mut functions, mut own, mut last_stack) = (Vec::new(), Vec::new(), vec![0; is_own.len()]);
+    // Each stack's own methods, outermost first, lie one after another in `functions`. One that was last seen in
+    // the same stack is a recursion; no sample has stack 0.
+    let (mut functions, mut own, mut last_seen_in) = (Vec::new(), Vec::new(), vec![0; is_own.len()]);
     let followers = selection.stacks().map(|(stack, amount)| {
         let (start, frames) = (functions.len(), profile.frames(stack).filter(|frame| frame.kind.is_java()));
         own.extend(frames.map(|frame| frame.function).filter(|&function| is_own[function as usize]));
         functions.extend(
             own.drain(..)
                 .rev()
-                .filter(|&it| std::mem::replace(&mut last_stack[it as usize], stack) != stack)
+                .filter(|&it| std::mem::replace(&mut last_seen_in[it as usize], stack) != stack)
                 .take(MAX_LENGTH),
         );
         (start..functions.len(), amount)

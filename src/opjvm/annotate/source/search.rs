@@ -56,9 +56,10 @@ pub fn beside_jars(command: &[String], base: &Path) -> Vec<PathBuf> {
         }
     }
     // What the project's build has left may be stale, and its own files are at hand.
+    let project = base.canonicalize().unwrap_or_else(|_| base.into());
     let is_built_here = |jar: &Path| {
-        jar.starts_with(base)
-            && jar.parent().is_some_and(|folder| folder.ends_with("target") || folder.ends_with("build/libs"))
+        let folder = jar.parent().and_then(|folder| folder.canonicalize().ok()).filter(|it| it.starts_with(&project));
+        folder.is_some_and(|folder| folder.ends_with("target") || folder.ends_with("build/libs"))
     };
     let stems = jars.iter().filter(|jar| !is_built_here(jar)).filter_map(|jar| jar.to_str()?.strip_suffix(".jar"));
     let archives = stems.map(|stem| PathBuf::from(format!("{stem}-sources.jar"))).filter(|it| it.exists());

@@ -214,11 +214,13 @@ fn only_the_recorded_jdk_s_source_passes_for_it() {
 }
 
 #[test]
-fn a_sources_jar_that_the_project_built_is_passed_over() {
-    let project = tempfile::tempdir().unwrap();
-    let command = ["target/app", "core/build/libs/core", "lib/x"].map(|stem| {
-        write(project.path(), &format!("{stem}-sources.jar"), b"");
-        format!("{stem}.jar")
-    });
-    assert_eq!(super::search::beside_jars(&command, project.path()), [project.path().join("lib/x-sources.jar")]);
+fn a_sources_jar_that_the_project_built_is_passed_over_however_its_path_is_spelled() {
+    let folder = tempfile::tempdir().unwrap();
+    for stem in ["app/target/app", "app/core/build/libs/core", "other/target/x"] {
+        write(folder.path(), &format!("{stem}-sources.jar"), b"");
+    }
+    let absolute = folder.path().join("app/target/app.jar").display().to_string();
+    let (command, base) =
+        ([absolute, "core/build/libs/core.jar:../other/target/x.jar".into()], folder.path().join("other/../app"));
+    assert_eq!(super::search::beside_jars(&command, &base), [base.join("../other/target/x-sources.jar")]);
 }

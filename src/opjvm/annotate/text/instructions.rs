@@ -108,10 +108,12 @@ pub fn write_hottest(out: &mut dyn Write, regions: &[HotRegion], top: usize, sel
     sampled.sort_by_key(|(instruction, _)| Reverse(instruction.amount.weight));
     sampled.truncate(top);
     let Some(width) = sampled.iter().map(|(instruction, _)| instruction.text.len()).max() else { return Ok(()) };
-    writeln!(out, "\n share  samples  hottest instructions")?;
-    sampled.into_iter().try_for_each(|(Instruction { addresses, text, amount, .. }, run)| {
-        let line = run.frames.last().and_then(|frame| Some(line_label(&selection.profile.lines[frame.line? as usize])));
+    writeln!(out, "\n share  samples  hottest instructions in the regions below")?;
+    sampled.into_iter().try_for_each(|(Instruction { addresses, text, target, amount, .. }, run)| {
+        let line =
+            run.frames.iter().rev().find_map(|frame| Some(line_label(&selection.profile.lines[frame.line? as usize])));
         let place = line.map(|line| format!(", {line}")).unwrap_or_default();
-        writeln!(out, "{}  {text:width$}  at {:x}{place}", columns(selection, *amount), addresses.start)
+        let target = target.as_ref().map(|target| format!("  # {target}")).unwrap_or_default();
+        writeln!(out, "{}  {text:width$}  at {:x}{place}{target}", columns(selection, *amount), addresses.start)
     })
 }

@@ -52,7 +52,7 @@ class AnnotateIT {
         assertShowsHot(recording);
         String listing = annotate(recording, "--top", 1).succeeded().stdout();
         assertEquals(instructions(listing).stream().mapToLong(Instruction::samples).max().orElseThrow(),
-                Long.parseLong(listing.replaceAll("(?s).*hottest instructions\n +\\S+% +([\\d,]+) .*", "$1").replace(",", "")));
+                Long.parseLong(listing.replaceAll("(?s).*hottest instructions in the regions below\n +\\S+% +([\\d,]+) .*", "$1").replace(",", "")));
 
         String withoutSource = annotate(recording, "Mixer.mix").succeeded().stdout();
         Expect.contains(withoutSource, "Hot.outer:8 > Mixer.mix:8", "imul", "no source for demo/Mixer.java", "--source FOLDER");

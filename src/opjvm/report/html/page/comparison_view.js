@@ -11,11 +11,15 @@ import { SortedTable } from "./table.js";
 
 /** A frame whose share has changed by this part of itself has the full colour. */
 const FULL_CHANGE = 0.3;
+const MAX_POINTS = 100;
 /** A real change has at least the first strength, and noise at most the second. */
 const MIN_REAL_STRENGTH = 0.45, MAX_NOISE_STRENGTH = 0.15;
 
 /** @type {(hasGrown: boolean, strength: number) => string} */
 const changeColour = (hasGrown, strength) => `hsl(${hasGrown ? 4 : 215} ${40 + 55 * strength}% ${93 - 29 * strength}%)`;
+
+/** @type {(change: Change) => boolean} */
+const isRealChange = ({ self, total }) => [self, total].some(([, , isReal]) => isReal);
 
 export class ComparisonView {
   #selection;
@@ -73,7 +77,7 @@ export class ComparisonView {
   /** @param {Branch} branch */
   #isReal({ method }) {
     const change = this.#changes.get(method);
-    return change !== undefined && (change.self[2] || change.total[2]);
+    return change !== undefined && isRealChange(change);
   }
 }
 
@@ -90,7 +94,7 @@ function changeColumns(part) {
     // Real changes in this column come first, then those in the other, and then noise.
     value: ([, change]) => {
       const [before, after, isReal] = change[part];
-      return Math.abs(after - before) + (isReal ? 200 : change.self[2] || change.total[2] ? 100 : 0);
+      return Math.abs(after - before) + MAX_POINTS * (Number(isReal) + Number(isRealChange(change)));
     },
     cell: ([, change]) => changeCell(change[part]),
   }];

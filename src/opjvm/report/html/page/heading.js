@@ -4,7 +4,7 @@ import { byId, element, remark } from "./dom.js";
 
 /** @import { Data, Recording } from "./data.d.ts" */
 
-const KEPT_END = 60;
+const KEPT_CHARACTERS = 60;
 
 /** @param {Data} data */
 export function showHeading({ recordings, notes }) {
@@ -25,7 +25,7 @@ export function showHeading({ recordings, notes }) {
  * @type {(text: string) => HTMLElement}
  */
 function commandLine(text) {
-  const characters = [...text], end = characters.splice(-KEPT_END);
+  const characters = [...text], end = characters.splice(-KEPT_CHARACTERS);
   return element("h1", { tabIndex: 0 }, element("span", {}, characters.join("")), element("span", {}, end.join("")));
 }
 

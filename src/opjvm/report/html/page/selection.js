@@ -64,10 +64,10 @@ export class SampleSelection {
       if (!sum) sums.set(key, sum = { key, self: 0, total: 0, countedUpTo: [0, 0] });
       sum.self += this.self[node];
       // A folded launcher's total lacks the stacks below it, so it must not stand in for their frames.
-      const side = Number(!this.hasLaunchers && roles.isLauncher(node, Role.JAVA));
-      if (node >= sum.countedUpTo[side]) {
+      const launcher = Number(!this.hasLaunchers && roles.isLauncher(node, Role.JAVA));
+      if (node >= sum.countedUpTo[launcher]) {
         sum.total += this.total[node];
-        if (this.hasLaunchers || !roles.isThreadStart[node]) sum.countedUpTo[side] = end[node];
+        if (this.hasLaunchers || !roles.isThreadStart[node]) sum.countedUpTo[launcher] = end[node];
       }
     }
     return [...sums.values()].sort((one, other) => other.total - one.total);
