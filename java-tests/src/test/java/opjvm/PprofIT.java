@@ -128,15 +128,20 @@ class PprofIT {
         return result.stdout();
     }
 
-    /** Sorted by name, without the library that tells namesakes apart. */
+    /** It tells namesakes apart, and may have any name, such as {@code vdso}. */
+    private static String withoutLibrary(String name) {
+        return name.replaceFirst(" \\[\\S+\\]$", "");
+    }
+
+    /** Sorted by name. */
     private static List<String> rows(String top) {
         return TOP_ROW.matcher(top).results()
-                .map(row -> row.group(3).replaceFirst(" \\[(\\S*\\.so\\S*|java|\\[vdso\\])\\]$", "") + " " + row.group(1) + " " + row.group(2))
+                .map(row -> withoutLibrary(row.group(3)) + " " + row.group(1) + " " + row.group(2))
                 .sorted().toList();
     }
 
     private static List<String> methods(JsonObject report, String suffix) {
-        return objects(report, "methods").stream().map(method -> text(method, "name") + text(method, "parameters") + " "
+        return objects(report, "methods").stream().map(method -> withoutLibrary(text(method, "name")) + text(method, "parameters") + " "
                 + method.get("self" + suffix) + " " + method.get("total" + suffix)).sorted().toList();
     }
 
