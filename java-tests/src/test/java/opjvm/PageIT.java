@@ -14,9 +14,11 @@ import opjvm.harness.Programs;
 import opjvm.harness.Recorder;
 import opjvm.harness.Scratch;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Isolated;
 
 /** Makes the recordings whose pages {@code browser/page.test.js} drives in Chromium. */
 @OnOneJdk
+@Isolated("Chromium takes both cores, and would starve the programs that other tests record")
 class PageIT {
     private static final String HOSTILE = "</script><!--<img src=x onerror=console.error(1)>'\"&amp;";
 
