@@ -3,7 +3,6 @@
 use super::change::{Change, Shares};
 use super::comparison::Comparison;
 use super::format::Format;
-use crate::profile::Function;
 use crate::report::heading::{WIDTH, describe, write_wrapped};
 use crate::report::labels::{command, fitted, truncated};
 use rustc_hash::FxHashMap;
@@ -19,6 +18,7 @@ const COLUMNS: &str = "  self   after  change   total   after  change  ";
 fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
     write_heading(comparison, out)?;
     let (top, is_by_total) = (top.unwrap_or(DEFAULT_ROWS), comparison.is_by_total);
+    // An overload may be in the other recording.
     let mut namesakes = FxHashMap::<&str, u32>::default();
     comparison.changes.iter().for_each(|change| *namesakes.entry(&change.function.name).or_default() += 1);
     let has_real_change = comparison.changes.iter().any(Change::is_real);
@@ -53,7 +53,7 @@ fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io
             writeln!(out, "\n{COLUMNS}{title}")?;
         }
         for Change { function, own, total } in rows.iter().take(top) {
-            let label = fitted(&label(function, namesakes[&*function.name] > 1), WIDTH - COLUMNS.len());
+            let label = fitted(&function.label(namesakes[&*function.name] > 1), WIDTH - COLUMNS.len());
             writeln!(out, "{} {} {label}", cells(own), cells(total))?;
         }
         if rows.len() > top && rows[0].is_real() {
@@ -80,13 +80,4 @@ fn write_heading(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()>
 fn cells(shares: &Shares) -> String {
     let mark = if shares.is_real { '*' } else { ' ' };
     format!("{:5.1}%  {:5.1}%  {:+6.1}{mark}", shares.before, shares.after, shares.difference())
-}
-
-/// As in a report, but an overload may be in the other recording.
-fn label(Function { name, parameters, library }: &Function, has_namesake: bool) -> String {
-    match has_namesake {
-        false => name.clone(),
-        true if library.is_empty() => format!("{name}{parameters}"),
-        true => format!("{name} [{library}]"),
-    }
 }

@@ -115,6 +115,18 @@ pub struct Function {
     pub library: String,
 }
 
+impl Function {
+    /// Its bare name, or with what tells it from a namesake.
+    pub fn label(&self, has_namesake: bool) -> String {
+        let Self { name, parameters, library } = self;
+        match has_namesake {
+            false => name.clone(),
+            true if library.is_empty() => format!("{name}{parameters}"),
+            true => format!("{name} [{library}]"),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Line {
     pub function: FunctionId,

@@ -142,13 +142,8 @@ impl Profile {
 
     /// The function's bare name, unless another function on a stack has it too.
     pub fn label(&self, id: FunctionId) -> String {
-        let Function { name, parameters, library } = self.function(id);
-        if self.functions_by_name.get(name).copied().unwrap_or(0) == u32::from(self.has_location[id as usize]) {
-            name.clone()
-        } else if library.is_empty() {
-            format!("{name}{parameters}")
-        } else {
-            format!("{name} [{library}]")
-        }
+        let function = self.function(id);
+        let with_its_name = self.functions_by_name.get(&function.name).copied().unwrap_or(0);
+        function.label(with_its_name != u32::from(self.has_location[id as usize]))
     }
 }

@@ -41,12 +41,10 @@ pub fn write_region<'a>(
             rows.push(Row::Heading("(method and line unknown)".into()));
         }
         rows.extend(stack_rows(profile, &run.frames, previous).into_iter().map(Row::Heading));
-        // A generated method, such as a lambda's bridge, has no line of its own.
-        let frame = run.frames.iter().rfind(|frame| frame.line.is_some());
-        rows.extend(frame.and_then(|frame| {
-            let line = line_label(&profile.lines[frame.line? as usize]);
-            Some(Row::Heading(format!("{line}  {}", sources.text(frame, pid)?)))
-        }));
+        let line = innermost_line(profile, &run.frames);
+        rows.extend(
+            line.and_then(|(frame, line)| Some(Row::Heading(format!("{line}  {}", sources.text(frame, pid)?)))),
+        );
         rows.extend(run.instructions.iter().map(Row::Instruction));
         previous = &run.frames;
     }
@@ -58,7 +56,7 @@ pub fn write_region<'a>(
         match row {
             Row::Heading(text) => writeln!(out, "{:AMOUNT_WIDTH$} {margin} {text}", ""),
             Row::Instruction(Instruction { addresses, text, target, amount, .. }) => {
-                let amount = if amount.samples > 0 { super::lines::columns(selection, *amount) } else { String::new() };
+                let amount = if amount.samples > 0 { columns(selection, *amount) } else { String::new() };
                 let text =
                     target.as_ref().map_or_else(|| text.clone(), |target| format!("{text:TEXT_WIDTH$} # {target}"));
                 writeln!(out, "{amount:AMOUNT_WIDTH$} {margin}     {:x}  {text}", addresses.start)
@@ -66,6 +64,11 @@ pub fn write_region<'a>(
         }?;
     }
     Ok(())
+}
+
+/// With its frame. A generated method, such as a lambda's bridge, has no line of its own.
+fn innermost_line<'a>(profile: &Profile, frames: &'a [Frame]) -> Option<(&'a Frame, String)> {
+    frames.iter().rev().find_map(|frame| Some((frame, line_label(&profile.lines[frame.line? as usize]))))
 }
 
 /// `Hot.outer:8 > Mixer.mix:8`. Where that is too long, the outer frames that the run before has too are left out.
@@ -110,9 +113,8 @@ pub fn write_hottest(out: &mut dyn Write, regions: &[HotRegion], top: usize, sel
     let Some(width) = sampled.iter().map(|(instruction, _)| instruction.text.len()).max() else { return Ok(()) };
     writeln!(out, "\n share  samples  hottest instructions in the regions below")?;
     sampled.into_iter().try_for_each(|(Instruction { addresses, text, target, amount, .. }, run)| {
-        let line =
-            run.frames.iter().rev().find_map(|frame| Some(line_label(&selection.profile.lines[frame.line? as usize])));
-        let place = line.map(|line| format!(", {line}")).unwrap_or_default();
+        let place =
+            innermost_line(selection.profile, &run.frames).map(|(_, line)| format!(", {line}")).unwrap_or_default();
         let target = target.as_ref().map(|target| format!("  # {target}")).unwrap_or_default();
         writeln!(out, "{}  {text:width$}  at {:x}{place}{target}", columns(selection, *amount), addresses.start)
     })
