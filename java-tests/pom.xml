@@ -25,6 +25,13 @@
       <version>5.11.4</version>
       <scope>test</scope>
     </dependency>
+    <!-- For harness.Runner, which runs the tests where there is no Maven. -->
+    <dependency>
+      <groupId>org.junit.platform</groupId>
+      <artifactId>junit-platform-launcher</artifactId>
+      <version>1.11.4</version>
+      <scope>test</scope>
+    </dependency>
     <dependency>
       <groupId>com.google.code.gson</groupId>
       <artifactId>gson</artifactId>
@@ -95,6 +102,10 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.5.2</version>
+      </plugin>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
       </plugin>
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>

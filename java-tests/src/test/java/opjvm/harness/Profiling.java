@@ -24,7 +24,8 @@ public enum Profiling {
     /** Longer than any attach takes, on a machine however busy. */
     public static final int UNTIL_KILLED = 600_000;
     /** So that there is compiled code from before the attach. */
-    private static final Duration HEAD_START = Duration.ofMillis(400);
+    private static final Duration HEAD_START = Duration.ofMillis(400L * Pace.SLOWDOWN);
+    private static final int FREQUENCY = 2000 / Pace.SLOWDOWN;
 
     /** The timer has a sample only for each of the kernel's ticks, so it gets so many times as long, up to a limit. */
     private static final long TIMER_SLOWNESS = 3;
@@ -40,7 +41,8 @@ public enum Profiling {
     /** {@code program} gives the command that runs for the milliseconds that it gets. It is joined after any {@code lines}. */
     public Profile record(long leastMillis, LongFunction<List<Object>> program, String... lines) {
         assumeTrue(!isTimer() || OnPerfJdks.Condition.isMet(), "the timer's long runs are on some JDKs only (-Dtest.perf=true)");
-        long millis = isTimer() ? Math.min(leastMillis * TIMER_SLOWNESS, MAX_TIMER_MILLIS) : leastMillis;
+        long slowed = leastMillis * Pace.SLOWDOWN;
+        long millis = isTimer() ? Math.max(slowed, Math.min(leastMillis * TIMER_SLOWNESS, MAX_TIMER_MILLIS)) : slowed;
         Profile profile = recordOnce(millis, program, lines);
         Map<String, Long> byThread = profile.where(sample -> sample.frames().stream().anyMatch(Samples.Frame::isJava)).stream()
                 .collect(Collectors.groupingBy(Sample::thread, Collectors.counting()));
@@ -54,14 +56,14 @@ public enum Profiling {
         Result result;
         String stdout;
         if (this == FROM_LAUNCH || this == TIMER_FROM_LAUNCH) {
-            result = recorder.record("--frequency", 2000, "--", program.apply(millis)).run().succeeded();
+            result = recorder.record("--frequency", FREQUENCY, "--", program.apply(millis)).run().succeeded();
             stdout = result.stdout();
         } else {
             try (Child jvm = Command.of(program.apply(UNTIL_KILLED)).start()) {
                 List.of(lines).forEach(jvm::expect);
                 ProcessHandle process = ProcessHandle.of(jvm.pid()).orElseThrow();
                 Await.until(() -> process.info().totalCpuDuration().orElseThrow().compareTo(HEAD_START) > 0, () -> "CPU time");
-                result = recorder.record("--frequency", 2000, "--pid", jvm.pid(), "--duration", millis + "ms").run().succeeded();
+                result = recorder.record("--frequency", FREQUENCY, "--pid", jvm.pid(), "--duration", millis + "ms").run().succeeded();
                 stdout = jvm.kill().stdout();
             }
         }
