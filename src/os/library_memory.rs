@@ -98,7 +98,7 @@ mod tests {
         let LoadedLibrary { bias, ranges, .. } = memory.library(&ours).unwrap();
         assert_eq!([code, data].map(|at| ranges.iter().any(|range| range.contains(&(at - bias)))), [true, false]);
         assert_eq!(memory.read(8, 8), None);
-        ours.parts.truncate(2);
+        ours.parts.retain(|part| part.addresses.start <= code);
         assert!(memory.library(&ours).is_none(), "half loaded");
     }
 }
