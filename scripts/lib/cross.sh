@@ -17,3 +17,12 @@ cross_cargo() {
 
 has_cross_compiler() { command -v aarch64-linux-gnu-gcc >/dev/null && [[ -e $cross_system/include/stdio.h ]]; }
 has_cross_rust() { [[ -d $(rustc --print target-libdir --target "$triple") ]]; }
+
+install_cross_rust() {
+    # rustup's folder is on PATH only from the next login.
+    command -v cargo >/dev/null || PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+    if ! command -v cargo >/dev/null || ! { has_cross_rust || rustup target add "$triple"; }; then
+        echo "$0 needs Rust for $triple: install rustup from https://rustup.rs" >&2
+        return 1
+    fi
+}
