@@ -12,6 +12,7 @@ const UNCHANGED: u64 = 1;
 const EXIT: u64 = 2;
 const MAPPINGS: u64 = 3;
 const BLOCKED: u64 = 4;
+const SLEEPING_SAMPLE: u64 = 5;
 
 /// A number of samples, and the nanoseconds that they stand for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,6 +35,8 @@ pub enum Body<'a> {
     /// `stack` goes from the stack pointer upwards.
     Sample {
         ticks: Ticks,
+        /// The wall clock's signal woke the thread in a system call.
+        was_asleep: bool,
         name: &'a [u8; NAME_SIZE],
         context: &'a [u8; 8 * CONTEXT_WORDS],
         stack: &'a [u8],
@@ -60,9 +63,11 @@ impl<'a> Record<'a> {
     pub fn encode<T>(&self, take: impl FnOnce(&[&[u8]]) -> T) -> T {
         let registers;
         let (kind, [first, second], rest): (_, _, [&[u8]; 3]) = match self.body {
-            Body::Sample { ticks, name, context, stack } => {
-                (SAMPLE, [ticks.samples, ticks.nanoseconds], [name, context, stack])
-            }
+            Body::Sample { ticks, was_asleep, name, context, stack } => (
+                if was_asleep { SLEEPING_SAMPLE } else { SAMPLE },
+                [ticks.samples, ticks.nanoseconds],
+                [name, context, stack],
+            ),
             Body::Blocked { ticks, sp, pc, stack } => {
                 registers = [sp, pc].map(u64::to_ne_bytes);
                 (BLOCKED, [ticks.samples, ticks.nanoseconds], [registers.as_flattened(), stack, &[]])
@@ -82,10 +87,10 @@ impl<'a> Record<'a> {
         let (first, second) = (fields.u64()?, fields.u64()?);
         let ticks = Ticks { samples: first, nanoseconds: second };
         let body = match kind {
-            SAMPLE => {
+            SAMPLE | SLEEPING_SAMPLE => {
                 let (name, rest) = fields.0.split_first_chunk()?;
                 let (context, stack) = rest.split_first_chunk()?;
-                Body::Sample { ticks, name, context, stack }
+                Body::Sample { ticks, was_asleep: kind == SLEEPING_SAMPLE, name, context, stack }
             }
             BLOCKED => Body::Blocked { ticks, sp: fields.u64()?, pc: fields.u64()?, stack: fields.0 },
             UNCHANGED => Body::Unchanged(ticks),
@@ -104,10 +109,11 @@ mod tests {
     #[test]
     fn each_record_reads_back() {
         let ticks = Ticks { samples: 2, nanoseconds: 3 };
-        let sample = Body::Sample { ticks, name: &[4; NAME_SIZE], context: &[5; 8 * CONTEXT_WORDS], stack: b"stack" };
+        let (name, context) = (&[4; NAME_SIZE], &[5; 8 * CONTEXT_WORDS]);
+        let sample = |was_asleep| Body::Sample { ticks, was_asleep, name, context, stack: b"stack" };
         let blocked = Body::Blocked { ticks, sp: 9, pc: 10, stack: b"stack" };
-        for body in [sample, blocked, Body::Unchanged(ticks), Body::Exit, Body::Mappings { since: 6, lines: b"line\n" }]
-        {
+        let mappings = Body::Mappings { since: 6, lines: b"line\n" };
+        for body in [sample(false), sample(true), blocked, Body::Unchanged(ticks), Body::Exit, mappings] {
             let record = Record { time: 7, tid: 8, body };
             let bytes = record.encode(|pieces| pieces.concat());
             assert_eq!([bytes.len(), 39].map(|size| Record::decode(&bytes[..size])), [Some(record), None]);

@@ -1,5 +1,6 @@
 //! Reads the shape of each frame from HotSpot's machine code. `docs/unwinding.md` lists the shapes.
 
+mod aarch64;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod disassembly;
@@ -22,9 +23,17 @@ pub use x86_64::eh_frame;
 use crate::code::{Region, Rule, UnwindTable};
 use std::ops::Range;
 
+const IS_AARCH64: bool = cfg!(all(target_arch = "aarch64", target_endian = "little"));
+
 /// This machine's processor, if its stacks can be followed.
 #[doc(hidden)]
-pub const NATIVE: Option<&dyn Processor> = if cfg!(target_arch = "x86_64") { Some(&x86_64::X86_64) } else { None };
+pub const NATIVE: Option<&dyn Processor> = if cfg!(target_arch = "x86_64") {
+    Some(&x86_64::X86_64)
+} else if IS_AARCH64 {
+    Some(&aarch64::Aarch64)
+} else {
+    None
+};
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

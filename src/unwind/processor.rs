@@ -3,11 +3,13 @@
 use crate::code::{Register, Rule};
 use crate::format::timer::CONTEXT_WORDS;
 
-/// A walk copies them several times for each frame, so there is no room to spare.
-const GENERAL_REGISTERS: usize = if cfg!(target_arch = "x86_64") { 16 } else { 32 };
+/// A walk copies them several times for each frame, so there is no room to spare. Tests walk any processor's stacks.
+const GENERAL_REGISTERS: usize = if cfg!(target_arch = "x86_64") && !cfg!(test) { 16 } else { 32 };
 
 pub trait Processor: Sync {
     fn stack_pointer(&self) -> Register;
+
+    fn frame_pointer(&self) -> Register;
 
     /// The registers that a C function gives back as it got them.
     fn callee_saved(&self) -> &'static [Register];
@@ -15,6 +17,22 @@ pub trait Processor: Sync {
     /// Those, the stack pointer and the instruction pointer.
     fn kept_by_call(&self, registers: &Registers) -> Registers {
         registers.only(self.callee_saved().iter().copied().chain([self.stack_pointer()]))
+    }
+
+    /// The rule at a function's first instruction.
+    fn frameless(&self) -> Rule;
+
+    /// Code may sign a return address before it saves it.
+    fn without_signature(&self, return_address: u64) -> u64 {
+        return_address
+    }
+
+    /// A frame as its callee returns to it.
+    fn caller(&self, return_address: u64, sp: u64, fp: Option<u64>) -> Registers {
+        let mut caller = Registers::at(self.without_signature(return_address));
+        caller.set(self.stack_pointer(), Some(sp));
+        caller.set(self.frame_pointer(), fp);
+        caller
     }
 
     /// `value` takes a register's number in `perf_event_open`'s list.
@@ -27,16 +45,37 @@ pub trait Processor: Sync {
     fn registers_from_signal(&self, context: &[u8; 8 * CONTEXT_WORDS]) -> Registers;
 
     /// Whether the signal that gave these registers woke the thread in a system call. A signal handler may call it.
-    fn was_asleep(&self, registers: &Registers) -> bool;
+    /// `last_call` is the return address of the one that the thread was last seen in.
+    fn was_asleep(&self, registers: &Registers, last_call: u64) -> bool;
 
     /// The caller's registers, by one of the code log's rules.
-    fn apply(&self, rule: Rule, registers: &Registers, stack: StackCopy) -> Option<Registers>;
+    fn apply(&self, rule: Rule, registers: &Registers, stack: StackCopy) -> Option<Registers> {
+        let word = |base: Option<u64>, offset: i64| stack.word(base?.checked_add_signed(offset)?);
+        let (sp, fp) = (registers.get(self.stack_pointer()), registers.get(self.frame_pointer()));
+        let (sp, pc, fp) = match rule {
+            Rule::Unknown => return None,
+            Rule::Sized { size, fp_saved } => {
+                let sp = sp?.checked_add(size.into());
+                (sp, word(sp, -8), if fp_saved { word(sp, -16) } else { fp })
+            }
+            Rule::FramePointer => (fp?.checked_add(16), word(fp, 8), word(fp, 0)),
+            Rule::Interpreter => (word(fp, -8), word(fp, 8), word(fp, 0)),
+            Rule::SpInRegister { sp: register, pc_at } => (registers.get(register), word(sp, pc_at.into()), fp),
+            Rule::InRegisters { sp, pc } => (registers.get(sp), registers.get(pc), fp),
+        };
+        Some(self.caller(pc?, sp?, fp))
+    }
 
     /// How much of a copy is the thread's own stack. The kernel copies on into whatever lies above that.
     fn own_stack_size(&self, stack: StackCopy) -> usize;
 
     /// Whether `sp` points to the registers that the kernel saved for a signal's handler.
     fn is_signal_context(&self, sp: u64, stack: StackCopy) -> bool;
+
+    /// Those registers, if `code`, which lies around the frame's address, ends a signal and no table can be relied on.
+    fn interrupted(&self, _code: &[u8], _sp: u64, _stack: StackCopy) -> Option<Registers> {
+        None
+    }
 }
 
 /// The instruction pointer of a frame, and those of its general registers that are known.

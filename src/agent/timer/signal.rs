@@ -39,6 +39,8 @@ pub struct Mailbox {
     /// The ticks that the next sample stands for.
     pub samples: AtomicU64,
     pub nanoseconds: AtomicU64,
+    /// The return address of the system call that the thread was last seen in.
+    pub last_call: AtomicU64,
     /// If the last sample woke the thread: how often it will have slept once it is back in that sleep. Otherwise 0.
     pub sleeps: AtomicU64,
     /// The thread's CPU time at the end of that sample.
@@ -184,11 +186,13 @@ impl Sink {
         let (registers, mut name) = (NATIVE?.registers_from_signal(context), [0; NAME_SIZE]);
         // SAFETY: the kernel writes at most so many bytes.
         unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+        let was_asleep =
+            self.order.clock == Clock::Wall && NATIVE?.was_asleep(&registers, mailbox?.last_call.load(SeqCst));
         let is_taken = own_stack::with_used_part(registers.stack_pointer()?, |stack| {
             let stack = &stack[..stack.len().min(self.ring.capacity() / RING_SHARE)];
-            self.push(time, NativeThread::current_id(), Body::Sample { ticks, name: &name, context, stack })
+            self.push(time, NativeThread::current_id(), Body::Sample { ticks, was_asleep, name: &name, context, stack })
         });
-        if is_taken && NATIVE?.was_asleep(&registers) {
+        if is_taken && was_asleep {
             mailbox?.cpu_time.store(thread_cpu_time().as_nanos() as u64, SeqCst);
             mailbox?.sleeps.store(own_sleeps() + 1, SeqCst);
         }

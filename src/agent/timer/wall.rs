@@ -106,7 +106,10 @@ impl Watched {
                 // One that has not run yet will have the same stack when it takes the signal that it has been sent.
                 let needs_signal = has_run || has_answered;
                 mailbox.add_tick(elapsed);
-                match thread::blocked_call(tid).filter(|call| !needs_signal || WRITES.contains(&call.number)) {
+                let call = thread::blocked_call(tid);
+                // A wait for a page has no number.
+                call.as_ref().filter(|call| call.number >= 0).inspect(|call| mailbox.last_call.store(call.pc, SeqCst));
+                match call.filter(|call| !needs_signal || WRITES.contains(&call.number)) {
                     // Having blocked the signal, it has run in some of these ticks, and nothing tells where.
                     Some(_) if cpu_time.saturating_sub(self.answered_at) > MAX_UNSAMPLED_RUN => {
                         sink.ring.add_lost(mailbox.take_ticks().map_or(0, |ticks| ticks.samples));

@@ -41,7 +41,6 @@ struct Timer {
 struct Source {
     pid: u32,
     ring: Ring,
-    is_wall: bool,
     names: FxHashMap<u32, [u8; NAME_SIZE]>,
     /// Each with the digest of its library's headers.
     mappings: Vec<(Vec<u8>, Mapping)>,
@@ -105,14 +104,7 @@ impl Sampler for Timer {
 
     fn order_timer(&mut self, pid: u32) -> Result<Option<(TimerOrder, OwnedFd)>> {
         let (ring, memory) = Ring::create(self.ring_size).context("cannot make memory for the samples")?;
-        self.jvms.push(Source {
-            pid,
-            ring,
-            is_wall: self.order.clock == Clock::Wall,
-            names: FxHashMap::default(),
-            mappings: Vec::new(),
-            latest: 0,
-        });
+        self.jvms.push(Source { pid, ring, names: FxHashMap::default(), mappings: Vec::new(), latest: 0 });
         Ok(Some((self.order, memory)))
     }
 
@@ -158,7 +150,7 @@ impl Source {
             )
         };
         match body {
-            Body::Sample { ticks, name, context, stack } => {
+            Body::Sample { ticks, was_asleep, name, context, stack } => {
                 let before = self.names.insert(tid, *name);
                 if before != Some(*name) {
                     let name = String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or_default()).into();
@@ -168,8 +160,7 @@ impl Source {
                     );
                 }
                 let user = Snapshot { registers: processor.registers_from_signal(context), stack: stack.into() };
-                let is_asleep = self.is_wall && processor.was_asleep(&user.registers);
-                let position = if is_asleep {
+                let position = if was_asleep {
                     Position::Asleep(user)
                 } else {
                     Position::Stack { kernel: Vec::new(), user: Some(user) }

@@ -1,4 +1,4 @@
-//! x86-64's registers, and how each rule finds the caller's.
+//! x86-64's registers, and what the kernel and glibc do with them.
 
 use crate::code::{Register, Rule};
 use crate::format::timer::CONTEXT_WORDS;
@@ -33,8 +33,16 @@ impl Processor for X86_64 {
         RSP
     }
 
+    fn frame_pointer(&self) -> Register {
+        RBP
+    }
+
     fn callee_saved(&self) -> &'static [Register] {
         &[RBX, RBP, Register(12), R13, Register(14), Register(15)]
+    }
+
+    fn frameless(&self) -> Rule {
+        Rule::FRAMELESS
     }
 
     fn registers_from_perf(&self, value: &dyn Fn(u64) -> Option<u64>) -> Option<Registers> {
@@ -55,7 +63,7 @@ impl Processor for X86_64 {
     }
 
     /// `syscall` leaves its return address in rcx. The kernel either steps back to repeat the call, or fails it.
-    fn was_asleep(&self, registers: &Registers) -> bool {
+    fn was_asleep(&self, registers: &Registers, _last_call: u64) -> bool {
         let returns_to = |pc| registers.get(RCX) == Some(pc);
         returns_to(registers.pc.wrapping_add(SYSCALL_SIZE))
             || returns_to(registers.pc) && registers.get(RAX) == Some(-i64::from(libc::EINTR) as u64)
@@ -69,23 +77,6 @@ impl Processor for X86_64 {
         let top =
             (first..stack.end().saturating_sub(16)).step_by(CONTROL_BLOCK_ALIGNMENT as usize).find(is_control_block);
         top.map_or(stack.bytes.len(), |top| (top - stack.start) as usize)
-    }
-
-    fn apply(&self, rule: Rule, registers: &Registers, stack: StackCopy) -> Option<Registers> {
-        let word = |base: Option<u64>, offset: i64| stack.word(base?.checked_add_signed(offset)?);
-        let (sp, fp) = (registers.get(RSP), registers.get(RBP));
-        let (sp, pc, fp) = match rule {
-            Rule::Unknown => return None,
-            Rule::Sized { size, fp_saved } => {
-                let sp = sp?.checked_add(size.into());
-                (sp, word(sp, -8), if fp_saved { word(sp, -16) } else { fp })
-            }
-            Rule::FramePointer => (fp?.checked_add(16), word(fp, 8), word(fp, 0)),
-            Rule::Interpreter => (word(fp, -8), word(fp, 8), word(fp, 0)),
-            Rule::SpInRegister { sp: register, pc_at } => (registers.get(register), word(sp, pc_at.into()), fp),
-            Rule::InRegisters { sp, pc } => (registers.get(sp), registers.get(pc), fp),
-        };
-        Some(caller(pc?, sp?, fp))
     }
 
     fn is_signal_context(&self, sp: u64, stack: StackCopy) -> bool {

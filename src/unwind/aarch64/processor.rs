@@ -1,0 +1,95 @@
+//! AArch64's registers, and what the kernel and glibc do with them.
+
+use crate::code::{Register, Rule};
+use crate::format::timer::CONTEXT_WORDS;
+use crate::unwind::processor::{Processor, Registers, StackCopy};
+
+pub const FP: Register = Register(29);
+pub const LR: Register = Register(30);
+pub const SP: Register = Register(31);
+/// The return address is in the link register, and nothing is on the stack.
+pub const FRAMELESS: Rule = Rule::InRegisters { sp: SP, pc: LR };
+/// perf and a signal's context number the registers as DWARF does, and this comes after them.
+const PC: u64 = 32;
+const SVC_SIZE: u64 = 4;
+/// In the frame that the kernel builds for a signal: the offset of `mcontext_t`, and of the record of vector registers.
+const SIGNAL_CONTEXT: u64 = 304;
+const VECTOR_RECORD: u64 = 592;
+/// That record's magic number and size.
+const VECTOR_HEADER: u64 = 528 << 32 | 0x4650_8001;
+/// `mov x8, #139; svc #0`
+const SIGRETURN: &[u8] = &[0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4];
+/// From a robust mutex's link back to its lock word.
+const FUTEX_OFFSET: i64 = -32;
+
+pub struct Aarch64;
+
+impl Processor for Aarch64 {
+    fn stack_pointer(&self) -> Register {
+        SP
+    }
+
+    fn frame_pointer(&self) -> Register {
+        FP
+    }
+
+    #[rustfmt::skip]
+    fn callee_saved(&self) -> &'static [Register] {
+        &[
+            Register(19), Register(20), Register(21), Register(22), Register(23), Register(24), Register(25),
+            Register(26), Register(27), Register(28), FP,
+        ]
+    }
+
+    fn frameless(&self) -> Rule {
+        FRAMELESS
+    }
+
+    /// The signature takes the bits above the address space, whose size is the kernel's choice. A program's name lies
+    /// at the very top of it.
+    fn without_signature(&self, return_address: u64) -> u64 {
+        return_address & u64::MAX >> (rustix::param::linux_execfn().as_ptr() as u64).leading_zeros()
+    }
+
+    fn registers_from_perf(&self, value: &dyn Fn(u64) -> Option<u64>) -> Option<Registers> {
+        let mut registers = Registers::at(value(PC)?);
+        (0..=SP.0).for_each(|number| registers.set(Register(number), value(number.into())));
+        Some(registers)
+    }
+
+    fn perf_register_mask(&self) -> u64 {
+        (2 << PC) - 1
+    }
+
+    fn registers_from_signal(&self, context: &[u8; 8 * CONTEXT_WORDS]) -> Registers {
+        // The address of a fault comes first.
+        let word = |number: u64| u64::from_ne_bytes(context.as_chunks().0[1 + number as usize]);
+        let mut registers = Registers::at(word(PC));
+        (0..=SP.0).for_each(|number| registers.set(Register(number), Some(word(number.into()))));
+        registers
+    }
+
+    /// `svc` leaves no trace in the registers. The kernel either steps back to repeat the call, or fails it.
+    fn was_asleep(&self, registers: &Registers, last_call: u64) -> bool {
+        registers.pc.wrapping_add(SVC_SIZE) == last_call
+            || registers.pc == last_call && registers.get(Register(0)) == Some(-i64::from(libc::EINTR) as u64)
+    }
+
+    /// glibc puts a thread's control block at the top of its stack. In it, an empty list of mutexes points to itself.
+    fn own_stack_size(&self, stack: StackCopy) -> usize {
+        let is_list = |&at: &u64| stack.word(at) == Some(at) && stack.word(at + 8) == Some(FUTEX_OFFSET as u64);
+        let top = (stack.start..stack.end().saturating_sub(8)).step_by(16).find(is_list);
+        top.map_or(stack.bytes.len(), |top| (top - stack.start) as usize)
+    }
+
+    fn is_signal_context(&self, sp: u64, stack: StackCopy) -> bool {
+        stack.word(sp.wrapping_add(VECTOR_RECORD)) == Some(VECTOR_HEADER)
+    }
+
+    /// The kernel's code for the return from a signal has no table, or one that restores only two registers.
+    fn interrupted(&self, code: &[u8], sp: u64, stack: StackCopy) -> Option<Registers> {
+        memchr::memmem::find(code, SIGRETURN)?;
+        let offset = sp.wrapping_add(SIGNAL_CONTEXT).checked_sub(stack.start)?;
+        Some(self.registers_from_signal(stack.bytes.get(offset as usize..)?.first_chunk()?))
+    }
+}
