@@ -13,3 +13,10 @@ pub struct FrameLayout {
     /// What a deoptimised frame returns to. The second is for calls of method handles.
     pub deopt_handlers: [u32; 2],
 }
+
+impl FrameLayout {
+    /// Whether a method with it is the wrapper of a native one. Only those can never be deoptimised.
+    pub fn is_wrapper(&self) -> bool {
+        self.size > 0 && self.deopt_handlers == [0, 0]
+    }
+}

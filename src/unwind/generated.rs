@@ -14,7 +14,7 @@ pub trait Unwinder: Sync {
 
     /// What a word on the stack would return to, if it were the return address of a frame that saved its caller's
     /// frame pointer.
-    fn returning_through(&self, slot: u64, stack: StackCopy) -> Option<Registers>;
+    fn returning_through(&self, slot: u64, stack: StackCopy, map: &dyn CodeMap) -> Option<Registers>;
 
     /// The interpreted frame that has this frame pointer, if its slots make sense.
     fn interpreted_frame(&self, frame_pointer: u64, stack: StackCopy) -> Option<Step>;

@@ -5,6 +5,8 @@ mod aarch64;
 #[doc(hidden)]
 pub mod disassembly;
 #[cfg(feature = "cli")]
+mod forward;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod generated;
 #[cfg(feature = "cli")]
@@ -37,8 +39,13 @@ pub const NATIVE: Option<&dyn Processor> = if cfg!(target_arch = "x86_64") {
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub const UNWINDER: Option<&dyn generated::Unwinder> =
-    if cfg!(target_arch = "x86_64") { Some(&x86_64::X86_64) } else { None };
+pub const UNWINDER: Option<&dyn generated::Unwinder> = if cfg!(target_arch = "x86_64") {
+    Some(&x86_64::X86_64)
+} else if IS_AARCH64 {
+    Some(&aarch64::Aarch64)
+} else {
+    None
+};
 
 /// For a recording's processor, as ELF's `e_machine`. That need not be this machine's.
 #[cfg(feature = "cli")]

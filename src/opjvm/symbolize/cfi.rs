@@ -4,10 +4,10 @@
 use super::image::Image;
 use gimli::{
     BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Encoding, EndianSlice, EvaluationResult,
-    FrameDescriptionEntry, NativeEndian, RegisterRule, UnwindContext, UnwindExpression, UnwindSection, Value,
+    FrameDescriptionEntry, NativeEndian, RegisterRule, UnwindContext, UnwindExpression, UnwindSection, Value, Vendor,
 };
 use object::{CompressedData, Object, ObjectSection};
-use oprofile_jvmti::code::{Register, Rule};
+use oprofile_jvmti::code::Register;
 use oprofile_jvmti::unwind::{Processor, Registers, StackCopy};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -17,6 +17,8 @@ type Bytes<'a> = EndianSlice<'a, NativeEndian>;
 /// Reads the file that holds what was stripped from a library. It may be large, and is seldom needed.
 pub type ReadDebugFile = Box<dyn FnOnce() -> Option<Rc<Vec<u8>>>>;
 
+/// It only adds the instruction that says whether the return address is signed, which other processors never use.
+const VENDOR: Vendor = Vendor::AArch64;
 /// Real expressions have a dozen operations. A damaged one may loop.
 const MAX_OPERATIONS: u32 = 256;
 /// Far beyond any real one. A small file can inflate to any size.
@@ -78,7 +80,7 @@ impl Cfi {
     ) -> Option<Step> {
         let Some(row) = self.rows.entry(address).or_insert_with(|| self.tables.row(address)).as_ref() else {
             self.frameless.iter().find(|range| range.contains(&address))?;
-            let mut caller = processor.apply(Rule::FRAMELESS, registers, stack)?;
+            let mut caller = processor.apply(processor.frameless(), registers, stack)?;
             processor.callee_saved().iter().for_each(|&register| caller.set(register, registers.get(register)));
             return Some(Step::Caller(caller));
         };
@@ -111,7 +113,7 @@ impl Cfi {
                 caller.set(Register(number), value);
             }
         }
-        caller.pc = pc?;
+        caller.pc = processor.without_signature(pc?);
         Some(if row.is_signal_frame { Step::Interrupted(caller) } else { Step::Caller(caller) })
     }
 }
@@ -159,7 +161,15 @@ impl Tables {
     }
 
     fn debug_frame(&self) -> DebugFrame<Bytes<'_>> {
-        DebugFrame::new(&self.debug_frame, NativeEndian)
+        let mut section = DebugFrame::new(&self.debug_frame, NativeEndian);
+        section.set_vendor(VENDOR);
+        section
+    }
+
+    fn eh_frame(&self) -> EhFrame<Bytes<'_>> {
+        let mut section = EhFrame::new(&self.eh_frame, NativeEndian);
+        section.set_vendor(VENDOR);
+        section
     }
 
     fn row(&mut self, address: u64) -> Option<Row> {
@@ -167,7 +177,7 @@ impl Tables {
     }
 
     fn eh_frame_row(&self, address: u64) -> Option<Row> {
-        let (section, bases) = (EhFrame::new(&self.eh_frame, NativeEndian), &self.bases);
+        let (section, bases) = (self.eh_frame(), &self.bases);
         let header = EhFrameHdr::new(&self.eh_frame_hdr, NativeEndian).parse(bases, 8).ok();
         let entry = match header.as_ref().and_then(|header| header.table()) {
             Some(index) => index.fde_for_address(&section, bases, address, EhFrame::cie_from_offset),
@@ -213,11 +223,8 @@ impl Tables {
         registers: &Registers,
         stack: StackCopy,
     ) -> Option<u64> {
-        let expression = if row.is_in_debug_frame {
-            expression.get(&self.debug_frame())
-        } else {
-            expression.get(&EhFrame::new(&self.eh_frame, NativeEndian))
-        };
+        let expression =
+            if row.is_in_debug_frame { expression.get(&self.debug_frame()) } else { expression.get(&self.eh_frame()) };
         let mut evaluation = expression.ok()?.evaluation(row.encoding);
         evaluation.set_max_iterations(MAX_OPERATIONS);
         cfa.into_iter().for_each(|cfa| evaluation.set_initial_value(cfa));

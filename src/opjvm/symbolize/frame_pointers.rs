@@ -95,7 +95,7 @@ impl Chain<'_> {
             return Some((Place::Generated(site), if keeps_it { Link::Caller } else { Link::Unknown }));
         }
         // A library's table tells: on the made-up stack, only the frame pointer leads to a return address.
-        let registers = UNWINDER.and_then(|it| it.returning_through(PROBE_START + 8, stack));
+        let registers = UNWINDER.and_then(|it| it.returning_through(PROBE_START + 8, stack, &moment));
         let arrival = if has_called { Arrival::Returned } else { Arrival::Stopped };
         let frame = moment.native_frame(address, &registers.unwrap_or(Registers::at(pc)), arrival, self.libraries)?;
         let link = match (frame.next, frame.place?) {

@@ -11,6 +11,8 @@ use oprofile_jvmti::unwind::{NATIVE, Registers, UNWINDER};
 
 /// How far from a frame's address its function is read, where a library has no table for it.
 const MAX_FUNCTION_REACH: usize = 16 << 10;
+/// The code that a signal's handler returns to is shorter.
+const MAX_SIGNAL_RETURN_SIZE: usize = 12;
 
 impl Moment<'_> {
     pub fn native_frame(
@@ -60,12 +62,19 @@ impl Moment<'_> {
         registers: &Registers,
         has_called: bool,
     ) -> Option<cfi::Step> {
-        let processor = NATIVE?;
+        let (processor, sp) = (NATIVE?, registers.stack_pointer()?);
+        let is_signal_context = processor.is_signal_context(sp, self.stack);
+        if is_signal_context
+            && let Some((code, _)) = library.code_around(linked, MAX_SIGNAL_RETURN_SIZE)
+            && let Some(interrupted) = processor.interrupted(code, sp, self.stack)
+        {
+            return Some(cfi::Step::Interrupted(interrupted));
+        }
         let mut step_at = |address| library.cfi.step(address, processor, registers, self.stack);
         match step_at(linked) {
             // The system call that ends a signal is the last instruction that the table covers, so a thread in it is
             // just past. The kernel restores sp before pc, and from then on the stack is another.
-            None if !has_called && processor.is_signal_context(registers.stack_pointer()?, self.stack) => {
+            None if !has_called && is_signal_context => {
                 step_at(linked.checked_sub(1)?).filter(|it| matches!(it, cfi::Step::Interrupted(_)))
             }
             step => step,

@@ -141,7 +141,7 @@ impl Walker<'_> {
 
     /// The frame that a slot returns to, if that is in such generated code.
     fn returned_to(&mut self, slot: u64, is_wanted: fn(Role) -> bool) -> Option<Frame> {
-        let registers = UNWINDER?.returning_through(slot, self.moment.stack)?;
+        let registers = UNWINDER?.returning_through(slot, self.moment.stack, &self.moment)?;
         self.moment.generated(registers.pc).filter(|code| is_wanted(code.role))?;
         self.frame(&registers, Arrival::Returned)
     }
@@ -195,11 +195,10 @@ impl Walker<'_> {
 
     /// A native method's wrapper, or the stub of a foreign call.
     fn compiled_native_call(&mut self, slot: u64) -> Option<Frame> {
-        let registers = UNWINDER?.returning_through(slot, self.moment.stack)?;
+        let registers = UNWINDER?.returning_through(slot, self.moment.stack, &self.moment)?;
         let code = self.moment.generated(registers.pc)?;
         let calls_native = match code.role {
-            // Only a wrapper can never be deoptimised.
-            Role::Method(layout) => layout.size > 0 && layout.deopt_handlers == [0, 0],
+            Role::Method(layout) => layout.is_wrapper(),
             // Other stubs call fixed functions of the JVM's.
             Role::Stub(size) => {
                 size.is_some() && UNWINDER?.call_ending(code.before(registers.pc)) == Some(Call::Computed)

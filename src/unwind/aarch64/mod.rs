@@ -1,6 +1,8 @@
 //! HotSpot's frames on AArch64.
 
-#[allow(dead_code)]
+#[cfg(feature = "cli")]
+mod forward;
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 mod instruction;
 mod processor;
 

@@ -84,13 +84,6 @@ impl Processor for X86_64 {
     }
 }
 
-pub fn caller(pc: u64, sp: u64, fp: Option<u64>) -> Registers {
-    let mut caller = Registers::at(pc);
-    caller.set(RSP, Some(sp));
-    caller.set(RBP, fp);
-    caller
-}
-
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
     use super::*;

@@ -132,7 +132,7 @@ fn a_stub_is_left_by_its_return_or_its_jump_or_its_size() {
     // Its frame is aligned, and it leaves by rbp.
     assert_leaves(stub, &["55 488bec 4883e4c0 7401 50 c9 c3"], false, &[COMPILED], &[(RBP, FP)]);
     assert_leaves(stub, &["ff6340"], false, &[COMPILED], &[(RBP, FP)]);
-    assert_leaves(stub, &["0000"], false, &[COMPILED], &[(RBP, FP)]);
+    assert_leaves(stub, &["00000000"], false, &[COMPILED], &[(RBP, FP)]);
     // An exception's: it pops the return address, and jumps to the handler.
     assert_leaves(stub, &["5d 5a ffe3"], true, &[FP, COMPILED], &[]);
     // An adapter into the interpreter, halfway through moving the return address.

@@ -2,21 +2,20 @@
 //! epilogues move it, and so do intrinsics and the slow paths of barriers.
 
 use super::emulator::{Emulator, Event};
-use super::exits::frame_ending;
+use super::exits::{Conventions, frame_ending};
 use crate::code::FrameLayout;
 use crate::unwind::Registers;
 use crate::unwind::generated::{Caller, FrameState, Owner, Step};
-use crate::unwind::x86_64::processor::{RBP, RSP, caller};
 
 /// A slow path makes one or two calls with registers pushed, so this many calls include an ordinary one.
 const MAX_CALLS: u32 = 8;
 
-pub fn leave(frame: &FrameState, layout: FrameLayout) -> Step {
+pub fn leave(processor: &impl Conventions, frame: &FrameState, layout: FrameLayout) -> Step {
     let (pc, word) = (frame.registers.pc, |address| frame.stack.word(address));
-    let (sp, offset) = (frame.registers.get(RSP).unwrap_or(0), pc.wrapping_sub(frame.code.start));
+    let (sp, offset) = (frame.registers.get(processor.stack_pointer()).unwrap_or(0), pc.wrapping_sub(frame.code.start));
     let step =
         |owner, caller: Option<Registers>| Step { owner, caller: caller.map_or(Caller::Unknown, Caller::Returned) };
-    let usual = frame_ending(sp.wrapping_add(layout.size.into()), word);
+    let usual = frame_ending(processor, sp.wrapping_add(layout.size.into()), word);
     let handlers = layout.deopt_handlers.into_iter().chain([layout.exception_handler]).filter(|&at| at != 0).min();
     let known = if frame.has_called { &frame.code.usual_returns } else { &frame.code.usual_stops };
     if handlers.is_some_and(|handlers| offset >= handlers.into()) || known.borrow().contains(&pc) {
@@ -24,9 +23,9 @@ pub fn leave(frame: &FrameState, layout: FrameLayout) -> Step {
     }
     // The method has called one of its own stubs, which jumps on to an interpreted callee.
     if handlers.is_some() && offset >= layout.stubs.into() && !frame.has_called {
-        return step(Owner::Nobody, word(sp).map(|pc| caller(pc, sp.wrapping_add(8), frame.registers.get(RBP))));
+        return step(Owner::Nobody, processor.apply(processor.frameless(), frame.registers, frame.stack));
     }
-    let (mut emulator, usual_end) = (Emulator::new(frame), sp.wrapping_add(layout.size.into()));
+    let (mut emulator, usual_end) = (Emulator::new(processor, frame), sp.wrapping_add(layout.size.into()));
     let found = search(&mut emulator, frame.has_called, layout.size.into());
     if found.is_some_and(|(end, caller)| {
         end == usual_end
@@ -42,16 +41,13 @@ pub fn leave(frame: &FrameState, layout: FrameLayout) -> Step {
 ///
 /// An exit that is reached before any call settles it. Otherwise each call and exit gives a guess that is right or
 /// too low, since code only ever pushes below its frame, and the highest wins.
-fn search(emulator: &mut Emulator, has_called: bool, size: u64) -> Option<(u64, Option<Registers>)> {
-    let whole = |emulator: &Emulator| {
+fn search<P: Conventions>(emulator: &mut Emulator<P>, has_called: bool, size: u64) -> Option<(u64, Option<Registers>)> {
+    let whole = |emulator: &Emulator<P>| {
         // The check of the stack's reserved zone makes calls after the epilogue.
-        let end = emulator.path.sp().filter(|_| !emulator.path.has_popped_rbp)?.checked_add(size)?;
-        Some((end, frame_ending(end, |address| emulator.word(address))))
+        let end = emulator.sp().filter(|_| !emulator.path.has_popped_fp)?.checked_add(size)?;
+        Some((end, emulator.caller_above(size)))
     };
-    let removed = |emulator: &Emulator| {
-        let (sp, fp) = (emulator.path.sp()?, emulator.path.registers.get(RBP));
-        Some((sp.checked_add(8)?, emulator.word(sp).map(|pc| caller(pc, sp + 8, fp))))
-    };
+    let removed = |emulator: &Emulator<P>| Some((emulator.sp_after_return()?, emulator.frameless_caller()));
     let (mut highest, mut calls) = (whole(emulator).filter(|_| has_called), 0);
     // A method may be one endless loop.
     let mut in_loop = None;
@@ -64,7 +60,7 @@ fn search(emulator: &mut Emulator, has_called: bool, size: u64) -> Option<(u64, 
         && let Some(event) = emulator.next_event()
     {
         match event {
-            Event::Return | Event::Jump(Some(_)) if !emulator.path.is_after_call && emulator.path.sp().is_some() => {
+            Event::Return | Event::Jump(Some(_)) if !emulator.path.is_after_call && emulator.sp().is_some() => {
                 return removed(emulator);
             }
             Event::Return | Event::Jump(Some(_)) => raise(&mut highest, removed(emulator)),

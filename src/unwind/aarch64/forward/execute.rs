@@ -1,0 +1,116 @@
+//! Runs AArch64's instructions for the emulator.
+
+use crate::code::Register;
+use crate::unwind::aarch64::instruction::{Access, Instruction, SIZE, Target};
+use crate::unwind::aarch64::processor::{Aarch64, FP, LR, SP};
+use crate::unwind::forward::emulator::{Emulator, Event, Flow, InstructionSet};
+
+/// HotSpot puts these in place of a nop: after each call of a deoptimised method, and at an entry that is no longer to
+/// be used. The sample may be older than that.
+const PATCHED_NOPS: [[u8; SIZE]; 2] = [0xd4ad_e001_u32.to_le_bytes(), 0xd4bb_d5a1_u32.to_le_bytes()];
+/// The interpreter makes room for a method's locals, whose number is not on the stack. Any room will do to see what
+/// it then stores in the frame.
+const ASSUMED_LOCALS_SIZE: u64 = 4096;
+
+impl InstructionSet for Aarch64 {
+    type Decoder<'a> = ();
+
+    fn step<'a>(emulator: &mut Emulator<'a, Self>, bytes: &'a [u8]) -> Flow {
+        let pc = emulator.path.registers.pc;
+        let is_patched = bytes.first_chunk().is_some_and(|word| PATCHED_NOPS.contains(word));
+        let instruction = if is_patched { Some(Instruction::Other(None)) } else { Instruction::first(bytes, pc) };
+        instruction.map_or(Flow::End, |instruction| emulator.run(instruction, pc))
+    }
+}
+
+impl Emulator<'_, Aarch64> {
+    fn run(&mut self, instruction: Instruction, pc: u64) -> Flow {
+        if let Instruction::Load(Access { base: FP, .. }) | Instruction::Store(Access { base: FP, .. }) = instruction
+            && self.stops_at_frame_pointer
+        {
+            return Flow::Event(Event::UsesFramePointer);
+        }
+        self.path.registers.pc = pc.wrapping_add(SIZE as u64);
+        match instruction {
+            Instruction::Call(_) => return Flow::Event(Event::Call),
+            Instruction::Return(LR) | Instruction::Jump(Target::In(LR)) => return Flow::Event(Event::Return),
+            Instruction::Return(register) | Instruction::Jump(Target::In(register)) => return self.jump(pc, register),
+            Instruction::Jump(Target::Fixed(target)) => return self.branch(pc, target, false),
+            Instruction::Branch(target) => return self.branch(pc, target, true),
+            Instruction::Trap => return Flow::End,
+            Instruction::Load(access) => self.load(access),
+            Instruction::Store(access) => self.store_registers(access),
+            Instruction::Add { to: SP, from: SP, amount } => self.advance(SP, Some(amount)),
+            Instruction::Add { to, from, amount } => self.set(to, self.sum(from, Some(amount))),
+            Instruction::AddRegister { to, from, other, factor } => {
+                self.set(to, self.sum(from, self.get(other).map(|other| factor.wrapping_mul(other as i64))));
+            }
+            Instruction::Align { to, from, alignment } => {
+                let assumed = self.sp().filter(|_| to == SP && self.stops_at_frame_pointer);
+                let value = self.get(from).or(assumed.map(|sp| sp.wrapping_sub(ASSUMED_LOCALS_SIZE)));
+                self.set(to, value.map(|value| value & alignment.wrapping_neg()));
+            }
+            Instruction::Constant { to, value } => self.set(to, Some(value)),
+            Instruction::Insert { to, shift, value } => {
+                self.set(to, self.get(to).map(|old| old & !(0xffff << shift) | value));
+            }
+            Instruction::Other(written) => written.into_iter().for_each(|register| self.set(register, None)),
+        }
+        Flow::Next
+    }
+
+    fn jump(&mut self, pc: u64, register: Register) -> Flow {
+        let previous = Instruction::last(self.path.code.before(pc), pc);
+        match (previous, self.get(register)) {
+            // The target comes from a table, or lies in one. Its index may be a loop's counter, which does not count here.
+            (Some(Instruction::Load(Access { offset: None, .. }) | Instruction::AddRegister { .. }), _) => {
+                Flow::Event(Event::Dispatch)
+            }
+            // This is a fixed jump that is too far for one instruction.
+            (Some(Instruction::Add { to, from, .. }), Some(target)) if to == register && from == register => {
+                self.branch(pc, target, false)
+            }
+            (Some(Instruction::Insert { to, .. }), Some(target)) if to == register => self.branch(pc, target, false),
+            (_, Some(target)) if !self.path.code.from(target).is_empty() => self.branch(pc, target, false),
+            (_, target) => Flow::Event(Event::Jump(target)),
+        }
+    }
+
+    fn load(&mut self, access: Access) {
+        let address = self.sum(access.base, access.offset).filter(|_| access.is_plain);
+        self.path.has_popped_fp |= access.base == SP && access.registers == [Some(FP), Some(LR)];
+        self.advance(access.base, access.step);
+        for (register, offset) in access.registers.into_iter().zip([0, 8]) {
+            let value = address.and_then(|address| self.word(address.wrapping_add(offset)));
+            register.into_iter().for_each(|register| self.set(register, value));
+        }
+    }
+
+    fn store_registers(&mut self, access: Access) {
+        let address = self.sum(access.base, access.offset).filter(|_| access.is_plain);
+        for (register, offset) in access.registers.into_iter().zip([0, 8]) {
+            if let Some((address, register)) = address.zip(register) {
+                self.store(address.wrapping_add(offset), self.get(register));
+            }
+        }
+        self.advance(access.base, access.step);
+    }
+
+    /// A push, a pop or a constant step.
+    fn advance(&mut self, register: Register, step: Option<i64>) {
+        self.path.registers.set(register, self.sum(register, step));
+    }
+
+    fn sum(&self, register: Register, amount: Option<i64>) -> Option<u64> {
+        Some(self.get(register)?.wrapping_add_signed(amount?))
+    }
+
+    fn get(&self, register: Register) -> Option<u64> {
+        self.path.registers.get(register)
+    }
+
+    fn set(&mut self, register: Register, value: Option<u64>) {
+        self.has_computed_sp |= register == SP;
+        self.path.registers.set(register, value);
+    }
+}
