@@ -11,6 +11,9 @@ pub trait Processor: Sync {
 
     fn frame_pointer(&self) -> Register;
 
+    /// Whether a C function that saves it beside its return address goes on to set it, though its table does not say so.
+    fn sets_saved_frame_pointer(&self) -> bool;
+
     /// The registers that a C function gives back as it got them.
     fn callee_saved(&self) -> &'static [Register];
 

@@ -2,7 +2,7 @@
 //!
 //! Above any other frame the chain skips callers, or is made of whatever the register pointed to.
 
-use super::frames::{Arrival, Moment, Next};
+use super::frames::{Arrival, Frame, Moment, Next};
 use super::jvm::Jvm;
 use super::libraries::Libraries;
 use super::place::Place;
@@ -10,17 +10,17 @@ use super::tasks::AddressSpace;
 use crate::profile::{Builder, LocationId, MISSING};
 use oprofile_jvmti::code::Rule;
 use oprofile_jvmti::unwind::generated::Role;
-use oprofile_jvmti::unwind::{Registers, StackCopy, UNWINDER};
+use oprofile_jvmti::unwind::{NATIVE, StackCopy, UNWINDER};
 
 /// A prologue that has saved the frame pointer sets it within so many bytes.
 const MAX_PROLOGUE_REST: u64 = 16;
 /// Most C libraries keep no frame pointers, so a whole chain ends in one of these, or in the function that calls it.
 const THREAD_STARTS: [&str; 7] =
     ["start_thread", "__libc_start_main", "main", "thread_native_entry", "java_start", "ThreadJavaMain", "JavaMain"];
-// A made-up stack, in words: a callee's frame record, room for saved registers, and the record that it points to.
+// A made-up stack of frame records. The frame pointer points to the last.
 const PROBE_START: u64 = 1 << 20;
-const PROBE_RECORD: usize = 62;
-const PROBE_RETURN: u64 = 0x5eed;
+const PROBE_RECORDS: usize = 32;
+const PROBE_RECORD: [u64; 2] = [0xf00d, 0x5eed];
 
 pub struct Chain<'a> {
     pub process: &'a AddressSpace,
@@ -69,10 +69,11 @@ impl Chain<'_> {
 
     /// `None` if no call returns to the address.
     fn frame(&mut self, pc: u64, has_called: bool) -> Option<(Place, Link)> {
-        let mut words = [0; PROBE_RECORD + 2];
-        (words[0], words[1], words[PROBE_RECORD + 1]) = (PROBE_START + 8 * PROBE_RECORD as u64, pc, PROBE_RETURN);
-        let bytes = words.map(u64::to_ne_bytes);
-        let stack = StackCopy { start: PROBE_START, bytes: bytes.as_flattened() };
+        let processor = NATIVE?;
+        let mut records = [if processor.sets_saved_frame_pointer() { PROBE_RECORD } else { [0; 2] }; PROBE_RECORDS];
+        records[PROBE_RECORDS - 1] = PROBE_RECORD;
+        let bytes = records.map(|record| record.map(u64::to_ne_bytes));
+        let stack = StackCopy { start: PROBE_START, bytes: bytes.as_flattened().as_flattened() };
         let moment = Moment { process: self.process, jvm: self.jvm, time: self.time, stack };
         let address = pc.wrapping_sub(has_called.into());
         if let Some(site) = moment.site(address) {
@@ -94,12 +95,21 @@ impl Chain<'_> {
             };
             return Some((Place::Generated(site), if keeps_it { Link::Caller } else { Link::Unknown }));
         }
-        // A library's table tells: on the made-up stack, only the frame pointer leads to a return address.
-        let registers = UNWINDER.and_then(|it| it.returning_through(PROBE_START + 8, stack, &moment));
+        // A library's table tells: on the made-up stack, only a frame record leads to a return address.
+        let registers = processor.caller(pc, PROBE_START, Some(stack.end() - 16));
         let arrival = if has_called { Arrival::Returned } else { Arrival::Stopped };
-        let frame = moment.native_frame(address, &registers.unwrap_or(Registers::at(pc)), arrival, self.libraries)?;
+        let mut frame_at = |address| moment.native_frame(address, &registers, arrival, self.libraries);
+        let has_record = |frame: &Frame| {
+            matches!(frame.next, Next::Frame(caller, Arrival::Returned)
+                if [caller.get(processor.frame_pointer()), Some(caller.pc)] == PROBE_RECORD.map(Some))
+        };
+        let frame = frame_at(address)?;
+        let may_be_in_prologue = !has_called && processor.sets_saved_frame_pointer();
+        let keeps_it = has_record(&frame)
+            && (!may_be_in_prologue
+                || frame_at(address.wrapping_sub(MAX_PROLOGUE_REST)).is_some_and(|it| has_record(&it)));
         let link = match (frame.next, frame.place?) {
-            (Next::Frame(caller, Arrival::Returned), _) if caller.pc == PROBE_RETURN => Link::Caller,
+            _ if keeps_it => Link::Caller,
             (Next::Root, _) => Link::Root,
             (_, Place::Native(..)) => Link::Gap,
             _ => Link::Unknown,

@@ -41,6 +41,10 @@ impl Processor for Aarch64 {
         ]
     }
 
+    fn sets_saved_frame_pointer(&self) -> bool {
+        true
+    }
+
     fn frameless(&self) -> Rule {
         FRAMELESS
     }
@@ -91,5 +95,42 @@ impl Processor for Aarch64 {
         memchr::memmem::find(code, SIGRETURN)?;
         let offset = sp.wrapping_add(SIGNAL_CONTEXT).checked_sub(stack.start)?;
         Some(self.registers_from_signal(stack.bytes.get(offset as usize..)?.first_chunk()?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_stack<T>(words: &[u64], read: impl FnOnce(StackCopy) -> T) -> T {
+        read(StackCopy { start: 0x1000, bytes: &words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<_>>() })
+    }
+
+    #[test]
+    fn a_copy_ends_at_the_thread_s_control_block_but_not_at_another_empty_list() {
+        let size = |after| with_stack(&[0, 0, 0x1010, after, 0, 0], |stack| Aarch64.own_stack_size(stack));
+        assert_eq!([FUTEX_OFFSET as u64, 0x1010].map(size), [16, 48]);
+    }
+
+    #[test]
+    fn a_signal_has_woken_a_thread_only_if_its_call_is_repeated_or_has_failed() {
+        let was_asleep = |(pc, result): (u64, i32)| {
+            let mut registers = Registers::at(pc);
+            registers.set(Register(0), Some(result as u64));
+            Aarch64.was_asleep(&registers, 0x104)
+        };
+        let stops = [(0x100, 3), (0x104, -libc::EINTR), (0x104, 3), (0x200, -libc::EINTR)];
+        assert_eq!(stops.map(was_asleep), [true, true, false, false]);
+    }
+
+    #[test]
+    fn a_signal_s_frame_gives_every_register_but_only_at_the_kernel_s_return() {
+        let words: Vec<_> = (0..74).chain([VECTOR_HEADER]).collect();
+        with_stack(&words, |stack| {
+            assert_eq!([0x1000, 0xff0].map(|sp| Aarch64.is_signal_context(sp, stack)), [true, false]);
+            let saved = Aarch64.interrupted(SIGRETURN, 0x1000, stack).unwrap();
+            assert_eq!((saved.get(Register(0)), saved.get(LR), saved.pc), (Some(39), Some(69), 71));
+            assert_eq!(Aarch64.interrupted(&SIGRETURN[4..], 0x1000, stack), None);
+        });
     }
 }

@@ -5,6 +5,8 @@ pub(super) mod exits;
 mod interpreter;
 mod library;
 mod method;
+#[cfg(test)]
+pub(super) mod scene;
 mod stub;
 
 use super::generated::{Call, CodeMap, FrameState, Owner, Role, Step, Unwinder};

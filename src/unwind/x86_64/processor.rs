@@ -41,6 +41,10 @@ impl Processor for X86_64 {
         &[RBX, RBP, Register(12), R13, Register(14), Register(15)]
     }
 
+    fn sets_saved_frame_pointer(&self) -> bool {
+        false
+    }
+
     fn frameless(&self) -> Rule {
         Rule::FRAMELESS
     }

@@ -1,20 +1,10 @@
 //! Each shape of code, stopped at each of its instructions where that can be set up. Real ones are in StacksIT.
 
-use crate::code::{FrameLayout, Register};
-use crate::unwind::generated::{Call, Caller, CodeMap, FrameState, GeneratedCode, Owner, Role, Step, Unwinder};
+use crate::unwind::forward::scene::{CODE, COMPILED, FP, METHOD, NATIVE, Scene, TOP, frame};
+use crate::unwind::generated::{Call, Caller, GeneratedCode, Owner, Role, Unwinder};
 use crate::unwind::x86_64::X86_64;
-use crate::unwind::{Registers, StackCopy};
 use proptest::collection::vec;
 use proptest::prelude::*;
-
-const CODE: u64 = 0x1000;
-/// It follows a call in a compiled method.
-const COMPILED: u64 = 0x2005;
-const INTERPRETED: u64 = 0x3008;
-const NATIVE: u64 = 0x4000;
-/// The caller's stack pointer and rbp, in every test.
-const TOP: u64 = 0x8000;
-const FP: u64 = 0x9990;
 
 const RAX: u8 = 0;
 const RBX: u8 = 3;
@@ -25,72 +15,30 @@ const CALL: &str = "e800f00000";
 /// For a frame of 48 bytes: `push rbp; sub rsp, 32`, and `add rsp, 32; pop rbp; ret`.
 const PROLOGUE: &str = "55 4883ec20";
 const EPILOGUE: &str = "4883c420 5d c3";
-const METHOD: Role =
-    Role::Method(FrameLayout { size: 48, original_pc: 0, stubs: 0, exception_handler: 0, deopt_handlers: [0, 0] });
-
-struct Map([GeneratedCode; 2]);
-
-impl CodeMap for Map {
-    fn generated(&self, address: u64) -> Option<&GeneratedCode> {
-        self.0.iter().find(|code| !code.from(address).is_empty())
-    }
-
-    fn is_native(&self, address: u64) -> bool {
-        address == NATIVE
-    }
-}
+const SCENE: Scene<X86_64> = Scene { processor: X86_64, assemble: bytes, call: CALL };
 
 fn bytes(hex: &str) -> Vec<u8> {
     let digits = hex.replace(' ', "");
     (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
 }
 
-/// `words` end at [`TOP`].
-fn step(role: Role, code: Vec<u8>, has_called: bool, words: &[u64], given: &[(u8, u64)]) -> Step {
-    let others = [(0x2000, bytes("e800000001 90"), METHOD), (0x3000, vec![0x90; 16], Role::Interpreter)];
-    let map = Map(others.map(|(start, bytes, role)| GeneratedCode::new(start, bytes, role)));
-    let (mut registers, start) = (Registers::at(CODE), TOP - 8 * words.len() as u64);
-    [(7, start)].iter().chain(given).for_each(|&(number, value)| registers.set(Register(number), Some(value)));
-    let copy: Vec<_> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
-    let (code, stack) = (&GeneratedCode::new(CODE, code, role), StackCopy { start, bytes: &copy });
-    let frame = FrameState { code, registers: &registers, has_called, stack, map: &map };
-    let step = X86_64.leave(&frame);
-    assert_eq!(X86_64.leave(&frame), step, "what is remembered of a return address");
-    step
-}
-
-fn caller(step: Step) -> Option<[u64; 3]> {
-    let Caller::Returned(it) = step.caller else { return None };
-    Some([it.pc, it.get(Register(7))?, it.get(Register(RBP))?])
-}
-
-#[track_caller]
-fn assert_leaves(role: Role, code: &[&str], has_called: bool, words: &[u64], given: &[(u8, u64)]) {
-    assert_eq!(caller(step(role, bytes(&code.concat()), has_called, words, given)), Some([COMPILED, TOP, FP]));
-}
-
-/// A whole frame, below which lie `pushed`. Its other slots hold what earlier calls left there.
-fn frame(pushed: &[u64]) -> Vec<u64> {
-    [pushed, &[INTERPRETED; 4], &[FP, COMPILED]].concat()
-}
-
 #[test]
 fn a_method_is_left_from_its_prologue_its_body_and_its_epilogue() {
-    assert_leaves(METHOD, &[PROLOGUE, CALL], false, &[COMPILED], &[(RBP, FP)]);
-    assert_leaves(METHOD, &["4883ec20", CALL], false, &[FP, COMPILED], &[]);
-    assert_leaves(METHOD, &["4883ec28 48896c2420", CALL], false, &[COMPILED], &[(RBP, FP)]);
-    assert_leaves(METHOD, &[EPILOGUE], false, &frame(&[]), &[]);
-    assert_leaves(METHOD, &["5d c3"], false, &[FP, COMPILED], &[]);
-    assert_leaves(METHOD, &["e900f00000"], false, &[COMPILED], &[(RBP, FP)]);
-    assert_leaves(METHOD, &["90 ebfd"], false, &frame(&[]), &[]);
+    SCENE.assert_leaves(METHOD, &[PROLOGUE, CALL], false, &[COMPILED], &[(RBP, FP)]);
+    SCENE.assert_leaves(METHOD, &["4883ec20", CALL], false, &[FP, COMPILED], &[]);
+    SCENE.assert_leaves(METHOD, &["4883ec28 48896c2420", CALL], false, &[COMPILED], &[(RBP, FP)]);
+    SCENE.assert_leaves(METHOD, &[EPILOGUE], false, &frame(&[]), &[]);
+    SCENE.assert_leaves(METHOD, &["5d c3"], false, &[FP, COMPILED], &[]);
+    SCENE.assert_leaves(METHOD, &["e900f00000"], false, &[COMPILED], &[(RBP, FP)]);
+    SCENE.assert_leaves(METHOD, &["90 ebfd"], false, &frame(&[]), &[]);
 }
 
 #[test]
 fn a_method_is_left_while_an_intrinsic_or_a_barrier_has_moved_the_stack_pointer() {
     // `pop rsp`, as String.indexOf ends.
-    assert_leaves(METHOD, &["5c", CALL], false, &frame(&[TOP - 48, 0, 0]), &[]);
-    assert_leaves(METHOD, &[CALL, "58 59", CALL], false, &frame(&[0, 0]), &[]);
-    assert_leaves(METHOD, &["58 59", EPILOGUE], true, &frame(&[0, 0]), &[]);
+    SCENE.assert_leaves(METHOD, &["5c", CALL], false, &frame(&[TOP - 48, 0, 0]), &[]);
+    SCENE.assert_leaves(METHOD, &[CALL, "58 59", CALL], false, &frame(&[0, 0]), &[]);
+    SCENE.assert_leaves(METHOD, &["58 59", EPILOGUE], true, &frame(&[0, 0]), &[]);
 }
 
 #[test]
@@ -98,18 +46,9 @@ fn a_stop_is_remembered_only_if_no_value_has_decided_it() {
     // A poll's `cmp rsp, [r15]`, then `mov rsp, rbx`, and a prologue that has yet to save rbp.
     for (start, is_remembered) in [("493b27", true), ("488be3", false), ("48896c2420", false)] {
         let code = &GeneratedCode::new(CODE, bytes(&[start, EPILOGUE].concat()), METHOD);
-        let (mut registers, copy) =
-            (Registers::at(CODE), frame(&[]).into_iter().flat_map(u64::to_ne_bytes).collect::<Vec<_>>());
-        [(7, TOP - 48), (RBX, TOP - 48), (RBP, FP)]
-            .into_iter()
-            .for_each(|(it, value)| registers.set(Register(it), Some(value)));
-        let (stack, map) = (
-            StackCopy { start: TOP - 48, bytes: &copy },
-            &Map([0, 1].map(|at| GeneratedCode::new(at, vec![], METHOD))),
-        );
-        let step = X86_64.leave(&FrameState { code, registers: &registers, has_called: false, stack, map });
+        let step = SCENE.leave(code, false, &frame(&[]), &[(RBX, TOP - 48), (RBP, FP)]);
         assert_eq!(
-            (caller(step), code.usual_stops.borrow().contains(&CODE)),
+            (SCENE.caller(step), code.usual_stops.borrow().contains(&CODE)),
             (Some([COMPILED, TOP, FP]), is_remembered),
             "{start}"
         );
@@ -119,31 +58,31 @@ fn a_stop_is_remembered_only_if_no_value_has_decided_it() {
 #[test]
 fn what_follows_a_call_does_not_mislead() {
     // A trap never returns, and the stub of a return's poll, which expects no frame, comes next.
-    assert_leaves(METHOD, &["e900f00000"], true, &frame(&[]), &[]);
+    SCENE.assert_leaves(METHOD, &["e900f00000"], true, &frame(&[]), &[]);
     // The check of the reserved zone calls after the epilogue.
-    assert_leaves(METHOD, &["4883c420 5d 7205", CALL, "c3"], true, &frame(&[]), &[]);
+    SCENE.assert_leaves(METHOD, &["4883c420 5d 7205", CALL, "c3"], true, &frame(&[]), &[]);
     // Deoptimisation has patched the nop.
-    assert_leaves(METHOD, &["0fff0000a9180100", EPILOGUE], false, &frame(&[]), &[]);
+    SCENE.assert_leaves(METHOD, &["0fff0000a9180100", EPILOGUE], false, &frame(&[]), &[]);
 }
 
 #[test]
 fn a_stub_is_left_by_its_return_or_its_jump_or_its_size() {
     let stub = Role::Stub(None);
     // Its frame is aligned, and it leaves by rbp.
-    assert_leaves(stub, &["55 488bec 4883e4c0 7401 50 c9 c3"], false, &[COMPILED], &[(RBP, FP)]);
-    assert_leaves(stub, &["ff6340"], false, &[COMPILED], &[(RBP, FP)]);
-    assert_leaves(stub, &["00000000"], false, &[COMPILED], &[(RBP, FP)]);
+    SCENE.assert_leaves(stub, &["55 488bec 4883e4c0 7401 50 c9 c3"], false, &[COMPILED], &[(RBP, FP)]);
+    SCENE.assert_leaves(stub, &["ff6340"], false, &[COMPILED], &[(RBP, FP)]);
+    SCENE.assert_leaves(stub, &["00000000"], false, &[COMPILED], &[(RBP, FP)]);
     // An exception's: it pops the return address, and jumps to the handler.
-    assert_leaves(stub, &["5d 5a ffe3"], true, &[FP, COMPILED], &[]);
+    SCENE.assert_leaves(stub, &["5d 5a ffe3"], true, &[FP, COMPILED], &[]);
     // An adapter into the interpreter, halfway through moving the return address.
-    assert_leaves(stub, &["50 ffe1 4c8bec"], false, &[0, 0, 0], &[(RAX, COMPILED), (R13, TOP), (RBP, FP)]);
+    SCENE.assert_leaves(stub, &["50 ffe1 4c8bec"], false, &[0, 0, 0], &[(RAX, COMPILED), (R13, TOP), (RBP, FP)]);
     // Deoptimisation's: `add rsp, rcx`.
-    assert_leaves(Role::Stub(Some(48)), &["4801cc c3"], true, &frame(&[]), &[]);
+    SCENE.assert_leaves(Role::Stub(Some(48)), &["4801cc c3"], true, &frame(&[]), &[]);
 }
 
 #[test]
 fn a_stub_that_cannot_be_left_says_why() {
-    let leave = |code, words: &[u64]| step(Role::Stub(None), bytes(code), false, words, &[(RBP, FP)]).caller;
+    let leave = |code, words: &[u64]| SCENE.step(Role::Stub(None), bytes(code), false, words, &[(RBP, FP)]).caller;
     assert_eq!(leave("498ba718060000 c3", &[COMPILED]), Caller::OnAnotherStack);
     assert_eq!(leave("c3", &[0xdead]), Caller::Unknown);
     assert_eq!(leave("ffe0", &[COMPILED, 0]), Caller::Unknown, "it lies where no compiled caller's can");
@@ -154,15 +93,15 @@ fn a_stub_that_cannot_be_left_says_why() {
 fn a_stub_resumes_at_the_lowest_address_that_it_may_store() {
     // mov [rbp + 8], rbx; call; jne end; add rbx, 2; mov [rbp + 8], rbx; end: leave; ret
     let code = bytes(&["48895d08", CALL, "7508 4883c302 48895d08 c9 c3"].concat());
-    let step = step(Role::Stub(None), code, false, &[FP, 7], &[(RBP, TOP - 16), (RBX, COMPILED - 3)]);
+    let step = SCENE.step(Role::Stub(None), code, false, &[FP, 7], &[(RBP, TOP - 16), (RBX, COMPILED - 3)]);
     assert!(matches!(step.caller, Caller::Resumed(it) if it.pc == COMPILED - 3), "{step:?}");
 }
 
 #[test]
 fn the_interpreter_is_left_with_or_without_a_frame() {
     let leave = |code, words: &[u64], given: &[_]| {
-        let step = step(Role::Interpreter, bytes(code), false, words, given);
-        assert_eq!(caller(step), Some([COMPILED, TOP, FP]), "{code}");
+        let step = SCENE.step(Role::Interpreter, bytes(code), false, words, given);
+        assert_eq!(SCENE.caller(step), Some([COMPILED, TOP, FP]), "{code}");
         step.owner
     };
     let whole = [0xb64, 0xb56, 0, 0, 0, 0x77, 0, TOP, FP, COMPILED, 0, 0];
@@ -185,9 +124,9 @@ fn the_interpreter_is_left_with_or_without_a_frame() {
 
 #[test]
 fn a_library_s_function_is_left_by_its_own_return_and_not_by_the_next_one_s() {
-    assert_leaves(Role::Library, &["7406", CALL, "c3", EPILOGUE], false, &frame(&[]), &[]);
+    SCENE.assert_leaves(Role::Library, &["7406", CALL, "c3", EPILOGUE], false, &frame(&[]), &[]);
     let next = [CALL, PROLOGUE, CALL, PROLOGUE, EPILOGUE].concat();
-    assert_eq!(step(Role::Library, bytes(&next), false, &[NATIVE; 6], &[]).caller, Caller::Unknown);
+    assert_eq!(SCENE.step(Role::Library, bytes(&next), false, &[NATIVE; 6], &[]).caller, Caller::Unknown);
 }
 
 #[test]
@@ -208,7 +147,7 @@ proptest! {
         has_called: bool,
     ) {
         for role in [METHOD, Role::Stub(None), Role::Stub(Some(u32::MAX)), Role::Interpreter, Role::Library] {
-            step(role, code.clone(), has_called, &words, &[(RBP, fp)]);
+            SCENE.step(role, code.clone(), has_called, &words, &[(RBP, fp)]);
         }
     }
 }
