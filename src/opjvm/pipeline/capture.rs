@@ -14,7 +14,7 @@ use oprofile_jvmti::format::reply::{Change, Line};
 use oprofile_jvmti::os::packets;
 use rustix::net::{Shutdown, shutdown};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -116,11 +116,7 @@ impl Capture {
     pub fn tick(&mut self, timeout: Duration) {
         let agents = self.jvms.iter().flat_map(|jvm| &jvm.socket).map(AsFd::as_fd);
         if packets::wait(self.rendezvous.iter().flat_map(Rendezvous::sockets).chain(agents), timeout) {
-            for call in self.rendezvous.as_mut().map(Rendezvous::take_calls).unwrap_or_default() {
-                let pid = call.pid;
-                self.callers.push(pid);
-                _ = self.admit(call).map_err(|error| self.refusals.push((pid, error)));
-            }
+            self.answer_calls();
         }
         for mut jvm in std::mem::take(&mut self.jvms) {
             jvm.take_lines().into_iter().for_each(|line| self.handle_line(&mut jvm, line));
@@ -130,12 +126,29 @@ impl Capture {
             }
             if jvm.has_left { self.remove_jvm(jvm) } else { self.jvms.push(jvm) }
         }
-        if let Some(Err(cause)) = self.live.as_mut().map(|live| live.advance(&mut *self.sampler, &mut self.symbolizer))
-        {
+        if let Err(cause) = self.name_samples() {
             let failure = self.draft.cannot_write(cause);
             terminal::message(format_args!("the recording ends here, and the program goes on: {failure:#}"));
             (self.live, self.failure) = (None, Some(failure));
             self.stop();
+        }
+    }
+
+    fn name_samples(&mut self) -> io::Result<()> {
+        self.live.iter_mut().for_each(|live| live.advance(&mut *self.sampler, &mut self.symbolizer));
+        while let Some(live) = &mut self.live
+            && live.name_some(&mut self.symbolizer)?
+        {
+            self.answer_calls();
+        }
+        Ok(())
+    }
+
+    fn answer_calls(&mut self) {
+        for call in self.rendezvous.as_mut().map(Rendezvous::take_calls).unwrap_or_default() {
+            let pid = call.pid;
+            self.callers.push(pid);
+            _ = self.admit(call).map_err(|error| self.refusals.push((pid, error)));
         }
     }
 

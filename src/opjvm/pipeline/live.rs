@@ -13,12 +13,16 @@ use std::time::{Duration, Instant};
 /// Code runs before the JVM announces it and the agent writes it down, so an event waits this long for its names.
 const DELAY: Duration = Duration::from_secs(1);
 const BATCH_INTERVAL: Duration = Duration::from_millis(250);
+/// A JVM that starts waits for its answer while samples are named, so they are named only this long at a time.
+const SLICE: Duration = Duration::from_millis(10);
 /// Past so many bytes of events, the oldest wait no longer.
 const MAX_WAITING: usize = 32 << 20;
 
 pub struct Live {
     writer: file::Writer<File>,
     queue: Vec<TimedEvent>,
+    /// They have waited long enough. Oldest first.
+    due: VecDeque<Event>,
     /// Oldest first. A JVM's clock may be set apart from ours, so the delay counts from these.
     arrivals: VecDeque<Arrival>,
     last_batch: Instant,
@@ -35,16 +39,16 @@ struct Arrival {
 
 impl Live {
     pub fn new(samples: File) -> io::Result<Self> {
-        let (queue, arrivals, jvms) = Default::default();
-        Ok(Self { writer: file::Writer::new(samples)?, queue, arrivals, last_batch: Instant::now(), jvms })
+        let (queue, due, arrivals, jvms) = Default::default();
+        Ok(Self { writer: file::Writer::new(samples)?, queue, due, arrivals, last_batch: Instant::now(), jvms })
     }
 
-    /// Takes the sampler's new events, and names those that have waited long enough.
-    pub fn advance(&mut self, sampler: &mut dyn Sampler, symbolizer: &mut Symbolizer) -> io::Result<()> {
+    /// Takes the sampler's new events, and finds those that have waited long enough.
+    pub fn advance(&mut self, sampler: &mut dyn Sampler, symbolizer: &mut Symbolizer) {
         self.take_events(sampler);
         let mut size: usize = self.arrivals.iter().map(|arrival| arrival.size).sum();
         if size <= MAX_WAITING && self.last_batch.elapsed() < BATCH_INTERVAL {
-            return Ok(());
+            return;
         }
         self.last_batch = Instant::now();
         let mut until = None;
@@ -54,7 +58,21 @@ impl Live {
             (size, until) = (size - oldest.size, until.max(Some(oldest.time)));
             self.arrivals.pop_front();
         }
-        until.map_or(Ok(()), |time| self.name(time, symbolizer))
+        until.into_iter().for_each(|time| self.make_due(time, symbolizer));
+    }
+
+    /// Names some of the events that are due. Returns whether more are.
+    pub fn name_some(&mut self, symbolizer: &mut Symbolizer) -> io::Result<bool> {
+        let start = Instant::now();
+        while let Some(event) = self.due.pop_front() {
+            symbolizer.handle(event).try_for_each(|entry| self.writer.add(entry))?;
+            if self.due.is_empty() {
+                self.writer.flush()?;
+            } else if start.elapsed() >= SLICE {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub fn take_events(&mut self, sampler: &mut dyn Sampler) {
@@ -78,16 +96,14 @@ impl Live {
 
     /// `entries` are what the samples themselves do not tell.
     pub fn finish(mut self, symbolizer: &mut Symbolizer, entries: Vec<Entry>) -> io::Result<()> {
-        self.name(u64::MAX, symbolizer)?;
+        self.make_due(u64::MAX, symbolizer);
+        while self.name_some(symbolizer)? {}
         symbolizer.finish().chain(entries).try_for_each(|entry| self.writer.add(entry))?;
         self.writer.finish().map(drop)
     }
 
-    fn name(&mut self, until: u64, symbolizer: &mut Symbolizer) -> io::Result<()> {
+    fn make_due(&mut self, until: u64, symbolizer: &mut Symbolizer) {
         symbolizer.catch_up();
-        for event in take_until(&mut self.queue, until) {
-            symbolizer.handle(event).try_for_each(|entry| self.writer.add(entry))?;
-        }
-        self.writer.flush()
+        self.due.extend(take_until(&mut self.queue, until));
     }
 }
