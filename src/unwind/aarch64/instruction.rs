@@ -1,5 +1,8 @@
 //! Decodes AArch64 instructions as far as frames need it: control flow, and what happens to the general registers.
 
+#[cfg(test)]
+mod tests;
+
 use super::processor::{LR, SP};
 use crate::code::Register;
 
@@ -110,6 +113,7 @@ impl Word {
                 let amount = i64::from(self.bits(10, 12) << (12 * self.bits(22, 1))) * self.sign();
                 Instruction::Add { to: self.register_or_sp(0), from: self.register_or_sp(5), amount }
             }
+            0b010 if !self.bit(29) => Instruction::Other(Some(self.register_or_sp(0))),
             0b100 if operation != 0b11 => {
                 let (to, ones, rotation) = (self.register_or_sp(0), self.bits(10, 6) + 1, self.bits(16, 6));
                 match self.register(5) {
@@ -191,9 +195,13 @@ impl Word {
         match (self.bits(28, 2), self.bit(24)) {
             (0b00, _) if is_vector => access(is_load, [None; 2], false, (Some(0), self.structure_step())),
             // An exclusive store gives its status there, and a compare-and-swap the old value.
-            (0b00, _) if !is_load || self.bit(21) => Instruction::Other(self.register(16)),
+            (0b00, _) if !is_load || self.bit(21) && (size < 0b10 || self.bit(23)) => {
+                Instruction::Other(self.register(16))
+            }
             // A literal. The widest size is a prefetch.
             (0b01, false) => Instruction::Other(general(0).filter(|_| size != 0b11)),
+            // `stlur`
+            (0b01, true) if self.bits(21, 3) == 0 => Instruction::Other(None),
             (0b00 | 0b01, _) => Instruction::Other(general(0)),
             (0b10, _) => {
                 let scale = if is_vector { 4 << size } else { 4 << (size >> 1) };
