@@ -51,7 +51,22 @@ pub const UNWINDER: Option<&dyn generated::Unwinder> = if cfg!(target_arch = "x8
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub fn disassembler(machine: u32) -> Option<&'static dyn disassembly::Disassembler> {
-    (machine == x86_64::plt::MACHINE.into()).then_some(&x86_64::X86_64)
+    match machine.try_into().ok()? {
+        x86_64::plt::MACHINE => Some(&x86_64::X86_64),
+        aarch64::plt::MACHINE => Some(&aarch64::Aarch64),
+        _ => None,
+    }
+}
+
+/// The processor for which perf's `--call-graph dwarf` samples these registers, as ELF's `e_machine`.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub fn machine_of_perf_registers(mask: u64) -> Option<u32> {
+    // The first one's registers include the second's, and any other processor's may include both.
+    let known: [(&dyn Processor, _); 2] =
+        [(&aarch64::Aarch64, aarch64::plt::MACHINE), (&x86_64::X86_64, x86_64::plt::MACHINE)];
+    let found = known.into_iter().find(|(processor, _)| processor.perf_register_mask() & !mask == 0);
+    NATIVE.and(found).map(|(_, machine)| machine.into())
 }
 
 impl Registers {

@@ -1,12 +1,18 @@
 //! The entries of a library's procedure linkage table, through which it calls other libraries.
 
 pub use super::plt_entry::Entry;
-use super::x86_64;
+use super::{aarch64, x86_64};
+
+type Reader = fn(&[u8], u64) -> Option<Entry>;
 
 /// Whatever looks like an entry in `code`, which lies at `address`. The caller knows which slots are real.
 /// `machine` is the ELF header's. An unknown one has no entries.
 pub fn entries(machine: u16, code: &[u8], address: u64) -> impl Iterator<Item = Entry> {
-    let shape = (machine == x86_64::plt::MACHINE).then_some((x86_64::plt::ALIGNMENT, x86_64::plt::entry));
+    let shape: Option<(usize, Reader)> = match machine {
+        x86_64::plt::MACHINE => Some((x86_64::plt::ALIGNMENT, x86_64::plt::entry)),
+        aarch64::plt::MACHINE => Some((aarch64::plt::ALIGNMENT, aarch64::plt::entry)),
+        _ => None,
+    };
     shape.into_iter().flat_map(move |(alignment, read)| {
         let mut offset = address.wrapping_neg() as usize % alignment;
         std::iter::from_fn(move || {
@@ -44,6 +50,6 @@ mod tests {
         let found: Vec<_> =
             entries(x86_64::plt::MACHINE, &code, 0).map(|entry| (entry.start, entry.size, entry.slot)).collect();
         assert_eq!(found, [(16, 16, 0x116), (32, 8, 0x126), (40, 8, 0x12f), (48, 16, 0x13b), (64, 16, 0x150)]);
-        assert_eq!(entries(183, &code, 0).count(), 0);
+        assert_eq!(entries(21, &code, 0).count(), 0);
     }
 }
