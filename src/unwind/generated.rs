@@ -113,7 +113,8 @@ pub enum Owner {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caller {
     Returned(Registers),
-    /// It goes on at an address that follows no call, such as a safepoint poll or an exception handler.
+    /// It goes on at an address that follows no call, such as a safepoint poll, an exception handler, or where a
+    /// library's code jumps to.
     Resumed(Registers),
     /// The code takes its stack pointer from elsewhere, as at the bottom of a virtual thread's frames.
     OnAnotherStack,

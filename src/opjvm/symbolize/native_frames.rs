@@ -83,7 +83,7 @@ impl Moment<'_> {
 
     fn caller_without_table(
         &self,
-        library: &Library,
+        library: &mut Library,
         linked_pc: u64,
         registers: &Registers,
         has_called: bool,
@@ -92,6 +92,13 @@ impl Moment<'_> {
         let code = &GeneratedCode::new(registers.pc.checked_sub(before as u64)?, bytes.into(), Role::Library);
         match UNWINDER?.leave(&FrameState { code, registers, has_called, stack: self.stack, map: self }).caller {
             Caller::Returned(caller) => Some(caller),
+            Caller::Resumed(there) => {
+                let linked = linked_pc.wrapping_add(there.pc.wrapping_sub(registers.pc));
+                let cfi::Step::Caller(caller) = self.step_by_table(library, linked, &there, false)? else {
+                    return None;
+                };
+                Some(caller)
+            }
             _ => None,
         }
     }

@@ -8,7 +8,7 @@ use super::exits::Conventions;
 use crate::unwind::generated::{Caller, FrameState};
 
 pub fn leave(processor: &impl Conventions, frame: &FrameState) -> Caller {
-    let mut emulator = Emulator::new(processor, frame);
+    let (mut emulator, mut jumped) = (Emulator::new(processor, frame), None);
     while let Some(event) = emulator.next_event() {
         let is_own =
             |sp: u64| !emulator.path.is_after_call || sp.is_multiple_of(16) && emulator.return_address().is_some();
@@ -20,8 +20,12 @@ pub fn leave(processor: &impl Conventions, frame: &FrameState) -> Caller {
                     .filter(|it| matches!(it, Caller::Returned(_)))
                     .unwrap_or(Caller::Unknown);
             }
+            // A linker's veneer jumps on to code that has a table. That table reads the stack as it was sampled.
+            Event::Jump(Some(_)) if !emulator.path.is_after_call && emulator.holds_for_any_values(0..u64::MAX) => {
+                jumped = jumped.or(Some(emulator.path.registers).filter(|it| frame.code.from(it.pc).is_empty()));
+            }
             _ => {}
         }
     }
-    Caller::Unknown
+    jumped.map_or(Caller::Unknown, Caller::Resumed)
 }

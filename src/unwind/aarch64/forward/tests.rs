@@ -151,6 +151,14 @@ fn a_library_s_function_is_left_by_its_own_return_and_not_by_the_next_one_s() {
 }
 
 #[test]
+fn a_veneer_is_left_where_it_jumps_to_unless_it_has_written_to_the_stack() {
+    let leave = |first| SCENE.step(Role::Library, bytes(&[first, JUMP].join(" ")), false, &[], UNSAVED).caller;
+    // `ldr x8, [x12, #64]`
+    assert!(matches!(leave("f9402188"), Caller::Resumed(there) if there.pc == 0x10004));
+    assert_eq!(leave(ENTER), Caller::Unknown);
+}
+
+#[test]
 fn a_wrapper_is_found_by_its_frame_pointer_and_not_by_where_a_c_function_saved_that() {
     let found = |saved_fp: u64| {
         let bytes = [saved_fp, COMPILED].map(u64::to_ne_bytes);
