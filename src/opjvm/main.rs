@@ -10,6 +10,7 @@ mod escape;
 mod gate;
 mod inspect;
 mod list;
+mod opjitconv;
 mod pipeline;
 mod problem;
 mod process;

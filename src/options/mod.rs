@@ -9,6 +9,8 @@ mod value;
 pub use error::OptionError;
 pub use outputs::{OutputKind, Selection};
 pub use settings::{Opagent, Options, When, default_folder};
+#[doc(hidden)]
+pub use {table::BFD_ARCH_HELP, value::bfd_arch};
 
 use std::ffi::OsStr;
 use std::fmt::Write;

@@ -25,6 +25,9 @@ pub struct Options {
     pub tiers: bool,
     #[doc(hidden)]
     pub recorder: Option<Address>,
+    /// `None` leaves the number to the dump's writer.
+    #[doc(hidden)]
+    pub bfd_arch: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +60,7 @@ impl Default for Options {
             inline: false,
             tiers: false,
             recorder: None,
+            bfd_arch: None,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Every option: its spelling, its help and its effect.
 
-use super::value::{Expected, boolean, keyword, size};
+use super::value::{Expected, bfd_arch, boolean, keyword, size};
 use super::{Opagent, OptionError, Options, Selection, When};
 use crate::code::NameStyle;
 use crate::format::recorder::{self, Address};
@@ -20,6 +20,8 @@ pub struct OptionSpec {
 
 pub const OUTPUT: &str = "output";
 pub const REPLY: &str = "reply";
+/// The tool looks for this text in a library, to tell that it has the option.
+pub const BFD_ARCH_HELP: &str = "the processor's number in OProfile's dump; opjvm doctor shows the one to use";
 
 pub const OPTIONS: &[OptionSpec] = &[
     OptionSpec {
@@ -58,6 +60,12 @@ pub const OPTIONS: &[OptionSpec] = &[
             options.opagent = Some(named.unwrap_or_else(|_| Opagent::Library(text.into())));
             Ok(())
         },
+    },
+    OptionSpec {
+        key: "bfdarch",
+        kind: ValueKind::Value("NUMBER"),
+        help: BFD_ARCH_HELP,
+        apply: |options, text| bfd_arch(text).map(|value| options.bfd_arch = Some(value)),
     },
     OptionSpec {
         key: "names",

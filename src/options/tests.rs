@@ -44,6 +44,15 @@ fn sizes() {
 }
 
 #[test]
+fn bfd_numbers() {
+    assert_eq!(["", "BfdArch = 79"].map(|text| launch(text).unwrap().bfd_arch), [None, Some(79)]);
+    for text in ["0", "-1", "7.9", "0x4f", "aarch64", "65536"] {
+        let refused = refusal(&format!("bfdarch={text}"), Occasion::Launch);
+        assert!(refused.contains(&format!("bad value \"{text}\"")) && refused.contains("opjvm doctor"), "{refused}");
+    }
+}
+
+#[test]
 fn an_unknown_key_gets_the_nearest() {
     for (typed, meant) in [("nmes", "names"), ("DEGUB", "debug"), ("logfile", "log"), ("agent", "opagent")] {
         assert_eq!(launch(typed), Err(OptionError::Unknown { key: typed.into(), nearest: meant }));

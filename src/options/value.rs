@@ -24,6 +24,12 @@ pub fn keyword<T: Clone>(text: &str, choices: &[(&str, T)]) -> Result<T, Expecte
         .ok_or_else(|| choices.iter().map(|choice| choice.0).collect::<Vec<_>>().join(" or "))
 }
 
+/// 0 is libbfd's unknown processor, which opjitconv rejects.
+pub fn bfd_arch(text: &str) -> Result<u32, Expected> {
+    let number = text.parse::<u16>().ok().filter(|&number| number > 0);
+    number.map(u32::from).ok_or_else(|| "the number from 1 to 65535 that opjvm doctor shows where OProfile runs".into())
+}
+
 /// Units are powers of 1024, as they are in the JVM's own options.
 pub fn size(text: &str) -> Result<u64, Expected> {
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));

@@ -10,6 +10,9 @@ use std::ffi::CStr;
 pub const DUMP_FOLDER: &str = "/tmp/.oprofile/jitdump";
 pub const MAGIC: u32 = 0x4F74_496A;
 pub const CLOSE_SIZE: usize = 16;
+/// Where the header holds `Target::arch`.
+#[doc(hidden)]
+pub const ARCH_OFFSET: usize = 12;
 
 const VERSION: u32 = 1;
 const LOAD: u32 = 0;
@@ -30,7 +33,7 @@ pub struct Target<'a> {
 }
 
 impl Target<'static> {
-    /// The values of binutils 2.40. libbfd's enum shifts between releases, so an installed libopagent knows better.
+    /// The values of binutils 2.40. libbfd's enum shifts between releases, so libopagent or `bfdarch=` knows better.
     pub const NATIVE: Option<Self> = if cfg!(target_arch = "x86_64") {
         Some(Self { arch: 8, mach: 8, name: c"elf64-x86-64" })
     } else if cfg!(all(target_arch = "aarch64", target_endian = "little")) {
@@ -50,6 +53,12 @@ pub fn encode_header(out: &mut Vec<u8>, time: u64, target: Target) {
     let size = (out.len() - start).next_multiple_of(8);
     out.resize(start + size, 0);
     out.patch_u32(start + 8, size as u32);
+}
+
+/// `dump` starts with a whole header.
+#[doc(hidden)]
+pub fn set_arch(dump: &mut [u8], arch: u32) {
+    dump[ARCH_OFFSET..][..4].copy_from_slice(&arch.to_ne_bytes());
 }
 
 pub fn encode_load(out: &mut Vec<u8>, time: u64, address: u64, name: &str, code: &[u8]) {

@@ -39,7 +39,12 @@ pub fn check_for_launch(library: &Path) -> Result<(), Problem> {
 
 /// An older library would refuse `recorder=`, and so keep every JVM from starting.
 pub fn check_for_recording() -> Result<(), Problem> {
-    let lacks_option = |bytes: Vec<u8>| memchr::memmem::find(&bytes, recorder::OPTION_HELP.as_bytes()).is_none();
+    check_for_option(recorder::OPTION_HELP)
+}
+
+/// An option is known by its help text.
+pub fn check_for_option(help: &str) -> Result<(), Problem> {
+    let lacks_option = |bytes: Vec<u8>| memchr::memmem::find(&bytes, help.as_bytes()).is_none();
     match installed()?.filter(|path| fs::read(path).is_ok_and(lacks_option)) {
         Some(path) => Err(Problem::new(format!("{} is older than opjvm", path.display()), "install both again")),
         None => Ok(()),

@@ -5,17 +5,18 @@
 
 use super::files::Files;
 use crate::agent::Family;
+use crate::opjitconv;
 use crate::process::{Process, file_id, same_file};
 use anyhow::{Context, Result};
 use oprofile_jvmti::format::names::closed;
-use oprofile_jvmti::format::oprofile::DUMP_FOLDER;
-use oprofile_jvmti::options::{OutputKind, default_folder};
+use oprofile_jvmti::format::oprofile::{DUMP_FOLDER, set_arch};
+use oprofile_jvmti::options::{Options, OutputKind, default_folder};
 use oprofile_jvmti::os::place::Folder;
 use oprofile_jvmti::os::process::files_in_use;
 use rustix::fs::{FlockOperation, RenameFlags, flock, renameat_with};
 use rustix::io::Errno;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -56,7 +57,8 @@ impl Mirror {
     }
 
     /// Returns when the copy holds what the JVM has written so far.
-    pub fn start(self, limit: u64) -> Result<PathBuf> {
+    pub fn start(self, options: &Options) -> Result<PathBuf> {
+        let limit = options.limit;
         let (folder, name) = self.path.parent().zip(self.path.file_name()).context("the copy has no name")?;
         let folder = if folder == Path::new(DUMP_FOLDER) {
             oprofile_jvmti::output::oprofile::dump_folder()?
@@ -69,7 +71,8 @@ impl Mirror {
             _ = (1..).map(set_aside).find(|renamed| *renamed != Err(Errno::EXIST));
         }
         let (copy, place) = folder.create(&name.to_string_lossy())?;
-        let started = catch_up(&self.source, &copy, limit).and_then(|()| {
+        let header = copy_dump_header(&self.source, &copy, options.bfd_arch);
+        let started = header.and_then(|()| catch_up(&self.source, &copy, limit)).and_then(|()| {
             Command::new("/proc/self/exe")
                 .arg0("opjvm")
                 .args(["mirror", &self.pid.to_string(), &limit.to_string()])
@@ -93,6 +96,16 @@ impl Mirror {
         }
         is_whole()?.then_some(self.path)
     }
+}
+
+/// The copy of a dump gets the host's BFD number, or the chosen one, whichever agent or libopagent wrote the original.
+fn copy_dump_header(mut source: &File, mut copy: &File, chosen: Option<u32>) -> io::Result<()> {
+    let Some(mut header) = opjitconv::read_header(source) else { return Ok(()) };
+    if let Some(arch) = chosen.or_else(|| Some(opjitconv::mismatch(&header)?.wanted)) {
+        set_arch(&mut header, arch);
+    }
+    source.seek(SeekFrom::Start(header.len() as u64))?;
+    copy.write_all(&header)
 }
 
 /// What the background process does: extends the copy while process `pid` has the source open.

@@ -3,10 +3,10 @@
 use super::files::Files;
 use super::mirror::Mirror;
 use super::{readiness, socket, stage};
-use crate::agent::check_options;
+use crate::agent::{asks_for, check_options, with_bfd_arch};
 use crate::escape::Untrusted;
 use crate::process::{Process, same_file};
-use crate::terminal;
+use crate::{opjitconv, terminal};
 use anyhow::{Context, Result, bail};
 use oprofile_jvmti::format::reply::{self, Change, Line};
 use oprofile_jvmti::options::{Occasion, Options, OutputKind};
@@ -101,7 +101,7 @@ impl Target {
         if options.stop && !stage::may_have_agent(&self.process, &self.files)? {
             return Ok(reply);
         }
-        for line in self.request(text, goes_on)? {
+        for line in self.request_with_bfd_arch(text, &options, goes_on)? {
             match line {
                 Line::Output(change, name, file) => {
                     let Some(kind) = OutputKind::all().find(|kind| kind.name() == name) else { continue };
@@ -118,6 +118,23 @@ impl Target {
             }
         }
         Ok(reply)
+    }
+
+    /// An older agent refuses the option and changes nothing, so it is asked again without.
+    fn request_with_bfd_arch(
+        &self,
+        text: &str,
+        options: &Options,
+        goes_on: &mut dyn FnMut() -> bool,
+    ) -> Result<Vec<Line>> {
+        // A recording opens only the code log.
+        if let Some(longer) = options.recorder.is_none().then(|| with_bfd_arch(text, options)).flatten() {
+            let lines = self.request(&longer, goes_on)?;
+            if !matches!(lines.last(), Some(Line::Error(error)) if error.contains("unknown option \"bfdarch\"")) {
+                return Ok(lines);
+            }
+        }
+        self.request(text, goes_on)
     }
 
     fn request(&self, options: &str, goes_on: &mut dyn FnMut() -> bool) -> Result<Vec<Line>> {
@@ -146,21 +163,34 @@ impl Target {
 
     /// That of a copy under the host's PID, where the host's profiler needs one.
     fn path_for_caller(&self, change: Change, kind: OutputKind, file: &Path, options: &Options) -> PathBuf {
-        let is_asked_for =
-            !options.stop && options.output.as_ref().is_none_or(|output| output.auto || output.named.contains(&kind));
+        let is_asked_for = asks_for(options, kind);
         let copy = Mirror::needed(&self.process, &self.files, kind, file).and_then(|copy| {
             let Some(copy) = copy else { return Ok(None) };
             match change {
                 Change::Closed => Ok(copy.await_end()),
                 Change::Kept if copy.is_followed() => Ok(Some(copy.path())),
                 Change::Kept if !is_asked_for => Ok(None),
-                Change::Opened | Change::Kept => copy.start(options.limit).map(Some),
+                Change::Opened | Change::Kept => copy.start(options).map(Some),
             }
         });
         let copy = copy.unwrap_or_else(|cause| {
             terminal::warning(format_args!("the host's profiler will not find the {} output: {cause:#}", kind.name()));
             None
         });
+        if copy.is_none() && is_asked_for && kind == OutputKind::Oprofile {
+            self.check_bfd_arch(file);
+        }
         copy.unwrap_or_else(|| self.files.as_seen_outside(file))
+    }
+
+    /// For a dump that opjitconv reads in place. It may have been open already, or be an older agent's.
+    fn check_bfd_arch(&self, dump: &Path) {
+        let header = self.files.open_own(dump).ok().and_then(|dump| opjitconv::read_header(&dump));
+        if let Some(mismatch) = header.and_then(|header| opjitconv::mismatch(&header)) {
+            terminal::warning(format_args!(
+                "the dump has {mismatch}: detach and attach again with bfdarch={}, or use opjvm inspect --repair",
+                mismatch.wanted
+            ));
+        }
     }
 }

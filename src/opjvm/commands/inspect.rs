@@ -1,6 +1,8 @@
 //! `opjvm inspect`
 
+use crate::inspect::listing::Damage;
 use crate::inspect::{self, Detail, DumpFile, Source, View};
+use crate::opjitconv::Mismatch;
 use crate::terminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -29,21 +31,33 @@ pub struct Inspect {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// Write a copy without the torn records, as DUMP.repaired, and leave the original alone
+    /// Write a copy without the torn records and with this machine's BFD number, as DUMP.repaired, and leave the original alone
     #[arg(long, conflicts_with_all = ["symbols", "lines", "filter", "json"])]
     repair: bool,
     /// Where --repair writes the copy
     #[arg(long, short, value_name = "FILE", requires = "repair")]
     output: Option<PathBuf>,
+    /// The BFD number that --repair writes, for another machine's OProfile; opjvm doctor shows it there
+    #[arg(long, value_name = "NUMBER", requires = "repair", value_parser = parse_bfd_arch)]
+    bfd_arch: Option<u32>,
+}
+
+fn parse_bfd_arch(text: &str) -> Result<u32, String> {
+    oprofile_jvmti::options::bfd_arch(text).map_err(|expected| format!("use {expected}"))
 }
 
 impl Inspect {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let dump = DumpFile::read(&self.source)?;
         if self.repair {
-            return inspect::repair::write_copy(&dump, &self.source.path(), self.output).map(|()| ExitCode::SUCCESS);
+            inspect::repair::write_copy(&dump, &self.source.path(), self.output, self.bfd_arch)?;
+            return Ok(ExitCode::SUCCESS);
         }
-        let listing = dump.list();
+        let (mut listing, mismatch) = (dump.list(), dump.bfd_mismatch());
+        if let Some(Mismatch { found, wanted }) = mismatch {
+            let what = format!("wrong BFD number ({found}; this machine's opjitconv takes only {wanted})");
+            listing.damage.insert(0, Damage { offset: 0, what });
+        }
         let view = View::new(&listing, self.detail(), self.filter.as_deref());
         terminal::print(
             |out| if self.json { inspect::json::write(out, &view) } else { inspect::text::write(out, &view) },
@@ -56,6 +70,9 @@ impl Inspect {
                 "and {} more; --json lists them all",
                 listing.damage.len() - MAX_FAULTS_SHOWN
             ));
+        }
+        if let Some(Mismatch { wanted, .. }) = mismatch {
+            terminal::message(format_args!("--repair corrects the BFD number; the agent's bfdarch={wanted} writes it"));
         }
         Ok(if listing.damage.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

@@ -1,6 +1,7 @@
 //! `opjvm run`
 
-use crate::{agent, gate};
+use crate::{agent, gate, terminal};
+use oprofile_jvmti::options::{BFD_ARCH_HELP, Occasion};
 use std::ffi::OsString;
 use std::process::ExitCode;
 
@@ -18,6 +19,17 @@ pub struct Run {
 impl Run {
     /// The command takes this process over, so signals, the terminal and the exit status are simply its own.
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        Ok(gate::exec(&self.command, agent::environment(&self.options, agent::Place::Last)?))
+        let environment = match self.with_bfd_arch()? {
+            Some(options) => agent::environment(&options, agent::Place::First)?,
+            None => agent::environment(&self.options, agent::Place::Last)?,
+        };
+        Ok(gate::exec(&self.command, environment))
+    }
+
+    /// An older library would refuse the option, and so keep every JVM from starting.
+    fn with_bfd_arch(&self) -> anyhow::Result<Option<String>> {
+        let options = agent::with_bfd_arch(&self.options, &agent::check_options(&self.options, Occasion::Launch)?);
+        let warn = |cause: &_| terminal::warning(format_args!("opjitconv may reject the dump's BFD number: {cause}"));
+        Ok(options.filter(|_| agent::library::check_for_option(BFD_ARCH_HELP).inspect_err(warn).is_ok()))
     }
 }

@@ -1,5 +1,6 @@
 //! What this machine can profile with, and the cure for what it cannot. Nothing is changed.
 
+mod bfd_arch;
 mod finding;
 mod folders;
 mod jdk;
@@ -37,6 +38,7 @@ impl Diagnosis {
         findings.extend([
             ("jitdump folder", folders::jitdump()),
             ("libopagent", profilers::libopagent()),
+            ("BFD number", bfd_arch::check()),
             ("oprofile account", profilers::account()),
             ("OProfile's folder", folders::oprofile()),
             ("gprofng", profilers::gprofng(java.as_ref().ok())),

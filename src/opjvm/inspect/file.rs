@@ -3,6 +3,7 @@
 use super::formats::{self, Format};
 use super::listing::Listing;
 use crate::agent::Family;
+use crate::opjitconv::{self, Mismatch};
 use crate::process::Process;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use oprofile_jvmti::options::default_folder;
@@ -86,6 +87,10 @@ impl DumpFile {
 
     pub fn list(&self) -> Listing<'_> {
         self.format.list(&self.bytes)
+    }
+
+    pub fn bfd_mismatch(&self) -> Option<Mismatch> {
+        opjitconv::mismatch(&self.bytes)
     }
 
     pub fn size(&self) -> usize {

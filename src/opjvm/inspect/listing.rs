@@ -10,6 +10,8 @@ use std::fmt::Display;
 pub struct Listing<'a> {
     pub format: &'static str,
     pub architecture: Option<Untrusted<'a>>,
+    /// Only OProfile's dump has one.
+    pub bfd_arch: Option<u32>,
     /// In the order of their loads.
     pub symbols: Vec<Symbol<'a>>,
     pub unloads: usize,

@@ -15,6 +15,9 @@ pub fn write(out: &mut dyn Write, view: &View) -> io::Result<()> {
 fn write_summary(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     writeln!(out, "format:       {}", summary.format)?;
     writeln!(out, "architecture: {}", summary.architecture.unwrap_or(Untrusted(b"unknown")))?;
+    if let Some(arch) = summary.bfd_arch {
+        writeln!(out, "BFD number:   {arch}")?;
+    }
     writeln!(out, "methods:      {}", summary.methods)?;
     writeln!(out, "stubs:        {}", summary.stubs)?;
     writeln!(out, "live:         {}", summary.live)?;

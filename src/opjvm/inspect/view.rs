@@ -23,6 +23,8 @@ pub struct View<'a> {
 pub struct Summary<'a> {
     pub format: &'static str,
     pub architecture: Option<Untrusted<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bfd_arch: Option<u32>,
     pub methods: usize,
     pub stubs: usize,
     pub live: usize,
@@ -37,6 +39,7 @@ impl<'a> View<'a> {
         let summary = Summary {
             format: listing.format,
             architecture: listing.architecture,
+            bfd_arch: listing.bfd_arch,
             methods: count(|symbol| symbol.kind() == Kind::Method),
             stubs: count(|symbol| symbol.kind() == Kind::Stub),
             live: count(|symbol| symbol.live),

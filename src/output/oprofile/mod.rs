@@ -57,15 +57,15 @@ pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
     }
     let (dump, place) = folder.create(&format::dump_name(std::process::id()))?;
     let encoder = DumpEncoder(setup.spelling(TierMark::AtEnd));
-    let path = place.path().display();
+    let (path, arch) = (place.path().display(), setup.options.bfd_arch);
     match library {
         Some(library) => {
             log::debug!("oprofile: writing {path} with libopagent ({})", library.path().display());
-            file::start(setup, place, encoder, || ThroughLibrary::open(library, &dump))
+            file::start(setup, place, encoder, || ThroughLibrary::open(library, &dump, arch))
         }
         None => {
             log::debug!("oprofile: writing {path} with the built-in writer");
-            file::start(setup, place, encoder, || Appender::with_header(dump, &native_header()?))
+            file::start(setup, place, encoder, || Appender::with_header(dump, &native_header(arch)?))
         }
     }
 }
@@ -106,9 +106,10 @@ pub fn dump_folder() -> Result<Folder, PlaceError> {
     below_tmp.try_fold(Folder::existing(Path::new("/tmp"))?, |parent, name| parent.shared(name))
 }
 
-fn native_header() -> std::io::Result<Vec<u8>> {
+fn native_header(arch: Option<u32>) -> std::io::Result<Vec<u8>> {
     let unknown = || std::io::Error::other("the built-in writer does not know this processor, so install libopagent");
     let mut header = Vec::new();
-    format::encode_header(&mut header, wall_seconds(), Target::NATIVE.ok_or_else(unknown)?);
+    let native = Target::NATIVE.ok_or_else(unknown)?;
+    format::encode_header(&mut header, wall_seconds(), Target { arch: arch.unwrap_or(native.arch), ..native });
     Ok(header)
 }

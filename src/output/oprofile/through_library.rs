@@ -42,8 +42,8 @@ impl OpenDump {
 }
 
 impl ThroughLibrary {
-    /// `dump` is the empty file that was safely made where the library will look.
-    pub fn open(library: Libopagent, mut dump: &File) -> io::Result<(Self, u64)> {
+    /// `dump` is the empty file that was safely made where the library will look. `arch` replaces its BFD number.
+    pub fn open(library: Libopagent, mut dump: &File, arch: Option<u32>) -> io::Result<(Self, u64)> {
         let handle =
             library.open().ok_or_else(|| io::Error::other("libopagent cannot open it (try opagent=builtin)"))?;
         let descriptor = match other_descriptor_of(dump) {
@@ -65,6 +65,9 @@ impl ThroughLibrary {
         dump.read_to_end(&mut header)?;
         if format::decode(&header).is_err() {
             return Err(this.truncate_torn_record());
+        }
+        if let Some(arch) = arch {
+            dump.write_all_at(&arch.to_ne_bytes(), format::ARCH_OFFSET as u64)?;
         }
         this.length = header.len() as u64;
         Ok((this, header.len() as u64))

@@ -21,6 +21,7 @@ fn first_fault(bytes: &[u8]) -> Option<Fault> {
 fn replay<'a>(bytes: &'a [u8], listing: &mut Listing<'a>) -> Result<(), Fault> {
     let (header, records) = oprofile::decode(bytes)?;
     listing.architecture = Some(Untrusted(header.target.name.to_bytes()));
+    listing.bfd_arch = Some(header.target.arch);
     for record in records {
         let record = record?;
         match record.body {
