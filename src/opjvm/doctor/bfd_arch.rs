@@ -14,10 +14,11 @@ pub fn check() -> Finding {
     let rejected = rejected_dumps();
     if let Some((path, mismatch)) = rejected.first() {
         let (path, wanted, others) = (path.display(), mismatch.wanted, rejected.len() - 1);
-        let others = if others == 0 { String::new() } else { format!(", and so it rejects {others} more") };
+        let others = if others == 0 { String::new() } else { format!("; {others} more would be rejected too") };
+        let repair = format!("opjvm inspect --repair {path} && mv {path}.repaired {path}");
         return problem(
             format!("{path} has {mismatch}{others}"),
-            format!("opjvm inspect --repair {path}, and from now on give the agent bfdarch={wanted}"),
+            format!("give the agent bfdarch={wanted} from now on; when that JVM has ended, run: {repair}"),
         );
     }
     let (program, has_libopagent) = (program.display(), describe_installed().is_some());

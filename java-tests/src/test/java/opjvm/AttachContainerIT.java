@@ -5,9 +5,11 @@ import static opjvm.AttachCommandIT.said;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -24,6 +26,7 @@ import opjvm.harness.Jdk;
 import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.OnOneJdk;
+import opjvm.harness.OtherOprofile;
 import opjvm.harness.OutputFile;
 import opjvm.harness.Perf;
 import opjvm.harness.PerfFile;
@@ -152,6 +155,42 @@ class AttachContainerIT {
             Expect.none(dump.faults(), "faults");
             assertEquals(1, dump.closes());
         }
+    }
+
+    @Test
+    @OnOneJdk
+    void theAgentGetsTheHostsBfdNumber() {
+        try (Container jvm = Container.puppet(List.of(), Workloads.puppet().unattached())) {
+            assertEquals(OtherOprofile.NUMBER, OtherOprofile.numberIn(dumpForAnotherOprofile(jvm)));
+        }
+    }
+
+    @Test
+    @OnOneJdk
+    void theCopyOfADumpFromLaunchGetsTheHostsBfdNumber() {
+        try (Container jvm = Container.puppet(List.of(), Workloads.puppet().options("bfdarch=321"))) {
+            assertEquals(321, OtherOprofile.numberIn(dumpForAnotherOprofile(jvm)));
+        }
+    }
+
+    @Test
+    @OnOneJdk
+    void theCopyOfTheReleasedAgentsDumpGetsTheHostsBfdNumber() throws IOException {
+        Path agent = Files.copy(Path.of(CompatibilityIT.releasedAgent()), Scratch.folder("released").resolve("agent.so"));
+        try (Container jvm = Container.puppet(List.of(),
+                Workloads.puppet().unattached().flags("-agentpath:" + agent + "=when=profiling"))) {
+            assertNotEquals(OtherOprofile.NUMBER, OtherOprofile.numberIn(dumpForAnotherOprofile(jvm)));
+        }
+    }
+
+    /** Returns the container's own dump. Fails the test unless the host's copy is that with the host's number. */
+    private static byte[] dumpForAnotherOprofile(Container jvm) {
+        assertEquals("", Command.opjvm("attach", jvm.pid).env(OtherOprofile.SHARED_LIBBFD.alone()).run().succeeded().stderr());
+        said("detach", jvm.pid);
+        byte[] original = jvm.tmp.bytes(DUMP.path(1));
+        DUMP.assertClosed(original);
+        assertArrayEquals(OtherOprofile.withNumber(original, OtherOprofile.NUMBER), Io.bytes(DUMP.path(jvm.pid)));
+        return original;
     }
 
     @Test

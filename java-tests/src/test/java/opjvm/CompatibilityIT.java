@@ -123,7 +123,7 @@ class CompatibilityIT {
         Expect.contains(result.stderr(), "is older than opjvm");
     }
 
-    private static String releasedAgent() {
+    static String releasedAgent() {
         String released = System.getenv("RELEASED_AGENT");
         assumeTrue(released != null, "RELEASED_AGENT is not set; scripts/released-agent prints its value");
         return released;

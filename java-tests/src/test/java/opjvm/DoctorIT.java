@@ -27,7 +27,7 @@ import org.junit.jupiter.api.Test;
 class DoctorIT {
     private static final List<String> SUBJECTS = List.of("agent library", "JDK", "working folder", "kernel", "timer", "perf",
             "perf permissions", "kernel symbols", "hardware counters", "jitdump folder", "operf", "libopagent",
-            "oprofile account", "OProfile's folder", "gprofng");
+            "BFD number", "oprofile account", "OProfile's folder", "gprofng");
     private static final String PATH = "PATH=" + Jdk.HOME.resolve("bin") + ":" + System.getenv("PATH");
     private static final String FOLDER = "OProfile's folder";
 
@@ -130,7 +130,7 @@ class DoctorIT {
     }
 
     /** A problem without a cure does not match. */
-    private static Matcher finding(Result result, String subject) {
+    static Matcher finding(Result result, String subject) {
         String name = Pattern.quote(String.format("%-18s ", subject));
         Matcher lines = Pattern.compile("(?m)^(?:ok +" + name + "(?<detail>.+)|problem +" + name
                 + ".+\n +cure: (?<cure>.+))").matcher(result.stdout());
@@ -138,7 +138,7 @@ class DoctorIT {
         return lines;
     }
 
-    private static boolean isFine(Result result, String subject) {
+    static boolean isFine(Result result, String subject) {
         return finding(result, subject).group("detail") != null;
     }
 
@@ -147,7 +147,7 @@ class DoctorIT {
         return finding(result, subject).group("detail");
     }
 
-    private static String cure(Result result, String subject) {
+    static String cure(Result result, String subject) {
         assertTrue(!isFine(result, subject), result::toString);
         return finding(result, subject).group("cure");
     }

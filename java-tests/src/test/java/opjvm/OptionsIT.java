@@ -59,6 +59,7 @@ class OptionsIT {
             names=slashed | slashed | dotted
             debug=perhaps | perhaps | yes
             log=/nonexistent/agent.log | /nonexistent/agent.log | No such file
+            bfdarch=aarch64 | aarch64 | opjvm doctor
             opagent=/nonexistent/libopagent.so | /nonexistent/libopagent.so | builtin
             """)
     void aBadOptionStopsTheJvm(String option, String cause, String cure) {

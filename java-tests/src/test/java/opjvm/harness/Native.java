@@ -26,6 +26,10 @@ public final class Native {
         return build(source, source.replace(".c", ""), List.of());
     }
 
+    public static Path program(String source, String name, String... flags) {
+        return build(source, name, List.of(flags));
+    }
+
     private static Path build(String source, String name, List<String> flags) {
         return BUILT.computeIfAbsent(List.of(source, name, flags), key -> {
             Path built = Scratch.folder("native").resolve(name);
