@@ -15,6 +15,7 @@ pub struct Register(pub u8);
 /// | `Interpreter` | `[fp - 8]` | `[fp + 8]` | `[fp]` |
 /// | `SpInRegister` | the register `sp` | `[sp + pc_at]` | `fp` |
 /// | `InRegisters` | the register `sp` | the register `pc` | `fp` |
+/// | `PcInRegister` | `sp + size` | the register `pc` | `fp` |
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rule {
     /// The walk ends here.
@@ -35,6 +36,12 @@ pub enum Rule {
     /// The same, while the return address is being moved.
     InRegisters {
         sp: Register,
+        pc: Register,
+    },
+    /// There is something on the stack, but the return address is in a link register.
+    #[doc(hidden)]
+    PcInRegister {
+        size: u32,
         pc: Register,
     },
 }

@@ -4,9 +4,12 @@ mod aarch64;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod disassembly;
+#[doc(hidden)]
+pub mod eh_frame;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod generated;
+mod kind;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod plt;
@@ -17,8 +20,6 @@ mod x86_64;
 
 #[doc(hidden)]
 pub use processor::{Processor, Registers, StackCopy};
-#[doc(hidden)]
-pub use x86_64::eh_frame;
 
 use crate::code::{Region, Rule, UnwindTable};
 use std::ops::Range;
@@ -47,6 +48,15 @@ pub fn disassembler(machine: u32) -> Option<&'static dyn disassembly::Disassembl
     (machine == x86_64::plt::MACHINE.into()).then_some(&x86_64::X86_64)
 }
 
+impl eh_frame::Dialect {
+    pub(crate) const NATIVE: Self = if IS_AARCH64 { aarch64::DIALECT } else { x86_64::DIALECT };
+
+    /// For this code, which may sign its return address.
+    pub(crate) fn of(code: &[u8]) -> Self {
+        if IS_AARCH64 { aarch64::dialect(code) } else { Self::NATIVE }
+    }
+}
+
 impl Registers {
     /// Of a frame on this machine's processor.
     pub fn stack_pointer(&self) -> Option<u64> {
@@ -62,10 +72,21 @@ pub struct FrameReader {
 }
 
 impl FrameReader {
-    /// The table is empty if the code is not recognised, and on every architecture but x86-64.
+    /// The table is empty if the code is not recognised, and on every architecture but x86-64 and AArch64.
     pub fn read(&mut self, region: &Region) -> &UnwindTable {
+        if cfg!(target_arch = "x86_64") {
+            self.read_with(x86_64::read, region)
+        } else if IS_AARCH64 {
+            self.read_with(aarch64::read, region)
+        } else {
+            &self.table
+        }
+    }
+
+    fn read_with(&mut self, read: fn(&Region, &mut Sketch) -> Rule, region: &Region) -> &UnwindTable {
         self.sketch.exceptions.clear();
-        let usual = if cfg!(target_arch = "x86_64") { x86_64::read(region, &mut self.sketch) } else { Rule::Unknown };
+        self.sketch.branches.clear();
+        let usual = read(region, &mut self.sketch);
         self.sketch.draw(usual, region.code.len(), &mut self.table);
         &self.table
     }
@@ -80,7 +101,7 @@ pub enum Surroundings {
     Dispatch,
     /// More code may follow at once, but the region's own last bytes hardly ever run.
     ColdTail,
-    /// The same, for a stub that ran once at start-up and is reported before any dispatch stub.
+    /// The same, for a stub that is reported early and can spare its last bytes for a table that others share.
     Spent,
     /// More code may follow at once.
     Packed,
@@ -88,7 +109,13 @@ pub enum Surroundings {
 
 impl Surroundings {
     pub fn of(region: &Region) -> Self {
-        if cfg!(target_arch = "x86_64") { x86_64::surroundings(region) } else { Self::Packed }
+        if cfg!(target_arch = "x86_64") {
+            x86_64::surroundings(region)
+        } else if IS_AARCH64 {
+            aarch64::surroundings(region)
+        } else {
+            Self::Packed
+        }
     }
 }
 
@@ -96,11 +123,21 @@ impl Surroundings {
 #[derive(Debug, Default)]
 struct Sketch {
     exceptions: Vec<(Range<usize>, Rule)>,
+    /// Room for AArch64's reader to work in.
+    branches: aarch64::Branches,
 }
 
 impl Sketch {
     fn mark(&mut self, stretch: Range<usize>, rule: Rule) {
         self.exceptions.push((stretch, rule));
+    }
+
+    /// The same, but lengthens the last stretch if it can.
+    fn extend(&mut self, stretch: Range<usize>, rule: Rule) {
+        match self.exceptions.last_mut() {
+            Some((last, same)) if last.end == stretch.start && *same == rule => last.end = stretch.end,
+            _ => self.mark(stretch, rule),
+        }
     }
 
     /// Of two stretches that overlap, the one that starts first wins.

@@ -62,6 +62,7 @@ pub trait Processor: Sync {
             Rule::Interpreter => (word(fp, -8), word(fp, 8), word(fp, 0)),
             Rule::SpInRegister { sp: register, pc_at } => (registers.get(register), word(sp, pc_at.into()), fp),
             Rule::InRegisters { sp, pc } => (registers.get(sp), registers.get(pc), fp),
+            Rule::PcInRegister { size, pc } => (sp?.checked_add(size.into()), registers.get(pc), fp),
         };
         Some(self.caller(pc?, sp?, fp))
     }

@@ -99,6 +99,7 @@ fn row(fields: &mut Cursor) -> Option<UnwindRow> {
         3 => Rule::Interpreter,
         4 => Rule::SpInRegister { sp: Register(byte(fields)?), pc_at: byte(fields)? },
         5 => Rule::InRegisters { sp: Register(byte(fields)?), pc: Register(byte(fields)?) },
+        6 => Rule::PcInRegister { size: fields.varint()?, pc: Register(byte(fields)?) },
         _ => return None,
     };
     Some(UnwindRow { offset, rule })

@@ -80,6 +80,7 @@ fn put_row(out: &mut Vec<u8>, UnwindRow { offset, rule }: UnwindRow) {
         Rule::Interpreter => out.put_varints([3]),
         Rule::SpInRegister { sp, pc_at } => out.put_varints([4, sp.0.into(), pc_at.into()]),
         Rule::InRegisters { sp, pc } => out.put_varints([5, sp.0.into(), pc.0.into()]),
+        Rule::PcInRegister { size, pc } => out.put_varints([6, size, pc.0.into()]),
     }
 }
 

@@ -1,7 +1,87 @@
-//! HotSpot's frames on AArch64.
+//! HotSpot's frames on AArch64, found by following what each instruction does to the stack.
+//!
+//! Each reader marks the exceptions in a sketch, and returns the rule for the rest of the code.
 
+mod compiled;
+mod flow;
+mod frame;
 #[allow(dead_code)]
 mod instruction;
+mod interpreter;
 mod processor;
+mod stubs;
+#[cfg(test)]
+mod tests;
 
+pub(super) use flow::Branches;
 pub(super) use processor::Aarch64;
+
+use super::eh_frame::Dialect;
+use super::kind::Kind;
+use super::{Processor, Sketch, Surroundings};
+use crate::code::{Region, Rule};
+use instruction::{Instruction, SIZE};
+use processor::{FP, FRAMELESS, LR, SP};
+
+/// The next blob's header and relocations come before its code.
+const GAP_AFTER_METHOD: usize = 256;
+const GAP_AFTER_BLOB: usize = 128;
+
+/// `stp x29, x30, [sp, -16]!`
+const ENTER: u32 = 0xa9bf_7bfd;
+/// `paciaz`, and the `pacia x30, x29` of JDK 19 to 21.
+const SIGN: [u32; 2] = [0xd503_231f, 0xdac1_03be];
+
+pub(super) const DIALECT: Dialect = Dialect {
+    fp: FP,
+    sp: SP,
+    return_address: LR,
+    instruction_alignment: SIZE as u8,
+    frameless: FRAMELESS,
+    guessed: FRAMELESS,
+    shared: Rule::FramePointer,
+    signature_bits: 0,
+};
+
+pub(super) fn read(region: &Region, sketch: &mut Sketch) -> Rule {
+    let code = region.code;
+    match Kind::of(region) {
+        Kind::Method | Kind::Compiled => compiled::read(code, sketch),
+        Kind::Interpreter => interpreter::read(code, sketch),
+        Kind::Adapters => stubs::adapters(code, sketch),
+        Kind::Linker | Kind::Dispatch | Kind::Frameless => FRAMELESS,
+        Kind::Continuation | Kind::Diverting => Rule::Unknown,
+        Kind::Other(name) if stubs::is_buffer(name) => Rule::Unknown,
+        Kind::Getter | Kind::Runtime | Kind::Other(_) => stubs::read(code, 0, sketch),
+    }
+}
+
+pub(super) fn surroundings(region: &Region) -> Surroundings {
+    match Kind::of(region) {
+        Kind::Method | Kind::Linker | Kind::Continuation => Surroundings::Gap(GAP_AFTER_METHOD),
+        Kind::Interpreter => Surroundings::ColdTail,
+        Kind::Dispatch => Surroundings::Dispatch,
+        Kind::Adapters | Kind::Frameless | Kind::Getter | Kind::Compiled | Kind::Runtime => {
+            Surroundings::Gap(GAP_AFTER_BLOB)
+        }
+        Kind::Other("call_stub") => Surroundings::Spent,
+        Kind::Diverting | Kind::Other(_) => Surroundings::Packed,
+    }
+}
+
+pub(super) fn dialect(code: &[u8]) -> Dialect {
+    // Without an early exit, this becomes vector code.
+    if !words(code, 0).fold(false, |signs, word| signs | SIGN.contains(&word)) {
+        return DIALECT;
+    }
+    Dialect { signature_bits: Aarch64.without_signature(u64::MAX).leading_zeros() as u8, ..DIALECT }
+}
+
+fn words(code: &[u8], start: usize) -> impl Iterator<Item = u32> {
+    code.get(start..).unwrap_or_default().as_chunks().0.iter().map(|&word| u32::from_le_bytes(word))
+}
+
+/// Each with its offset. A branch's target is an offset too.
+fn instructions(code: &[u8], start: usize) -> impl Iterator<Item = (usize, Instruction)> {
+    (start..).step_by(SIZE).map_while(|at| Some((at, Instruction::first(code.get(at..)?, at as u64)?)))
+}

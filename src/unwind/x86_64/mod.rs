@@ -5,7 +5,6 @@
 mod compiled;
 #[cfg(feature = "cli")]
 mod disassembly;
-pub mod eh_frame;
 mod exit;
 #[cfg(feature = "cli")]
 mod forward;
@@ -19,9 +18,11 @@ mod tests;
 
 pub(super) use processor::X86_64;
 
+use super::eh_frame::Dialect;
+use super::kind::Kind;
 use super::{Sketch, Surroundings};
-use crate::code::{Content, Region, Rule};
-use processor::R13;
+use crate::code::{Region, Register, Rule};
+use processor::{R13, RBP, RSP};
 
 /// `push rbp; mov rbp, rsp`
 const ENTER: &[u8] = &[0x55, 0x48, 0x8b, 0xec];
@@ -37,26 +38,40 @@ const SENDER_IN_R13: Rule = Rule::SpInRegister { sp: R13, pc_at: 0 };
 const GAP_AFTER_METHOD: usize = 256;
 const GAP_AFTER_BLOB: usize = 96;
 
+pub(super) const DIALECT: Dialect = Dialect {
+    fp: RBP,
+    sp: RSP,
+    return_address: Register(16),
+    instruction_alignment: 1,
+    frameless: Rule::FRAMELESS,
+    guessed: Rule::FramePointer,
+    shared: Rule::FRAMELESS,
+    signature_bits: 0,
+};
+
 pub(super) fn read(region: &Region, sketch: &mut Sketch) -> Rule {
-    match region.content {
-        Content::Stub(name) => stubs::read(name, region.code, sketch),
-        Content::Method(compilation) => match (&*compilation.root().class, &*compilation.root().name) {
-            // These only jump on.
-            (
-                "java/lang/invoke/MethodHandle",
-                "invokeBasic" | "linkToStatic" | "linkToSpecial" | "linkToVirtual" | "linkToInterface" | "linkToNative",
-            ) => Rule::FRAMELESS,
-            // These switch stacks.
-            ("jdk/internal/vm/Continuation", "enterSpecial" | "doYield") => Rule::Unknown,
-            _ => compiled::read(region.code, sketch),
-        },
+    let code = region.code;
+    match Kind::of(region) {
+        Kind::Method | Kind::Compiled => compiled::read(code, sketch),
+        Kind::Interpreter => interpreter::read(code, sketch),
+        Kind::Adapters => stubs::adapters(code, sketch),
+        Kind::Linker | Kind::Dispatch | Kind::Frameless | Kind::Getter => Rule::FRAMELESS,
+        Kind::Runtime => stubs::rbp_frame(code, sketch),
+        Kind::Other(name) if stubs::keeps_rbp(name) => stubs::rbp_frame(code, sketch),
+        Kind::Continuation | Kind::Diverting | Kind::Other(_) => Rule::Unknown,
     }
 }
 
 pub(super) fn surroundings(region: &Region) -> Surroundings {
-    match region.content {
-        Content::Stub(name) => stubs::surroundings(name),
-        Content::Method(_) => Surroundings::Gap(GAP_AFTER_METHOD),
+    match Kind::of(region) {
+        Kind::Method | Kind::Linker | Kind::Continuation => Surroundings::Gap(GAP_AFTER_METHOD),
+        Kind::Interpreter => Surroundings::ColdTail,
+        Kind::Dispatch => Surroundings::Dispatch,
+        Kind::Adapters | Kind::Frameless | Kind::Getter | Kind::Compiled | Kind::Runtime => {
+            Surroundings::Gap(GAP_AFTER_BLOB)
+        }
+        Kind::Other("get_cpu_info_stub") => Surroundings::Spent,
+        Kind::Diverting | Kind::Other(_) => Surroundings::Packed,
     }
 }
 

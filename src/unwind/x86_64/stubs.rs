@@ -1,28 +1,9 @@
-//! The JVM's own code, told apart by name. A name that is not listed gets no rule.
+//! The JVM's own code. One of the StubRoutines that is not listed gets no rule.
 
-use super::{
-    ENTER, GAP_AFTER_BLOB, LEAVE, POP_RBP, RBP_PUSHED, SENDER_IN_R13, Sketch, Surroundings, compiled, from,
-    interpreter, sub_rsp,
-};
+use super::{ENTER, LEAVE, POP_RBP, RBP_PUSHED, SENDER_IN_R13, Sketch, from, sub_rsp};
 use crate::code::Rule;
 use memchr::{memchr2_iter, memmem};
 use std::ops::Range;
-
-#[derive(Clone, Copy)]
-enum Kind {
-    Interpreter,
-    Adapters,
-    Dispatch,
-    /// A blob of code that never touches the stack.
-    Frameless,
-    /// C2's way into the runtime, compiled like a method.
-    Compiled,
-    /// A blob of its own with an rbp frame.
-    Runtime,
-    /// One of the StubRoutines, with an rbp frame.
-    Routine,
-    Other,
-}
 
 /// Parts of the names of StubRoutines that leave rbp alone once they have set it.
 const ROUTINES: &[&str] = &[
@@ -45,56 +26,12 @@ const ROUTINES: &[&str] = &[
     "libm",
 ];
 
-fn kind(name: &str) -> Kind {
-    // JDK 26 puts a stub's group before its name, and 27 after it.
-    let routine = name.strip_prefix("Stub Generator ").or_else(|| name.strip_suffix(" (stub gen)"));
-    let name = routine.and_then(|routine| routine.strip_suffix("_stub")).unwrap_or(name);
-    match name {
-        "Interpreter" => Kind::Interpreter,
-        "vtable stub" | "itable stub" => Kind::Dispatch,
-        "InlineCacheBuffer" | "native signature handlers" => Kind::Frameless,
-        "dsin" | "dcos" | "dtan" | "dexp" | "dpow" | "dlog" | "dlog10" => Kind::Routine,
-        "wrong_method_stub" | "ic_miss_stub" | "g1_pre_barrier_slow" | "g1_post_barrier_slow" => Kind::Runtime,
-        _ if name.starts_with("flush_icache_") || name.starts_with("jni_fast_Get") => Kind::Frameless,
-        _ if name.starts_with("I2C/C2I adapters") => Kind::Adapters,
-        // These replace their return address, or remove their caller's frame.
-        _ if name.contains("rethrow") || name.contains("_exception") && !name.contains("throw_") => Kind::Other,
-        // Called SafepointBlob up to JDK 26. They make their own return address.
-        _ if name.starts_with("polling_page_") => Kind::Other,
-        _ if name.ends_with("_Java") || name.starts_with("C2 Runtime ") => Kind::Compiled,
-        _ if name.ends_with(" (C2 runtime)") => Kind::Compiled,
-        _ if name.ends_with(" (C1 runtime)") || name.ends_with(" (shared runtime)") => Kind::Runtime,
-        _ if name.ends_with(" Runtime1 stub") || name.ends_with(" throw_exception") => Kind::Runtime,
-        _ if ["C1 Runtime ", "Shared Runtime ", "resolve_"].iter().any(|start| name.starts_with(start)) => {
-            Kind::Runtime
-        }
-        _ if ROUTINES.iter().any(|part| name.contains(part)) => Kind::Routine,
-        _ => Kind::Other,
-    }
+pub(super) fn keeps_rbp(name: &str) -> bool {
+    matches!(name, "dsin" | "dcos" | "dtan" | "dexp" | "dpow" | "dlog" | "dlog10")
+        || ROUTINES.iter().any(|part| name.contains(part))
 }
 
-pub(super) fn read(name: &str, code: &[u8], sketch: &mut Sketch) -> Rule {
-    match kind(name) {
-        Kind::Interpreter => interpreter::read(code, sketch),
-        Kind::Adapters => adapters(code, sketch),
-        Kind::Dispatch | Kind::Frameless => Rule::FRAMELESS,
-        Kind::Compiled => compiled::read(code, sketch),
-        Kind::Runtime | Kind::Routine => rbp_frame(code, sketch),
-        Kind::Other => Rule::Unknown,
-    }
-}
-
-pub(super) fn surroundings(name: &str) -> Surroundings {
-    match kind(name) {
-        Kind::Interpreter => Surroundings::ColdTail,
-        Kind::Dispatch => Surroundings::Dispatch,
-        Kind::Adapters | Kind::Frameless | Kind::Compiled | Kind::Runtime => Surroundings::Gap(GAP_AFTER_BLOB),
-        Kind::Other if name == "get_cpu_info_stub" => Surroundings::Spent,
-        Kind::Routine | Kind::Other => Surroundings::Packed,
-    }
-}
-
-fn rbp_frame(code: &[u8], sketch: &mut Sketch) -> Rule {
+pub(super) fn rbp_frame(code: &[u8], sketch: &mut Sketch) -> Rule {
     let Some(enter) = memmem::find(code, ENTER) else { return Rule::Unknown };
     let body = enter + ENTER.len();
     // A second frame inside the first, as in SHA-256 for AVX2, moves rbp.
@@ -120,7 +57,7 @@ fn rbp_frame(code: &[u8], sketch: &mut Sketch) -> Rule {
 }
 
 /// From the interpreter to compiled code, then the other way. The slow paths between them have no rule.
-fn adapters(code: &[u8], sketch: &mut Sketch) -> Rule {
+pub(super) fn adapters(code: &[u8], sketch: &mut Sketch) -> Rule {
     /// `and rsp, -16; push rax`
     const REALIGN: &[u8] = &[0x48, 0x83, 0xe4, 0xf0, 0x50];
     const JMP_R11: &[u8] = &[0x41, 0xff, 0xe3];

@@ -2,7 +2,7 @@
 
 use super::processor::{RAX, RBX};
 use super::*;
-use crate::code::{Compilation, Depth, Method, UnwindTable};
+use crate::code::{Compilation, Content, Depth, Method, UnwindTable};
 use crate::testing::counting_allocator::allocated_during;
 use proptest::prelude::*;
 
@@ -145,7 +145,11 @@ fn a_stub_is_read_only_if_its_name_is_known() {
 fn a_stub_is_the_same_under_each_jdk_s_name() {
     let read = |name| {
         let rows = |hex| table(Some(name), &bytes(hex)).rows().to_vec();
-        (rows("55488becc9c3"), rows("4883ec0848892c245dc3"), stubs::surroundings(name))
+        (
+            rows("55488becc9c3"),
+            rows("4883ec0848892c245dc3"),
+            surroundings(&Region { start: 0, code: &[], content: Content::Stub(name) }),
+        )
     };
     for names in [
         ["dsin", "Stub Generator dsin_stub", "dsin_stub (stub gen)"],

@@ -37,7 +37,7 @@ class CodeLogIT {
         assertEquals(kind, run.kind());
         assertTrue(run.stacks().containsAll(List.of(List.of("demo/Calls.java:14"),
                 List.of("demo/Calls.java:15", "demo/Relay.java:5"), List.of("demo/Calls.java:16"))), run::toString);
-        Expect.atLeast(System.getProperty("os.arch").equals("amd64") ? 3 : 0, run.unwindRows(), "unwind rows");
+        Expect.atLeast(3, run.unwindRows(), "unwind rows");
         Expect.contains(Command.opjvm("inspect", file).run().succeeded().stdout(),
                 "architecture: " + System.getProperty("os.arch").replace("amd64", "x86_64"));
         Expect.contains(Command.opjvm("inspect", "--lines", "--filter", "Calls;run", file).run().succeeded().stdout(),

@@ -17,7 +17,7 @@ public record CodeLog(List<Load> loads, List<Type> classes, List<Note> notes, in
         boolean closed, int whole) {
     private static final int HEADER = 24;
     private static final int PREFIX = 16;
-    private static final int[] OPERANDS_OF_RULE = {0, 2, 0, 0, 2, 2};
+    private static final int[] OPERANDS_OF_RULE = {0, 2, 0, 0, 2, 2, 2};
 
     /** Each stack is its places, outermost first, as in {@code demo/A.java:3}. */
     public record Load(String name, int kind, int unwindRows, Set<List<String>> stacks) {}

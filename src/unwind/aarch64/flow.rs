@@ -1,0 +1,75 @@
+//! One pass over a region, which carries the frame from each instruction to the next and along forward branches.
+
+use super::frame::Frame;
+use super::instruction::{Instruction, SIZE, Target};
+use super::{Sketch, words};
+use crate::code::Rule;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// The offsets ahead that a branch leads to, nearest first, and the frame that it brings there.
+#[derive(Debug, Default)]
+pub struct Branches(BinaryHeap<Reverse<(usize, Frame)>>);
+
+impl Branches {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub(super) fn add(&mut self, target: usize, frame: Frame) {
+        self.0.push(Reverse((target, frame)));
+    }
+
+    fn nearest(&self) -> Option<usize> {
+        self.0.peek().map(|&Reverse((target, _))| target)
+    }
+
+    fn take(&mut self, at: usize) -> Option<Frame> {
+        self.nearest().filter(|&target| target <= at)?;
+        self.0.pop().map(|Reverse((_, frame))| frame)
+    }
+}
+
+/// Marks the code from the entry at `start` on, except where the frame is `body`.
+///
+/// `resume` gives the frame at an offset that neither the instruction before nor a noted branch leads to. It also gets
+/// that instruction and its frame. Branches from the body are not noted.
+pub(super) fn follow(
+    code: &[u8],
+    start: usize,
+    body: Option<Frame>,
+    sketch: &mut Sketch,
+    mut resume: impl FnMut(usize, Instruction, Frame) -> Frame,
+) {
+    let (mut at, mut frame) = (start, Frame::ENTRY);
+    loop {
+        if Some(frame) == body {
+            let until = sketch.branches.nearest().map_or(code, |target| &code[..target]);
+            at += SIZE * words(until, at).take_while(|&word| !may_change_body(word)).count();
+        }
+        while let Some(brought) = sketch.branches.take(at) {
+            frame = brought;
+        }
+        let Some(instruction) = code.get(at..).and_then(|rest| Instruction::first(rest, at as u64)) else { return };
+        let is_body = Some(frame) == body;
+        if !is_body {
+            sketch.extend(at..at + SIZE, frame.rule());
+        }
+        frame.run(instruction, &code[..at]);
+        at += SIZE;
+        if let Instruction::Branch(target) | Instruction::Jump(Target::Fixed(target)) = instruction {
+            let is_ahead = (at as u64..code.len() as u64).contains(&target);
+            if is_ahead && !is_body && frame.rule() != Rule::Unknown {
+                sketch.branches.add(target as usize, frame);
+            }
+        }
+        if let Instruction::Jump(_) | Instruction::Return(_) | Instruction::Trap = instruction {
+            frame = resume(at, instruction, frame);
+        }
+    }
+}
+
+/// It may have the stack pointer as its result or first operand, and is no load or store at a plain offset.
+fn may_change_body(word: u32) -> bool {
+    (word & 0x1f == 0x1f || word & 0x3e0 == 0x3e0) && word & 0x3b00_0000 != 0x3900_0000
+}
