@@ -7,6 +7,7 @@ use crate::code::{Region, Rule, UnwindRow};
 use crate::format::jitdump::{Unwind, encode_unwind};
 use crate::unwind::eh_frame::{self, Covered, Dialect};
 use crate::unwind::{FrameReader, Surroundings};
+use std::path::Path;
 
 /// The bytes first offered to a table with no gap after its code, such as the interpreter's.
 const INITIAL_ROOM_WITHOUT_GAP: usize = 2048;
@@ -14,33 +15,44 @@ const INITIAL_ROOM_WITHOUT_GAP: usize = 2048;
 const MAX_TAIL_DIVISOR: usize = 8;
 /// The shared FDE covers this much on either side of itself, which is the whole of any code cache up to 1 GiB.
 const SHARED_FDE_REACH: i32 = (1 << 30) - 1;
-/// A stub gives up its last bytes for the shared FDE only if it is larger than this.
-const MIN_LENDER_SIZE: usize = 2 * eh_frame::LEAST_ROOM;
+/// A stub that others follow at once gives up its last bytes for a table only if it is larger than this.
+const MIN_HOST_SIZE: usize = 2 * eh_frame::LEAST_ROOM;
 const BORROWING_HEADER_SIZE: usize = 16;
 
-#[derive(Default)]
 pub(super) struct UnwindRecords {
     reader: FrameReader,
     data: Vec<u8>,
     /// The address of an FDE with the dialect's shared rule, for stubs with no room for their own.
     shared_fde: Option<u64>,
+    /// Such a stub can suit only one of perf's unwinders. libdw reads tables from their files, and so cannot share one.
+    suits_libdw: bool,
 }
 
 impl UnwindRecords {
+    pub fn for_dump_in(folder: &Path) -> Self {
+        // perf gives libdw the right addresses for no other folder.
+        let suits_libdw =
+            Dialect::NATIVE.always_guesses && folder.canonicalize().is_ok_and(|it| it == Path::new("/tmp"));
+        Self { reader: FrameReader::default(), data: Vec::new(), shared_fde: None, suits_libdw }
+    }
+
     /// Appends the region's unwind record, if it has one. Returns the code for its load record, which is all of it
     /// unless the table takes the place of its last bytes.
     pub fn encode<'a>(&mut self, out: &mut Vec<u8>, time: u64, region: &Region<'a>) -> &'a [u8] {
-        let (rows, data) = (self.reader.read(region).rows(), &mut self.data);
+        let (rows, data, size) = (self.reader.read(region).rows(), &mut self.data, region.code.len());
         let (mut code, mut header_size, mut mapped) = (region.code, eh_frame::HEADER_SIZE, true);
         let dialect = Dialect::of(code);
+        let choice = Choice { dialect, suits_libdw: self.suits_libdw, can_borrow: self.shared_fde.is_some() };
         data.clear();
-        match Place::choose(Surroundings::of(region), rows, code.len(), dialect, self.shared_fde.is_some()) {
+        match choice.place(Surroundings::of(region), rows, size) {
             Place::Nowhere => {}
-            Place::After { gap } => code = &code[..encode_after_code(data, dialect, rows, code.len(), gap)],
+            Place::After { gap, max_tail } => {
+                code = &code[..encode_after_code(data, dialect, rows, size, gap, max_tail)];
+            }
             Place::Lent => {
                 let everywhere = Covered { start: -SHARED_FDE_REACH, size: 2 * SHARED_FDE_REACH as u32 };
-                dialect.encode(data, &[UnwindRow { offset: 0, rule: dialect.shared }], everywhere, MIN_LENDER_SIZE);
-                code = &code[..(code.len() - data.len().max(eh_frame::LEAST_ROOM)) / 8 * 8];
+                dialect.encode(data, &[UnwindRow { offset: 0, rule: dialect.shared }], everywhere, MIN_HOST_SIZE);
+                code = &code[..(size - data.len().max(eh_frame::LEAST_ROOM)) / 8 * 8];
                 self.shared_fde = Some(region.start + (code.len() + eh_frame::FDE_OFFSET) as u64);
             }
             Place::Borrowed { from, kept } => {
@@ -53,9 +65,15 @@ impl UnwindRecords {
                     (code, header_size) = (&code[..kept], data.len());
                 }
             }
-            Place::Guessed => {
+            Place::Unmapped => {
+                if self.suits_libdw {
+                    let covered = Covered { start: -(size.next_multiple_of(8) as i32), size: size as u32 };
+                    dialect.encode(data, rows, covered, INITIAL_ROOM_WITHOUT_GAP);
+                    data.truncate(data.len() - eh_frame::HEADER_SIZE);
+                }
+                let table_size = data.len();
                 eh_frame::encode_empty_header(data);
-                (header_size, mapped) = (data.len(), false);
+                (header_size, mapped) = (data.len() - table_size, false);
             }
         }
         if !data.is_empty() {
@@ -71,9 +89,10 @@ impl UnwindRecords {
 #[derive(Debug, PartialEq)]
 enum Place {
     Nowhere,
-    /// In a table of its own.
+    /// In a table of its own, which may take up to `max_tail` of the code's last bytes.
     After {
         gap: usize,
+        max_tail: usize,
     },
     /// In the shared FDE, which takes this region's last bytes.
     Lent,
@@ -82,43 +101,63 @@ enum Place {
         from: u32,
         kept: usize,
     },
-    Guessed,
+    /// At no address. The header is empty, so libunwind guesses.
+    Unmapped,
 }
 
-impl Place {
-    fn choose(surroundings: Surroundings, rows: &[UnwindRow], size: usize, dialect: Dialect, can_borrow: bool) -> Self {
-        let first = |rule| rows.iter().find(|row| row.rule == rule);
-        let usual =
-            || first(Rule::FramePointer).map_or_else(|| eh_frame::longest_rule(rows, size as u32), |row| row.rule);
+#[derive(Clone, Copy)]
+struct Choice {
+    dialect: Dialect,
+    suits_libdw: bool,
+    can_borrow: bool,
+}
+
+impl Choice {
+    fn place(self, surroundings: Surroundings, rows: &[UnwindRow], size: usize) -> Place {
+        let own_tail = Place::After { gap: 0, max_tail: size / 2 };
         match surroundings {
-            Surroundings::Spent if size > MIN_LENDER_SIZE => Self::Lent,
-            _ if rows.is_empty() => Self::Nowhere,
-            Surroundings::Gap(gap) => Self::After { gap },
-            Surroundings::ColdTail => Self::After { gap: 0 },
-            _ if usual() == dialect.guessed => Self::Guessed,
-            Surroundings::Dispatch => Self::Borrowed { from: 0, kept: size },
-            _ if usual() != dialect.shared => Self::After { gap: 0 },
-            // After an attach, the JVM reports its newest stubs first.
-            _ if !can_borrow && size > MIN_LENDER_SIZE => Self::Lent,
-            _ if size < 4 * BORROWING_HEADER_SIZE => Self::Nowhere,
-            _ => {
-                let from = first(dialect.shared).map_or(0, |row| row.offset);
-                Self::Borrowed { from, kept: (size - BORROWING_HEADER_SIZE) / 8 * 8 }
+            // Every stack leads through it, so it suits both unwinders.
+            Surroundings::Spent if self.suits_libdw => own_tail,
+            Surroundings::Spent if size > MIN_HOST_SIZE => Place::Lent,
+            _ if rows.is_empty() && !self.dialect.always_guesses => Place::Nowhere,
+            Surroundings::Gap(gap) => Place::After { gap, max_tail: size / MAX_TAIL_DIVISOR },
+            Surroundings::ColdTail => Place::After { gap: 0, max_tail: size / MAX_TAIL_DIVISOR },
+            _ if self.suits_libdw => Place::Unmapped,
+            Surroundings::Dispatch if self.dialect.shared == self.dialect.frameless => {
+                Place::Borrowed { from: 0, kept: size }
             }
+            _ => match rows.iter().find(|row| row.rule == Rule::FramePointer) {
+                Some(row) if row.rule == self.dialect.guessed => Place::Unmapped,
+                Some(row) if self.can_borrow && size >= 4 * BORROWING_HEADER_SIZE => {
+                    Place::Borrowed { from: row.offset, kept: (size - BORROWING_HEADER_SIZE) / 8 * 8 }
+                }
+                // After an attach, the JVM reports its newest stubs first.
+                Some(_) if size > MIN_HOST_SIZE => Place::Lent,
+                // A guess would invent callers, which is worse than a tail without a name.
+                None if size > MIN_HOST_SIZE && rows.iter().any(|row| row.rule != self.dialect.guessed) => own_tail,
+                _ => Place::Unmapped,
+            },
         }
     }
 }
 
 /// Encodes the table for the gap after the code. If it does not fit there, it also takes the code's last bytes,
 /// which are handlers and slow paths. Returns how much of the code is left.
-fn encode_after_code(data: &mut Vec<u8>, dialect: Dialect, rows: &[UnwindRow], size: usize, gap: usize) -> usize {
+fn encode_after_code(
+    data: &mut Vec<u8>,
+    dialect: Dialect,
+    rows: &[UnwindRow],
+    size: usize,
+    gap: usize,
+    max_tail: usize,
+) -> usize {
     let aligned = size.next_multiple_of(8);
     let mut encode = |kept: usize, room: usize| {
         data.clear();
         let covered = Covered { start: -(kept as i32), size: size as u32 };
         (dialect.encode(data, rows, covered, room), data.len())
     };
-    let max_room = gap + size / MAX_TAIL_DIVISOR / 8 * 8;
+    let max_room = gap + max_tail / 8 * 8;
     if max_room < eh_frame::LEAST_ROOM {
         return size;
     }
@@ -152,10 +191,30 @@ mod tests {
         for (count, gap, is_cut) in [(3, 256, false), (20, 256, false), (100, 256, true), (100, 0, true), (1, 0, false)]
         {
             let (mut data, size) = (Vec::new(), count as usize * 200 - 3);
-            let kept = encode_after_code(&mut data, Dialect::NATIVE, &returns(count), size, gap);
+            let kept =
+                encode_after_code(&mut data, Dialect::NATIVE, &returns(count), size, gap, size / MAX_TAIL_DIVISOR);
             assert!(kept.next_multiple_of(8) + data.len() <= size.next_multiple_of(8) + gap, "{count} {gap}");
             assert!(kept >= size - size / MAX_TAIL_DIVISOR);
             assert_eq!(kept < size, is_cut, "{count} {gap}");
         }
+    }
+
+    #[test]
+    #[cfg(target_arch = "aarch64")]
+    fn a_copying_stub_keeps_its_bytes_for_libdw_and_borrows_for_libunwind() {
+        use crate::code::Content;
+        // `stp x29, x30, [sp, -16]!; mov x29, sp`, and many a `nop`
+        let words = [0xa9bf_7bfd_u32, 0x9100_03fd].into_iter().chain([0xd503_201f; 62]);
+        let code: Vec<_> = words.flat_map(u32::to_le_bytes).collect();
+        let cuts = |folder: &str, names: [&str; 2]| {
+            let mut records = UnwindRecords::for_dump_in(Path::new(folder));
+            names.map(|name| {
+                let region = Region { start: 0x1000, code: &code, content: Content::Stub(name) };
+                code.len() - records.encode(&mut Vec::new(), 0, &region).len()
+            })
+        };
+        assert_eq!(cuts("/tmp/", ["call_stub", "jbyte_arraycopy"]), [72, 0]);
+        assert_eq!(cuts("/", ["call_stub", "jbyte_arraycopy"]), [72, 16]);
+        assert_eq!(cuts("/", ["jint_fill", "jbyte_arraycopy"]), [72, 16], "after an attach");
     }
 }

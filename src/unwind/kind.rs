@@ -21,7 +21,9 @@ pub(super) enum Kind<'a> {
     /// A blob of its own, with a frame pointer.
     Runtime,
     /// A stub that replaces its return address, or removes its caller's frame.
-    Diverting,
+    Diverting {
+        is_blob: bool,
+    },
     /// Mostly one of the StubRoutines. This is its name without its group.
     Other(&'a str),
 }
@@ -48,18 +50,20 @@ impl<'a> Kind<'a> {
         let name = routine.and_then(|routine| routine.strip_suffix("_stub")).unwrap_or(name);
         let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
         let ends = |ends: &[&str]| ends.iter().any(|end| name.ends_with(end));
+        let diverting =
+            || Self::Diverting { is_blob: ends(&["Blob", "_Java", " runtime)"]) || name.contains("Runtime") };
         match name {
             "Interpreter" => Self::Interpreter,
             "vtable stub" | "itable stub" => Self::Dispatch,
             "InlineCacheBuffer" | "native signature handlers" => Self::Frameless,
             "wrong_method_stub" | "ic_miss_stub" | "g1_pre_barrier_slow" | "g1_post_barrier_slow" => Self::Runtime,
-            "forward exception" => Self::Diverting,
+            "forward exception" => diverting(),
             _ if starts(&["flush_icache_"]) => Self::Frameless,
             _ if starts(&["jni_fast_Get"]) => Self::Getter,
             _ if starts(&["I2C/C2I adapters"]) => Self::Adapters,
-            _ if name.contains("rethrow") || name.contains("_exception") && !name.contains("throw_") => Self::Diverting,
+            _ if name.contains("rethrow") || name.contains("_exception") && !name.contains("throw_") => diverting(),
             // The first was called SafepointBlob up to JDK 26.
-            _ if starts(&["polling_page_", "cont_", "Cont "]) || ends(&["Blob"]) => Self::Diverting,
+            _ if starts(&["polling_page_", "cont_", "Cont "]) || ends(&["Blob"]) => diverting(),
             _ if starts(&["C2 Runtime "]) || ends(&["_Java", " (C2 runtime)"]) => Self::Compiled,
             _ if ends(&[" (C1 runtime)", " (shared runtime)", " Runtime1 stub", " throw_exception"]) => Self::Runtime,
             _ if starts(&["C1 Runtime ", "Shared Runtime ", "resolve_"]) => Self::Runtime,

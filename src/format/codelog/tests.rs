@@ -54,6 +54,17 @@ fn version_1_has_these_bytes() {
 }
 
 #[test]
+fn a_return_address_in_the_link_register_is_rule_6() {
+    let (mut log, rows) =
+        (Vec::new(), [UnwindRow { offset: 4, rule: Rule::PcInRegister { size: 208, pc: Register(30) } }]);
+    encode_header(&mut log, Header { pid: 7, time: 1 });
+    encode_load(&mut log, 2, &Region { start: 0x100, code: &[0; 8], content: Content::Stub("s") }, &[], &rows);
+    assert!(log.ends_with(&[8, 1, 4, 6, 0xd0, 1, 30, 0, b's', 0]));
+    let body = decode(&log).unwrap().1.next().unwrap().unwrap().body;
+    assert!(matches!(&body, Body::Load(load) if load.unwind[..] == rows), "{body:?}");
+}
+
+#[test]
 fn a_log_is_decoded_as_it_grows_and_unknown_records_are_skipped() {
     let (_, mut log) = log_of(&[(8, &[(1, 0), (0, 2)])], None);
     put_timed_record(&mut log, 999, 6, 1, |out| out.extend(b"from a later release"));

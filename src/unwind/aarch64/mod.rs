@@ -39,6 +39,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     instruction_alignment: SIZE as u8,
     frameless: FRAMELESS,
     guessed: FRAMELESS,
+    always_guesses: true,
     shared: Rule::FramePointer,
     signature_bits: 0,
 };
@@ -50,7 +51,7 @@ pub(super) fn read(region: &Region, sketch: &mut Sketch) -> Rule {
         Kind::Interpreter => interpreter::read(code, sketch),
         Kind::Adapters => stubs::adapters(code, sketch),
         Kind::Linker | Kind::Dispatch | Kind::Frameless => FRAMELESS,
-        Kind::Continuation | Kind::Diverting => Rule::Unknown,
+        Kind::Continuation | Kind::Diverting { .. } => Rule::Unknown,
         Kind::Other(name) if stubs::is_buffer(name) => Rule::Unknown,
         Kind::Getter | Kind::Runtime | Kind::Other(_) => stubs::read(code, 0, sketch),
     }
@@ -64,8 +65,9 @@ pub(super) fn surroundings(region: &Region) -> Surroundings {
         Kind::Adapters | Kind::Frameless | Kind::Getter | Kind::Compiled | Kind::Runtime => {
             Surroundings::Gap(GAP_AFTER_BLOB)
         }
+        Kind::Diverting { is_blob: true } => Surroundings::Gap(GAP_AFTER_BLOB),
         Kind::Other("call_stub") => Surroundings::Spent,
-        Kind::Diverting | Kind::Other(_) => Surroundings::Packed,
+        Kind::Diverting { .. } | Kind::Other(_) => Surroundings::Packed,
     }
 }
 

@@ -27,6 +27,8 @@ pub(super) fn read(code: &[u8], start: usize, sketch: &mut Sketch) -> Rule {
     flow::follow(code, start, None, sketch, |at, last, frame| match last {
         // A loop that is entered in its middle, or a table of jumps.
         Instruction::Jump(_) => frame,
+        // Constants may come before the entry.
+        Instruction::Trap if frame == Frame::ENTRY => frame,
         _ if words(code, at).take(16).find(|word| !is_padding(word)) == Some(ENTER) => Frame::ENTRY,
         _ => Frame::LOST,
     });

@@ -50,6 +50,8 @@ pub(crate) struct Dialect {
     pub frameless: Rule,
     /// What perf takes to hold in code that has no entry.
     pub guessed: Rule,
+    /// Whether it guesses even in code that has no header, and libdw guesses otherwise than libunwind.
+    pub always_guesses: bool,
     /// The other rule of simple stubs, for which they share an entry.
     pub shared: Rule,
     /// How many of a return address's top bits hold a signature.
@@ -83,7 +85,7 @@ pub fn encode_borrowing_header(out: &mut Vec<u8>, code: i32, fde: i32) {
     }
 }
 
-pub(crate) fn longest_rule(rows: &[UnwindRow], size: u32) -> Rule {
+fn longest_rule(rows: &[UnwindRow], size: u32) -> Rule {
     let ends = rows.iter().skip(1).map(|row| row.offset).chain([size]);
     let known = rows.iter().zip(ends).filter(|(row, _)| row.rule != Rule::Unknown);
     known.max_by_key(|(row, end)| end.saturating_sub(row.offset)).map_or(Rule::Unknown, |(row, _)| row.rule)

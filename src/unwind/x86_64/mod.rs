@@ -45,6 +45,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     instruction_alignment: 1,
     frameless: Rule::FRAMELESS,
     guessed: Rule::FramePointer,
+    always_guesses: false,
     shared: Rule::FRAMELESS,
     signature_bits: 0,
 };
@@ -58,7 +59,7 @@ pub(super) fn read(region: &Region, sketch: &mut Sketch) -> Rule {
         Kind::Linker | Kind::Dispatch | Kind::Frameless | Kind::Getter => Rule::FRAMELESS,
         Kind::Runtime => stubs::rbp_frame(code, sketch),
         Kind::Other(name) if stubs::keeps_rbp(name) => stubs::rbp_frame(code, sketch),
-        Kind::Continuation | Kind::Diverting | Kind::Other(_) => Rule::Unknown,
+        Kind::Continuation | Kind::Diverting { .. } | Kind::Other(_) => Rule::Unknown,
     }
 }
 
@@ -71,7 +72,7 @@ pub(super) fn surroundings(region: &Region) -> Surroundings {
             Surroundings::Gap(GAP_AFTER_BLOB)
         }
         Kind::Other("get_cpu_info_stub") => Surroundings::Spent,
-        Kind::Diverting | Kind::Other(_) => Surroundings::Packed,
+        Kind::Diverting { .. } | Kind::Other(_) => Surroundings::Packed,
     }
 }
 
