@@ -3,11 +3,17 @@
 //! Each reader marks the exceptions in a sketch, and returns the rule for the rest of the code.
 
 mod compiled;
+#[cfg(feature = "cli")]
+mod disassembly;
 mod flow;
+#[cfg(feature = "cli")]
+mod forward;
 mod frame;
-#[allow(dead_code)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 mod instruction;
 mod interpreter;
+#[cfg(feature = "cli")]
+pub mod plt;
 mod processor;
 mod stubs;
 #[cfg(test)]

@@ -41,6 +41,10 @@ impl Processor for X86_64 {
         &[RBX, RBP, Register(12), R13, Register(14), Register(15)]
     }
 
+    fn sets_saved_frame_pointer(&self) -> bool {
+        false
+    }
+
     fn frameless(&self) -> Rule {
         Rule::FRAMELESS
     }
@@ -82,13 +86,6 @@ impl Processor for X86_64 {
     fn is_signal_context(&self, sp: u64, stack: StackCopy) -> bool {
         stack.word(sp.wrapping_add(SAVED_CS)).is_some_and(|segments| segments as u16 == USER_CS)
     }
-}
-
-pub fn caller(pc: u64, sp: u64, fp: Option<u64>) -> Registers {
-    let mut caller = Registers::at(pc);
-    caller.set(RSP, Some(sp));
-    caller.set(RBP, fp);
-    caller
 }
 
 #[cfg(all(test, target_arch = "x86_64"))]
