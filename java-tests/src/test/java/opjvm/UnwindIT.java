@@ -3,6 +3,8 @@ package opjvm;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -13,8 +15,10 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import opjvm.harness.Attach;
 import opjvm.harness.Child;
+import opjvm.harness.Io;
 import opjvm.harness.Launch;
 import opjvm.harness.OnPerfJdks;
+import opjvm.harness.Pace;
 import opjvm.harness.Perf;
 import opjvm.harness.Workloads;
 import org.junit.jupiter.api.BeforeAll;
@@ -24,8 +28,9 @@ import org.junit.jupiter.api.Test;
 @OnPerfJdks
 class UnwindIT {
     /** The itable stub may have under 1% of the detour's time. */
-    private static final int CHAIN_FREQUENCY = 2999;
+    private static final int CHAIN_FREQUENCY = 2999 / Pace.SLOWDOWN;
     private static final Pattern FRAME = Pattern.compile("(?m)^\\s+\\p{XDigit}+ (.*) \\((.*)\\)$");
+    private static final Pattern OBJECT_IN_TMP = Pattern.compile("\\(/tmp/jitted-(\\d+)-");
     private static final Pattern CHAIN_METHOD = Pattern.compile("probe\\.Chain[.$]([\\w.]+)\\(");
     private static final List<String> CHAIN = List.of("third", "second", "first");
     private static final Set<String> ROOTS = Set.of("JavaMain", "thread_native_entry", "java_start", "start_thread");
@@ -66,8 +71,8 @@ class UnwindIT {
     }
 
     @BeforeAll
-    static void onX8664() {
-        assumeTrue(System.getProperty("os.arch").equals("amd64"), "unwind tables are written on x86-64 only");
+    static void onAKnownProcessor() {
+        assumeTrue(System.getProperty("os.arch").matches("amd64|aarch64"), "this processor gets no unwind tables");
     }
 
     @Test
@@ -76,7 +81,7 @@ class UnwindIT {
         assertWhole(stacks);
 
         Launch withPointers = chain().flags("-XX:+PreserveFramePointer");
-        Set<List<String>> walked = stacks(new Perf().record(withPointers, "-F", 1999, "--call-graph", "fp")).stream()
+        Set<List<String>> walked = stacks(new Perf().record(withPointers, "-F", 1999 / Pace.SLOWDOWN, "--call-graph", "fp")).stream()
                 .filter(Stack::isRooted).map(Stack::javaPart).collect(Collectors.toSet());
         assertShare("agree with frame pointers", 99, stacks, stack -> stack.isRooted() && !stack.methods().isEmpty(),
                 stack -> walked.contains(stack.javaPart()));
@@ -98,7 +103,7 @@ class UnwindIT {
         try (Child recorder = perf.recorder(Attach.expectedBy(chain().unattached()), dwarf(CHAIN_FREQUENCY, 8192)).start()) {
             recorder.expect("ready");
             long pid = ProcessHandle.of(recorder.pid()).orElseThrow().children().findFirst().orElseThrow().pid();
-            Attach.agent(pid, "output=jitdump");
+            Attach.agent(pid, output());
             recorder.finish().succeeded();
         }
         assertWhole(stacks(perf));
@@ -106,8 +111,8 @@ class UnwindIT {
 
     @Test
     void realCodeReachesItsThreadsRoot() {
-        Launch storm = Workloads.storm().options("output=jitdump");
-        assertShare("Storm", 95, stacks(new Perf().record(storm, dwarf(1499, 32768))), Stack::inJava, Stack::isRooted);
+        Launch storm = Workloads.storm().options(output());
+        assertShare("Storm", 95, stacks(new Perf().record(storm, dwarf(1499 / Pace.SLOWDOWN / Pace.SLOWDOWN, 32768))), Stack::inJava, Stack::isRooted);
     }
 
     private static void assertWhole(List<Stack> stacks) {
@@ -115,10 +120,10 @@ class UnwindIT {
             List<String> expected = CHAIN.subList(CHAIN.indexOf(Stack.shortName(stack.leaf())), CHAIN.size());
             return stack.methods().equals(expected) && stack.symbols().contains("JavaMain");
         });
-        // A copying stub has no room for a table, so its first and last instructions go wrong.
-        Map<String, String> callers = Map.of("arraycopy", "Copy.applyAsLong", "holdsLock", "Native.applyAsLong");
+        // A copying stub has no room for a table, so its first and last instructions go wrong. AArch64's calls another.
+        Map<String, String> callers = Map.of("arraycopy|copy_longs|copy_byte", "Copy.applyAsLong", "holdsLock", "Native.applyAsLong");
         callers.forEach((leaf, caller) -> assertShare(leaf, 70, stacks,
-                stack -> stack.inJava() && stack.leaf().contains(leaf),
+                stack -> stack.inJava() && stack.leaf().matches(".*(" + leaf + ").*"),
                 stack -> stack.isRooted() && stack.methods().equals(List.of(caller, "dispatch"))));
         assertShare("itable stub", 90, stacks, stack -> stack.leaf().equals("itable stub"),
                 stack -> stack.isRooted() && stack.methods().equals(List.of("dispatch")));
@@ -134,8 +139,13 @@ class UnwindIT {
                 () -> figures + ", but not " + bad.stream().limit(30).toList());
     }
 
+    /** libdw follows the tables only of a dump in /tmp. */
+    private static String output() {
+        return "output=jitdump" + (new Perf().hasLibunwind() ? "" : ",dir=/tmp");
+    }
+
     private static Launch chain() {
-        return Launch.of("probe.Chain", 600).options("output=jitdump").flags("-Xbatch", "-XX:CompileCommand=quiet",
+        return Launch.of("probe.Chain", 600 * Pace.SLOWDOWN).options(output()).flags("-Xbatch", "-XX:CompileCommand=quiet",
                 "-XX:CompileCommand=dontinline,probe.Chain*::*", "-XX:CompileCommand=exclude,probe.Chain::interpreted");
     }
 
@@ -149,10 +159,20 @@ class UnwindIT {
 
     private static List<Stack> stacks(Perf perf) {
         String script = perf.inject().script("--no-inline", "--max-stack", 1000, "-F", "ip,sym,dso");
+        OBJECT_IN_TMP.matcher(script).results().findFirst().ifPresent(object -> removeFromTmp(object.group(1)));
         return Arrays.stream(script.split("\n\n")).map(sample -> FRAME.matcher(sample).results().toList())
                 .filter(frames -> !frames.isEmpty())
                 .map(frames -> new Stack(frames.stream().map(frame -> frame.group(1)).toList(),
                         frames.get(0).group(2).contains("/jitted-")))
                 .toList();
+    }
+
+    private static void removeFromTmp(String pid) {
+        Io.call(() -> {
+            try (var files = Files.newDirectoryStream(Path.of("/tmp"), "{jit-" + pid + ".dump,jitted-" + pid + "-*.so}")) {
+                files.forEach(file -> file.toFile().delete());
+                return null;
+            }
+        });
     }
 }

@@ -30,6 +30,11 @@ public final class Perf {
         assumeTrue(trial.exit() == 0, () -> "perf may not sample here: " + trial.stderr().strip());
     }
 
+    /** Otherwise it unwinds with libdw. */
+    public boolean hasLibunwind() {
+        return command("version", "--build-options").run().succeeded().stdout().matches("(?s).* libunwind: \\[ on .*");
+    }
+
     /** Runs the JVM to its end, in {@link #folder}. The flags go to {@code perf record}. */
     public Perf record(Launch launch, Object... flags) {
         recording = recorder(launch, flags).run().succeeded();
