@@ -18,6 +18,7 @@ mod timer;
 pub use driver::{CPU, Driver, Sampler, SamplerFiles, Settings, WALL};
 pub use import::open_input;
 pub use machine::Machine;
+pub use perf::other_processor;
 pub use processes::{SampledProcess, sampled_times};
 pub use profiler::{first_line, output_of};
 

@@ -23,6 +23,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use costs::Costs;
 use matching::LoggedJvm;
 use oprofile_jvmti::format::codelog::{self, Header};
+use oprofile_jvmti::format::machine::{machine_name, native_machine};
 use search::Search;
 use std::fs::File;
 use std::io::{self, Write};
@@ -56,6 +57,7 @@ pub fn import(path: &Path, event: Option<&str>, logs: &[PathBuf], folder: Option
     let survey = input.survey(event, &mut check_interrupt)?;
     draft.origin = survey.origin.clone();
     let (jvms, warnings) = matching::assign(&survey, &search, &mut check_interrupt)?;
+    ensure_native(path, &survey, &jvms)?;
     name_samples(&*input, &survey, &jvms, warnings, &mut draft, &mut check_interrupt)?;
     let recording = draft.finish()?;
     signals.release();
@@ -72,6 +74,15 @@ pub fn import(path: &Path, event: Option<&str>, logs: &[PathBuf], folder: Option
     let (event, folder) = (&survey.event, recording.folder.display());
     terminal::message(format_args!("imported {event} from {} into {folder}, with {logs}", path.display()));
     summarise(&recording, &profile, true)
+}
+
+/// A `perf.data` that was cut short may not tell its processor, but the logs do. operf's samples need no unwinding.
+fn ensure_native(path: &Path, survey: &Survey, jvms: &[LoggedJvm]) -> Result<()> {
+    let machines = jvms.iter().flat_map(|jvm| &jvm.logs).map(|log| log.machine);
+    match machines.filter(|&machine| machine != native_machine()).find_map(machine_name) {
+        Some(other) if survey.clock != Clock::Absent => Err(sampler::other_processor(path, other, "import")),
+        _ => Ok(()),
+    }
 }
 
 fn name_samples(

@@ -24,6 +24,8 @@ pub struct Outline {
     /// Held open, since another JVM with the same id would replace it.
     pub file: File,
     pub header: Header,
+    /// The processor, as ELF's `e_machine`, or 0 if that is not known.
+    pub machine: u32,
     pub closed: Option<u64>,
     /// The time of its last record.
     pub latest: u64,
@@ -98,6 +100,7 @@ impl Outline {
             found: found.clone(),
             file,
             header,
+            machine: log.decoder.machine,
             closed,
             latest,
             written,

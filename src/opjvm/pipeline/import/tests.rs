@@ -64,6 +64,21 @@ fn without_times_a_log_that_its_id_or_address_leaves_in_doubt_must_have_been_wri
     assert_eq!([taken(4000, RANDOM), taken(4000, FIXED)], [[true, false], [false, false]]);
 }
 
+#[test]
+fn another_processor_s_log_is_refused_unless_the_samples_are_operf_s() {
+    let outcome = |machine: u32, clock| {
+        let (mut log, survey) = (Log::opened(SECOND).inlining(SECOND, RANDOM, "Hot"), survey(7, RANDOM, 0, clock));
+        log.0[12..16].copy_from_slice(&machine.to_ne_bytes());
+        let (jvms, _) = matching::assign(&survey, &folder_with(&log, 0).1, &mut || Ok(())).unwrap();
+        ensure_native(Path::new("perf.data"), &survey, &jvms).map(|()| jvms.len()).map_err(|error| error.to_string())
+    };
+    let refusal = outcome(21, Clock::Monotonic).unwrap_err();
+    assert!(refusal.starts_with("perf.data is from another kind of processor (powerpc64); import it"), "{refusal}");
+    for (machine, clock) in [(21, Clock::Absent), (0, Clock::Monotonic), (native_machine(), Clock::Monotonic)] {
+        assert_eq!(outcome(machine, clock), Ok(1));
+    }
+}
+
 /// Samples at an offset of the code, each at a second.
 struct Samples(Vec<(u64, u64)>);
 

@@ -10,9 +10,11 @@ mod features;
 mod flags;
 mod import;
 mod layouts;
+mod processor;
 mod provenance;
 
 pub use import::PerfInput;
+pub use processor::other_processor;
 
 use super::driver::{CPU, Driver, RawData, Sampler, SamplerFiles, Settings, refuse_wall};
 use super::machine::{Access, Machine};

@@ -5,6 +5,7 @@ mod tests;
 
 use super::data::{Item, PerfData};
 use super::event_names::event_type;
+use super::processor::ensure_native;
 use crate::sampler::event::{Event, take_until};
 use crate::sampler::perf_records::Records;
 use anyhow::{Context, Result, anyhow};
@@ -32,6 +33,7 @@ pub fn read(path: &Path, each: &mut dyn FnMut(Event) -> Result<()>) -> Result<()
     let file = File::open(path).with_context(|| format!("cannot read {}; record again", path.display()))?;
     let read = || {
         let data = PerfData::open(file)?;
+        ensure_native(&data, path, "report").map_err(Error::Receiver)?;
         each(Event::Type(event_type(&data.events()[0]))).map_err(Error::Receiver)?;
         stream(&data, &mut |_, _| Ok(true), each)
     };

@@ -7,6 +7,7 @@ use super::data::{MAGIC, PerfData};
 use super::event_names::{NamedEvent, event_type, named_events, without_modifiers};
 use super::events::{self, Error};
 use super::flags::{self, Workload};
+use super::processor::{ensure_native, other_processor};
 use super::provenance::Provenance;
 use crate::list::listed;
 use crate::profile::EventType;
@@ -46,17 +47,13 @@ impl PerfInput {
         let metadata = file.metadata()?;
         ensure!(metadata.len() > 0, "{shown} is empty; see what perf record has said, and record again");
         _ = file.read_exact_at(&mut magic, 0);
-        let elsewhere =
-            |kind: &str| anyhow!("{shown} is from another kind of processor ({kind}); import it on one of those");
         match u64::from_ne_bytes(magic) {
             MAGIC => {}
-            other if other.swap_bytes() == MAGIC => bail!(elsewhere("with the other byte order")),
+            other if other.swap_bytes() == MAGIC => bail!(other_processor(path, "with the other byte order", "import")),
             _ => bail!("{shown} is not a perf.data; give the file that perf record wrote, or operf's session folder"),
         }
         let data = PerfData::open(file).map_err(|_| damaged(path))?;
-        if let Some(other) = data.features.architecture.as_deref().filter(|name| !is_native(name)) {
-            bail!(elsewhere(other));
-        }
+        ensure_native(&data, path, "import")?;
         let written = input::written(&metadata, &metadata);
         let (provenance, events) = (Provenance::of(&data.features, written.end), named_events(&data));
         Ok(Self { path: path.into(), data, written, provenance, events, chosen: 0 })
@@ -186,10 +183,4 @@ impl Input for PerfInput {
 
 fn damaged(path: &Path) -> anyhow::Error {
     anyhow!("{} is damaged; restore it from a copy, or record again", path.display())
-}
-
-/// `name` is as `uname -m` has it, which is Rust's name only for some.
-fn is_native(name: &str) -> bool {
-    let is_known = |name: &str| matches!(name, "x86_64" | "aarch64");
-    name == std::env::consts::ARCH || !is_known(name) && !is_known(std::env::consts::ARCH)
 }

@@ -163,6 +163,21 @@ fn another_machine_or_boot_gets_no_names_from_this_one_without_proof() {
 }
 
 #[test]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+fn a_file_that_does_not_name_its_processor_is_known_by_its_registers() {
+    for (name, registers) in [("x86_64", 0xff_0fff), ("aarch64", 0x1_ffff_ffff), ("aarch64", 0x4001_ffff_ffff)] {
+        // The header, whose event is longer than `file` makes it, and that event's attributes.
+        let header = words(&[104, 112, 104, 112, 216, 0, 0, 0, 0, 0, 0, 0]);
+        let event = words(&[96 << 32, 0, 1, 0x1007, 0, 0, 0, 0, 0, 0, registers, 0, 0, 0]);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, [&b"PERFILE2"[..], &header, &event].concat()).unwrap();
+        let refusal = PerfInput::open(file.path()).err().map(|error| error.to_string());
+        assert_eq!(refusal.is_none(), name == std::env::consts::ARCH, "{refusal:?}");
+        assert!(refusal.is_none_or(|it| it.contains(&format!("another kind of processor ({name}); import it"))));
+    }
+}
+
+#[test]
 fn a_cut_file_keeps_its_whole_records() {
     let (whole, first_sample_end) = (file(&[(CYCLES, "cycles")], vec![], &[sample(0, 5), sample(0, 6)]), 192 + 40);
     let unfinished = [&whole[..48], &[0; 8], &whole[56..first_sample_end]].concat();
