@@ -3,7 +3,6 @@ package opjvm;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.IOException;
 import java.nio.file.Files;
@@ -17,17 +16,17 @@ import java.util.stream.Stream;
 import java.util.zip.ZipFile;
 import opjvm.dump.Samples;
 import opjvm.harness.Command;
+import opjvm.harness.Disassembly;
 import opjvm.harness.Expect;
 import opjvm.harness.Jdk;
 import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.OnOneJdk;
-import opjvm.harness.Programs;
+import opjvm.harness.Pace;
 import opjvm.harness.Recorder;
 import opjvm.harness.Result;
 import opjvm.harness.Scratch;
 import opjvm.harness.Workloads;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Isolated;
 
@@ -41,21 +40,17 @@ class AnnotateIT {
     /** With the rows above its run: the inline stack and the source line. */
     private record Instruction(String heading, long samples, String address, String text, String target) {}
 
-    @BeforeAll
-    static void needsX86() {
-        assumeTrue(System.getProperty("os.arch").equals("amd64"), "only x86-64 is disassembled");
-    }
-
     @Test
     void theMultiplicationIsBeneathItsLineUnderTheKernel() throws IOException {
         Path recording = record(Recorder.withKernel(), hot());
-        assertShowsHot(recording);
+        assertHasItsInstructions(recording);
         String listing = annotate(recording, "--top", 1).succeeded().stdout();
         assertEquals(instructions(listing).stream().mapToLong(Instruction::samples).max().orElseThrow(),
                 Long.parseLong(listing.replaceAll("(?s).*hottest instructions in the regions below\n +\\S+% +([\\d,]+) .*", "$1").replace(",", "")));
 
         String withoutSource = annotate(recording, "Mixer.mix").succeeded().stdout();
-        Expect.contains(withoutSource, "Hot.outer:8 > Mixer.mix:8", "imul", "no source for demo/Mixer.java", "--source FOLDER");
+        Expect.contains(withoutSource, "Hot.outer:8 > Mixer.mix:8", Disassembly.IS_AARCH64 ? "madd" : "imul",
+                "no source for demo/Mixer.java", "--source FOLDER");
         Path project = Scratch.folder("project");
         String text = "\uFEFF" + Files.readString(Workloads.source("demo/Mixer.java")).replace("\n", "\r\n");
         Path file = Files.writeString(Files.createDirectories(project.resolve("core/src/main/java/demo")).resolve("Mixer.java"), text);
@@ -71,7 +66,7 @@ class AnnotateIT {
 
     @Test
     void theMultiplicationIsBeneathItsLineUnderOperf() throws IOException {
-        assertShowsHot(record(Recorder.withOperf(), hot()));
+        assertHasItsInstructions(record(Recorder.withOperf(), hot()));
     }
 
     /** Call instructions have exact lines, whether or not they were sampled. */
@@ -87,9 +82,9 @@ class AnnotateIT {
                         "-XX:CompileCommand=quiet"));
         List<Instruction> all = instructions(annotate(recording, "Calls.run", "--whole", "--top", 1).succeeded().stdout());
         assertEquals(List.of("Calls.run:14 demo.Calls.leafA", "Calls.run:15 > Relay.forward:5 demo.Calls.leafB", "Calls.run:16 demo.Calls.leafC"),
-                all.stream().filter(it -> it.text.startsWith("call") && it.target != null && it.target.contains("leaf"))
+                all.stream().filter(it -> it.text.matches("(call|bl) .*") && it.target != null && it.target.contains("leaf"))
                         .map(it -> it.heading.strip() + " " + it.target).toList());
-        assertTrue(all.stream().anyMatch(it -> it.text.startsWith("jmp") && it.target != null && it.target.contains("rethrow")), all::toString);
+        assertTrue(all.stream().anyMatch(it -> it.text.matches("(jmp|br?) .*") && it.target != null && it.target.contains("rethrow")), all::toString);
     }
 
     @Test
@@ -111,7 +106,7 @@ class AnnotateIT {
 
     @Test
     void interpretedMethodsShowTheirLinesAndTheJdksVersionIsRecorded() throws IOException {
-        Path recording = record(Recorder.withKernel(), Launch.of("demo.Hot", 500).flags("-Xint").unattached());
+        Path recording = record(Recorder.withKernel(), Launch.of("demo.Hot", 500 * Pace.SLOWDOWN).flags("-Xint").unattached());
         String text = annotate(recording, "--source", Layout.workloadSources()).succeeded().stdout();
         Expect.contains(text, "no instructions: ", "==== interpreted: ", "x = x * 6364136223846793005L + round;");
         String version = Pattern.compile("Runtime Environment.*\\(build (.*)\\)")
@@ -131,32 +126,39 @@ class AnnotateIT {
                 "x = x * 6364136223846793005L + round;", "the recording lacks the machine code");
     }
 
-    private static void assertShowsHot(Path recording) throws IOException {
+    private static void assertHasItsInstructions(Path recording) throws IOException {
+        String whole = assertShowsHot(recording);
+        long start = Long.parseUnsignedLong(find(" bytes at (\\w+)", whole).group(1), 16);
+        assertAgrees(Disassembly.listing(Samples.code(Files.readAllBytes(recording.resolve("samples.bin")), start), start), whole);
+    }
+
+    /** Returns all of the hottest compilation. */
+    static String assertShowsHot(Path recording) {
         String text = annotate(recording, "--source", Layout.workloadSources(), "--top", 1).succeeded().stdout();
         Expect.contains(text, "==== demo.Hot.outer, c2: ");
-        assertTrue(instructions(text).stream().anyMatch(it -> it.text.startsWith("imul")
+        assertTrue(instructions(text).stream().anyMatch(it -> it.text.matches("(i?mul|madd) .*")
                 && it.heading.equals("Hot.outer:8 > Mixer.mix:8\n" + MULTIPLICATION + "\n")), text);
 
         String whole = annotate(recording, "--top", 1, "--whole").succeeded().stdout();
         List<Instruction> all = instructions(whole);
         assertEquals(number(find("c2: .*%, (.*) samples", whole).group(1)), all.stream().mapToLong(Instruction::samples).sum());
         assertFalse(all.stream().anyMatch(it -> it.heading.isEmpty()), whole);
-
-        long start = Long.parseUnsignedLong(find(" bytes at (\\w+)", whole).group(1), 16);
-        Path code = Files.write(Scratch.folder("code").resolve("code.bin"),
-                Samples.code(Files.readAllBytes(recording.resolve("samples.bin")), start));
-        String listing = Command.of(Programs.require("objdump"), "-D", "-z", "-b", "binary", "-m", "i386:x86-64",
-                "--no-show-raw-insn", "--adjust-vma=" + start, code).run().succeeded().stdout();
-        List<String> expected = Pattern.compile("(?m)^ *(\\p{XDigit}+):\\t([^#\\n]*)").matcher(listing).results()
-                .map(it -> it.group(1) + " " + plain(it.group(2))).toList();
-        Expect.atLeast(30, expected.size(), "instructions");
-        assertEquals(expected, all.stream().map(it -> it.address + " " + plain(it.text)).toList());
+        return whole;
     }
 
-    /** Without what disassemblers spell differently: padding, a size's suffix, a scale of 1 and a displacement of 0. */
-    private static String plain(String text) {
-        return text.matches(".*nop.*|xchg +%ax,%ax *") ? "nop" : text.strip().replaceAll(" +", " ")
-                .replaceFirst("^(\\w+?)[bwlq]?(?= .*\\()", "$1").replace(",1)", ")").replaceAll("\\b0x0\\(", "(");
+    /** objdump reads a trampoline's address as two instructions. */
+    static void assertAgrees(String listing, String whole) {
+        List<String> expected = new ArrayList<>(Disassembly.rows(listing));
+        List<String> found = new ArrayList<>();
+        for (Instruction it : instructions(whole)) {
+            if (it.text.startsWith(".xword") && found.get(found.size() - 1).endsWith("br x8")) {
+                expected.subList(found.size(), found.size() + 2).clear();
+            } else {
+                found.add(it.address + " " + Disassembly.plain(it.text));
+            }
+        }
+        Expect.atLeast(30, expected.size(), "instructions");
+        assertEquals(expected, found);
     }
 
     private static List<Instruction> instructions(String text) {
@@ -176,7 +178,7 @@ class AnnotateIT {
     }
 
     private static Launch hot() {
-        return Launch.compiling("demo.Hot", "outer", 1, 500).flags("-XX:-TieredCompilation").unattached();
+        return Launch.compiling("demo.Hot", "outer", 1, 500 * Pace.SLOWDOWN).flags("-XX:-TieredCompilation").unattached();
     }
 
     private static Path record(Recorder recorder, Launch launch) {

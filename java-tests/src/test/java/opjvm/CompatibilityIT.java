@@ -32,6 +32,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 @OnOneJdk
 class CompatibilityIT {
     private static final String RELEASE = "5afa6db";
+    private static final boolean IS_X86 = System.getProperty("os.arch").equals("amd64");
+    private static final String OTHER_PROCESSOR = "the stored perf.data is of x86-64, and is refused elsewhere";
 
     @ParameterizedTest
     @ValueSource(strings = {"perf", "operf"})
@@ -51,6 +53,7 @@ class CompatibilityIT {
     @ParameterizedTest
     @ValueSource(strings = {"perf", "operf"})
     void itsRawDataIsNamedAgain(String profiler) throws IOException {
+        assumeTrue(profiler.equals("operf") || IS_X86, OTHER_PROCESSOR);
         Path recording = unpack(profiler);
         Files.delete(recording.resolve("samples.bin"));
         List<String> before = expected(profiler + ".folded").lines().toList();
@@ -61,6 +64,7 @@ class CompatibilityIT {
 
     @Test
     void damageToPerfsDataNeverEndsInACrash() throws IOException {
+        assumeTrue(IS_X86, OTHER_PROCESSOR);
         Path recording = unpack("perf");
         byte[] whole = Files.readAllBytes(recording.resolve("perf.data"));
         Random random = new Random(1);
