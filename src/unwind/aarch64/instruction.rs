@@ -66,8 +66,10 @@ pub struct Access {
     pub base: Register,
     /// `None` if it is in a register.
     pub offset: Option<i64>,
-    /// What is added to the base afterwards. `None` if that is in a register.
+    /// What is added to the base afterwards, if the instruction holds it.
     pub step: Option<i64>,
+    /// Otherwise it may be in this register.
+    pub step_in: Option<Register>,
 }
 
 impl Instruction {
@@ -79,6 +81,15 @@ impl Instruction {
     /// The one that `code` ends with, if that ends at `end`.
     pub fn last(code: &[u8], end: u64) -> Option<Self> {
         Self::first(code.last_chunk::<SIZE>()?, end.wrapping_sub(SIZE as u64))
+    }
+
+    /// Whether it is the last of those that put together a fixed target which is too far for a jump or a call to hold.
+    pub fn completes_address_in(self, register: Register) -> bool {
+        match self {
+            Self::Insert { to, .. } => to == register,
+            Self::Add { to, from, .. } => to == register && from == register,
+            _ => false,
+        }
     }
 }
 
@@ -184,7 +195,8 @@ impl Word {
         let (is_vector, size, is_load) = (self.bit(26), self.bits(30, 2), self.bit(22));
         let general = |first| self.register(first).filter(|_| !is_vector);
         let access = |is_load, registers, is_plain, (offset, step)| {
-            let access = Access { registers, is_plain, base: self.register_or_sp(5), offset, step };
+            let step_in = self.register(16).filter(|_| Option::is_none(&step));
+            let access = Access { registers, is_plain, base: self.register_or_sp(5), offset, step, step_in };
             if is_load { Instruction::Load(access) } else { Instruction::Store(access) }
         };
         let indexed = |mode, amount| match mode {

@@ -11,6 +11,8 @@ const PATCHED_NOPS: [[u8; SIZE]; 2] = [0xd4ad_e001_u32.to_le_bytes(), 0xd4bb_d5a
 /// The interpreter makes room for a method's locals, whose number is not on the stack. Any room will do to see what
 /// it then stores in the frame.
 const ASSUMED_LOCALS_SIZE: u64 = 4096;
+/// So many instructions may add an index to an address before the jump there.
+const MAX_INDEXING: usize = 3;
 
 impl InstructionSet for Aarch64 {
     type Decoder<'a> = ();
@@ -60,18 +62,21 @@ impl Emulator<'_, Aarch64> {
     }
 
     fn jump(&mut self, pc: u64, register: Register) -> Flow {
-        let previous = Instruction::last(self.path.code.before(pc), pc);
-        match (previous, self.get(register)) {
-            // The target comes from a table, or lies in one. Its index may be a loop's counter, which does not count here.
-            (Some(Instruction::Load(Access { offset: None, .. }) | Instruction::AddRegister { .. }), _) => {
-                Flow::Event(Event::Dispatch)
-            }
-            // This is a fixed jump that is too far for one instruction.
-            (Some(Instruction::Add { to, from, .. }), Some(target)) if to == register && from == register => {
+        let code = self.path.code;
+        let earlier = |count: usize| {
+            let end = pc.wrapping_sub((count * SIZE) as u64);
+            Instruction::last(code.before(end), end)
+        };
+        let is_own = |address| !code.from(address).is_empty();
+        let is_own_address = |it| matches!(it, Instruction::Constant { to, value } if to == register && is_own(value));
+        match (earlier(0), self.get(register)) {
+            // The index may be a loop's counter, which does not count here.
+            (Some(Instruction::Load(Access { offset: None, .. })), _) => Flow::Event(Event::Dispatch),
+            (Some(previous), Some(target)) if is_own(target) || previous.completes_address_in(register) => {
                 self.branch(pc, target, false)
             }
-            (Some(Instruction::Insert { to, .. }), Some(target)) if to == register => self.branch(pc, target, false),
-            (_, Some(target)) if !self.path.code.from(target).is_empty() => self.branch(pc, target, false),
+            // It jumps into a table of branches or an unrolled loop, which comes next.
+            _ if (1..=MAX_INDEXING).filter_map(earlier).any(is_own_address) => Flow::Next,
             (_, target) => Flow::Event(Event::Jump(target)),
         }
     }
@@ -79,7 +84,7 @@ impl Emulator<'_, Aarch64> {
     fn load(&mut self, access: Access) {
         let address = self.sum(access.base, access.offset).filter(|_| access.is_plain);
         self.path.has_popped_fp |= access.base == SP && access.registers == [Some(FP), Some(LR)];
-        self.advance(access.base, access.step);
+        self.step_base(access);
         for (register, offset) in access.registers.into_iter().zip([0, 8]) {
             let value = address.and_then(|address| self.word(address.wrapping_add(offset)));
             register.into_iter().for_each(|register| self.set(register, value));
@@ -93,7 +98,14 @@ impl Emulator<'_, Aarch64> {
                 self.store(address.wrapping_add(offset), self.get(register));
             }
         }
-        self.advance(access.base, access.step);
+        self.step_base(access);
+    }
+
+    fn step_base(&mut self, access: Access) {
+        match access.step_in {
+            Some(step) => self.set(access.base, self.sum(access.base, self.get(step).map(u64::cast_signed))),
+            None => self.advance(access.base, access.step),
+        }
     }
 
     /// A push, a pop or a constant step.

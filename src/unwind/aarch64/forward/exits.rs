@@ -26,12 +26,8 @@ impl Conventions for Aarch64 {
     fn last_call(code: &[u8]) -> Option<Call> {
         let Instruction::Call(target) = Instruction::last(code, 0)? else { return None };
         let Target::In(register) = target else { return Some(Call::Fixed) };
-        // A far target is put together just before.
-        let is_fixed = match Instruction::last(&code[..code.len() - SIZE], 0) {
-            Some(Instruction::Insert { to, .. }) => to == register,
-            Some(Instruction::Add { to, from, .. }) => to == register && from == register,
-            _ => false,
-        };
+        let is_fixed =
+            Instruction::last(&code[..code.len() - SIZE], 0).is_some_and(|it| it.completes_address_in(register));
         Some(if is_fixed { Call::Fixed } else { Call::Computed })
     }
 

@@ -73,6 +73,10 @@ fn a_stub_is_left_by_its_return_or_its_jump_or_its_size() {
     SCENE.assert_leaves(STUB, &[ENTER, CALL, LEAVE, RET], false, &[], UNSAVED);
     // `ldr x8, [x12, #64]; br x8`
     SCENE.assert_leaves(STUB, &["f9402188 d61f0100"], false, &[], UNSAVED);
+    // It saves vector registers: `mov x8, #-32; st1 {v28.1d-v31.1d}, [sp], x8`.
+    SCENE.assert_leaves(Role::Stub(Some(48)), &[ENTER, "928003e8 0c882ffc", CALL], false, &[], UNSAVED);
+    // It jumps into an unrolled loop: `adr x9, .+12; add x9, x9, w1, sxtw #2; br x9`.
+    SCENE.assert_leaves(STUB, &[ENTER, "10000069 8b21c929 d61f0120", LEAVE, RET], false, &[], UNSAVED);
     // An exception's, after its call: `ldp x29, x3, [sp], #16; br x1`. The link register follows that call.
     SCENE.assert_leaves(STUB, &["a8c10ffd d61f0020", CALL, RET], false, &[FP, COMPILED], &[(LR, 0x100c)]);
     // An adapter into the interpreter: `mov x20, sp; br x8`, and the `mov x13, sp` or `mov x19, sp` that it has run.

@@ -17,7 +17,7 @@ fn each_kind_of_instruction_tells_what_it_does() {
     let writes = |number| Other(Some(Register(number)));
     let access = |numbers: &[u8], is_plain, base, offset, step| {
         let registers = [0, 1].map(|at| numbers.get(at).copied().map(Register));
-        Access { registers, is_plain, base: Register(base), offset, step }
+        Access { registers, is_plain, base: Register(base), offset, step, step_in: None }
     };
     // The words are GNU as's.
     let table = [
@@ -39,6 +39,11 @@ fn each_kind_of_instruction_tells_what_it_does() {
         (0xb8a2_7820, "ldrsw x0, [x1, x2, lsl #2]", Load(access(&[0], false, 1, None, Some(0)))),
         (0x3d80_0be0, "str q0, [sp, #32]", Store(access(&[], false, 31, Some(32), Some(0)))),
         (0x0cdf_2fe0, "ld1 {v0.1d-v3.1d}, [sp], #32", Load(access(&[], false, 31, Some(0), Some(32)))),
+        (
+            0x0c88_2ffc,
+            "st1 {v28.1d-v31.1d}, [sp], x8",
+            Store(Access { step_in: Some(Register(8)), ..access(&[], false, 31, Some(0), None) }),
+        ),
         (0x97ff_fffe, "bl . - 8", Call(Fixed(0x5008))),
         (0xd63f_0100, "blr x8", Call(In(Register(8)))),
         (0x1400_0040, "b . + 0x100", Jump(Fixed(0x5110))),
