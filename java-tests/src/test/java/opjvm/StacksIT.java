@@ -19,6 +19,7 @@ import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.Native;
 import opjvm.harness.OnG1;
+import opjvm.harness.Pace;
 import opjvm.harness.Profiling;
 import opjvm.harness.Scratch;
 import org.junit.jupiter.api.Test;
@@ -174,6 +175,8 @@ class StacksIT {
         String[] words = flags.isEmpty() ? new String[0] : flags.split(" ");
         // Its thread is mostly stopped, so it needs longer for as many samples.
         long duration = method.equals("Detours.safepoints") ? 8 * MILLIS : MILLIS;
+        // An emulator is slowest at warming up, which all goes to the pings.
+        duration *= method.equals("Hard.cold") && Pace.SLOWDOWN > 1 ? 2 : 1;
         List<Sample> all = profiling.record(duration, millis -> launch(parts[0], parts[1], millis).flags(words).words())
                 .where(sample -> sample.thread().equals("case"));
         List<Sample> inJava = all.stream().filter(sample -> !isOutsideJava(sample)).toList();
