@@ -83,6 +83,10 @@ impl Instruction {
         Self::first(code.last_chunk::<SIZE>()?, end.wrapping_sub(SIZE as u64))
     }
 
+    pub fn changes_flow(self) -> bool {
+        matches!(self, Self::Call(_) | Self::Jump(_) | Self::Branch(_) | Self::Return(_) | Self::Trap)
+    }
+
     /// Whether it is the last of those that put together a fixed target which is too far for a jump or a call to hold.
     pub fn completes_address_in(self, register: Register) -> bool {
         match self {

@@ -63,7 +63,8 @@ pub struct Emulator<'a, P: InstructionSet> {
     last_event: Option<Event>,
     untried: Vec<Path<'a>>,
     stores: Vec<Store>,
-    branches: FxHashSet<u64>,
+    /// Each with whether the stack pointer was known there, so that a path which has lost it ends no other.
+    branches: FxHashSet<(u64, bool)>,
     steps: u32,
     /// Some path has set the stack pointer by more than a push, a pop or a constant step.
     pub has_computed_sp: bool,
@@ -162,7 +163,7 @@ impl<'a, P: InstructionSet> Emulator<'a, P> {
 
     /// For the jump at `address`, once the path has moved past it.
     pub fn branch(&mut self, address: u64, target: u64, is_conditional: bool) -> Flow {
-        if !self.branches.insert(address) {
+        if !self.branches.insert((address, self.sp().is_some())) {
             return Flow::Event(Event::Loop);
         }
         let mut taken = Path { has_jumped: true, ..self.path };

@@ -11,8 +11,8 @@ const PATCHED_NOPS: [[u8; SIZE]; 2] = [0xd4ad_e001_u32.to_le_bytes(), 0xd4bb_d5a
 /// The interpreter makes room for a method's locals, whose number is not on the stack. Any room will do to see what
 /// it then stores in the frame.
 const ASSUMED_LOCALS_SIZE: u64 = 4096;
-/// So many instructions may add an index to an address before the jump there.
-const MAX_INDEXING: usize = 3;
+/// So many instructions before a jump may make its target and its return address.
+const MAX_JUMP_SETUP: usize = 4;
 
 impl InstructionSet for Aarch64 {
     type Decoder<'a> = ();
@@ -36,8 +36,8 @@ impl Emulator<'_, Aarch64> {
         match instruction {
             Instruction::Call(_) => return Flow::Event(Event::Call),
             Instruction::Return(LR) | Instruction::Jump(Target::In(LR)) => return Flow::Event(Event::Return),
-            Instruction::Return(register) | Instruction::Jump(Target::In(register)) => return self.jump(pc, register),
-            Instruction::Jump(Target::Fixed(target)) => return self.branch(pc, target, false),
+            Instruction::Return(register) => return self.jump(pc, Target::In(register)),
+            Instruction::Jump(target) => return self.jump(pc, target),
             Instruction::Branch(target) => return self.branch(pc, target, true),
             Instruction::Trap => return Flow::End,
             Instruction::Load(access) => self.load(access),
@@ -61,22 +61,36 @@ impl Emulator<'_, Aarch64> {
         Flow::Next
     }
 
-    fn jump(&mut self, pc: u64, register: Register) -> Flow {
+    fn jump(&mut self, pc: u64, target: Target) -> Flow {
         let code = self.path.code;
+        let is_own = |address| !code.from(address).is_empty();
         let earlier = |count: usize| {
             let end = pc.wrapping_sub((count * SIZE) as u64);
             Instruction::last(code.before(end), end)
         };
-        let is_own = |address| !code.from(address).is_empty();
-        let is_own_address = |it| matches!(it, Instruction::Constant { to, value } if to == register && is_own(value));
+        let own_address_in = |register| {
+            let mut straight = (0..MAX_JUMP_SETUP).map_while(earlier).take_while(|it| !it.changes_flow());
+            straight.find_map(|it| match it {
+                Instruction::Constant { to, value } if to == register && is_own(value) => Some(value),
+                _ => None,
+            })
+        };
+        // C1 calls the slow path of a monitor's exit so, to return straight to the method's body.
+        if let Some(return_address) = own_address_in(LR) {
+            self.path.registers.pc = return_address;
+            return Flow::Event(Event::Call);
+        }
+        let register = match target {
+            Target::Fixed(target) => return self.branch(pc, target, false),
+            Target::In(register) => register,
+        };
+        let is_far = earlier(0).is_some_and(|it| it.completes_address_in(register));
         match (earlier(0), self.get(register)) {
             // The index may be a loop's counter, which does not count here.
             (Some(Instruction::Load(Access { offset: None, .. })), _) => Flow::Event(Event::Dispatch),
-            (Some(previous), Some(target)) if is_own(target) || previous.completes_address_in(register) => {
-                self.branch(pc, target, false)
-            }
+            (_, Some(target)) if is_far || is_own(target) => self.branch(pc, target, false),
             // It jumps into a table of branches or an unrolled loop, which comes next.
-            _ if (1..=MAX_INDEXING).filter_map(earlier).any(is_own_address) => Flow::Next,
+            _ if !is_far && own_address_in(register).is_some() => Flow::Next,
             (_, target) => Flow::Event(Event::Jump(target)),
         }
     }

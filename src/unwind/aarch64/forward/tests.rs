@@ -53,6 +53,8 @@ fn a_method_is_left_while_it_has_pushed_or_goes_through_a_table() {
     SCENE.assert_leaves(METHOD, &["4cdf2ffc", CALL], false, &frame(&[0; 8]), STALE);
     // `br x9`, to a case of a switch
     SCENE.assert_leaves(METHOD, &["d61f0120", CALL], false, &frame(&[]), &[(9, 0x1004), (LR, INTERPRETED)]);
+    // `adr x30, .+8` makes a call of the jump.
+    SCENE.assert_leaves(METHOD, &["1000005e", JUMP, EPILOGUE], false, &frame(&[]), STALE);
     // Deoptimisation has patched the nop.
     SCENE.assert_leaves(METHOD, &["d4ade001", EPILOGUE], false, &frame(&[]), STALE);
 }
@@ -77,6 +79,8 @@ fn a_stub_is_left_by_its_return_or_its_jump_or_its_size() {
     SCENE.assert_leaves(Role::Stub(Some(48)), &[ENTER, "928003e8 0c882ffc", CALL], false, &[], UNSAVED);
     // It jumps into an unrolled loop: `adr x9, .+12; add x9, x9, w1, sxtw #2; br x9`.
     SCENE.assert_leaves(STUB, &[ENTER, "10000069 8b21c929 d61f0120", LEAVE, RET], false, &[], UNSAVED);
+    // A virtual thread's yield: `cbz x0, .+12; ldr x8, [x28, #8]; mov sp, x8; cbz x0, .+4`.
+    SCENE.assert_leaves(STUB, &["b4000060 f9400788 9100011f b4000020", RET], false, &[], UNSAVED);
     // An exception's, after its call: `ldp x29, x3, [sp], #16; br x1`. The link register follows that call.
     SCENE.assert_leaves(STUB, &["a8c10ffd d61f0020", CALL, RET], false, &[FP, COMPILED], &[(LR, 0x100c)]);
     // An adapter into the interpreter: `mov x20, sp; br x8`, and the `mov x13, sp` or `mov x19, sp` that it has run.
