@@ -78,7 +78,9 @@ class StacksIT {
     void aCallerThatStaysInterpretedHasItsTime(Profiling profiling) {
         List<Sample> samples = samplesOf("Hard.cold", "", profiling);
         profiling.assertShare("Hard.cold", 98, samples, under("java.lang.Thread.run", "hard.Hard.cold"));
-        profiling.assertShare("Hard.heavyReport", 80, samples, under("hard.Hard.heavyReport"));
+        // An emulator can spend a third of the run on the first pings, while the code warms up.
+        List<Sample> warm = Pace.SLOWDOWN == 1 ? samples : samples.stream().dropWhile(under("hard.Hard.heavyReport").negate()).toList();
+        profiling.assertShare("Hard.heavyReport", 80, warm, under("hard.Hard.heavyReport"));
         Expect.atLeast(samples.size() / 50, samples.stream().filter(under("hard.Hard.pings")).count(), "samples in pings");
     }
 
@@ -175,8 +177,6 @@ class StacksIT {
         String[] words = flags.isEmpty() ? new String[0] : flags.split(" ");
         // Its thread is mostly stopped, so it needs longer for as many samples.
         long duration = method.equals("Detours.safepoints") ? 8 * MILLIS : MILLIS;
-        // An emulator is slowest at warming up, which all goes to the pings.
-        duration *= method.equals("Hard.cold") && Pace.SLOWDOWN > 1 ? 2 : 1;
         List<Sample> all = profiling.record(duration, millis -> launch(parts[0], parts[1], millis).flags(words).words())
                 .where(sample -> sample.thread().equals("case"));
         List<Sample> inJava = all.stream().filter(sample -> !isOutsideJava(sample)).toList();
