@@ -48,8 +48,8 @@ pub trait Processor: Sync {
     fn registers_from_signal(&self, context: &[u8; 8 * CONTEXT_WORDS]) -> Registers;
 
     /// Whether the signal that gave these registers woke the thread in a system call. A signal handler may call it.
-    /// `last_call` is the return address of the one that the thread was last seen in.
-    fn was_asleep(&self, registers: &Registers, last_call: u64) -> bool;
+    /// `syscall_return` is the return address of the one that the thread was last seen in.
+    fn was_asleep(&self, registers: &Registers, syscall_return: u64) -> bool;
 
     /// The caller's registers, by one of the code log's rules.
     fn apply(&self, rule: Rule, registers: &Registers, stack: StackCopy) -> Option<Registers> {
@@ -77,7 +77,7 @@ pub trait Processor: Sync {
     fn is_signal_context(&self, sp: u64, stack: StackCopy) -> bool;
 
     /// Those registers, if `code`, which lies around the frame's address, ends a signal and no table can be relied on.
-    fn interrupted(&self, _code: &[u8], _sp: u64, _stack: StackCopy) -> Option<Registers> {
+    fn interrupted_registers(&self, _code: &[u8], _sp: u64, _stack: StackCopy) -> Option<Registers> {
         None
     }
 }

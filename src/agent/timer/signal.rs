@@ -40,7 +40,7 @@ pub struct Mailbox {
     pub samples: AtomicU64,
     pub nanoseconds: AtomicU64,
     /// The return address of the system call that the thread was last seen in.
-    pub last_call: AtomicU64,
+    pub syscall_return: AtomicU64,
     /// If the last sample woke the thread: how often it will have slept once it is back in that sleep. Otherwise 0.
     pub sleeps: AtomicU64,
     /// The thread's CPU time at the end of that sample.
@@ -187,7 +187,7 @@ impl Sink {
         // SAFETY: the kernel writes at most so many bytes.
         unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
         let was_asleep =
-            self.order.clock == Clock::Wall && NATIVE?.was_asleep(&registers, mailbox?.last_call.load(SeqCst));
+            self.order.clock == Clock::Wall && NATIVE?.was_asleep(&registers, mailbox?.syscall_return.load(SeqCst));
         let is_taken = own_stack::with_used_part(registers.stack_pointer()?, |stack| {
             let stack = &stack[..stack.len().min(self.ring.capacity() / RING_SHARE)];
             self.push(time, NativeThread::current_id(), Body::Sample { ticks, was_asleep, name: &name, context, stack })

@@ -107,8 +107,10 @@ impl Watched {
                 let needs_signal = has_run || has_answered;
                 mailbox.add_tick(elapsed);
                 let call = thread::blocked_call(tid);
-                // A wait for a page has no number.
-                call.as_ref().filter(|call| call.number >= 0).inspect(|call| mailbox.last_call.store(call.pc, SeqCst));
+                // A thread that waits in a page fault shows as in call -1.
+                call.as_ref()
+                    .filter(|call| call.number >= 0)
+                    .inspect(|call| mailbox.syscall_return.store(call.pc, SeqCst));
                 match call.filter(|call| !needs_signal || WRITES.contains(&call.number)) {
                     // Having blocked the signal, it has run in some of these ticks, and nothing tells where.
                     Some(_) if cpu_time.saturating_sub(self.answered_at) > MAX_UNSAMPLED_RUN => {

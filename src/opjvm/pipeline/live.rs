@@ -21,7 +21,7 @@ const MAX_WAITING: usize = 32 << 20;
 pub struct Live {
     writer: file::Writer<File>,
     queue: Vec<TimedEvent>,
-    /// They have waited long enough. Oldest first.
+    /// The events that are to be named now, oldest first.
     due: VecDeque<Event>,
     /// Oldest first. A JVM's clock may be set apart from ours, so the delay counts from these.
     arrivals: VecDeque<Arrival>,

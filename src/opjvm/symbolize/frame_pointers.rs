@@ -104,10 +104,10 @@ impl Chain<'_> {
                 if [caller.get(processor.frame_pointer()), Some(caller.pc)] == PROBE_RECORD.map(Some))
         };
         let frame = frame_at(address)?;
-        let may_be_in_prologue = !has_called && processor.sets_saved_frame_pointer();
+        // A function's first instruction has no record, so this never looks at the function before.
+        let reach = if !has_called && processor.sets_saved_frame_pointer() { MAX_PROLOGUE_REST } else { 0 };
         let keeps_it = has_record(&frame)
-            && (!may_be_in_prologue
-                || frame_at(address.wrapping_sub(MAX_PROLOGUE_REST)).is_some_and(|it| has_record(&it)));
+            && (1..=reach).all(|back| frame_at(address.wrapping_sub(back)).is_some_and(|it| has_record(&it)));
         let link = match (frame.next, frame.place?) {
             _ if keeps_it => Link::Caller,
             (Next::Root, _) => Link::Root,

@@ -11,7 +11,7 @@ use oprofile_jvmti::unwind::{NATIVE, Registers, UNWINDER};
 
 /// How far from a frame's address its function is read, where a library has no table for it.
 const MAX_FUNCTION_REACH: usize = 16 << 10;
-/// The code that a signal's handler returns to is shorter.
+/// The size of the kernel's code that a signal's handler returns to, at most.
 const MAX_SIGNAL_RETURN_SIZE: usize = 12;
 
 impl Moment<'_> {
@@ -66,7 +66,7 @@ impl Moment<'_> {
         let is_signal_context = processor.is_signal_context(sp, self.stack);
         if is_signal_context
             && let Some((code, _)) = library.code_around(linked, MAX_SIGNAL_RETURN_SIZE)
-            && let Some(interrupted) = processor.interrupted(code, sp, self.stack)
+            && let Some(interrupted) = processor.interrupted_registers(code, sp, self.stack)
         {
             return Some(cfi::Step::Interrupted(interrupted));
         }

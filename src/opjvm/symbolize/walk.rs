@@ -205,7 +205,7 @@ impl Walker<'_> {
             }
             Role::Interpreter | Role::Library => false,
         };
-        // The library's function need not have saved a frame pointer.
+        // What the library's function has saved there need not be the frame pointer.
         let registers = registers.only([NATIVE?.stack_pointer()]);
         calls_native.then(|| self.frame(&registers, Arrival::Returned))?
     }

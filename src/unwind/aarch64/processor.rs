@@ -74,9 +74,9 @@ impl Processor for Aarch64 {
     }
 
     /// `svc` leaves no trace in the registers. The kernel either steps back to repeat the call, or fails it.
-    fn was_asleep(&self, registers: &Registers, last_call: u64) -> bool {
-        registers.pc.wrapping_add(SVC_SIZE) == last_call
-            || registers.pc == last_call && registers.get(Register(0)) == Some(-i64::from(libc::EINTR) as u64)
+    fn was_asleep(&self, registers: &Registers, syscall_return: u64) -> bool {
+        registers.pc.wrapping_add(SVC_SIZE) == syscall_return
+            || registers.pc == syscall_return && registers.get(Register(0)) == Some(-i64::from(libc::EINTR) as u64)
     }
 
     /// glibc puts a thread's control block at the top of its stack. In it, an empty list of mutexes points to itself.
@@ -91,7 +91,7 @@ impl Processor for Aarch64 {
     }
 
     /// The kernel's code for the return from a signal has no table, or one that restores only two registers.
-    fn interrupted(&self, code: &[u8], sp: u64, stack: StackCopy) -> Option<Registers> {
+    fn interrupted_registers(&self, code: &[u8], sp: u64, stack: StackCopy) -> Option<Registers> {
         memchr::memmem::find(code, SIGRETURN)?;
         let offset = sp.wrapping_add(SIGNAL_CONTEXT).checked_sub(stack.start)?;
         Some(self.registers_from_signal(stack.bytes.get(offset as usize..)?.first_chunk()?))
@@ -128,9 +128,9 @@ mod tests {
         let words: Vec<_> = (0..74).chain([VECTOR_HEADER]).collect();
         with_stack(&words, |stack| {
             assert_eq!([0x1000, 0xff0].map(|sp| Aarch64.is_signal_context(sp, stack)), [true, false]);
-            let saved = Aarch64.interrupted(SIGRETURN, 0x1000, stack).unwrap();
+            let saved = Aarch64.interrupted_registers(SIGRETURN, 0x1000, stack).unwrap();
             assert_eq!((saved.get(Register(0)), saved.get(LR), saved.pc), (Some(39), Some(69), 71));
-            assert_eq!(Aarch64.interrupted(&SIGRETURN[4..], 0x1000, stack), None);
+            assert_eq!(Aarch64.interrupted_registers(&SIGRETURN[4..], 0x1000, stack), None);
         });
     }
 }

@@ -20,7 +20,7 @@ pub trait Conventions: InstructionSet {
     /// into a method.
     const BYTECODE_SLOTS: [u64; 2];
 
-    fn last_call(code: &[u8]) -> Option<Call>;
+    fn call_at_end(code: &[u8]) -> Option<Call>;
 
     /// Of code that has no frame.
     fn return_address(registers: &Registers, word: impl Fn(u64) -> Option<u64>) -> Option<u64>;
@@ -32,7 +32,7 @@ pub trait Conventions: InstructionSet {
     fn sender_sp(stored: u64, fp: u64) -> Option<u64>;
 
     /// The frame that a saved frame pointer and return address lead to, if they end at `end`. They may be a C function's.
-    fn after_record(&self, end: u64, stack: StackCopy, _map: &dyn CodeMap) -> Option<Registers> {
+    fn caller_after_record(&self, end: u64, stack: StackCopy, _map: &dyn CodeMap) -> Option<Registers> {
         frame_ending(self, end, |address| stack.word(address))
     }
 }
@@ -41,7 +41,7 @@ pub trait Conventions: InstructionSet {
 pub fn is_generated_return<P: Conventions>(address: u64, map: &dyn CodeMap) -> bool {
     map.generated(address.wrapping_sub(1)).is_some_and(|code| {
         code.role == Role::Interpreter
-            || P::last_call(code.before(address)).is_some()
+            || P::call_at_end(code.before(address)).is_some()
             || code.original_pc_offset(address).is_some()
     })
 }
@@ -77,7 +77,7 @@ impl<P: Conventions> Emulator<'_, P> {
 
     pub fn after_return(&self, frame: &FrameState) -> Option<Caller> {
         let mut caller = self.processor.kept_by_call(&self.path.registers);
-        // A stub that is about to change its return address was still called from the old one.
+        // A stub that is about to change the return address on the stack was still called from the old one.
         let old = P::return_address(&self.path.registers, |address| frame.stack.word(address));
         caller.pc = old.or_else(|| self.return_address())?;
         caller.set(self.processor.stack_pointer(), Some(self.sp_after_return()?));

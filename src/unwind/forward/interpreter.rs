@@ -47,7 +47,7 @@ fn search<P: Conventions>(processor: &P, frame: &FrameState) -> Option<Step> {
     }
     let caller = frameless?;
     // The interpreter calls only its own subroutines. It enters methods by a jump.
-    let is_subroutine = P::last_call(frame.code.before(caller.pc)).is_some();
+    let is_subroutine = P::call_at_end(frame.code.before(caller.pc)).is_some();
     let owner = frame.registers.get(P::METHOD).filter(|_| !is_subroutine).map_or(Owner::Nobody, Owner::Entered);
     Some(Step { owner, caller: Caller::Returned(caller) })
 }

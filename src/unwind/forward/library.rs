@@ -1,7 +1,8 @@
 //! Leaves a native function that has no unwind table, if its way to a `ret` is plain.
 //!
 //! What follows a call that never returns is the next function. Where calls push, the stack pointer gives that away: it
-//! is a multiple of 16 at each call and after each return. Where they do not, that function has no return address.
+//! is a multiple of 16 at each call and after each return. Elsewhere the link register does, which is unknown after
+//! a call until the function's own epilogue loads it.
 
 use super::emulator::{Emulator, Event};
 use super::exits::Conventions;

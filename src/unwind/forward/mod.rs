@@ -27,11 +27,11 @@ impl<P: Conventions> Unwinder for P {
     }
 
     fn call_ending(&self, code: &[u8]) -> Option<Call> {
-        P::last_call(code)
+        P::call_at_end(code)
     }
 
     fn returning_through(&self, slot: u64, stack: StackCopy, map: &dyn CodeMap) -> Option<Registers> {
-        self.after_record(slot.checked_add(8)?, stack, map)
+        self.caller_after_record(slot.checked_add(8)?, stack, map)
     }
 
     fn interpreted_frame(&self, frame_pointer: u64, stack: StackCopy) -> Option<Step> {

@@ -67,7 +67,7 @@ impl Processor for X86_64 {
     }
 
     /// `syscall` leaves its return address in rcx. The kernel either steps back to repeat the call, or fails it.
-    fn was_asleep(&self, registers: &Registers, _last_call: u64) -> bool {
+    fn was_asleep(&self, registers: &Registers, _syscall_return: u64) -> bool {
         let returns_to = |pc| registers.get(RCX) == Some(pc);
         returns_to(registers.pc.wrapping_add(SYSCALL_SIZE))
             || returns_to(registers.pc) && registers.get(RAX) == Some(-i64::from(libc::EINTR) as u64)

@@ -75,7 +75,7 @@ impl Emulator<'_, Aarch64> {
                 _ => None,
             })
         };
-        // C1 calls the slow path of a monitor's exit so, to return straight to the method's body.
+        // With a return address made by hand, a jump is a call. C1 does that in the slow path of a monitor's exit.
         if let Some(return_address) = own_address_in(LR) {
             self.path.registers.pc = return_address;
             return Flow::Event(Event::Call);

@@ -23,7 +23,7 @@ impl Conventions for Aarch64 {
     const BYTECODE: Register = Register(22);
     const BYTECODE_SLOTS: [u64; 2] = [72, 56];
 
-    fn last_call(code: &[u8]) -> Option<Call> {
+    fn call_at_end(code: &[u8]) -> Option<Call> {
         let Instruction::Call(target) = Instruction::last(code, 0)? else { return None };
         let Target::In(register) = target else { return Some(Call::Fixed) };
         let is_fixed =
@@ -56,7 +56,7 @@ impl Conventions for Aarch64 {
     }
 
     /// A C function has its record at the start of its frame, so only the frame pointer tells where its caller's is.
-    fn after_record(&self, end: u64, stack: StackCopy, map: &dyn CodeMap) -> Option<Registers> {
+    fn caller_after_record(&self, end: u64, stack: StackCopy, map: &dyn CodeMap) -> Option<Registers> {
         let mut caller = frame_ending(self, end, |address| stack.word(address))?;
         let size = match map.generated(caller.pc).map(|code| code.role) {
             Some(Role::Method(layout)) if layout.is_wrapper() => Some(layout.size),

@@ -1,4 +1,4 @@
-//! Each shape of code, stopped at each of its instructions where that can be set up. Real ones are in StacksIT.
+//! Each shape of code, stopped where its frame is hardest to find. Real ones are in StacksIT.
 
 use crate::unwind::StackCopy;
 use crate::unwind::aarch64::Aarch64;

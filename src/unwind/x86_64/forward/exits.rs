@@ -15,7 +15,7 @@ impl Conventions for X86_64 {
     const BYTECODE: Register = R13;
     const BYTECODE_SLOTS: [u64; 2] = [64, 56];
 
-    fn last_call(code: &[u8]) -> Option<Call> {
+    fn call_at_end(code: &[u8]) -> Option<Call> {
         // `call rel32`, and `mov r10, imm64; call r10`
         if let [.., 0xe8, _, _, _, _] | [.., 0x49, 0xba, _, _, _, _, _, _, _, _, 0x41, 0xff, 0xd2] = code {
             return Some(Call::Fixed);

@@ -2,7 +2,7 @@
 
 use crate::unwind::forward::scene::{CODE, COMPILED, FP, METHOD, NATIVE, Scene, TOP, frame};
 use crate::unwind::generated::{Call, Caller, GeneratedCode, Owner, Role, Unwinder};
-use crate::unwind::x86_64::X86_64;
+use crate::unwind::x86_64::processor::{RSP, X86_64};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -127,6 +127,13 @@ fn a_library_s_function_is_left_by_its_own_return_and_not_by_the_next_one_s() {
     SCENE.assert_leaves(Role::Library, &["7406", CALL, "c3", EPILOGUE], false, &frame(&[]), &[]);
     let next = [CALL, PROLOGUE, CALL, PROLOGUE, EPILOGUE].concat();
     assert_eq!(SCENE.step(Role::Library, bytes(&next), false, &[NATIVE; 6], &[]).caller, Caller::Unknown);
+}
+
+#[test]
+fn a_library_s_tail_call_is_left_where_it_jumps_to() {
+    // pop rbx; jmp
+    let step = SCENE.step(Role::Library, bytes("5b e900f00000"), false, &[0, NATIVE], &[]);
+    assert!(matches!(step.caller, Caller::Resumed(at) if at.pc == 0x10006 && at.get(RSP) == Some(TOP - 8)), "{step:?}");
 }
 
 #[test]

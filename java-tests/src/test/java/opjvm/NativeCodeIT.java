@@ -155,7 +155,7 @@ class NativeCodeIT {
     @Test
     @OnOneJdk
     void everyKindOfTableIsRead() {
-        String[] debugFrame = {"-g", "-gz", "-fno-asynchronous-unwind-tables"};
+        String[] debugFrame = {"-g", "-gz", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"};
         Path stale = withDebugLink(plugin("stale"));
         shell(stale.getParent(), "objcopy --only-keep-debug \"$0\" \"$1.debug\"", plugin("wrong_name"), stale);
         Path mini = plugin("mini");
@@ -171,7 +171,7 @@ class NativeCodeIT {
                 plugin("framed", debugFrame), withDebugLink(plugin("linked", debugFrame)), mini, sectionless, stale,
                 plugin("lazy", "-DCALLS_STRLEN"),
                 plugin("guarded", "-DCALLS_STRLEN", "-fcf-protection", "-Wl,-z,ibtplt,--no-ld-generated-unwind-info"),
-                plugin("bare", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")))).run().succeeded();
+                plugin("bare", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fno-omit-frame-pointer")))).run().succeeded();
         List<String> stacks = folded(recorder.recording());
         for (String name : List.of("framed", "linked", "mini", "sectionless", "lazy", "guarded")) {
             assertShare(stacks, samples(stacks, HOST + name), samples(stacks, name));

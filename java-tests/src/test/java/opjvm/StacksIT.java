@@ -161,7 +161,7 @@ class StacksIT {
     }
 
     private static Path pluginWithoutTables(String source) {
-        return Native.library(source, "libgap.so", "-DNAME=gap", "-fno-asynchronous-unwind-tables");
+        return Native.library(source, "libgap.so", "-DNAME=gap", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables");
     }
 
     private static boolean reachesGapThrough(String between, Sample sample) {
