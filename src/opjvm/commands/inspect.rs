@@ -1,8 +1,6 @@
 //! `opjvm inspect`
 
-use crate::inspect::listing::Damage;
 use crate::inspect::{self, Detail, DumpFile, Source, View};
-use crate::opjitconv::Mismatch;
 use crate::terminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -53,11 +51,7 @@ impl Inspect {
             inspect::repair::write_copy(&dump, &self.source.path(), self.output, self.bfd_arch)?;
             return Ok(ExitCode::SUCCESS);
         }
-        let (mut listing, mismatch) = (dump.list(), dump.bfd_mismatch());
-        if let Some(Mismatch { found, wanted }) = mismatch {
-            let what = format!("wrong BFD number ({found}; this machine's opjitconv takes only {wanted})");
-            listing.damage.insert(0, Damage { offset: 0, what });
-        }
+        let listing = dump.list();
         let view = View::new(&listing, self.detail(), self.filter.as_deref());
         terminal::print(
             |out| if self.json { inspect::json::write(out, &view) } else { inspect::text::write(out, &view) },
@@ -71,8 +65,10 @@ impl Inspect {
                 listing.damage.len() - MAX_FAULTS_SHOWN
             ));
         }
-        if let Some(Mismatch { wanted, .. }) = mismatch {
-            terminal::message(format_args!("--repair corrects the BFD number; the agent's bfdarch={wanted} writes it"));
+        // Not damage: the dump may be meant for another machine.
+        if let Some(mismatch) = dump.bfd_mismatch() {
+            let cure = format!("--repair corrects it, and the agent's bfdarch={} prevents it", mismatch.wanted);
+            terminal::warning(format_args!("the dump has {mismatch}: {cure}"));
         }
         Ok(if listing.damage.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

@@ -66,7 +66,7 @@ class BfdNumberIT {
         Opjitconv.Conversion rejected = Opjitconv.convert(wrong);
         Expect.contains(rejected.result().stderr(), "bfd_set_arch_mach");
         assertFalse(rejected.elfSymbols().isPresent(), "opjitconv left a .jo file");
-        assertEquals(1, Command.opjvm("inspect", file(wrong)).run().exit());
+        Expect.contains(Command.opjvm("inspect", file(wrong)).run().succeeded().stderr(), "BFD number " + NUMBER);
         Expect.contains(String.join("\n", Opjitconv.convert(repaired(wrong, Map.of(), "changed")).symbols()), "Interpreter");
     }
 
@@ -82,15 +82,13 @@ class BfdNumberIT {
     @ParameterizedTest(name = "{0}")
     @EnumSource(OtherOprofile.class)
     void inspectNoticesAndTheRepairChangesNothingElse(OtherOprofile oprofile) {
-        Result result = Command.opjvm("inspect", file(plain)).env(oprofile.alone()).run();
-        assertEquals(1, result.exit(), result::toString);
+        Result result = Command.opjvm("inspect", file(plain)).env(oprofile.alone()).run().succeeded();
         Expect.contains(result.stdout(), "BFD number:   " + numberIn(plain));
         Expect.contains(result.stderr(), "takes only " + NUMBER, "--repair", "bfdarch=" + NUMBER);
 
         byte[] repaired = repaired(plain, oprofile.alone(), "from " + numberIn(plain) + " to " + NUMBER);
         assertArrayEquals(withNumber(plain, NUMBER), repaired);
-        JsonObject json = JsonParser.parseString(Command.opjvm("inspect", "--json", file(repaired))
-                .env(oprofile.alone()).run().succeeded().stdout()).getAsJsonObject();
+        JsonObject json = JsonParser.parseString(inspectedQuietly(repaired, oprofile.alone(), "--json")).getAsJsonObject();
         assertEquals(NUMBER, json.get("bfd_arch").getAsInt());
     }
 
@@ -107,12 +105,12 @@ class BfdNumberIT {
     void aDumpThatThisMachineCannotJudgeKeepsItsNumber() {
         String text = new String(plain, ISO_8859_1);
         byte[] foreign = text.replaceFirst("elf64-", "elf32-").getBytes(ISO_8859_1);
-        Command.opjvm("inspect", file(foreign)).env(other).run().succeeded();
+        inspectedQuietly(foreign, other);
         assertArrayEquals(foreign, repaired(foreign, other, "kept the BFD number"));
 
         byte[] odd = withNumber(plain, 321);
         for (Map<String, String> machine : List.of(NO_OPROFILE, Map.of("PATH", OtherOprofile.inscrutable().toString()))) {
-            Command.opjvm("inspect", file(odd)).env(machine).run().succeeded();
+            inspectedQuietly(odd, machine);
             assertArrayEquals(odd, repaired(odd, machine, "kept the BFD number 321"));
         }
     }
@@ -205,6 +203,12 @@ class BfdNumberIT {
             Io.call(() -> Files.deleteIfExists(Layout.dumpOf(jvm.pid())));
             return numberIn(dump);
         }
+    }
+
+    private static String inspectedQuietly(byte[] dump, Map<String, String> environment, Object... flags) {
+        Result result = Command.of(Layout.opjvm(), "inspect", List.of(flags), file(dump)).env(environment).run().succeeded();
+        assertEquals("", result.stderr());
+        return result.stdout();
     }
 
     private static byte[] repaired(byte[] dump, Map<String, String> environment, String said, Object... flags) {
