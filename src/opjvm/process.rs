@@ -147,13 +147,13 @@ pub fn parse<T: FromRead>(path: impl AsRef<Path>) -> io::Result<T> {
     T::from_read(String::from_utf8_lossy(&fs::read(path)?).as_bytes()).map_err(io::Error::other)
 }
 
-/// Where `execvp` would find the program. Without PATH, it looks in the system's folders.
-pub fn find_program(program: impl AsRef<OsStr>) -> Option<PathBuf> {
-    which::which_in(program, Some(std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into())), ".").ok()
+/// Where `execvp` looks for a program. Without PATH, that is in the system's folders.
+pub fn search_path() -> OsString {
+    std::env::var_os("PATH").unwrap_or("/bin:/usr/bin".into())
 }
 
 pub fn is_runnable(program: impl AsRef<OsStr>) -> bool {
-    find_program(program).is_some()
+    which::which_in(program, Some(search_path()), ".").is_ok()
 }
 
 pub fn without_deleted_mark(path: &Path) -> PathBuf {

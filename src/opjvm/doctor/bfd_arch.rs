@@ -34,7 +34,7 @@ pub fn check() -> Finding {
         ),
         None if has_libopagent => Ok(format!("left to libopagent, since opjvm finds none in {program}")),
         None => problem(
-            format!("opjvm finds no libbfd for this processor in {program}, so it cannot tell which number that takes"),
+            format!("opjvm finds no libbfd in {program} that it can read and trust, so it cannot tell the number"),
             "install OProfile's libopagent; or, if Java stays anonymous, give the agent bfdarch=NUMBER",
         ),
     }

@@ -38,6 +38,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The processor's number in the dump's header, which must be that of opjitconv's libbfd. */
 @OnOneJdk
@@ -113,6 +114,43 @@ class BfdNumberIT {
             inspectedQuietly(odd, machine);
             assertArrayEquals(odd, repaired(odd, machine, "kept the BFD number 321"));
         }
+    }
+
+    @Test
+    void anOpjitconvInTheWorkingFolderDoesNotCount() {
+        Result result = Command.opjvm("inspect", file(plain)).env(Map.of("PATH", "/nowhere:.:"))
+                .in(OtherOprofile.SHARED_LIBBFD.folder()).run();
+        assertEquals("", result.succeeded().stderr());
+    }
+
+    @Test
+    void rootDoesNotTrustAnOpjitconvInAnotherUsersFolder() throws IOException {
+        Path folder = Scratch.folder("theirs");
+        assumeTrue(Files.getAttribute(folder, "unix:uid").equals(0), "only root can give a folder away");
+        Files.copy(OtherOprofile.SHARED_LIBBFD.folder().resolve("opjitconv"), folder.resolve("opjitconv"));
+        Map<String, String> path = Map.of("PATH", folder.toString());
+        repaired(plain, path, "changed");
+        Files.setAttribute(folder, "unix:uid", 54321);
+        inspectedQuietly(plain, path);
+    }
+
+    @ParameterizedTest(name = "{0}")
+    @ValueSource(strings = {"truncate --size 4K $1", "truncate --size 1G $1", "rm $1; mkfifo $1"})
+    void aDamagedLibbfdIsPassedOver(String damage) throws IOException {
+        Path folder = Scratch.folder("damaged");
+        Path library = Files.copy(OtherOprofile.libbfd(NUMBER), folder.resolve(OtherOprofile.libbfd(NUMBER).getFileName()));
+        Map<String, String> machine = Map.of("PATH", other.get("PATH"), "LD_LIBRARY_PATH", folder.toString());
+        repaired(plain, machine, "changed");
+        Command.of("sh", "-c", damage, "sh", library).run().succeeded();
+        inspectedQuietly(plain, machine);
+        Files.delete(library);
+    }
+
+    @ParameterizedTest(name = "{0}")
+    @ValueSource(ints = {0, 65536})
+    void aNumberThatTheAgentWouldRefuseDoesNotStopRun(int number) {
+        String folder = OtherOprofile.libbfd(number).getParent().toString();
+        Command.opjvm("run", "--", Programs.require("true")).env(other).env(Map.of("LD_LIBRARY_PATH", folder)).run().succeeded();
     }
 
     @Test

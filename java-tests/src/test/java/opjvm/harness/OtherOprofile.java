@@ -23,12 +23,17 @@ public enum OtherOprofile {
     public Path folder() {
         return switch (this) {
             case SHARED_LIBBFD -> {
-                Path library = Native.library(SOURCE, "libbfd-9.so", LIST, "-Wl,-soname,libbfd-9.so");
-                yield program("-Wl,--no-as-needed," + library + ",-rpath," + library.getParent());
+                Path library = libbfd(NUMBER);
+                yield program("-Wl,--enable-new-dtags,--no-as-needed," + library + ",-rpath," + library.getParent());
             }
             case LINKED_IN -> program(LIST, "-s", "-fPIE", "-pie");
             case LINKED_IN_AT_A_FIXED_ADDRESS -> program(LIST, "-s", "-fno-PIE", "-no-pie");
         };
+    }
+
+    /** One in LD_LIBRARY_PATH replaces that of SHARED_LIBBFD. */
+    public static Path libbfd(int number) {
+        return Native.library(SOURCE, "libbfd-9.so", "-DARCH=" + number, "-Wl,-soname,libbfd-9.so");
     }
 
     /** The folder of an opjitconv in which there is no libbfd to find. */
