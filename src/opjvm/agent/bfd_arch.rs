@@ -3,10 +3,12 @@
 use crate::opjitconv;
 use oprofile_jvmti::options::{Options, OutputKind};
 
-/// `text` with `bfdarch=` added. `None` if the agent needs no such help, or the user has chosen a number.
+/// `text` with `bfdarch=` added. `None` if the built-in writer's number will do, or the user has chosen one.
 pub fn with_bfd_arch(text: &str, options: &Options) -> Option<String> {
-    let is_open_to_help = options.bfd_arch.is_none() && asks_for(options, OutputKind::Oprofile);
-    let wanted = is_open_to_help.then(opjitconv::built_in_mismatch)??.wanted;
+    if options.bfd_arch.is_some() || !asks_for(options, OutputKind::Oprofile) {
+        return None;
+    }
+    let wanted = opjitconv::built_in_mismatch()?.wanted;
     Some(format!("{text}{}bfdarch={wanted}", if text.is_empty() { "" } else { "," }))
 }
 

@@ -128,7 +128,9 @@ impl Target {
         goes_on: &mut dyn FnMut() -> bool,
     ) -> Result<Vec<Line>> {
         // A recording opens only the code log.
-        if let Some(longer) = options.recorder.is_none().then(|| with_bfd_arch(text, options)).flatten() {
+        if options.recorder.is_none()
+            && let Some(longer) = with_bfd_arch(text, options)
+        {
             let lines = self.request(&longer, goes_on)?;
             if !matches!(lines.last(), Some(Line::Error(error)) if error.contains("unknown option \"bfdarch\"")) {
                 return Ok(lines);

@@ -20,6 +20,7 @@ impl Run {
     /// The command takes this process over, so signals, the terminal and the exit status are simply its own.
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let environment = match self.with_bfd_arch()? {
+            // An older agent in the user's own flags would refuse the option if it came first.
             Some(options) => agent::environment(&options, agent::Place::First)?,
             None => agent::environment(&self.options, agent::Place::Last)?,
         };

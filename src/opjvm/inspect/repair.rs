@@ -26,7 +26,7 @@ pub fn write_copy(dump: &DumpFile, original: &Path, output: Option<PathBuf>, bfd
 /// Gives an OProfile dump the chosen BFD number, or else this machine's. Returns what to tell the user of it.
 fn renumber(dump: &mut [u8], chosen: Option<u32>) -> Result<String> {
     let Ok((Header { target, .. }, _)) = oprofile::decode(dump) else {
-        ensure!(chosen.is_none(), "only OProfile's dump has a BFD number, and this is none: leave --bfd-arch out");
+        ensure!(chosen.is_none(), "only OProfile's dump has a BFD number: leave --bfd-arch out");
         return Ok(String::new());
     };
     let (old, name) = (target.arch, Untrusted(target.name.to_bytes()));

@@ -74,7 +74,7 @@ class BfdNumberIT {
     /** objdump has the libbfd that opjitconv would have, and is on every machine that runs the tests. */
     @Test
     void aRealLibbfdIsRead() throws IOException {
-        assumeTrue(System.getProperty("os.arch").equals("amd64"), "only x86-64's number is the same in every libbfd");
+        assumeTrue(System.getProperty("os.arch").equals("amd64"), "the expected number is x86-64's");
         Path folder = Scratch.folder("objdump");
         Files.createSymbolicLink(folder.resolve("opjitconv"), Programs.require("objdump"));
         assertArrayEquals(plain, repaired(withNumber(plain, NUMBER), Map.of("PATH", folder.toString()), "from 200 to 8"));
