@@ -77,7 +77,7 @@ fn read_libbfd() -> Option<Vec<u8>> {
         path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_LIBBFD_SIZE)?;
         fs::read(path).ok()
     };
-    let program = path()?.canonicalize().ok().filter(|program| is_trusted(program))?;
+    let program = path()?.canonicalize().ok()?;
     let bytes = read(&program)?;
     let elf = object::File::parse(&*bytes).ok()?;
     let is_shared = elf.import_libraries().ok()?.map_while(Result::ok).any(|it| it.name().starts_with(LIBBFD));
@@ -91,6 +91,9 @@ fn is_trusted(program: &Path) -> bool {
 }
 
 fn shared_libbfd(program: &Path) -> Option<PathBuf> {
+    if !is_trusted(program) {
+        return None;
+    }
     let listing = list_libraries(program)?;
     let line = listing.split(|&byte| byte == b'\n').find(|line| line.trim_ascii_start().starts_with(LIBBFD))?;
     let (start, end) = (memchr::memmem::find(line, b"=> ")? + 3, memchr::memmem::rfind(line, b" (0x")?);
