@@ -63,7 +63,8 @@ pub fn disassembler(machine: u32) -> Option<&'static dyn disassembly::Disassembl
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub fn machine_of_perf_registers(mask: u64) -> Option<u32> {
-    // The first one's registers include the second's, and any other processor's may include both.
+    // AArch64's mask includes x86-64's, so it is tried first. A third processor's may include either, and on such a
+    // machine its own files must not be taken for foreign.
     let known: [(&dyn Processor, _); 2] =
         [(&aarch64::Aarch64, aarch64::plt::MACHINE), (&x86_64::X86_64, x86_64::plt::MACHINE)];
     let found = known.into_iter().find(|(processor, _)| processor.perf_register_mask() & !mask == 0);

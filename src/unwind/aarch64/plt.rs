@@ -58,7 +58,7 @@ mod tests {
             &[page, load, add, jump],
             &[bti, page, load, add, jump, nop],
             &[page, load, add, authenticate, jump, nop],
-            // The page is that of `adrp`, and not the table's.
+            // From here on the entries lie in the next page, and so their slots do too.
             &[bti, page, load, add, authenticate, jump],
             &[page, load, add, jump, nop, nop],
             &[page, load, jump, nop],

@@ -2,7 +2,7 @@
 
 use super::form::{Form, NONE};
 
-/// The template of words that yaxpeax gets right, among those of a later row.
+/// The template that leaves words to yaxpeax, as an exception to a later row.
 pub const YAXPEAX: &str = "*";
 
 #[rustfmt::skip]
@@ -30,7 +30,8 @@ pub const CORRECTIONS: &[Form] = &[
     ("11010101 00000011 00100100 oo011111", "bti<o: | c| j| jc>"),
     ("11010101 00000011 00100010 10111111", NONE),
     ("11010101 00000011 00101... ...11111", NONE),
-    ("11010101 00000011 0011oooo 11111111", "<o:sb>"),
+    ("11010101 00000011 00110000 11111111", "sb"),
+    ("11010101 00000011 0011.... 11111111", NONE),
     ("11010101 00000... 0100", NONE),
     ("11010101 00011011 01000010 000 ddddd", "msr nzcv, <Xd>"),
     ("11010101 00111011 01000100 00o ddddd", "mrs <Xd>, <o:fpcr|fpsr>"),

@@ -13,33 +13,34 @@ use crate::code::Register;
 use crate::unwind::disassembly::{Decoded, Disassembler, Flow};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// `ldr x8, . + 8; br x8`, and then the address. HotSpot calls through it what `bl` cannot reach.
+/// `ldr x8, . + 8; br x8`, and then the address. HotSpot calls through it when the callee is too far for `bl`.
 const TRAMPOLINE: &[u8] = &[0x48, 0, 0, 0x58, 0, 0x01, 0x1f, 0xd6];
 
 impl Disassembler for Aarch64 {
     fn decode(&self, code: &[u8], start: u64) -> Vec<Decoded> {
         let code = if start.checked_add(code.len() as u64).is_some() { code } else { &[] };
         let read = |offset: usize| Instruction::first(&code[offset..], start + offset as u64);
-        let beyond_trampoline = |address: u64| {
+        let trampoline_target = |address: u64| {
             let rest = code.get(address.checked_sub(start)? as usize..)?.strip_prefix(TRAMPOLINE)?;
             Some(u64::from_le_bytes(*rest.first_chunk()?))
         };
-        let joins: FxHashSet<_> = (0..code.len()).step_by(SIZE).filter_map(|at| written_target(read(at)?)).collect();
+        let jump_targets: FxHashSet<_> =
+            (0..code.len()).step_by(SIZE).filter_map(|at| fixed_target(read(at)?)).collect();
         let (mut all, mut offset, mut constants) = (Vec::new(), 0, Constants::default());
         while offset < code.len() {
             let address = start + offset as u64;
-            let is_literal = beyond_trampoline(address.wrapping_sub(TRAMPOLINE.len() as u64)).is_some();
+            let is_literal = trampoline_target(address.wrapping_sub(TRAMPOLINE.len() as u64)).is_some();
             let instruction = read(offset).filter(|_| !is_literal).unwrap_or(Instruction::Trap);
             let size = if is_literal { size_of::<u64>() } else { SIZE.min(code.len() - offset) };
-            if joins.contains(&address) {
+            if jump_targets.contains(&address) {
                 constants.0.clear();
             }
             let target = match instruction {
-                Instruction::Call(Target::Fixed(to)) => beyond_trampoline(to).or(Some(to)),
+                Instruction::Call(Target::Fixed(to)) => trampoline_target(to).or(Some(to)),
                 Instruction::Call(Target::In(register)) | Instruction::Jump(Target::In(register)) => {
-                    beyond_trampoline(address.wrapping_sub(SIZE as u64)).or(constants.get(register))
+                    trampoline_target(address.wrapping_sub(SIZE as u64)).or(constants.get(register))
                 }
-                _ => written_target(instruction),
+                _ => fixed_target(instruction),
             };
             all.push(Decoded { addresses: address..address + size as u64, flow: flow(instruction), target });
             constants.run(instruction);
@@ -69,7 +70,7 @@ fn flow(instruction: Instruction) -> Flow {
     }
 }
 
-fn written_target(instruction: Instruction) -> Option<u64> {
+fn fixed_target(instruction: Instruction) -> Option<u64> {
     match instruction {
         Instruction::Call(Target::Fixed(to)) | Instruction::Jump(Target::Fixed(to)) | Instruction::Branch(to) => {
             Some(to)

@@ -31,6 +31,8 @@ fn the_text_is_what_gnu_as_made_the_word_from() {
         (0xeb3c_433f, "cmp    x25, w28, uxtw"),
         (0xd51b_443f, "msr    fpsr, xzr"),
         (0xd503_245f, "bti    c"),
+        (0xd503_241f, "bti"),
+        (0xd503_30ff, "sb"),
         (0x4e0c_0635, "dup    v21.4s, v17.s[1]"),
         (0x0495_5e96, "mla    z22.s, p7/m, z20.s, z21.s"),
         (0x0580_e0f4, "and    z20.s, z20.s, #0xff0"),
@@ -59,7 +61,7 @@ fn a_distance_is_shown_as_an_address() {
     assert_eq!([0x54ff_ffe2, 0x3600_0041, 0xf0ff_ffe8, 0x5800_0048].map(text), expected);
 }
 
-/// yaxpeax takes each of these for one.
+/// yaxpeax takes each of these for an instruction.
 #[test]
 fn a_word_that_is_no_instruction_is_a_number() {
     for word in [0x0f00_0f00, 0x6100_e58d, 0x9273_fcbf, 0x9abf_1332, 0xedff_f90b, 0xcddf_8397, 0x4eff_9da9, 0xce7f_1e10]
@@ -101,6 +103,11 @@ fn a_call_through_a_register_has_a_target_only_if_that_was_just_built() {
     assert_eq!(last_target(&[low, BLR_X8, BLR_X8]), None, "a call came between");
     assert_eq!(last_target(&[low, 0xd63f_0120]), None, "another register");
     assert_eq!(last_target(&[0xb400_0040, low, BLR_X8]), None, "a branch passes over it");
+}
+
+#[test]
+fn code_that_passes_the_last_address_is_not_decoded() {
+    assert_eq!(Aarch64.decode(&bytes(&[BLR_X8]), u64::MAX - 1), []);
 }
 
 #[test]

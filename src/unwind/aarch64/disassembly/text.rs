@@ -15,10 +15,8 @@ pub fn of(word: u32, address: u64) -> String {
         Some((fields, template)) => fields.fill(template),
     };
     let text = text.unwrap_or_else(|| format!(".inst {word:#010x}"));
-    match text.trim_end().split_once(' ') {
-        Some((name, operands)) => format!("{name:6} {operands}"),
-        None => text.trim_end().into(),
-    }
+    let (name, operands) = text.split_once(' ').unwrap_or((&text, ""));
+    format!("{name:6} {operands}").trim_end().into()
 }
 
 fn from_yaxpeax(word: u32, address: u64) -> Option<String> {
@@ -31,6 +29,7 @@ fn from_yaxpeax(word: u32, address: u64) -> Option<String> {
     for (theirs, ours) in [(", hs", ", cs"), (", lo", ", cc")] {
         text = text.strip_suffix(theirs).map(|rest| rest.to_owned() + ours).unwrap_or(text);
     }
+    // yaxpeax writes a target as `$+distance`, which is always the last operand.
     let distance =
         instruction.operands.iter().find_map(|it| if let Operand::PCOffset(by) = *it { Some(by) } else { None });
     let Some((distance, (before, _))) = distance.zip(text.split_once('$')) else { return Some(text) };
