@@ -57,7 +57,7 @@ pub fn import(path: &Path, event: Option<&str>, logs: &[PathBuf], folder: Option
     let survey = input.survey(event, &mut check_interrupt)?;
     draft.origin = survey.origin.clone();
     let (jvms, warnings) = matching::assign(&survey, &search, &mut check_interrupt)?;
-    ensure_native(path, &survey, &jvms)?;
+    ensure_native_logs(path, &survey, &jvms)?;
     name_samples(&*input, &survey, &jvms, warnings, &mut draft, &mut check_interrupt)?;
     let recording = draft.finish()?;
     signals.release();
@@ -77,7 +77,7 @@ pub fn import(path: &Path, event: Option<&str>, logs: &[PathBuf], folder: Option
 }
 
 /// A `perf.data` that was cut short may not tell its processor, but the logs do. operf's samples need no unwinding.
-fn ensure_native(path: &Path, survey: &Survey, jvms: &[LoggedJvm]) -> Result<()> {
+fn ensure_native_logs(path: &Path, survey: &Survey, jvms: &[LoggedJvm]) -> Result<()> {
     let machines = jvms.iter().flat_map(|jvm| &jvm.logs).map(|log| log.machine);
     match machines.filter(|&machine| machine != native_machine()).find_map(machine_name) {
         Some(other) if survey.clock != Clock::Absent => Err(sampler::other_processor(path, other, "import")),

@@ -70,7 +70,9 @@ fn another_processor_s_log_is_refused_unless_the_samples_are_operf_s() {
         let (mut log, survey) = (Log::opened(SECOND).inlining(SECOND, RANDOM, "Hot"), survey(7, RANDOM, 0, clock));
         log.0[12..16].copy_from_slice(&machine.to_ne_bytes());
         let (jvms, _) = matching::assign(&survey, &folder_with(&log, 0).1, &mut || Ok(())).unwrap();
-        ensure_native(Path::new("perf.data"), &survey, &jvms).map(|()| jvms.len()).map_err(|error| error.to_string())
+        ensure_native_logs(Path::new("perf.data"), &survey, &jvms)
+            .map(|()| jvms.len())
+            .map_err(|error| error.to_string())
     };
     let refusal = outcome(21, Clock::Monotonic).unwrap_err();
     assert!(refusal.starts_with("perf.data is from another kind of processor (powerpc64); import it"), "{refusal}");

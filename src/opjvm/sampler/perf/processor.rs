@@ -1,4 +1,4 @@
-//! Refuses another processor's `perf.data`. Its registers and its code would be read as this one's, and give wrong frames.
+//! Refuses another processor's `perf.data`, whose registers and code would be read as this one's and give wrong frames.
 
 use super::data::PerfData;
 use anyhow::{Result, anyhow};
@@ -6,17 +6,18 @@ use oprofile_jvmti::format::machine::machine_name;
 use oprofile_jvmti::unwind::machine_of_perf_registers;
 use std::path::Path;
 
-/// `verb` is the command to run there. A file that was cut short does not name its processor.
-pub fn ensure_native(data: &PerfData, path: &Path, verb: &str) -> Result<()> {
+/// A file that was cut short does not name its processor, but the registers that it samples may tell.
+pub fn ensure_native(data: &PerfData, path: &Path, command: &str) -> Result<()> {
     let by_registers =
         || data.events().iter().find_map(|it| machine_name(machine_of_perf_registers(it.sample_regs_user)?));
     let other = data.features.architecture.as_deref().or_else(by_registers).filter(|name| !is_native(name));
-    other.map_or(Ok(()), |other| Err(other_processor(path, other, verb)))
+    other.map_or(Ok(()), |other| Err(other_processor(path, other, command)))
 }
 
-pub fn other_processor(path: &Path, kind: &str, verb: &str) -> anyhow::Error {
+/// `command` is the one of `opjvm` to run on that processor.
+pub fn other_processor(path: &Path, kind: &str, command: &str) -> anyhow::Error {
     anyhow!(
-        "{} is from another kind of processor ({kind}); {verb} it on one of those, and the recording then opens here too",
+        "{} is from another kind of processor ({kind}); {command} it on one of those, and the recording then opens here too",
         path.display()
     )
 }
