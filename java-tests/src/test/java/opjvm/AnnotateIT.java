@@ -129,10 +129,10 @@ class AnnotateIT {
     private static void assertHasItsInstructions(Path recording) throws IOException {
         String whole = assertShowsHot(recording);
         long start = Long.parseUnsignedLong(find(" bytes at (\\w+)", whole).group(1), 16);
-        assertAgrees(Disassembly.listing(Samples.code(Files.readAllBytes(recording.resolve("samples.bin")), start), start), whole);
+        assertAgreesWithObjdump(Disassembly.listing(Samples.code(Files.readAllBytes(recording.resolve("samples.bin")), start), start), whole);
     }
 
-    /** Returns all of the hottest compilation. */
+    /** Returns the whole listing of the hottest compilation. */
     static String assertShowsHot(Path recording) {
         String text = annotate(recording, "--source", Layout.workloadSources(), "--top", 1).succeeded().stdout();
         Expect.contains(text, "==== demo.Hot.outer, c2: ");
@@ -146,12 +146,12 @@ class AnnotateIT {
         return whole;
     }
 
-    /** objdump reads a trampoline's address as two instructions. */
-    static void assertAgrees(String listing, String whole) {
+    static void assertAgreesWithObjdump(String listing, String whole) {
         List<String> expected = new ArrayList<>(Disassembly.rows(listing));
         List<String> found = new ArrayList<>();
         for (Instruction it : instructions(whole)) {
             if (it.text.startsWith(".xword") && found.get(found.size() - 1).endsWith("br x8")) {
+                // objdump reads a trampoline's address as two instructions.
                 expected.subList(found.size(), found.size() + 2).clear();
             } else {
                 found.add(it.address + " " + Disassembly.plain(it.text));

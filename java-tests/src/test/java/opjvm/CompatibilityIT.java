@@ -134,8 +134,12 @@ class CompatibilityIT {
     }
 
     static Path unpack(String name) {
+        return unpack(RELEASE, name);
+    }
+
+    static Path unpack(String fixtures, String name) {
         Path folder = Scratch.folder(name);
-        Command.of(Path.of(System.getProperty("java.home"), "bin", "jar"), "xf", Layout.fixture(RELEASE, name + ".zip"))
+        Command.of(Path.of(System.getProperty("java.home"), "bin", "jar"), "xf", Layout.fixture(fixtures, name + ".zip"))
                 .in(folder).run().succeeded();
         return folder;
     }

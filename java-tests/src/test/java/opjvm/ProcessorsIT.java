@@ -50,7 +50,7 @@ class ProcessorsIT {
         // The zip's dates would mark the source as newer.
         Command.of("touch", recording.resolve("recording.json")).run().succeeded();
         String whole = AnnotateIT.assertShowsHot(recording);
-        AnnotateIT.assertAgrees(Io.text(folder.resolve("objdump.txt")), whole);
+        AnnotateIT.assertAgreesWithObjdump(Io.text(folder.resolve("objdump.txt")), whole);
         Expect.contains(whole, "# SafepointBlob");
         String data = opjvm("report", recording, "--format", "html", "-o", "-").split("type=\"text/plain\">|</script>")[1];
         try (GZIPInputStream json = new GZIPInputStream(new ByteArrayInputStream(Base64.getDecoder().decode(data)))) {
@@ -64,7 +64,7 @@ class ProcessorsIT {
         Expect.contains(text, "demo.Mixer.mix");
     }
 
-    /** Its samples have stacks but no names yet, which only its own processor can give them. */
+    /** The stored {@code perf.data} is of x86-64, so on x86-64 it is relabelled. Without {@code samples.bin}, report reads it. */
     @Test
     void anotherProcessorsPerfDataIsRefused() throws IOException {
         Path recording = CompatibilityIT.unpack("perf");
@@ -88,9 +88,6 @@ class ProcessorsIT {
     }
 
     private static Path unpack(String processor) {
-        Path folder = Scratch.folder(processor);
-        Command.of(Path.of(System.getProperty("java.home"), "bin", "jar"), "xf", Layout.fixture("processors", processor + ".zip"))
-                .in(folder).run().succeeded();
-        return folder;
+        return CompatibilityIT.unpack("processors", processor);
     }
 }
