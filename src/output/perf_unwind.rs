@@ -200,21 +200,22 @@ mod tests {
     }
 
     #[test]
-    #[cfg(target_arch = "aarch64")]
-    fn a_copying_stub_keeps_its_bytes_for_libdw_and_borrows_for_libunwind() {
-        use crate::code::Content;
-        // `stp x29, x30, [sp, -16]!; mov x29, sp`, and many a `nop`
-        let words = [0xa9bf_7bfd_u32, 0x9100_03fd].into_iter().chain([0xd503_201f; 62]);
-        let code: Vec<_> = words.flat_map(u32::to_le_bytes).collect();
-        let cuts = |folder: &str, names: [&str; 2]| {
-            let mut records = UnwindRecords::for_dump_in(Path::new(folder));
-            names.map(|name| {
-                let region = Region { start: 0x1000, code: &code, content: Content::Stub(name) };
-                code.len() - records.encode(&mut Vec::new(), 0, &region).len()
-            })
+    fn where_perf_guesses_no_frame_a_packed_stub_suits_one_unwinder() {
+        let frameless = Dialect::NATIVE.frameless;
+        let dialect =
+            Dialect { guessed: frameless, always_guesses: true, shared: Rule::FramePointer, ..Dialect::NATIVE };
+        let place = |suits_libdw, can_borrow, surroundings, body| {
+            let rows = [UnwindRow { offset: 0, rule: frameless }, UnwindRow { offset: 8, rule: body }];
+            Choice { dialect, suits_libdw, can_borrow }.place(surroundings, &rows, 300)
         };
-        assert_eq!(cuts("/tmp/", ["call_stub", "jbyte_arraycopy"]), [72, 0]);
-        assert_eq!(cuts("/", ["call_stub", "jbyte_arraycopy"]), [72, 16]);
-        assert_eq!(cuts("/", ["jint_fill", "jbyte_arraycopy"]), [72, 16], "after an attach");
+        let (packed, framed, own_tail) =
+            (Surroundings::Packed, Rule::FramePointer, Place::After { gap: 0, max_tail: 150 });
+        assert_eq!(place(true, false, packed, framed), Place::Unmapped);
+        assert_eq!(place(true, false, Surroundings::Spent, framed), own_tail);
+        assert_eq!(place(false, false, Surroundings::Spent, framed), Place::Lent);
+        assert_eq!(place(false, true, packed, framed), Place::Borrowed { from: 8, kept: 280 });
+        assert_eq!(place(false, false, packed, framed), Place::Lent, "after an attach");
+        assert_eq!(place(false, true, packed, Rule::Sized { size: 32, fp_saved: true }), own_tail);
+        assert_eq!(place(false, true, Surroundings::Dispatch, frameless), Place::Unmapped);
     }
 }
