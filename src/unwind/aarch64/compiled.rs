@@ -3,7 +3,7 @@
 use super::frame::{Frame, RECORD_SIZE};
 use super::instruction::{Instruction, SIZE};
 use super::processor::{FP, SP};
-use super::{Sketch, flow, instructions, words};
+use super::{Sketch, flow, instructions, position, words};
 use crate::code::Rule;
 use std::ops::Range;
 
@@ -49,9 +49,15 @@ fn prologue(code: &[u8]) -> Option<(Range<usize>, Frame)> {
 
 /// C1 repeats the prologue, and the stack bangs before it, where a running loop enters.
 fn osr_entry(code: &[u8], first: Range<usize>) -> Option<usize> {
-    let (head, prologue) = (code[..first.start].as_chunks::<SIZE>().0, code[first.clone()].as_chunks::<SIZE>().0);
-    let rest = code[first.end..].as_chunks::<SIZE>().0;
-    let second = rest.windows(prologue.len()).position(|found| found[0] == prologue[0] && found == prologue)?;
-    let bangs = head.iter().rev().zip(rest[..second].iter().rev()).take_while(|(a, b)| a == b).count();
-    Some(first.end + SIZE * (second - bangs))
+    let (prologue, opening) = (&code[first.clone()], words(code, first.start).next()?);
+    let mut second = first.end;
+    loop {
+        second += SIZE * position(code, second, |word| word == opening);
+        if code.get(second..)?.starts_with(prologue) {
+            break;
+        }
+        second += SIZE;
+    }
+    let before = |end: usize| code[..end].rchunks_exact(SIZE);
+    Some(second - SIZE * before(first.start).zip(before(second)).take_while(|(a, b)| a == b).count())
 }

@@ -2,7 +2,7 @@
 
 use super::frame::Frame;
 use super::instruction::{Instruction, SIZE, Target};
-use super::{Sketch, words};
+use super::{Sketch, position};
 use crate::code::Rule;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -45,7 +45,7 @@ pub(super) fn follow(
     loop {
         if Some(frame) == body {
             let until = sketch.branches.nearest().map_or(code, |target| &code[..target]);
-            at += SIZE * words(until, at).take_while(|&word| !may_change_body(word)).count();
+            at += SIZE * position(until, at, may_change_body);
         }
         while let Some(brought) = sketch.branches.take(at) {
             frame = brought;
@@ -69,7 +69,14 @@ pub(super) fn follow(
     }
 }
 
-/// It may have the stack pointer as its result or first operand, and is no load or store at a plain offset.
+/// Few instructions can, so the others need not be decoded.
 fn may_change_body(word: u32) -> bool {
-    (word & 0x1f == 0x1f || word & 0x3e0 == 0x3e0) && word & 0x3b00_0000 != 0x3900_0000
+    let is = |mask: u32, value: u32| word & mask == value;
+    // `add` and `sub` with a constant or a register, `and`, and `addvl`
+    let sets_sp = is(0xbf80_001f, 0x9100_001f)
+        | is(0xbfe0_001f, 0x8b20_001f)
+        | is(0xff80_001f, 0x9200_001f)
+        | is(0xffa0_f81f, 0x0420_501f);
+    // Any load or store at the stack pointer, but for that of one register at a plain offset.
+    sets_sp | is(0x0a00_03e0, 0x0800_03e0) & !is(0x3b00_0000, 0x3900_0000)
 }

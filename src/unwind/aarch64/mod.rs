@@ -78,8 +78,7 @@ pub(super) fn surroundings(region: &Region) -> Surroundings {
 }
 
 pub(super) fn dialect(code: &[u8]) -> Dialect {
-    // Without an early exit, this becomes vector code.
-    if !words(code, 0).fold(false, |signs, word| signs | SIGN.contains(&word)) {
+    if position(code, 0, |word| (word == SIGN[0]) | (word == SIGN[1])) == code.len() / SIZE {
         return DIALECT;
     }
     Dialect { signature_bits: Aarch64.without_signature(u64::MAX).leading_zeros() as u8, ..DIALECT }
@@ -87,6 +86,15 @@ pub(super) fn dialect(code: &[u8]) -> Dialect {
 
 fn words(code: &[u8], start: usize) -> impl Iterator<Item = u32> {
     code.get(start..).unwrap_or_default().as_chunks().0.iter().map(|&word| u32::from_le_bytes(word))
+}
+
+/// How many words from `start` on come before the first that matches, or before the end.
+fn position(code: &[u8], start: usize, matches: impl Fn(u32) -> bool) -> usize {
+    const BLOCK: usize = 8;
+    // Without an early exit, a block's test becomes vector code.
+    let is_free = |block: &&[u8; BLOCK * SIZE]| !words(*block, 0).fold(false, |any, word| any | matches(word));
+    let skipped = BLOCK * code.get(start..).unwrap_or_default().as_chunks().0.iter().take_while(is_free).count();
+    skipped + words(code, start + SIZE * skipped).take_while(|&word| !matches(word)).count()
 }
 
 /// Each with its offset. A branch's target is an offset too.
