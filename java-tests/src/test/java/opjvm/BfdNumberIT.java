@@ -38,6 +38,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The processor's number in the dump's header, which must be that of opjitconv's libbfd. */
 @OnOneJdk
@@ -66,14 +67,14 @@ class BfdNumberIT {
         Opjitconv.Conversion rejected = Opjitconv.convert(wrong);
         Expect.contains(rejected.result().stderr(), "bfd_set_arch_mach");
         assertFalse(rejected.elfSymbols().isPresent(), "opjitconv left a .jo file");
-        assertEquals(1, Command.opjvm("inspect", file(wrong)).run().exit());
+        Expect.contains(Command.opjvm("inspect", file(wrong)).run().succeeded().stderr(), "BFD number " + NUMBER);
         Expect.contains(String.join("\n", Opjitconv.convert(repaired(wrong, Map.of(), "changed")).symbols()), "Interpreter");
     }
 
     /** objdump has the libbfd that opjitconv would have, and is on every machine that runs the tests. */
     @Test
     void aRealLibbfdIsRead() throws IOException {
-        assumeTrue(System.getProperty("os.arch").equals("amd64"), "only x86-64's number is the same in every libbfd");
+        assumeTrue(System.getProperty("os.arch").equals("amd64"), "the expected number is x86-64's");
         Path folder = Scratch.folder("objdump");
         Files.createSymbolicLink(folder.resolve("opjitconv"), Programs.require("objdump"));
         assertArrayEquals(plain, repaired(withNumber(plain, NUMBER), Map.of("PATH", folder.toString()), "from 200 to 8"));
@@ -82,15 +83,13 @@ class BfdNumberIT {
     @ParameterizedTest(name = "{0}")
     @EnumSource(OtherOprofile.class)
     void inspectNoticesAndTheRepairChangesNothingElse(OtherOprofile oprofile) {
-        Result result = Command.opjvm("inspect", file(plain)).env(oprofile.alone()).run();
-        assertEquals(1, result.exit(), result::toString);
+        Result result = Command.opjvm("inspect", file(plain)).env(oprofile.alone()).run().succeeded();
         Expect.contains(result.stdout(), "BFD number:   " + numberIn(plain));
         Expect.contains(result.stderr(), "takes only " + NUMBER, "--repair", "bfdarch=" + NUMBER);
 
         byte[] repaired = repaired(plain, oprofile.alone(), "from " + numberIn(plain) + " to " + NUMBER);
         assertArrayEquals(withNumber(plain, NUMBER), repaired);
-        JsonObject json = JsonParser.parseString(Command.opjvm("inspect", "--json", file(repaired))
-                .env(oprofile.alone()).run().succeeded().stdout()).getAsJsonObject();
+        JsonObject json = JsonParser.parseString(inspectedQuietly(repaired, oprofile.alone(), "--json")).getAsJsonObject();
         assertEquals(NUMBER, json.get("bfd_arch").getAsInt());
     }
 
@@ -107,14 +106,51 @@ class BfdNumberIT {
     void aDumpThatThisMachineCannotJudgeKeepsItsNumber() {
         String text = new String(plain, ISO_8859_1);
         byte[] foreign = text.replaceFirst("elf64-", "elf32-").getBytes(ISO_8859_1);
-        Command.opjvm("inspect", file(foreign)).env(other).run().succeeded();
+        inspectedQuietly(foreign, other);
         assertArrayEquals(foreign, repaired(foreign, other, "kept the BFD number"));
 
         byte[] odd = withNumber(plain, 321);
         for (Map<String, String> machine : List.of(NO_OPROFILE, Map.of("PATH", OtherOprofile.inscrutable().toString()))) {
-            Command.opjvm("inspect", file(odd)).env(machine).run().succeeded();
+            inspectedQuietly(odd, machine);
             assertArrayEquals(odd, repaired(odd, machine, "kept the BFD number 321"));
         }
+    }
+
+    @Test
+    void anOpjitconvInTheWorkingFolderDoesNotCount() {
+        Result result = Command.opjvm("inspect", file(plain)).env(Map.of("PATH", "/nowhere:.:"))
+                .in(OtherOprofile.SHARED_LIBBFD.folder()).run();
+        assertEquals("", result.succeeded().stderr());
+    }
+
+    @Test
+    void rootDoesNotTrustAnOpjitconvInAnotherUsersFolder() throws IOException {
+        Path folder = Scratch.folder("theirs");
+        assumeTrue(Files.getAttribute(folder, "unix:uid").equals(0), "only root can give a folder away");
+        Files.copy(OtherOprofile.SHARED_LIBBFD.folder().resolve("opjitconv"), folder.resolve("opjitconv"));
+        Map<String, String> path = Map.of("PATH", folder.toString());
+        repaired(plain, path, "changed");
+        Files.setAttribute(folder, "unix:uid", 54321);
+        inspectedQuietly(plain, path);
+    }
+
+    @ParameterizedTest(name = "{0}")
+    @ValueSource(strings = {"truncate --size 4K $1", "truncate --size 1G $1", "rm $1; mkfifo $1"})
+    void aDamagedLibbfdIsPassedOver(String damage) throws IOException {
+        Path folder = Scratch.folder("damaged");
+        Path library = Files.copy(OtherOprofile.libbfd(NUMBER), folder.resolve(OtherOprofile.libbfd(NUMBER).getFileName()));
+        Map<String, String> machine = Map.of("PATH", other.get("PATH"), "LD_LIBRARY_PATH", folder.toString());
+        repaired(plain, machine, "changed");
+        Command.of("sh", "-c", damage, "sh", library).run().succeeded();
+        inspectedQuietly(plain, machine);
+        Files.delete(library);
+    }
+
+    @ParameterizedTest(name = "{0}")
+    @ValueSource(ints = {0, 65536})
+    void aNumberThatTheAgentWouldRefuseDoesNotStopRun(int number) {
+        String folder = OtherOprofile.libbfd(number).getParent().toString();
+        Command.opjvm("run", "--", Programs.require("true")).env(other).env(Map.of("LD_LIBRARY_PATH", folder)).run().succeeded();
     }
 
     @Test
@@ -205,6 +241,12 @@ class BfdNumberIT {
             Io.call(() -> Files.deleteIfExists(Layout.dumpOf(jvm.pid())));
             return numberIn(dump);
         }
+    }
+
+    private static String inspectedQuietly(byte[] dump, Map<String, String> environment, Object... flags) {
+        Result result = Command.of(Layout.opjvm(), "inspect", List.of(flags), file(dump)).env(environment).run().succeeded();
+        assertEquals("", result.stderr());
+        return result.stdout();
     }
 
     private static byte[] repaired(byte[] dump, Map<String, String> environment, String said, Object... flags) {
