@@ -1,4 +1,8 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # The scripts that source it use the lists.
+readonly aarch64_build_needs=(aarch64-linux-gnu-gcc:gcc-aarch64-linux-gnu
+    /usr/aarch64-linux-gnu/include/stdio.h:libc6-dev-arm64-cross)
+readonly aarch64_machine_needs=(qemu-system-aarch64:qemu-system-arm cpio:cpio xz:xz-utils)
+
 # Installs what a Debian machine lacks. Each argument is NEED:PACKAGE, where NEED is a command or a file's full path.
 install_missing() {
     local need packages=() sudo=()

@@ -8,7 +8,7 @@ import java.util.function.Supplier;
 /** Waiting for something to happen, in place of sleeping and hoping. */
 public final class Await {
     /** Only there to turn a hang into a failure. */
-    static final Duration TIMEOUT = Duration.ofMinutes(2L * Pace.SLOWDOWN);
+    static final Duration TIMEOUT = Duration.ofMinutes(Math.max(2, Pace.SLOWDOWN / 2));
 
     private Await() {}
 

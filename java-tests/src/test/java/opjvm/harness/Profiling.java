@@ -31,6 +31,8 @@ public enum Profiling {
     private static final long TIMER_SLOWNESS = 3;
     private static final long MAX_TIMER_MILLIS = 4000;
     private static final long ENOUGH_SAMPLES = 150;
+    /** An emulator has few samples, and spends more of them on a thread's way to its case. */
+    private static final double MAX_REQUIRED_PERCENT = Pace.SLOWDOWN == 1 ? 100 : 95;
 
     public record Profile(Path recording, List<Sample> samples, String stdout) {
         public List<Sample> where(Predicate<Sample> wanted) {
@@ -82,6 +84,7 @@ public enum Profiling {
         double share = 100 - 100.0 * wrong.size() / samples.size();
         System.out.printf("JDK %d, %s, %s: %.1f%% of %d%n", Jdk.FEATURE, this, what, share, samples.size());
         Expect.atLeast(50, samples.size(), "samples of " + what);
-        assertTrue(share >= percent, () -> what + ": " + share + "% are right, but not " + wrong.stream().limit(5).toList());
+        assertTrue(share >= Math.min(percent, MAX_REQUIRED_PERCENT),
+                () -> what + ": " + share + "% are right, but not " + wrong.stream().limit(5).toList());
     }
 }
