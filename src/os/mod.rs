@@ -1,5 +1,7 @@
 //! What the agent needs from Linux: safely made files, clocks, `/proc`, sockets, shared memory and the dynamic loader.
 
+#[allow(unsafe_code)]
+pub(crate) mod auxv;
 pub mod clock;
 #[allow(unsafe_code)]
 pub mod fork;

@@ -2,6 +2,7 @@
 
 use crate::code::{Register, Rule};
 use crate::format::timer::CONTEXT_WORDS;
+use crate::os::auxv;
 use crate::unwind::processor::{Processor, Registers, StackCopy};
 
 pub const FP: Register = Register(29);
@@ -52,7 +53,7 @@ impl Processor for Aarch64 {
     /// The signature takes the bits above the address space, whose size is the kernel's choice. A program's name lies
     /// at the very top of it.
     fn without_signature(&self, return_address: u64) -> u64 {
-        return_address & u64::MAX >> (rustix::param::linux_execfn().as_ptr() as u64).leading_zeros()
+        return_address & address_mask(auxv::program_name_address())
     }
 
     fn registers_from_perf(&self, value: &dyn Fn(u64) -> Option<u64>) -> Option<Registers> {
@@ -98,12 +99,22 @@ impl Processor for Aarch64 {
     }
 }
 
+/// The bits that an address up to `highest` can have. If that is 0, it is unknown, and no bit is taken for a signature.
+fn address_mask(highest: u64) -> u64 {
+    u64::MAX.checked_shr(highest.leading_zeros()).unwrap_or(u64::MAX)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn with_stack<T>(words: &[u64], read: impl FnOnce(StackCopy) -> T) -> T {
         read(StackCopy { start: 0x1000, bytes: &words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<_>>() })
+    }
+
+    #[test]
+    fn a_signature_lies_above_the_address_space_if_its_size_is_known() {
+        assert_eq!([0xffff_f123_4567, 0x7f_f123_4567, 0].map(address_mask), [(1 << 48) - 1, (1 << 39) - 1, u64::MAX]);
     }
 
     #[test]
