@@ -3,11 +3,15 @@ package opjvm;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Scanner;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.regex.Matcher;
@@ -21,6 +25,7 @@ import opjvm.harness.OnPerfJdks;
 import opjvm.harness.Pace;
 import opjvm.harness.Perf;
 import opjvm.harness.Workloads;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
@@ -28,12 +33,14 @@ import org.junit.jupiter.api.Test;
 @OnPerfJdks
 class UnwindIT {
     /** The itable stub may have under 1% of the detour's time. */
-    private static final int CHAIN_FREQUENCY = 2999 / Pace.SLOWDOWN;
+    private static final int CHAIN_FREQUENCY = slowed(2999);
     private static final Pattern FRAME = Pattern.compile("(?m)^\\s+\\p{XDigit}+ (.*) \\((.*)\\)$");
-    private static final Pattern OBJECT_IN_TMP = Pattern.compile("\\(/tmp/jitted-(\\d+)-");
+    private static final Pattern DUMP_IN_TMP = Pattern.compile("/tmp/jit-(\\d+)\\.dump");
     private static final Pattern CHAIN_METHOD = Pattern.compile("probe\\.Chain[.$]([\\w.]+)\\(");
     private static final List<String> CHAIN = List.of("third", "second", "first");
     private static final Set<String> ROOTS = Set.of("JavaMain", "thread_native_entry", "java_start", "start_thread");
+
+    private final List<Perf> profiles = new ArrayList<>();
 
     /** Innermost first. */
     private record Stack(List<String> symbols, boolean inJava) {
@@ -75,13 +82,25 @@ class UnwindIT {
         assumeTrue(System.getProperty("os.arch").matches("amd64|aarch64"), "this processor gets no unwind tables");
     }
 
+    /** A profile names its JVM's jitdump, even if the test got no further than recording. */
+    @AfterEach
+    void leaveNothingInTmp() throws IOException {
+        for (Perf perf : profiles) {
+            if (Files.exists(perf.raw()) && !perf.hasLibunwind()) {
+                try (Scanner raw = new Scanner(perf.raw(), StandardCharsets.ISO_8859_1)) {
+                    raw.findAll(DUMP_IN_TMP).findFirst().ifPresent(dump -> removeFromTmp(dump.group(1)));
+                }
+            }
+        }
+    }
+
     @Test
     void stacksAreWholeAndAgreeWithFramePointers() {
         List<Stack> stacks = byTables(chain());
         assertWhole(stacks);
 
         Launch withPointers = chain().flags("-XX:+PreserveFramePointer");
-        Set<List<String>> walked = stacks(new Perf().record(withPointers, "-F", 1999 / Pace.SLOWDOWN, "--call-graph", "fp")).stream()
+        Set<List<String>> walked = stacks(perf().record(withPointers, "-F", slowed(1999), "--call-graph", "fp")).stream()
                 .filter(Stack::isRooted).map(Stack::javaPart).collect(Collectors.toSet());
         assertShare("agree with frame pointers", 99, stacks, stack -> stack.isRooted() && !stack.methods().isEmpty(),
                 stack -> walked.contains(stack.javaPart()));
@@ -99,7 +118,7 @@ class UnwindIT {
 
     @Test
     void soAreThoseAfterAnAttach() {
-        Perf perf = new Perf();
+        Perf perf = perf();
         try (Child recorder = perf.recorder(Attach.expectedBy(chain().unattached()), dwarf(CHAIN_FREQUENCY, 8192)).start()) {
             recorder.expect("ready");
             long pid = ProcessHandle.of(recorder.pid()).orElseThrow().children().findFirst().orElseThrow().pid();
@@ -112,7 +131,7 @@ class UnwindIT {
     @Test
     void realCodeReachesItsThreadsRoot() {
         Launch storm = Workloads.storm().options(output());
-        assertShare("Storm", 95, stacks(new Perf().record(storm, dwarf(1499 / Pace.SLOWDOWN / Pace.SLOWDOWN, 32768))), Stack::inJava, Stack::isRooted);
+        assertShare("Storm", 95, stacks(perf().record(storm, dwarf(slowed(slowed(1499)), 32768))), Stack::inJava, Stack::isRooted);
     }
 
     private static void assertWhole(List<Stack> stacks) {
@@ -120,7 +139,7 @@ class UnwindIT {
             List<String> expected = CHAIN.subList(CHAIN.indexOf(Stack.shortName(stack.leaf())), CHAIN.size());
             return stack.methods().equals(expected) && stack.symbols().contains("JavaMain");
         });
-        // A copying stub has no room for a table, so its first and last instructions go wrong. AArch64's calls another.
+        // On x86-64 a copying stub has no table, so its first and last instructions go wrong. AArch64's calls another.
         Map<String, String> callers = Map.of("arraycopy|copy_longs|copy_byte", "Copy.applyAsLong", "holdsLock", "Native.applyAsLong");
         callers.forEach((leaf, caller) -> assertShare(leaf, 70, stacks,
                 stack -> stack.inJava() && stack.leaf().matches(".*(" + leaf + ").*"),
@@ -144,13 +163,24 @@ class UnwindIT {
         return "output=jitdump" + (new Perf().hasLibunwind() ? "" : ",dir=/tmp");
     }
 
+    private Perf perf() {
+        Perf perf = new Perf();
+        profiles.add(perf);
+        return perf;
+    }
+
+    /** perf refuses a frequency of 0. */
+    private static int slowed(int frequency) {
+        return Math.max(1, frequency / Pace.SLOWDOWN);
+    }
+
     private static Launch chain() {
         return Launch.of("probe.Chain", 600 * Pace.SLOWDOWN).options(output()).flags("-Xbatch", "-XX:CompileCommand=quiet",
                 "-XX:CompileCommand=dontinline,probe.Chain*::*", "-XX:CompileCommand=exclude,probe.Chain::interpreted");
     }
 
-    private static List<Stack> byTables(Launch launch) {
-        return stacks(new Perf().record(launch, dwarf(CHAIN_FREQUENCY, 8192)));
+    private List<Stack> byTables(Launch launch) {
+        return stacks(perf().record(launch, dwarf(CHAIN_FREQUENCY, 8192)));
     }
 
     private static Object[] dwarf(int frequency, int stackBytes) {
@@ -159,7 +189,6 @@ class UnwindIT {
 
     private static List<Stack> stacks(Perf perf) {
         String script = perf.inject().script("--no-inline", "--max-stack", 1000, "-F", "ip,sym,dso");
-        OBJECT_IN_TMP.matcher(script).results().findFirst().ifPresent(object -> removeFromTmp(object.group(1)));
         return Arrays.stream(script.split("\n\n")).map(sample -> FRAME.matcher(sample).results().toList())
                 .filter(frames -> !frames.isEmpty())
                 .map(frames -> new Stack(frames.stream().map(frame -> frame.group(1)).toList(),
