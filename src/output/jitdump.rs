@@ -62,7 +62,7 @@ pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
     let encoder = JitdumpEncoder {
         spelling,
         clock: LoadClock::new(),
-        unwind: UnwindRecords::for_dump_in(&setup.options.folder()),
+        unwind: UnwindRecords::default(),
         pid,
         loads: 0,
         _marker: marker,

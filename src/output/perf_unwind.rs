@@ -7,157 +7,155 @@ use crate::code::{Region, Rule, UnwindRow};
 use crate::format::jitdump::{Unwind, encode_unwind};
 use crate::unwind::eh_frame::{self, Covered, Dialect};
 use crate::unwind::{FrameReader, Surroundings};
-use std::path::Path;
 
 /// The bytes first offered to a table with no gap after its code, such as the interpreter's.
 const INITIAL_ROOM_WITHOUT_GAP: usize = 2048;
-/// A table may replace the code's last bytes, up to the code's size divided by this.
+/// A table that outgrows its gap may replace the code's last bytes, up to the code's size divided by this.
 const MAX_TAIL_DIVISOR: usize = 8;
 /// The shared FDE covers this much on either side of itself, which is the whole of any code cache up to 1 GiB.
 const SHARED_FDE_REACH: i32 = (1 << 30) - 1;
 /// A stub that others follow at once gives up its last bytes for a table only if it is larger than this.
 const MIN_HOST_SIZE: usize = 2 * eh_frame::LEAST_ROOM;
-const BORROWING_HEADER_SIZE: usize = 16;
 
+#[derive(Default)]
 pub(super) struct UnwindRecords {
     reader: FrameReader,
-    data: Vec<u8>,
-    /// The address of an FDE with the dialect's shared rule, for stubs with no room for their own.
-    shared_fde: Option<u64>,
-    /// Such a stub can suit only one of perf's unwinders. libdw reads tables from their files, and so cannot share one.
-    suits_libdw: bool,
+    tables: Tables,
 }
 
 impl UnwindRecords {
-    pub fn for_dump_in(folder: &Path) -> Self {
-        // perf gives libdw the right addresses for no other folder.
-        let suits_libdw =
-            Dialect::NATIVE.always_guesses && folder.canonicalize().is_ok_and(|it| it == Path::new("/tmp"));
-        Self { reader: FrameReader::default(), data: Vec::new(), shared_fde: None, suits_libdw }
-    }
-
     /// Appends the region's unwind record, if it has one. Returns the code for its load record, which is all of it
     /// unless the table takes the place of its last bytes.
     pub fn encode<'a>(&mut self, out: &mut Vec<u8>, time: u64, region: &Region<'a>) -> &'a [u8] {
-        let (rows, data, size) = (self.reader.read(region).rows(), &mut self.data, region.code.len());
-        let (mut code, mut header_size, mut mapped) = (region.code, eh_frame::HEADER_SIZE, true);
-        let dialect = Dialect::of(code);
-        let choice = Choice { dialect, suits_libdw: self.suits_libdw, can_borrow: self.shared_fde.is_some() };
+        let (rows, dialect) = (self.reader.read(region).rows(), Dialect::of(region.code));
+        let place = Place::choose(dialect, Surroundings::of(region), rows, region.code.len());
+        let (kept, unwind) = self.tables.encode(dialect, place, rows, region);
+        if !unwind.data.is_empty() {
+            encode_unwind(out, time, unwind);
+        }
+        &region.code[..kept]
+    }
+}
+
+/// Where perf finds a region's rules.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Place {
+    Nowhere,
+    /// In a table after the code. What does not fit in the gap replaces the code's last bytes.
+    After {
+        gap: usize,
+    },
+    /// In a table that replaces up to half of the code, and ends where the code ends.
+    OwnTail,
+    /// This region's last bytes become the shared FDE, which says that there is no frame.
+    Lent,
+    /// In the shared FDE. Only a header follows the code.
+    Borrowed,
+    /// At no address. The header is empty, so libunwind guesses.
+    Unmapped,
+}
+
+impl Place {
+    fn choose(dialect: Dialect, surroundings: Surroundings, rows: &[UnwindRow], size: usize) -> Self {
+        match surroundings {
+            Surroundings::Spent if size > MIN_HOST_SIZE => Self::Lent,
+            _ if rows.is_empty() && !dialect.guesses_without_header => Self::Nowhere,
+            Surroundings::Gap(gap) => Self::After { gap },
+            Surroundings::ColdTail => Self::After { gap: 0 },
+            _ if guess_will_do(dialect, rows) => Self::Unmapped,
+            Surroundings::Dispatch => Self::Borrowed,
+            // A guess would invent callers, which is worse than a tail without a name.
+            _ if size > MIN_HOST_SIZE => Self::OwnTail,
+            _ => Self::Unmapped,
+        }
+    }
+}
+
+fn guess_will_do(dialect: Dialect, rows: &[UnwindRow]) -> bool {
+    match dialect.guessed {
+        // x86-64's stubs have a rule only if they keep rbp from their first instructions to their last.
+        Rule::FramePointer => rows.iter().any(|row| row.rule == Rule::FramePointer),
+        rule => rows == [UnwindRow { offset: 0, rule }],
+    }
+}
+
+#[derive(Default)]
+struct Tables {
+    data: Vec<u8>,
+    /// The address of the FDE that vtable and itable stubs share.
+    shared_fde: Option<u64>,
+}
+
+impl Tables {
+    /// Also returns how much of the code is left. The data is empty if there is to be no record.
+    fn encode(&mut self, dialect: Dialect, place: Place, rows: &[UnwindRow], region: &Region) -> (usize, Unwind<'_>) {
+        let (data, size) = (&mut self.data, region.code.len());
+        let (mut kept, mut header_size) = (size, eh_frame::HEADER_SIZE);
         data.clear();
-        match choice.place(Surroundings::of(region), rows, size) {
+        match place {
             Place::Nowhere => {}
-            Place::After { gap, max_tail } => {
-                code = &code[..encode_after_code(data, dialect, rows, size, gap, max_tail)];
-            }
+            Place::After { gap } => kept = encode_after_code(data, dialect, rows, size, gap),
+            Place::OwnTail => kept = encode_in_tail(data, dialect, rows, size),
             Place::Lent => {
                 let everywhere = Covered { start: -SHARED_FDE_REACH, size: 2 * SHARED_FDE_REACH as u32 };
-                dialect.encode(data, &[UnwindRow { offset: 0, rule: dialect.shared }], everywhere, MIN_HOST_SIZE);
-                code = &code[..(size - data.len().max(eh_frame::LEAST_ROOM)) / 8 * 8];
-                self.shared_fde = Some(region.start + (code.len() + eh_frame::FDE_OFFSET) as u64);
+                dialect.encode(data, &[UnwindRow { offset: 0, rule: dialect.frameless }], everywhere, MIN_HOST_SIZE);
+                kept = (size - data.len().max(eh_frame::LEAST_ROOM)) / 8 * 8;
+                self.shared_fde = Some(region.start + (kept + eh_frame::FDE_OFFSET) as u64);
             }
-            Place::Borrowed { from, kept } => {
-                let header = kept.next_multiple_of(8);
+            Place::Borrowed => {
+                let header = size.next_multiple_of(8);
                 let distance = self.shared_fde.map(|fde| fde.wrapping_sub(region.start + header as u64) as i64);
                 if let Some(distance) =
                     distance.filter(|distance| distance.abs() < i64::from(SHARED_FDE_REACH / 16 * 15))
                 {
-                    eh_frame::encode_borrowing_header(data, from as i32 - header as i32, distance as i32);
-                    (code, header_size) = (&code[..kept], data.len());
+                    eh_frame::encode_borrowing_header(data, -(header as i32), distance as i32);
+                    header_size = data.len();
                 }
             }
             Place::Unmapped => {
-                if self.suits_libdw {
+                if dialect.libdw_guesses_otherwise {
+                    // libdw reads a table from the region's file, so this one needs no address.
                     let covered = Covered { start: -(size.next_multiple_of(8) as i32), size: size as u32 };
                     dialect.encode(data, rows, covered, INITIAL_ROOM_WITHOUT_GAP);
                     data.truncate(data.len() - eh_frame::HEADER_SIZE);
                 }
                 let table_size = data.len();
                 eh_frame::encode_empty_header(data);
-                (header_size, mapped) = (data.len() - table_size, false);
+                header_size = data.len() - table_size;
             }
         }
-        if !data.is_empty() {
-            let padding = code.len().next_multiple_of(8) - code.len();
-            let mapped_size = if mapped { padding + data.len() } else { 0 };
-            encode_unwind(out, time, Unwind { data, header_size, mapped_size });
-        }
-        code
+        let mapped_size = match place {
+            Place::Unmapped => 0,
+            Place::OwnTail => size - kept,
+            _ => kept.next_multiple_of(8) - kept + data.len(),
+        };
+        (kept, Unwind { data, header_size, mapped_size })
     }
 }
 
-/// Where perf finds a region's rules.
-#[derive(Debug, PartialEq)]
-enum Place {
-    Nowhere,
-    /// In a table of its own, which may take up to `max_tail` of the code's last bytes.
-    After {
-        gap: usize,
-        max_tail: usize,
-    },
-    /// In the shared FDE, which takes this region's last bytes.
-    Lent,
-    /// In the shared FDE, for the code from an offset on. The header follows the bytes that are kept.
-    Borrowed {
-        from: u32,
-        kept: usize,
-    },
-    /// At no address. The header is empty, so libunwind guesses.
-    Unmapped,
+/// Encodes the table in place of the last bytes of a stub that is larger than [`MIN_HOST_SIZE`]. The next stub may
+/// start at the very next byte. Returns how much of the code is left.
+fn encode_in_tail(data: &mut Vec<u8>, dialect: Dialect, rows: &[UnwindRow], size: usize) -> usize {
+    let mut encode = |kept: usize| {
+        data.clear();
+        dialect.encode(data, rows, Covered { start: -(kept as i32), size: size as u32 }, size / 2);
+        data.len()
+    };
+    let kept = (size - encode(0)) / 8 * 8;
+    encode(kept);
+    kept
 }
 
-#[derive(Clone, Copy)]
-struct Choice {
-    dialect: Dialect,
-    suits_libdw: bool,
-    can_borrow: bool,
-}
-
-impl Choice {
-    fn place(self, surroundings: Surroundings, rows: &[UnwindRow], size: usize) -> Place {
-        let own_tail = Place::After { gap: 0, max_tail: size / 2 };
-        match surroundings {
-            // Every stack leads through it, so it suits both unwinders.
-            Surroundings::Spent if self.suits_libdw => own_tail,
-            Surroundings::Spent if size > MIN_HOST_SIZE => Place::Lent,
-            _ if rows.is_empty() && !self.dialect.always_guesses => Place::Nowhere,
-            Surroundings::Gap(gap) => Place::After { gap, max_tail: size / MAX_TAIL_DIVISOR },
-            Surroundings::ColdTail => Place::After { gap: 0, max_tail: size / MAX_TAIL_DIVISOR },
-            _ if self.suits_libdw => Place::Unmapped,
-            Surroundings::Dispatch if self.dialect.shared == self.dialect.frameless => {
-                Place::Borrowed { from: 0, kept: size }
-            }
-            _ => match rows.iter().find(|row| row.rule == Rule::FramePointer) {
-                Some(row) if row.rule == self.dialect.guessed => Place::Unmapped,
-                Some(row) if self.can_borrow && size >= 4 * BORROWING_HEADER_SIZE => {
-                    Place::Borrowed { from: row.offset, kept: (size - BORROWING_HEADER_SIZE) / 8 * 8 }
-                }
-                // After an attach, the JVM reports its newest stubs first.
-                Some(_) if size > MIN_HOST_SIZE => Place::Lent,
-                // A guess would invent callers, which is worse than a tail without a name.
-                None if size > MIN_HOST_SIZE && rows.iter().any(|row| row.rule != self.dialect.guessed) => own_tail,
-                _ => Place::Unmapped,
-            },
-        }
-    }
-}
-
-/// Encodes the table for the gap after the code. If it does not fit there, it also takes the code's last bytes,
-/// which are handlers and slow paths. Returns how much of the code is left.
-fn encode_after_code(
-    data: &mut Vec<u8>,
-    dialect: Dialect,
-    rows: &[UnwindRow],
-    size: usize,
-    gap: usize,
-    max_tail: usize,
-) -> usize {
+/// Encodes the table for the gap after the code. If it does not fit there, it also takes the code's last bytes, which
+/// in a method are handlers and slow paths. Returns how much of the code is left.
+fn encode_after_code(data: &mut Vec<u8>, dialect: Dialect, rows: &[UnwindRow], size: usize, gap: usize) -> usize {
     let aligned = size.next_multiple_of(8);
     let mut encode = |kept: usize, room: usize| {
         data.clear();
         let covered = Covered { start: -(kept as i32), size: size as u32 };
         (dialect.encode(data, rows, covered, room), data.len())
     };
-    let max_room = gap + max_tail / 8 * 8;
+    let max_room = gap + size / MAX_TAIL_DIVISOR / 8 * 8;
     if max_room < eh_frame::LEAST_ROOM {
         return size;
     }
@@ -179,6 +177,7 @@ fn encode_after_code(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::code::Content;
 
     fn returns(count: u32) -> Vec<UnwindRow> {
         let body = Rule::Sized { size: 64, fp_saved: true };
@@ -191,31 +190,133 @@ mod tests {
         for (count, gap, is_cut) in [(3, 256, false), (20, 256, false), (100, 256, true), (100, 0, true), (1, 0, false)]
         {
             let (mut data, size) = (Vec::new(), count as usize * 200 - 3);
-            let kept =
-                encode_after_code(&mut data, Dialect::NATIVE, &returns(count), size, gap, size / MAX_TAIL_DIVISOR);
+            let kept = encode_after_code(&mut data, Dialect::NATIVE, &returns(count), size, gap);
             assert!(kept.next_multiple_of(8) + data.len() <= size.next_multiple_of(8) + gap, "{count} {gap}");
             assert!(kept >= size - size / MAX_TAIL_DIVISOR);
             assert_eq!(kept < size, is_cut, "{count} {gap}");
         }
     }
 
+    const START: u64 = 0x7000_0000;
+    const EMPTY_HEADER: [u8; 12] = [1, 0x1b, 3, 0x3b, 0, 0, 0, 0, 0, 0, 0, 0];
+
+    /// An unwind record, and the size of the code in the load record after it.
+    #[derive(Debug, PartialEq)]
+    struct Written {
+        kept: usize,
+        table: Vec<u8>,
+        header: Vec<u8>,
+        mapped: usize,
+    }
+
+    impl Written {
+        fn of(kept: usize, Unwind { data, header_size, mapped_size }: Unwind) -> Self {
+            let (table, header) = data.split_at(data.len() - header_size);
+            Self { kept, table: table.to_vec(), header: header.to_vec(), mapped: mapped_size }
+        }
+
+        /// Where the header's only entry puts the code and the FDE, counted from the region's start.
+        fn entry(&self) -> [i64; 2] {
+            let header = (self.kept.next_multiple_of(8) + self.table.len()) as i64;
+            assert_eq!(int(&self.header, self.header.len() - 12), 1);
+            [8, 4].map(|back| header + int(&self.header, self.header.len() - back))
+        }
+
+        /// The start and the size of what the FDE covers.
+        fn covered(&self) -> [i64; 2] {
+            let field = eh_frame::FDE_OFFSET + 8;
+            [(self.kept.next_multiple_of(8) + field) as i64 + int(&self.table, field), int(&self.table, field + 4)]
+        }
+
+        #[track_caller]
+        fn assert_own_table(&self, size: usize) {
+            assert_eq!(self.entry(), [0, (self.kept.next_multiple_of(8) + eh_frame::FDE_OFFSET) as i64]);
+            assert_eq!(self.covered(), [0, size as i64]);
+            assert!(self.mapped >= self.table.len() + self.header.len());
+        }
+    }
+
+    fn int(bytes: &[u8], at: usize) -> i64 {
+        i32::from_le_bytes(*bytes[at..].first_chunk().unwrap()).into()
+    }
+
+    fn record(records: &mut UnwindRecords, name: &str, start: u64, code: &[u8]) -> Option<Written> {
+        let mut out = Vec::new();
+        let kept = records.encode(&mut out, 7, &Region { start, code, content: Content::Stub(name) }).len();
+        let (head, data) = out.split_at_checked(40)?;
+        let field = |at: usize| u64::from_ne_bytes(*head[at..].first_chunk().unwrap()) as usize;
+        assert_eq!([int(head, 0), int(head, 4), int(head, 8)], [4, out.len() as i64, 7]);
+        Some(Written::of(kept, Unwind { data: &data[..field(16)], header_size: field(24), mapped_size: field(32) }))
+    }
+
     #[test]
-    fn where_perf_guesses_no_frame_a_packed_stub_suits_one_unwinder() {
+    #[cfg_attr(not(target_arch = "x86_64"), ignore = "x86-64's code")]
+    fn the_records_of_x86_64_s_stubs() {
+        let records = &mut UnwindRecords::default();
+        let mut code = [0x90; 301];
+        code[..4].copy_from_slice(&[0x55, 0x48, 0x8b, 0xec]);
+        assert_eq!(record(records, "forward exception", START, &code), None);
+        assert_eq!(record(records, "vtable stub", START, &code[..21]), None, "there is nothing to borrow yet");
+
+        let after = record(records, "InlineCacheBuffer", START, &code).unwrap();
+        after.assert_own_table(301);
+        assert_eq!((after.kept, after.mapped), (301, 3 + 64));
+        let guessed = Written { kept: 301, table: Vec::new(), header: EMPTY_HEADER.to_vec(), mapped: 0 };
+        assert_eq!(record(records, "jbyte_arraycopy", START, &code), Some(guessed));
+
+        let lent = record(records, "get_cpu_info_stub", START, &code).unwrap();
+        assert_eq!((lent.kept, lent.mapped, lent.entry()[1]), (224, 64, 248));
+        assert_eq!(lent.covered(), [224 - i64::from(SHARED_FDE_REACH), 2 * i64::from(SHARED_FDE_REACH)]);
+        let borrowed = record(records, "vtable stub", START + 4096, &code[..21]).unwrap();
+        assert_eq!((borrowed.kept, borrowed.mapped, borrowed.entry()), (21, 3 + 16, [0, 248 - 4096]));
+        assert_eq!(record(records, "vtable stub", START + (1 << 30), &code[..21]), None, "it is out of reach");
+    }
+
+    #[test]
+    #[cfg_attr(not(all(target_arch = "aarch64", target_endian = "little")), ignore = "AArch64's code")]
+    fn the_records_of_aarch64_s_stubs() {
+        let records = &mut UnwindRecords::default();
+        let mut words = [0xd503_201f_u32; 75];
+        words[..2].copy_from_slice(&[0xa9bf_7bfd, 0x9100_03fd]);
+        let code = words.map(u32::to_le_bytes).concat();
+        for name in ["call_stub", "jbyte_arraycopy", "forward exception"] {
+            let written = record(records, name, START, &code).unwrap();
+            written.assert_own_table(300);
+            assert_eq!(written.kept + written.mapped, 300, "{name}");
+        }
+        let guessed = record(records, "vtable stub", START, &code[8..28]).unwrap();
+        assert_eq!((guessed.kept, guessed.mapped, guessed.covered()), (20, 0, [0, 20]));
+    }
+
+    #[test]
+    fn where_perf_guesses_no_frame_any_other_packed_stub_gives_up_its_tail_if_it_can() {
         let frameless = Dialect::NATIVE.frameless;
-        let dialect =
-            Dialect { guessed: frameless, always_guesses: true, shared: Rule::FramePointer, ..Dialect::NATIVE };
-        let place = |suits_libdw, can_borrow, surroundings, body| {
-            let rows = [UnwindRow { offset: 0, rule: frameless }, UnwindRow { offset: 8, rule: body }];
-            Choice { dialect, suits_libdw, can_borrow }.place(surroundings, &rows, 300)
+        let dialect = Dialect {
+            guessed: frameless,
+            guesses_without_header: true,
+            libdw_guesses_otherwise: true,
+            ..Dialect::NATIVE
         };
-        let (packed, framed, own_tail) =
-            (Surroundings::Packed, Rule::FramePointer, Place::After { gap: 0, max_tail: 150 });
-        assert_eq!(place(true, false, packed, framed), Place::Unmapped);
-        assert_eq!(place(true, false, Surroundings::Spent, framed), own_tail);
-        assert_eq!(place(false, false, Surroundings::Spent, framed), Place::Lent);
-        assert_eq!(place(false, true, packed, framed), Place::Borrowed { from: 8, kept: 280 });
-        assert_eq!(place(false, false, packed, framed), Place::Lent, "after an attach");
-        assert_eq!(place(false, true, packed, Rule::Sized { size: 32, fp_saved: true }), own_tail);
-        assert_eq!(place(false, true, Surroundings::Dispatch, frameless), Place::Unmapped);
+        let write = |rules: &[Rule], size: usize| {
+            let rows: Vec<_> = (0..).step_by(8).zip(rules).map(|(offset, &rule)| UnwindRow { offset, rule }).collect();
+            let region = Region { start: START, code: &vec![0; size], content: Content::Stub("") };
+            let (mut tables, place) = (Tables::default(), Place::choose(dialect, Surroundings::Packed, &rows, size));
+            let (kept, unwind) = tables.encode(dialect, place, &rows, &region);
+            Written::of(kept, unwind)
+        };
+        let (framed, pushes) = ([frameless, Rule::FramePointer], [frameless, Rule::Sized { size: 32, fp_saved: true }]);
+        for rules in [&framed[..], &pushes, &framed.repeat(40), &[frameless, Rule::Unknown], &[]] {
+            for size in (MIN_HOST_SIZE + 4..700).step_by(4) {
+                let written = write(rules, size);
+                written.assert_own_table(size);
+                assert_eq!((written.kept % 8, written.kept + written.mapped), (0, size));
+                assert!(written.kept + 8 > size / 2);
+            }
+        }
+        for (rules, size) in [(&framed[..], MIN_HOST_SIZE), (&[frameless], 300)] {
+            let written = write(rules, size);
+            assert_eq!((written.kept, written.mapped, written.covered()), (size, 0, [0, size as i64]));
+            assert_eq!(written.header, EMPTY_HEADER);
+        }
     }
 }

@@ -1,6 +1,10 @@
 //! The sorts of generated code that have frames of their own shape, told apart by name.
 
+use super::Surroundings;
 use crate::code::{Content, Region};
+
+/// The next method's header and relocations come before its code.
+const GAP_AFTER_METHOD: usize = 256;
 
 #[derive(Clone, Copy)]
 pub(super) enum Kind<'a> {
@@ -41,6 +45,21 @@ impl<'a> Kind<'a> {
                 ("jdk/internal/vm/Continuation", "enterSpecial" | "doYield") => Self::Continuation,
                 _ => Self::Method,
             },
+        }
+    }
+
+    pub fn surroundings(self, gap_after_blob: usize) -> Surroundings {
+        match self {
+            Self::Method | Self::Linker | Self::Continuation => Surroundings::Gap(GAP_AFTER_METHOD),
+            Self::Interpreter => Surroundings::ColdTail,
+            Self::Dispatch => Surroundings::Dispatch,
+            Self::Adapters
+            | Self::Frameless
+            | Self::Getter
+            | Self::Compiled
+            | Self::Runtime
+            | Self::Diverting { is_blob: true } => Surroundings::Gap(gap_after_blob),
+            Self::Diverting { is_blob: false } | Self::Other(_) => Surroundings::Packed,
         }
     }
 

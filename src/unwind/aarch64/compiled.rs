@@ -3,7 +3,7 @@
 use super::frame::{Frame, RECORD_SIZE};
 use super::instruction::{Instruction, SIZE};
 use super::processor::{FP, SP};
-use super::{Sketch, flow, instructions, position, words};
+use super::{Sketch, flow, instructions, words, words_before};
 use crate::code::Rule;
 use std::ops::Range;
 
@@ -52,7 +52,7 @@ fn osr_entry(code: &[u8], first: Range<usize>) -> Option<usize> {
     let (prologue, opening) = (&code[first.clone()], words(code, first.start).next()?);
     let mut second = first.end;
     loop {
-        second += SIZE * position(code, second, |word| word == opening);
+        second += SIZE * words_before(code, second, |word| word == opening);
         if code.get(second..)?.starts_with(prologue) {
             break;
         }

@@ -2,7 +2,7 @@
 
 use super::frame::Frame;
 use super::instruction::{Instruction, SIZE, Target};
-use super::{Sketch, position};
+use super::{Sketch, words_before};
 use crate::code::Rule;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -45,7 +45,7 @@ pub(super) fn follow(
     loop {
         if Some(frame) == body {
             let until = sketch.branches.nearest().map_or(code, |target| &code[..target]);
-            at += SIZE * position(until, at, may_change_body);
+            at += SIZE * words_before(until, at, may_change_body);
         }
         while let Some(brought) = sketch.branches.take(at) {
             frame = brought;
@@ -69,14 +69,17 @@ pub(super) fn follow(
     }
 }
 
-/// Few instructions can, so the others need not be decoded.
-fn may_change_body(word: u32) -> bool {
+/// Whether an instruction may move the stack pointer or pop the frame's record. In a method's body most do neither,
+/// and are skipped without being decoded.
+pub(super) fn may_change_body(word: u32) -> bool {
     let is = |mask: u32, value: u32| word & mask == value;
-    // `add` and `sub` with a constant or a register, `and`, and `addvl`
-    let sets_sp = is(0xbf80_001f, 0x9100_001f)
+    // `add` and `sub` with a constant or a register, logic with a constant but for `tst`, and `addvl`
+    let sets_sp = is(0x3f80_001f, 0x1100_001f)
         | is(0xbfe0_001f, 0x8b20_001f)
-        | is(0xff80_001f, 0x9200_001f)
+        | is(0x1f80_001f, 0x1200_001f) & !is(0x6000_0000, 0x6000_0000)
         | is(0xffa0_f81f, 0x0420_501f);
     // Any load or store at the stack pointer, but for that of one register at a plain offset.
-    sets_sp | is(0x0a00_03e0, 0x0800_03e0) & !is(0x3b00_0000, 0x3900_0000)
+    let is_at_sp = is(0x0a00_03e0, 0x0800_03e0) & !is(0x3b00_0000, 0x3900_0000);
+    // The last is `ldp x29, x30, [x29, ...]`.
+    sets_sp | is_at_sp | is(0xfa40_7fff, 0xa840_7bbd)
 }

@@ -54,10 +54,6 @@ impl Frame {
                 };
                 self.set(to, self.depth(from, amount));
             }
-            Instruction::Align { to, .. }
-            | Instruction::Constant { to, .. }
-            | Instruction::Insert { to, .. }
-            | Instruction::Other(Some(to)) => self.set(to, None),
             Instruction::Store(access) => {
                 if self.record == Record::InRegisters && self.is_record(access) {
                     self.record = Record::Saved;
@@ -65,8 +61,11 @@ impl Frame {
                 self.step(access);
             }
             Instruction::Load(access) => self.load(access),
-            Instruction::Call(_) => self.set(LR, None),
-            _ => {}
+            _ => {
+                if let Some(to) = instruction.destination() {
+                    self.set(to, None);
+                }
+            }
         }
     }
 

@@ -83,6 +83,20 @@ impl Instruction {
         Self::first(code.last_chunk::<SIZE>()?, end.wrapping_sub(SIZE as u64))
     }
 
+    /// The register that it writes, unless it is a load or a store.
+    pub fn destination(self) -> Option<Register> {
+        match self {
+            Self::Add { to, .. }
+            | Self::AddRegister { to, .. }
+            | Self::Align { to, .. }
+            | Self::Constant { to, .. }
+            | Self::Insert { to, .. } => Some(to),
+            Self::Other(to) => to,
+            Self::Call(_) => Some(LR),
+            _ => None,
+        }
+    }
+
     pub fn changes_flow(self) -> bool {
         matches!(self, Self::Call(_) | Self::Jump(_) | Self::Branch(_) | Self::Return(_) | Self::Trap)
     }

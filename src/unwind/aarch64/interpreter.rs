@@ -16,10 +16,10 @@ const MAX_DELAY: usize = 16;
 
 pub(super) fn read(code: &[u8], sketch: &mut Sketch) -> Rule {
     // The method entries lie together, from the ordinary one up to the first bytecode's template.
-    let mut codelets = codelets(code).skip_while(|codelet| build(&code[..codelet.end], codelet.start).is_none());
-    let Some(first) = codelets.next() else { return Rule::Unknown };
+    let mut entries = codelets(code).skip_while(|codelet| build(&code[..codelet.end], codelet.start).is_none());
+    let Some(first) = entries.next() else { return Rule::Unknown };
     let Some((_, sender)) = build(&code[..first.end], first.start) else { return Rule::Unknown };
-    for Range { start, end } in std::iter::once(first).chain(codelets) {
+    for Range { start, end } in std::iter::once(first).chain(entries) {
         let code = &code[..end];
         let built = build(code, start).map(|(built, _)| built);
         if built.is_none() && instructions(code, start).any(|(_, it)| dispatches(it)) {
@@ -28,20 +28,32 @@ pub(super) fn read(code: &[u8], sketch: &mut Sketch) -> Rule {
         // Entries such as `Math.sqrt`'s build no frame, so the frame pointer is still their caller's.
         mark_frameless(&code[..built.unwrap_or(end)], start, sender, sketch);
     }
-    let mut inner_frame = None;
-    for (at, word) in (0..).step_by(SIZE).zip(words(code, 0)) {
-        match (word, inner_frame) {
-            (ENTER, None) => inner_frame = Some(at),
-            // A barrier's.
-            (LEAVE, Some(enter)) => {
-                sketch.mark(enter + 2 * SIZE..at + SIZE, Rule::Unknown);
-                inner_frame = None;
+    let mut done = 0;
+    for codelet in codelets(code) {
+        done = codelet.end;
+        mark_pops(code, codelet, sketch);
+    }
+    mark_pops(code, done..code.len(), sketch);
+    Rule::Interpreter
+}
+
+/// A pop of a frame's record ends the method, unless the codelet has pushed one itself, as a collector's barrier does
+/// around a call. In such an inner frame, the frame pointer is not the method's.
+fn mark_pops(code: &[u8], codelet: Range<usize>, sketch: &mut Sketch) {
+    let (mut depth, mut outermost) = (0_usize, 0);
+    for (at, word) in codelet.clone().step_by(SIZE).zip(words(code, codelet.start)) {
+        match (word, depth) {
+            (ENTER, 0) => (depth, outermost) = (1, at),
+            (ENTER, _) => depth += 1,
+            (LEAVE, 0) => mark_exit(code, at + SIZE, sketch),
+            (LEAVE, 1) => {
+                sketch.mark(outermost + 2 * SIZE..at + SIZE, Rule::Unknown);
+                depth = 0;
             }
-            (LEAVE, None) => mark_exit(code, at + SIZE, sketch),
+            (LEAVE, _) => depth -= 1,
             _ => {}
         }
     }
-    Rule::Interpreter
 }
 
 /// A codelet's header holds its size: first, or after a pointer.
@@ -91,16 +103,13 @@ fn mark_exit(code: &[u8], start: usize, sketch: &mut Sketch) {
         return sketch.mark(start..start + MAX_DELAY * SIZE, Rule::Unknown);
     };
     // From JDK 25, the value first moves there from another register.
-    let mut rule = Rule::InRegisters { sp: sender, pc: LR };
+    let mut holder = Some(sender);
     for at in (start..=restore).rev().step_by(SIZE) {
-        match Instruction::first(&code[at..], 0) {
-            Some(Instruction::Add { to, from, amount: 0 }) if to == sender => {
-                rule = Rule::InRegisters { sp: from, pc: LR }
-            }
-            Some(instruction) if writes(instruction, sender) => rule = Rule::Unknown,
-            _ => {}
-        }
-        sketch.mark(at..at + SIZE, rule);
+        holder = holder.and_then(|register| match Instruction::first(&code[at..], 0)? {
+            Instruction::Add { to, from, amount: 0 } if to == register => Some(from),
+            instruction => (!writes(instruction, register)).then_some(register),
+        });
+        sketch.mark(at..at + SIZE, holder.map_or(Rule::Unknown, |sp| Rule::InRegisters { sp, pc: LR }));
     }
     let mut frame = Frame::ENTRY;
     for (at, instruction) in instructions(code, restore + SIZE) {
@@ -114,14 +123,8 @@ fn mark_exit(code: &[u8], start: usize, sketch: &mut Sketch) {
 
 fn writes(instruction: Instruction, register: Register) -> bool {
     match instruction {
-        Instruction::Add { to, .. }
-        | Instruction::AddRegister { to, .. }
-        | Instruction::Align { to, .. }
-        | Instruction::Constant { to, .. }
-        | Instruction::Insert { to, .. }
-        | Instruction::Other(Some(to)) => to == register,
         Instruction::Load(access) => access.registers.contains(&Some(register)),
         Instruction::Call(_) => true,
-        _ => false,
+        _ => instruction.destination() == Some(register),
     }
 }

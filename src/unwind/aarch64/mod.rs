@@ -30,7 +30,6 @@ use instruction::{Instruction, SIZE};
 use processor::{FP, FRAMELESS, LR, SP};
 
 /// The next blob's header and relocations come before its code.
-const GAP_AFTER_METHOD: usize = 256;
 const GAP_AFTER_BLOB: usize = 128;
 
 /// `stp x29, x30, [sp, -16]!`
@@ -45,8 +44,8 @@ pub(super) const DIALECT: Dialect = Dialect {
     instruction_alignment: SIZE as u8,
     frameless: FRAMELESS,
     guessed: FRAMELESS,
-    always_guesses: true,
-    shared: Rule::FramePointer,
+    guesses_without_header: true,
+    libdw_guesses_otherwise: true,
     signature_bits: 0,
 };
 
@@ -64,21 +63,11 @@ pub(super) fn read(region: &Region, sketch: &mut Sketch) -> Rule {
 }
 
 pub(super) fn surroundings(region: &Region) -> Surroundings {
-    match Kind::of(region) {
-        Kind::Method | Kind::Linker | Kind::Continuation => Surroundings::Gap(GAP_AFTER_METHOD),
-        Kind::Interpreter => Surroundings::ColdTail,
-        Kind::Dispatch => Surroundings::Dispatch,
-        Kind::Adapters | Kind::Frameless | Kind::Getter | Kind::Compiled | Kind::Runtime => {
-            Surroundings::Gap(GAP_AFTER_BLOB)
-        }
-        Kind::Diverting { is_blob: true } => Surroundings::Gap(GAP_AFTER_BLOB),
-        Kind::Other("call_stub") => Surroundings::Spent,
-        Kind::Diverting { .. } | Kind::Other(_) => Surroundings::Packed,
-    }
+    Kind::of(region).surroundings(GAP_AFTER_BLOB)
 }
 
 pub(super) fn dialect(code: &[u8]) -> Dialect {
-    if position(code, 0, |word| (word == SIGN[0]) | (word == SIGN[1])) == code.len() / SIZE {
+    if words_before(code, 0, |word| (word == SIGN[0]) | (word == SIGN[1])) == code.len() / SIZE {
         return DIALECT;
     }
     Dialect { signature_bits: Aarch64.without_signature(u64::MAX).leading_zeros() as u8, ..DIALECT }
@@ -89,7 +78,7 @@ fn words(code: &[u8], start: usize) -> impl Iterator<Item = u32> {
 }
 
 /// How many words from `start` on come before the first that matches, or before the end.
-fn position(code: &[u8], start: usize, matches: impl Fn(u32) -> bool) -> usize {
+fn words_before(code: &[u8], start: usize, matches: impl Fn(u32) -> bool) -> usize {
     const BLOCK: usize = 8;
     // Without an early exit, a block's test becomes vector code.
     let is_free = |block: &&[u8; BLOCK * SIZE]| !words(*block, 0).fold(false, |any, word| any | matches(word));

@@ -181,6 +181,37 @@ fn the_interpreter_s_way_in_and_out() {
 }
 
 #[test]
+fn the_interpreter_s_inner_frames_nest_and_end_with_their_codelet() {
+    const OWN: Rule = Rule::Interpreter;
+    let sender = |number| Rule::InRegisters { sp: Register(number), pc: LR };
+    let listing = [
+        (0x0000_0010, sender(19)), // .word 16
+        (0xa905_7bfd, sender(19)), // stp x29, x30, [sp, 80]
+        (0xa904_4fff, sender(19)), // stp xzr, x19, [sp, 64]
+        (0xd61f_0120, OWN),        // br x9
+        (0x0000_0028, OWN),        // .word 40
+        (0xf869_5aa9, OWN),        // ldr x9, [x21, w9, uxtw 3]
+        (0xa9bf_7bfd, OWN),        // stp x29, x30, [sp, -16]!
+        (0x9100_03fd, OWN),        // mov x29, sp
+        (0xa9bf_7bfd, LOST),       // stp x29, x30, [sp, -16]!
+        (0xa8c1_7bfd, LOST),       // ldp x29, x30, [sp], 16
+        (0xa8c1_7bfd, LOST),       // ldp x29, x30, [sp], 16
+        (0xd503_201f, OWN),        // nop
+        (0xa9bf_7bfd, OWN),        // stp x29, x30, [sp, -16]!
+        (0xd61f_0120, OWN),        // br x9
+        (0x0000_0020, OWN),        // .word 32
+        (0xa8c1_7bfd, OWN),        // ldp x29, x30, [sp], 16
+        (0xf940_0429, LOST),       // ldr x9, [x1, 8]
+        (0xf940_0434, sender(9)),  // ldr x20, [x1, 8]
+        (0xaa09_03f4, sender(9)),  // mov x20, x9
+        (0x927c_ee9f, sender(20)), // and sp, x20, -16
+        (0xd65f_03c0, NONE),       // ret
+        (0xd503_201f, OWN),        // nop
+    ];
+    check(Some("Interpreter"), &listing);
+}
+
+#[test]
 fn adapters() {
     let listing = [
         (0x927c_ed1f, NONE),        // and sp, x8, -16
@@ -256,8 +287,30 @@ fn word() -> impl Strategy<Value = u32> {
     (known, prop_oneof![4 => Just(0), 1 => 0..1_u32 << 22, 1 => any::<u32>()]).prop_map(|(word, noise)| word ^ noise)
 }
 
+/// Any operation, mostly with the stack pointer or the frame's record for operands.
+fn word_about_the_stack() -> impl Strategy<Value = u32> {
+    // As masks and values: none; to `sp`; from `sp`; the record at `sp`; and at x29, with an offset of 0.
+    let operands = [(0, 0), (0x1f, 0x1f), (0x3e0, 0x3e0), (0x7fff, 0x7bfd), (0x3f_ffff, 0x7bbd)];
+    let any_operation = (any::<u32>(), prop::sample::select(operands.to_vec()));
+    prop_oneof![word(), any_operation.prop_map(|(word, (mask, value))| word & !mask | value)]
+}
+
 proptest! {
     #![proptest_config(crate::testing::seeded::config())]
+
+    #[test]
+    fn a_word_that_is_skipped_leaves_the_body_as_it_is(words in prop::collection::vec(word_about_the_stack(), 200)) {
+        // `sub sp, sp, 64; stp x29, x30, [sp, 48]`, without and with `add x29, sp, 48`
+        for prologue in [&[0xd101_03ff, 0xa903_7bfd][..], &[0xd101_03ff, 0xa903_7bfd, 0x9100_c3fd]] {
+            let mut body = frame::Frame::ENTRY;
+            instructions(&bytes(prologue.iter().copied()), 0).for_each(|(_, instruction)| body.run(instruction, &[]));
+            for &word in words.iter().filter(|&&word| !flow::may_change_body(word)) {
+                let mut frame = body;
+                frame.run(Instruction::first(&word.to_le_bytes(), 0).unwrap(), &[]);
+                prop_assert_eq!((frame.sp_depth, frame.is_saved()), (Some(64), true), "{:08x}", word);
+            }
+        }
+    }
 
     #[test]
     fn any_code_gives_a_sound_table(words in prop::collection::vec(word(), 0..60), torn in 0..SIZE) {

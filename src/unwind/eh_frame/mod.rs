@@ -50,10 +50,10 @@ pub(crate) struct Dialect {
     pub frameless: Rule,
     /// What perf takes to hold in code that has no entry.
     pub guessed: Rule,
-    /// Whether it guesses even in code that has no header, and libdw guesses otherwise than libunwind.
-    pub always_guesses: bool,
-    /// The other rule of simple stubs, for which they share an entry.
-    pub shared: Rule,
+    /// Whether perf also guesses in code that has no header at all. If so, only a table can end a stack there.
+    pub guesses_without_header: bool,
+    /// Whether `guessed` is only libunwind's guess. If so, libdw needs a table even where that guess is right.
+    pub libdw_guesses_otherwise: bool,
     /// How many of a return address's top bits hold a signature.
     pub signature_bits: u8,
 }

@@ -35,7 +35,6 @@ const RBP_PUSHED: Rule = Rule::Sized { size: 16, fp_saved: true };
 const SENDER_IN_R13: Rule = Rule::SpInRegister { sp: R13, pc_at: 0 };
 
 /// The next blob's header and relocations come before its code.
-const GAP_AFTER_METHOD: usize = 256;
 const GAP_AFTER_BLOB: usize = 96;
 
 pub(super) const DIALECT: Dialect = Dialect {
@@ -45,8 +44,8 @@ pub(super) const DIALECT: Dialect = Dialect {
     instruction_alignment: 1,
     frameless: Rule::FRAMELESS,
     guessed: Rule::FramePointer,
-    always_guesses: false,
-    shared: Rule::FRAMELESS,
+    guesses_without_header: false,
+    libdw_guesses_otherwise: false,
     signature_bits: 0,
 };
 
@@ -65,14 +64,8 @@ pub(super) fn read(region: &Region, sketch: &mut Sketch) -> Rule {
 
 pub(super) fn surroundings(region: &Region) -> Surroundings {
     match Kind::of(region) {
-        Kind::Method | Kind::Linker | Kind::Continuation => Surroundings::Gap(GAP_AFTER_METHOD),
-        Kind::Interpreter => Surroundings::ColdTail,
-        Kind::Dispatch => Surroundings::Dispatch,
-        Kind::Adapters | Kind::Frameless | Kind::Getter | Kind::Compiled | Kind::Runtime => {
-            Surroundings::Gap(GAP_AFTER_BLOB)
-        }
         Kind::Other("get_cpu_info_stub") => Surroundings::Spent,
-        Kind::Diverting { .. } | Kind::Other(_) => Surroundings::Packed,
+        kind => kind.surroundings(GAP_AFTER_BLOB),
     }
 }
 
