@@ -53,6 +53,9 @@ enum Place {
     Borrowed,
     /// At no address. The header is empty, so libunwind guesses.
     Unmapped,
+    /// The same, but libdw is told to follow the frame pointer, and so leaves out the stub that called this one. That
+    /// stub's table has replaced the call, and libdw would end the stack there.
+    UnmappedPastCaller,
 }
 
 impl Place {
@@ -62,6 +65,7 @@ impl Place {
             _ if rows.is_empty() && !dialect.guesses_without_header => Self::Nowhere,
             Surroundings::Gap(gap) => Self::After { gap },
             Surroundings::ColdTail => Self::After { gap: 0 },
+            Surroundings::Subroutine if guess_will_do(dialect, rows) => Self::UnmappedPastCaller,
             _ if guess_will_do(dialect, rows) => Self::Unmapped,
             Surroundings::Dispatch => Self::Borrowed,
             // A guess would invent callers, which is worse than a tail without a name.
@@ -112,7 +116,9 @@ impl Tables {
                     header_size = data.len();
                 }
             }
-            Place::Unmapped => {
+            Place::Unmapped | Place::UnmappedPastCaller => {
+                let by_frame_pointer = [UnwindRow { offset: 0, rule: Rule::FramePointer }];
+                let rows = if place == Place::Unmapped { rows } else { &by_frame_pointer };
                 if dialect.libdw_guesses_otherwise {
                     // libdw reads a table from the region's file, so this one needs no address.
                     let covered = Covered { start: -(size.next_multiple_of(8) as i32), size: size as u32 };
@@ -125,7 +131,7 @@ impl Tables {
             }
         }
         let mapped_size = match place {
-            Place::Unmapped => 0,
+            Place::Unmapped | Place::UnmappedPastCaller => 0,
             Place::OwnTail => size - kept,
             _ => kept.next_multiple_of(8) - kept + data.len(),
         };
@@ -286,6 +292,12 @@ mod tests {
         }
         let guessed = record(records, "vtable stub", START, &code[8..28]).unwrap();
         assert_eq!((guessed.kept, guessed.mapped, guessed.covered()), (20, 0, [0, 20]));
+        for name in ["forward_copy_longs", "Stub Generator copy_byte_b_stub", "copy_oop_uninit_f_stub (stub gen)"] {
+            let past_caller = record(records, name, START, &code[8..28]).unwrap();
+            assert_eq!((past_caller.kept, past_caller.mapped), (20, 0));
+            // `DW_CFA_def_cfa x29, 16`
+            assert_eq!(past_caller.table[eh_frame::FDE_OFFSET + 17..][..3], [0x0c, 29, 16], "{name}");
+        }
     }
 
     #[test]

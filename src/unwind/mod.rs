@@ -128,6 +128,8 @@ pub enum Surroundings {
     Spent,
     /// More code may follow at once.
     Packed,
+    /// The same, for code that only other stubs call: near their end, and after they have set the frame pointer.
+    Subroutine,
 }
 
 impl Surroundings {

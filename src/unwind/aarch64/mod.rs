@@ -63,7 +63,10 @@ pub(super) fn read(region: &Region, sketch: &mut Sketch) -> Rule {
 }
 
 pub(super) fn surroundings(region: &Region) -> Surroundings {
-    Kind::of(region).surroundings(GAP_AFTER_BLOB)
+    match Kind::of(region) {
+        Kind::Other(name) if stubs::is_bulk_copy(name) => Surroundings::Subroutine,
+        kind => kind.surroundings(GAP_AFTER_BLOB),
+    }
 }
 
 pub(super) fn dialect(code: &[u8]) -> Dialect {

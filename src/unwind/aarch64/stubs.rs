@@ -12,6 +12,11 @@ pub(super) fn is_buffer(name: &str) -> bool {
     matches!(name, "adapters" | "Signature Handler Temp Buffer") || name.starts_with("StubRoutines")
 }
 
+/// The loops, forwards and backwards, that the copying stubs call for a long array.
+pub(super) fn is_bulk_copy(name: &str) -> bool {
+    name.ends_with("_copy_longs") || name.starts_with("copy_") && (name.ends_with("_f") || name.ends_with("_b"))
+}
+
 /// Of code that is called at `start`.
 pub(super) fn read(code: &[u8], start: usize, sketch: &mut Sketch) -> Rule {
     let changes_nothing = |(at, instruction)| {
