@@ -21,6 +21,8 @@ const PERF_RIP: u64 = 8;
 const SIGNAL_PLACES: [usize; 16] = [13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7];
 const SIGNAL_RIP: usize = 16;
 const CONTROL_BLOCK_ALIGNMENT: u64 = 64;
+/// Its offset in the control block, where every function with a stack protector reads it.
+const CANARY: u64 = 0x28;
 const SYSCALL_SIZE: u64 = 2;
 /// The offset of `cs` in a `ucontext_t`, and its value in every 64-bit process.
 const SAVED_CS: u64 = 184;
@@ -74,9 +76,14 @@ impl Processor for X86_64 {
     }
 
     /// glibc puts a thread's control block at the top of its stack. Its first and third words are its own address.
+    /// Old frames can hold their own addresses too, so the canary must follow, which is random above its lowest byte.
     fn own_stack_size(&self, stack: StackCopy) -> usize {
-        let is_control_block =
-            |&at: &u64| stack.word(at) == Some(at) && stack.word(at + 16) == Some(at) && stack.word(at + 8) != Some(at);
+        let is_canary = |word: u64| word as u8 == 0 && word >> 48 != 0;
+        let is_control_block = |&at: &u64| {
+            stack.word(at) == Some(at)
+                && stack.word(at + 16) == Some(at)
+                && stack.word(at.wrapping_add(CANARY)).is_some_and(is_canary)
+        };
         let first = stack.start.checked_next_multiple_of(CONTROL_BLOCK_ALIGNMENT).unwrap_or(u64::MAX);
         let top =
             (first..stack.end().saturating_sub(16)).step_by(CONTROL_BLOCK_ALIGNMENT as usize).find(is_control_block);
@@ -93,12 +100,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_copy_ends_at_the_thread_s_control_block_but_not_at_an_empty_list() {
-        let size = |third: [u64; 3]| {
-            let words = [&[0; 7][..], &[0x1040; 8], &third, &[0; 6]].concat();
+    fn a_copy_ends_at_the_thread_s_control_block_but_not_at_a_list_or_at_old_frames() {
+        let size = |third: [u64; 6]| {
+            let words = [&[0; 7][..], &[0x1040; 8], &third, &[0; 3]].concat();
             let bytes: Vec<_> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
             X86_64.own_stack_size(StackCopy { start: 0x1008, bytes: &bytes })
         };
-        assert_eq!([[0x1080, 1, 0x1080], [0x1080, 1, 0]].map(size), [0x78, 24 * 8]);
+        let canary = 0x5c3a_91e7_0b42_d600;
+        let blocks =
+            [[0x1080, 1, 0x1080, 0, 0, canary], [0x1080, 1, 0, 0, 0, canary], [0x1080, 1, 0x1080, 0, 0, 0x7f00_1200]];
+        assert_eq!(blocks.map(size), [0x78, 24 * 8, 24 * 8]);
     }
 }
