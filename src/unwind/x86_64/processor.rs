@@ -82,6 +82,7 @@ impl Processor for X86_64 {
         let is_control_block = |&at: &u64| {
             stack.word(at) == Some(at)
                 && stack.word(at + 16) == Some(at)
+                && stack.word(at + 8) != Some(at)
                 && stack.word(at.wrapping_add(CANARY)).is_some_and(is_canary)
         };
         let first = stack.start.checked_next_multiple_of(CONTROL_BLOCK_ALIGNMENT).unwrap_or(u64::MAX);
@@ -107,8 +108,12 @@ mod tests {
             X86_64.own_stack_size(StackCopy { start: 0x1008, bytes: &bytes })
         };
         let canary = 0x5c3a_91e7_0b42_d600;
-        let blocks =
-            [[0x1080, 1, 0x1080, 0, 0, canary], [0x1080, 1, 0, 0, 0, canary], [0x1080, 1, 0x1080, 0, 0, 0x7f00_1200]];
-        assert_eq!(blocks.map(size), [0x78, 24 * 8, 24 * 8]);
+        let blocks = [
+            [0x1080, 1, 0x1080, 0, 0, canary],
+            [0x1080, 1, 0, 0, 0, canary],
+            [0x1080, 0x1080, 0x1080, 0, 0, canary],
+            [0x1080, 1, 0x1080, 0, 0, 0x7f00_1200],
+        ];
+        assert_eq!(blocks.map(size), [0x78, 24 * 8, 24 * 8, 24 * 8]);
     }
 }
