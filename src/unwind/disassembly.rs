@@ -28,3 +28,8 @@ pub enum Flow {
     /// A return, a trap, or bytes that are no instruction.
     End,
 }
+
+/// For bytes that are no instruction.
+pub(super) fn data_text(bytes: &[u8]) -> String {
+    format!(".byte  {}", bytes.iter().map(|byte| format!("{byte:#x}")).collect::<Vec<_>>().join(","))
+}

@@ -145,10 +145,14 @@ fn a_native_wrapper() {
     check(None, &listing);
 }
 
+const OWN: Rule = Rule::Interpreter;
+
+fn sender(number: u8) -> Rule {
+    Rule::InRegisters { sp: Register(number), pc: LR }
+}
+
 #[test]
 fn the_interpreter_s_way_in_and_out() {
-    const OWN: Rule = Rule::Interpreter;
-    let sender = |number| Rule::InRegisters { sp: Register(number), pc: LR };
     let listing = [
         (0x0000_0030, sender(19)), // .word 48
         (0xf940_0583, sender(19)), // ldr x3, [x12, 8]
@@ -182,8 +186,6 @@ fn the_interpreter_s_way_in_and_out() {
 
 #[test]
 fn the_interpreter_s_inner_frames_nest_and_end_with_their_codelet() {
-    const OWN: Rule = Rule::Interpreter;
-    let sender = |number| Rule::InRegisters { sp: Register(number), pc: LR };
     let listing = [
         (0x0000_0010, sender(19)), // .word 16
         (0xa905_7bfd, sender(19)), // stp x29, x30, [sp, 80]

@@ -1,7 +1,7 @@
 //! x86-64 instructions, spelled as objdump spells them.
 
 use super::X86_64;
-use crate::unwind::disassembly::{Decoded, Disassembler, Flow};
+use crate::unwind::disassembly::{Decoded, Disassembler, Flow, data_text};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter, Instruction, Mnemonic, OpKind};
 
 /// C1 writes a jump over the start of a `movabs $0` that it will patch. These are the rest, which would put a decoder
@@ -33,7 +33,7 @@ impl Disassembler for X86_64 {
     fn text(&self, bytes: &[u8], address: u64) -> String {
         let instruction = Decoder::with_ip(64, bytes, address, DecoderOptions::NONE).decode();
         if instruction.is_invalid() || instruction.len() != bytes.len() {
-            return format!(".byte  {}", bytes.iter().map(|byte| format!("{byte:#x}")).collect::<Vec<_>>().join(","));
+            return data_text(bytes);
         }
         let (mut formatter, mut text) = (GasFormatter::new(), String::new());
         let options = formatter.options_mut();

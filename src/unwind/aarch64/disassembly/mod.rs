@@ -10,7 +10,7 @@ mod text;
 use super::Aarch64;
 use super::instruction::{Access, Instruction, SIZE, Target};
 use crate::code::Register;
-use crate::unwind::disassembly::{Decoded, Disassembler, Flow};
+use crate::unwind::disassembly::{Decoded, Disassembler, Flow, data_text};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// `ldr x8, . + 8; br x8`, and then the address. HotSpot calls through it when the callee is too far for `bl`.
@@ -55,7 +55,7 @@ impl Disassembler for Aarch64 {
         } else if let Ok(literal) = bytes.try_into() {
             format!(".xword {:#x}", u64::from_le_bytes(literal))
         } else {
-            format!(".byte  {}", bytes.iter().map(|byte| format!("{byte:#x}")).collect::<Vec<_>>().join(","))
+            data_text(bytes)
         }
     }
 }
