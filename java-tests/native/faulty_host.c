@@ -5,6 +5,7 @@
  *
  * HOST_FAIL=FUNCTION     this JVMTI function fails when asked about a demo.Gen class or its method
  * HOST_NOTHING=FUNCTION  it reports success and returns no string
+ * HOST_UNFINISHED=1      each replay lists a stub whose end is still null, as when another thread is generating it
  * HOST_LATE=1            events keep coming during VMDeath, after it, and after Agent_OnUnload
  *
  * At exit it prints how often it did so, on standard error: "host: N".
@@ -81,11 +82,21 @@ static void JNICALL die_amid_events(jvmtiEnv *env, JNIEnv *jni) {
     if (hosted.ClassLoad) hosted.ClassLoad(env, jni, NULL, (*jni)->FindClass(jni, "java/lang/Object"));
 }
 
+/* Nothing is mapped at that address, and HotSpot would give it a size of 1 GiB. */
+static jvmtiError JNICALL generate_events(jvmtiEnv *env, jvmtiEvent event) {
+    if (event == JVMTI_EVENT_DYNAMIC_CODE_GENERATED && getenv("HOST_UNFINISHED")) {
+        const unsigned long start = 0x10c0000000;
+        hosted.DynamicCodeGenerated(env, "unfinished stub", (const void *)start, (jint)(0 - start));
+        faults++;
+    }
+    return real.GenerateEvents(env, event);
+}
+
 static jvmtiError JNICALL set_callbacks(jvmtiEnv *env, const jvmtiEventCallbacks *given, jint size) {
-    if (!given || !getenv("HOST_LATE")) return real.SetEventCallbacks(env, given, size);
+    if (!given) return real.SetEventCallbacks(env, given, size);
     memcpy(&hosted, given, (size_t)size < sizeof hosted ? (size_t)size : sizeof hosted);
     jvmtiEventCallbacks wrapped = hosted;
-    wrapped.VMDeath = die_amid_events;
+    if (getenv("HOST_LATE")) wrapped.VMDeath = die_amid_events;
     return real.SetEventCallbacks(env, &wrapped, sizeof wrapped);
 }
 
@@ -96,6 +107,7 @@ static jint JNICALL get_env(JavaVM *proxy, void **out, jint version) {
         env_table = real = **hosted_env;
         env_table.GetClassSignature = class_signature;
         env_table.GetMethodName = method_name;
+        env_table.GenerateEvents = generate_events;
         env_table.SetEventCallbacks = set_callbacks;
         *hosted_env = &env_table;
     }

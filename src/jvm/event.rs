@@ -97,7 +97,7 @@ impl<'event> CompiledMethod<'event> {
     }
 }
 
-/// The name and the code of a DynamicCodeGenerated event.
+/// The name and the code of a DynamicCodeGenerated event. A stub that is still being generated has no code yet.
 ///
 /// # Safety
 /// The arguments are those of a callback that lasts for `'event`.
@@ -106,6 +106,9 @@ pub unsafe fn generated_code<'event>(
     code: *const c_void,
     size: jint,
 ) -> (Cow<'event, str>, &'event [u8]) {
+    // A replay also lists the stub that a compiler's thread is in the middle of. Its end is still null, so its size is
+    // the low half of 0 - start. Its live event follows.
+    let size = if (code as usize as u32).wrapping_add_signed(size) == 0 { 0 } else { size };
     // SAFETY: the caller's promise.
     let (name, code) = unsafe { ((!name.is_null()).then(|| CStr::from_ptr(name)), array(code.cast(), size)) };
     (from_modified_utf8(name.filter(|name| !name.is_empty()).unwrap_or(c"unnamed stub").to_bytes()), code)

@@ -1,8 +1,11 @@
 package opjvm;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.util.List;
 import java.util.stream.Stream;
+import opjvm.dump.Region;
 import opjvm.harness.DumpFile;
 import opjvm.harness.Expect;
 import opjvm.harness.FaultyHost;
@@ -12,11 +15,12 @@ import opjvm.harness.Mill;
 import opjvm.harness.Run;
 import opjvm.harness.Workloads;
 import opjvm.harness.Writer;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** A JVMTI function goes wrong again and again inside the callbacks. */
+/** The JVM gives the callbacks something wrong, again and again. */
 class CallbackFaultIT {
     private static final int CLASSES = 20;
 
@@ -36,6 +40,17 @@ class CallbackFaultIT {
     @MethodSource("functions")
     void aPanicIsContainedAndLoggedOnce(Writer writer, String function) {
         Expect.contains(onlyWarning(writer, "HOST_NOTHING", function), "internal error, contained", "no string");
+    }
+
+    @Test
+    void aStubThatIsStillBeingGeneratedIsNotRead() {
+        try (Jvm jvm = FaultyHost.start(Mill.launch(), "HOST_UNFINISHED", "1")) {
+            Run run = jvm.finish();
+            run.result().succeeded();
+            Expect.atLeast(1, FaultyHost.faults(run), "unfinished stubs");
+            List<String> names = run.dump().stubs().stream().map(Region::name).toList();
+            assertTrue(names.contains("Interpreter") && !names.contains("unfinished stub"), names::toString);
+        }
     }
 
     private static String onlyWarning(Writer writer, String fault, String function) {
