@@ -64,7 +64,7 @@ class StormIT {
         Expect.atLeast(1000, run.dump().methods().size(), "methods");
         assertEquals(1, run.dump().closes());
         assertEquals("", run.stderr());
-        Expect.none(run.stdout().lines().filter(line -> !line.matches("cpu .*|ready")).toList(),
+        Expect.none(run.stdout().lines().filter(line -> !line.equals("ready")).toList(),
                 "stray lines on stdout");
     }
 

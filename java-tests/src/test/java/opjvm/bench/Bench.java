@@ -26,8 +26,8 @@ class Bench {
         Jdk.assumeAtLeast(11, "demo.Storm");
         System.out.printf("JDK %d, %d processors, %d rounds. Medians; the spread is from quartile to quartile.%n%n",
                 Jdk.FEATURE, Runtime.getRuntime().availableProcessors(), ROUNDS);
-        System.out.println("| ours | against | ours | theirs | ratio | spread | goal |");
-        System.out.println("|---|---|---|---|---|---|---|");
+        System.out.println("| ours | against | ours | theirs | ratio | its error | spread | goal |");
+        System.out.println("|---|---|---|---|---|---|---|---|");
         storm();
         hello();
         classLoading();
@@ -49,26 +49,27 @@ class Bench {
         List<Object> program = new ArrayList<>(List.of("demo.Storm", 600));
         Stream.of("Calls", "Churn", "Gen000000", "Hot", "Mixer", "Relay", "Storm")
                 .forEach(name -> program.add(Workloads.source("demo/" + name + ".java")));
-        List<Agent> agents = Agent.available(BUILT_IN, OPROFILE_PEER, LIBOPAGENT, FLOOR, JITDUMP, PERF_PEER);
+        List<Agent> agents = Agent.available(BUILT_IN, OPROFILE_PEER, LIBOPAGENT, FLOOR, JITDUMP, PERF_PEER, CODE_LOG);
         Rounds<Agent> runs = new Rounds<>(ROUNDS, agents, agent -> Measure.perMethod(agent, program));
         Series peer = runs.of(OPROFILE_PEER, "agent");
         Series builtIn = runs.of(BUILT_IN, "agent");
         row("built-in writer, per method", OPROFILE_PEER, builtIn, peer, "us", "0.5");
-        row("the same, counting the replays", OPROFILE_PEER, runs.of(BUILT_IN, "with replays"), peer, "us", "1.0");
-        row("through libopagent, per method", OPROFILE_PEER, runs.of(LIBOPAGENT, "agent"), peer, "us", "1.0");
-        row("jitdump, per method", PERF_PEER, runs.of(JITDUMP, "agent"), runs.of(PERF_PEER, "agent"), "us", "0.33");
+        row("the same, counting the replays", OPROFILE_PEER, runs.of(BUILT_IN, "with replays"), peer, "us", "0.7");
+        row("through libopagent, per method", OPROFILE_PEER, runs.of(LIBOPAGENT, "agent"), peer, "us", "0.95");
+        row("jitdump, per method", PERF_PEER, runs.of(JITDUMP, "agent"), runs.of(PERF_PEER, "agent"), "us", "0.4");
+        row("code log, per method", OPROFILE_PEER, runs.of(CODE_LOG, "agent"), peer, "us", "0.6");
         row("built-in writer, per method", FLOOR, builtIn, runs.of(FLOOR, "agent"), "us", "");
         row("the built-in writer's thread", "its whole cost", runs.of(BUILT_IN, "threads"), builtIn, "us", "");
         row("libopagent's thread", "its whole cost", runs.of(LIBOPAGENT, "threads"), runs.of(LIBOPAGENT, "agent"), "us", "");
     }
 
     private static void hello() {
-        Rounds<Agent> runs = new Rounds<>(ROUNDS * 12, Agent.available(NONE, BUILT_IN, CODE_LOG, DORMANT, FLOOR, OPROFILE_PEER),
+        Rounds<Agent> runs = new Rounds<>(ROUNDS * 60, Agent.available(NONE, BUILT_IN, CODE_LOG, DORMANT, FLOOR, OPROFILE_PEER),
                 agent -> Measure.process(agent, List.of("probe.Hello")));
         Series none = runs.of(NONE, "wall");
-        row("hello world, wall time", NONE, runs.of(BUILT_IN, "wall"), none, "ms", "1.05");
+        row("hello world, wall time", NONE, runs.of(BUILT_IN, "wall"), none, "ms", "1.04");
         row("with the code log, hello world", NONE, runs.of(CODE_LOG, "wall"), none, "ms", "");
-        row("dormant, hello world", NONE, runs.of(DORMANT, "wall"), none, "ms", "1.02");
+        row("dormant, hello world", NONE, runs.of(DORMANT, "wall"), none, "ms", "1.01");
         row("(" + FLOOR + ", hello world)", NONE, runs.of(FLOOR, "wall"), none, "ms", "");
         row("(" + OPROFILE_PEER + ", hello world)", NONE, runs.of(OPROFILE_PEER, "wall"), none, "ms", "");
     }
@@ -93,11 +94,12 @@ class Bench {
 
     private static void row(String what, Object against, Series ours, Series theirs, String unit, String goal) {
         if (ours == null || theirs == null) {
-            System.out.printf("| %s | %s | | | not measured: give scripts/bench the peer | | %s |%n", what, against, goal);
+            System.out.printf("| %s | %s | | | not measured: give scripts/bench the peer | | | %s |%n", what, against, goal);
             return;
         }
         Series ratio = ours.over(theirs);
-        System.out.printf("| %s | %s | %.1f %s | %.1f %s | %.3f | %.3f to %.3f | %s |%n", what, against,
-                ours.median(), unit, theirs.median(), unit, ratio.median(), ratio.quantile(0.25), ratio.quantile(0.75), goal);
+        System.out.printf("| %s | %s | %.1f %s | %.1f %s | %.3f | %.3f | %.3f to %.3f | %s |%n", what, against,
+                ours.median(), unit, theirs.median(), unit, ratio.median(), ratio.errorOfMedian(),
+                ratio.quantile(0.25), ratio.quantile(0.75), goal);
     }
 }

@@ -28,15 +28,15 @@ import opjvm.harness.Scratch;
 /** One run of one JVM, and its figures. */
 final class Measure {
     private static final Path STOPWATCH = Native.program("stopwatch.c");
-    private static final Pattern OWN_THREAD = Pattern.compile("(?m)^cpu (\\d+) opjvm");
+    private static final Path METER = Native.withJni("meter_agent.c");
 
     private Measure() {}
 
     /** Microseconds for each compiled method: "agent" is callbacks, start, shutdown and own threads. */
     static Map<String, Double> perMethod(Agent agent, List<?> program) {
-        Result result = run(agent, "-agentpath:" + Native.withJni("meter_agent.c") + "=", program);
+        Result result = run(agent, true, program);
         double loads = number(result.stderr(), "loads=");
-        double threads = OWN_THREAD.matcher(result.stdout()).results().mapToDouble(m -> Long.parseLong(m.group(1))).sum();
+        double threads = number(result.stderr(), "threads=");
         double own = number(result.stderr(), "micros=") + threads;
         return Map.of("methods", loads, "agent", own / loads, "threads", threads / loads,
                 "with replays", (own + number(result.stderr(), "replay=")) / loads);
@@ -45,7 +45,7 @@ final class Measure {
     /** Microseconds in ClassPrepare for each method that it has logged. */
     static Map<String, Double> perLoggedMethod(List<?> program) {
         Path folder = Scratch.folder("bench");
-        String agent = Native.withJni("meter_agent.c") + "=" + Agent.CODE_LOG.path().orElseThrow();
+        String agent = METER + "=" + Agent.CODE_LOG.path().orElseThrow();
         Result result = Command.of(STOPWATCH, Jdk.tool("java"), "-agentpath:" + agent, "-Djava.io.tmpdir=" + folder,
                 "-cp", Layout.workloadClasses(), program).in(folder).run().succeeded();
         CodeLog log = CodeLog.parse(Io.bytes(folder.resolve("code-" + (long) number(result.stderr(), "pid=") + ".log")));
@@ -70,7 +70,7 @@ final class Measure {
 
     /** Milliseconds for the whole process. */
     static Map<String, Double> process(Agent agent, List<?> program) {
-        String times = run(agent, "-agentpath:", program).stderr();
+        String times = run(agent, false, program).stderr();
         return Map.of("wall", number(times, "wall=") / 1000, "cpu", number(times, "cpu=") / 1000);
     }
 
@@ -83,15 +83,16 @@ final class Measure {
     }
 
     static Map<String, Double> hotCall(Agent agent) {
-        return Map.of("micros", number(run(agent, "-agentpath:", List.of("demo.HotRate")).stdout(), "nanos ") / 1000);
+        return Map.of("micros", number(run(agent, false, List.of("demo.HotRate")).stdout(), "nanos ") / 1000);
     }
 
-    private static Result run(Agent agent, String flag, List<?> program) {
+    private static Result run(Agent agent, boolean isMetered, List<?> program) {
         Path folder = Scratch.folder("bench");
         List<Object> flags = new ArrayList<>(List.of("-XX:+UseG1GC", "-Djava.io.tmpdir=" + folder));
-        agent.path().ifPresent(path -> flags.add(flag + path));
+        agent.path().ifPresent(path -> flags.add("-agentpath:" + (isMetered ? METER + "=" : "") + path));
         Result result = Command.of(STOPWATCH, Jdk.tool("java"), flags, "-cp", Layout.workloadClasses(), program)
-                .env(Map.of("JITDUMPDIR", folder.toString())).in(folder).run().succeeded();
+                .env(Map.of("JITDUMPDIR", folder.toString(), "LD_PRELOAD", isMetered ? METER.toString() : ""))
+                .in(folder).run().succeeded();
         assertFalse(result.stderr().contains("oprofile-jvmti:"), result::toString);
         Path dump = Layout.dumpOf((long) number(result.stderr(), "pid="));
         boolean leftADump = Io.call(() -> Files.deleteIfExists(dump));

@@ -19,6 +19,11 @@ record Series(List<Double> values) {
         return quantile(0.5);
     }
 
+    /** Half the width of the median's 95% interval, as the notch of a box plot gives it. */
+    double errorOfMedian() {
+        return 1.57 * (quantile(0.75) - quantile(0.25)) / Math.sqrt(values.size());
+    }
+
     double quantile(double share) {
         List<Double> sorted = values.stream().sorted().toList();
         double place = share * (sorted.size() - 1);
