@@ -137,9 +137,9 @@ extern "C" fn compiled_method_unload(_: *mut jvmtiEnv, method: jmethodID, code: 
 }
 
 unsafe extern "C" fn dynamic_code_generated(_: *mut jvmtiEnv, name: *const c_char, code: *const c_void, size: jint) {
-    catch_panic(|| {
+    with_connection(|connection| {
         // SAFETY: the callback's own arguments, not kept beyond it.
         let (name, code) = unsafe { generated_code(name, code, size) };
-        events::stub_generated(&name, code);
+        events::stub_generated(connection, name, code);
     });
 }

@@ -6,6 +6,7 @@
  * HOST_FAIL=FUNCTION     this JVMTI function fails when asked about a demo.Gen class or its method
  * HOST_NOTHING=FUNCTION  it reports success and returns no string
  * HOST_UNFINISHED=1      each replay lists a stub whose end is still null, as when another thread is generating it
+ * HOST_OVERTAKEN=1       a replay reports the first applyAsLong, an older unload follows, and its live load never comes
  * HOST_LATE=1            events keep coming during VMDeath, after it, and after Agent_OnUnload
  *
  * At exit it prints how often it did so, on standard error: "host: N".
@@ -92,11 +93,44 @@ static jvmtiError JNICALL generate_events(jvmtiEnv *env, jvmtiEvent event) {
     return real.GenerateEvents(env, event);
 }
 
+struct load {
+    jmethodID method;
+    jint size;
+    const void *code;
+};
+
+/* The agent takes a load on any thread but the service thread for a replay. */
+static void *replay_and_unload(void *argument) {
+    const struct load *load = argument;
+    void *jni;
+    if ((*real_vm)->AttachCurrentThreadAsDaemon(real_vm, &jni, NULL) != JNI_OK) abort();
+    hosted.CompiledMethodLoad(hosted_env, load->method, load->size, load->code, 0, NULL, NULL);
+    hosted.CompiledMethodUnload(hosted_env, load->method, load->code);
+    (*real_vm)->DetachCurrentThread(real_vm);
+    return NULL;
+}
+
+static void JNICALL overtake_once(jvmtiEnv *env, jmethodID method, jint size, const void *code, jint count,
+                                  const jvmtiAddrLocationMap *map, const void *info) {
+    char *name = NULL;
+    real.GetMethodName(env, method, &name, NULL, NULL);
+    if (name && strcmp(name, "applyAsLong") == 0 && faults == 0) {
+        faults++;
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, replay_and_unload, &(struct load){method, size, code}) != 0
+                || pthread_join(thread, NULL) != 0) abort();
+    } else {
+        hosted.CompiledMethodLoad(env, method, size, code, count, map, info);
+    }
+    real.Deallocate(env, (unsigned char *)name);
+}
+
 static jvmtiError JNICALL set_callbacks(jvmtiEnv *env, const jvmtiEventCallbacks *given, jint size) {
     if (!given) return real.SetEventCallbacks(env, given, size);
     memcpy(&hosted, given, (size_t)size < sizeof hosted ? (size_t)size : sizeof hosted);
     jvmtiEventCallbacks wrapped = hosted;
     if (getenv("HOST_LATE")) wrapped.VMDeath = die_amid_events;
+    if (getenv("HOST_OVERTAKEN")) wrapped.CompiledMethodLoad = overtake_once;
     return real.SetEventCallbacks(env, &wrapped, sizeof wrapped);
 }
 

@@ -1,11 +1,11 @@
 //! What the agent does with each class and code event.
 
-use super::notes;
-use super::state::{CONNECTION, Connection, OUTPUTS};
-use crate::code::{Content, MethodKey, Origin, Region, Spelling};
-use crate::format::codelog::frame::Frame;
+use super::batch::Event;
+use super::state::Connection;
+use super::{capture, queue};
+use crate::code::{Identity, MethodKey, Origin, Span};
 use crate::jvm::{self, Class, CompiledMethod, Jvm};
-use crate::output::Kind;
+use crate::os::clock::monotonic_nanos;
 
 pub fn class_loaded(connection: &Connection, class: Class) {
     forget_freed_classes(connection);
@@ -14,53 +14,42 @@ pub fn class_loaded(connection: &Connection, class: Class) {
 
 /// Evicts unloaded classes from the name cache. If the JVM posts no unload events, it unloads their code too;
 /// any other code is then unloaded only when its addresses are used again.
+#[inline]
 pub(super) fn forget_freed_classes(connection: &Connection) {
-    let methods = connection.names.evict_freed();
-    if !methods.is_empty() && !connection.jvm.posts_unloads() {
-        let unloaded = OUTPUTS.lock().unload_methods(|method| methods.contains(&method));
-        unloaded.iter().for_each(|start| log::debug!("unload {start:#x}"));
+    if let Some(tags) = connection.names.evict_freed() {
+        queue::post(|queue| queue.forget_classes(&tags, !connection.jvm.posts_unloads()));
     }
 }
 
+#[inline]
 pub fn method_loaded(connection: &Connection, event: &CompiledMethod) {
     forget_freed_classes(connection);
     let origin = connection.jvm.method_origin();
-    let wanted = OUTPUTS.lock().depth_wanted(event.identity(), origin);
-    if let Some(depth) = wanted {
-        jvm::describe(&connection.jvm, &connection.names, event, depth, |region| deliver(region, origin));
+    if !is_replay_of_known(event.identity(), origin) {
+        capture::method(connection, event, origin);
     }
 }
 
 /// A replay lists the compilers' scratch buffers as stubs. They never run, are freed without an event, and are
 /// larger than all real stubs together.
-fn is_compiler_buffer(name: &str) -> bool {
-    name.starts_with("Compile::") || name.ends_with(" CodeBuffer")
+fn is_compiler_buffer(name: &[u8]) -> bool {
+    name.starts_with(b"Compile::") || name.ends_with(b" CodeBuffer")
 }
 
-pub fn stub_generated(name: &str, code: &[u8]) {
-    if is_compiler_buffer(name) {
-        return;
+pub fn stub_generated(connection: &Connection, name: &[u8], code: &[u8]) {
+    let (identity, origin) = (Identity { span: Span::of(code), method: None }, Jvm::stub_origin());
+    if !is_compiler_buffer(name) && !is_replay_of_known(identity, origin) {
+        capture::stub(&connection.jvm, name, code, origin);
     }
-    deliver(&Region { start: code.as_ptr() as u64, code, content: Content::Stub(name) }, Jvm::stub_origin());
 }
 
 pub fn method_unloaded(start: u64, method: MethodKey) {
-    let known = OUTPUTS.lock().unload(start, method);
-    if known {
-        log::debug!("unload {start:#x}");
-    }
+    let time = monotonic_nanos();
+    queue::post(|queue| queue.batch.push(Event::Unload { time, start, method }));
 }
 
-fn deliver(region: &Region, origin: Origin) {
-    let (is_for_code_log, taken) = {
-        let mut outputs = OUTPUTS.lock();
-        (outputs.is_wanted_by(Kind::Codelog, region.identity(), origin), outputs.load(region, origin))
-    };
-    if !taken {
-        return;
-    }
-    if is_for_code_log && let Some((layout, tail)) = CONNECTION.get().and_then(|it| jvm::frame_of(&it.jvm, region)) {
-        notes::write(Frame { start: region.start, layout, tail }.encode(&mut Vec::with_capacity(32 + tail.len())));
-    }
-    log::debug!("load {:#x} {} {}", region.start, region.code.len(), Spelling::default().region(region));
+/// Most of a replay ends here, before anything is copied.
+#[inline]
+fn is_replay_of_known(identity: Identity, origin: Origin) -> bool {
+    origin == Origin::Replay && queue::outputs().depth_wanted(identity, origin).is_none()
 }

@@ -1,8 +1,14 @@
 //! The life cycle: launch, attach, stop and shutdown.
 
+mod batch;
+mod capture;
+mod catch_up;
+mod dispatcher;
 pub mod events;
+mod known;
 pub mod notes;
 mod outcome;
+mod queue;
 mod recorder;
 mod reply;
 mod state;
@@ -17,7 +23,9 @@ use crate::jvm::{self, Callbacks, Jvm, NameCache};
 use crate::logging;
 use crate::options::{self, Occasion, Options, Selection, When};
 use crate::output::{self, Health, Kind, Output, Setup, Wanted};
+use catch_up::catch_up;
 use jni::JavaVM;
+use known::KnownMethods;
 use outcome::RequestError;
 use parking_lot::Mutex;
 use recorder::Recorder;
@@ -254,7 +262,7 @@ fn start(
     match listening {
         Ok(Some(jvm)) => {
             let kinds: Vec<_> = opened.iter().map(|&(kind, _)| kind).collect();
-            opened.into_iter().for_each(|(kind, output)| OUTPUTS.lock().add(kind, output));
+            opened.into_iter().for_each(|(kind, output)| queue::add(kind, output));
             log::debug!("version {} is active", env!("CARGO_PKG_VERSION"));
             jvm.replay();
             if kinds.contains(&Kind::Codelog) {
@@ -275,8 +283,7 @@ fn needs_opening(kind: Kind) -> bool {
     if OUTPUTS.lock().health().any(|(open, health)| open == kind && health != Health::Failed) {
         return false;
     }
-    let failed = OUTPUTS.lock().remove(|open| open == kind);
-    failed.into_iter().for_each(|output| output.close(Instant::now()));
+    queue::remove(|open| open == kind).into_iter().for_each(|output| output.close(Instant::now()));
     true
 }
 
@@ -326,6 +333,7 @@ fn stop(chosen: impl Fn(Kind) -> bool) {
     if let Some(connection) = connection().filter(|_| is_idle) {
         connection.jvm.stop_listening();
         connection.names.clear();
+        queue::clear();
         log::debug!("stopped");
     }
 }
@@ -346,29 +354,10 @@ fn close(chosen: impl Fn(Kind) -> bool, ending: Ending) {
     if ending == Ending::Stop || connection.jvm.replays_in_vm_death() {
         catch_up(&connection.jvm, &chosen, deadline);
     }
-    let outputs = OUTPUTS.lock().remove(&chosen);
-    outputs.into_iter().for_each(|output| match ending {
+    queue::remove(&chosen).into_iter().for_each(|output| match ending {
         Ending::Exit => output.close(deadline),
         Ending::Stop => output.stop(deadline),
     });
-    log::debug!("name cache: {}", connection.names);
-}
-
-/// Before outputs close, recovers the loads that are still in the JVM's queue, which it would drop, and those that an
-/// output has missed.
-fn catch_up(jvm: &Jvm, chosen: impl Fn(Kind) -> bool, deadline: Instant) {
-    let any_is =
-        |wanted: &[Health]| OUTPUTS.lock().health().any(|(kind, health)| chosen(kind) && wanted.contains(&health));
-    OUTPUTS.lock().begin_closing(&chosen);
-    while any_is(&[Health::Working, Health::Behind]) {
-        while any_is(&[Health::Behind]) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        let dropped = OUTPUTS.lock().dropped_loads();
-        jvm.replay();
-        let fell_behind = OUTPUTS.lock().dropped_loads() != dropped || any_is(&[Health::Behind]);
-        if !fell_behind || Instant::now() >= deadline {
-            break;
-        }
-    }
+    let KnownMethods { hits, misses, .. } = queue::lock().known;
+    log::debug!("name cache: {}", connection.names.summary(hits, misses));
 }

@@ -13,5 +13,5 @@ pub struct Connection {
 
 pub static CONNECTION: OnceLock<Connection> = OnceLock::new();
 
-/// The callbacks' lock. It is never held across a call into the JVM or a wait.
+/// Events may still wait in [`super::queue`]. The lock is never held across a call into the JVM or a wait.
 pub static OUTPUTS: Mutex<Fanout> = Mutex::new(Fanout::new());

@@ -25,11 +25,13 @@ pub struct Method {
 
 impl Method {
     /// The line of a bytecode, or 0 if there is none to name. A line is of no use without its file.
+    #[inline]
     pub fn line_at(&self, bytecode_index: i32) -> u32 {
         if self.source.is_some() { self.lines.at(bytecode_index) } else { 0 }
     }
 
     /// The source file, or the class if there is none.
+    #[inline]
     pub fn file(&self) -> &str {
         self.source.as_deref().unwrap_or(&self.class)
     }
@@ -73,6 +75,7 @@ impl LineNumbers {
 
     /// The prologue has the index -1, and counts as the first line.
     #[doc(hidden)]
+    #[inline]
     pub fn at(&self, bytecode_index: i32) -> u32 {
         let after = self.0.partition_point(|&(start, _)| i32::from(start) <= bytecode_index);
         self.0.get(after.saturating_sub(1)).map_or(0, |&(_, line)| line.into())

@@ -8,6 +8,11 @@ pub struct Span {
 }
 
 impl Span {
+    /// Where these bytes lie.
+    pub(crate) fn of(code: &[u8]) -> Self {
+        Self { start: code.as_ptr() as u64, size: code.len() as u32 }
+    }
+
     pub fn end(self) -> u64 {
         self.start + u64::from(self.size)
     }

@@ -7,7 +7,8 @@ use std::fmt::Write;
 ///
 /// The CESU-8 crates reject or replace lone surrogates, which would merge names that differ.
 pub fn from_modified_utf8(bytes: &[u8]) -> Cow<'_, str> {
-    if bytes.iter().all(|byte| (b' '..=b'~').contains(byte))
+    // Without an early exit, this takes many bytes at a time.
+    if bytes.iter().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(byte))
         && let Ok(plain) = str::from_utf8(bytes)
     {
         return plain.into();
@@ -70,7 +71,7 @@ pub fn source_path(class: &str, source_file: &str) -> Option<String> {
     // Up to JDK 14 a hidden class is named `pkg/Cls/12345`.
     let is_number = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
     let class = class.rsplit_once('/').filter(|(_, last)| is_number(last)).map_or(class, |(host, _)| host);
-    Some(class.rsplit_once('/').map_or_else(|| file.to_owned(), |(package, _)| format!("{package}/{file}")))
+    Some(class.rsplit_once('/').map_or_else(|| file.to_owned(), |(package, _)| [package, "/", file].concat()))
 }
 
 #[cfg(test)]

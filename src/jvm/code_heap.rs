@@ -3,8 +3,9 @@
 use super::vm_structs::{UnknownLayout, VmStructs, read, require};
 use crate::code::Span;
 use std::ops::Range;
+use std::sync::atomic::{Ordering, fence};
 
-/// Marks a free segment in a segment map. Any other value is how many segments to go back; 0 starts a block.
+/// Marks an unused segment in a segment map. Any other value is how many segments to go back; 0 starts a block.
 const FREE_SEGMENT: u8 = 0xff;
 /// A sanity check: HotSpot has one code heap or three.
 const MAX_HEAPS: i32 = 64;
@@ -36,6 +37,29 @@ impl CodePointer {
     }
 }
 
+/// What a CodeHeap has committed so far.
+struct Heap {
+    memory: Range<usize>,
+    map: Range<usize>,
+    /// The logarithm of a segment's size.
+    shift: u32,
+}
+
+impl Heap {
+    /// Follows the segment map back to the start of a block.
+    fn first_segment(&self, mut segment: usize) -> Result<usize, UnknownLayout> {
+        require(segment < self.map.len(), "a segment map is shorter than its heap")?;
+        loop {
+            // SAFETY: `segment` began inside the map, and only falls.
+            match unsafe { read::<u8>(self.map.start + segment) } {
+                0 => return Ok(segment),
+                back if back != FREE_SEGMENT && usize::from(back) <= segment => segment -= usize::from(back),
+                _ => return Err(UnknownLayout("a segment map leads to no block".into())),
+            }
+        }
+    }
+}
+
 /// The addresses of the CodeHeaps, and offsets within HotSpot's structures.
 pub(super) struct CodeHeaps {
     heaps: Vec<usize>,
@@ -46,6 +70,8 @@ pub(super) struct CodeHeaps {
     high: usize,
     block_size: usize,
     block_used: usize,
+    /// The low half of a block's length in segments.
+    block_length: Option<usize>,
     blob_size: usize,
     code_start: CodePointer,
 }
@@ -57,7 +83,10 @@ impl CodeHeaps {
         let block_size = structs.size("HeapBlock")?;
         let block_used = structs.location(&["HeapBlock::Header::_used"], "bool")?;
         require(block_used < block_size && block_size.is_multiple_of(8), "HeapBlock has an unknown shape")?;
+        let length =
+            |type_name, width| structs.offset_in("HeapBlock", &["HeapBlock::Header::_length"], type_name, width);
         Ok(Self {
+            block_length: length("uint32_t", 4).or_else(|_| length("size_t", 8)).ok(),
             // SAFETY: the caller's promise.
             heaps: unsafe { heaps(structs) }?,
             memory: structs.location(&["CodeHeap::_memory"], "VirtualSpace")?,
@@ -87,28 +116,57 @@ impl CodeHeaps {
         Ok(blob..blob + size)
     }
 
-    /// Follows the segment map back to the start of the code's block, within the heap's committed memory.
-    fn block(&self, code: &Range<usize>) -> Result<usize, UnknownLayout> {
-        // SAFETY: `space` is a VirtualSpace in a CodeHeap. What it has committed only ever grows.
-        let committed = |space: usize| unsafe { read::<usize>(space + self.low)..read(space + self.high) };
-        let mut heaps = self.heaps.iter().map(|&heap| (heap, committed(heap + self.memory)));
-        let (heap, memory) = heaps
-            .find(|(_, memory)| memory.contains(&code.start) && code.end <= memory.end)
-            .ok_or_else(|| UnknownLayout("a method lies outside the code heaps".into()))?;
-        // SAFETY: a field of the CodeHeap.
-        let shift = unsafe { read::<u32>(heap + self.segment_shift) };
-        require((3..=20).contains(&shift) && memory.start.is_multiple_of(8), "a code heap has odd segments")?;
-        let map = committed(heap + self.segment_map);
-        let mut segment = (code.start - memory.start) >> shift;
-        require(segment < map.len(), "a segment map is shorter than its heap")?;
-        loop {
-            // SAFETY: `segment` began inside the map, and only falls.
-            match unsafe { read::<u8>(map.start + segment) } {
-                0 => return Ok(memory.start + (segment << shift)),
-                back if back != FREE_SEGMENT && usize::from(back) <= segment => segment -= usize::from(back),
-                _ => return Err(UnknownLayout("a segment map leads to no block".into())),
+    /// Gives `visit` each blob that has room for `header_size` bytes, which are readable.
+    ///
+    /// The JVM may make and free blobs meanwhile, so those may be missed or half written. One that stays is never
+    /// missed: if a block is split or merged under this walk, it fails.
+    pub fn for_each_blob(&self, header_size: usize, mut visit: impl FnMut(usize)) -> Result<(), UnknownLayout> {
+        let length_field = self.block_length.ok_or_else(|| UnknownLayout("its blocks have no length".into()))?;
+        for &address in &self.heaps {
+            let heap @ Heap { memory, map, shift } = &self.heap(address)?;
+            let (mut segment, count) = (0, (memory.len() >> shift).min(map.len()));
+            // Only the end of a heap, which has never been used, is marked as free. A freed block stays a block.
+            // SAFETY: the segment is in the map.
+            while segment < count && unsafe { read::<u8>(map.start + segment) } != FREE_SEGMENT {
+                let block = memory.start + (segment << shift);
+                // SAFETY: a block's header is within its first segment.
+                let (length, is_used) =
+                    unsafe { (read::<u32>(block + length_field) as usize, read::<u8>(block + self.block_used) == 1) };
+                // That was a header only if the map still leads from the block's end to its start.
+                fence(Ordering::Acquire);
+                let is_block = length > 0 && heap.first_segment(segment + length - 1) == Ok(segment);
+                require(is_block, "the code cache has changed meanwhile")?;
+                let blob = block + self.block_size;
+                if is_used && blob + header_size <= memory.end.min(block + (length << shift)) {
+                    visit(blob);
+                }
+                segment += length;
             }
         }
+        Ok(())
+    }
+
+    fn committed(&self, space: usize) -> Range<usize> {
+        // SAFETY: `space` is a VirtualSpace in a CodeHeap. What it has committed only ever grows.
+        unsafe { read::<usize>(space + self.low)..read(space + self.high) }
+    }
+
+    fn heap(&self, address: usize) -> Result<Heap, UnknownLayout> {
+        // SAFETY: a field of the CodeHeap.
+        let (memory, shift) = (self.committed(address + self.memory), unsafe { read(address + self.segment_shift) });
+        let is_sound =
+            (3..=20).contains(&shift) && self.block_size <= 1_usize << shift && memory.start.is_multiple_of(8);
+        require(is_sound, "a code heap has odd segments")?;
+        Ok(Heap { memory, map: self.committed(address + self.segment_map), shift })
+    }
+
+    /// The start of the code's block, within the heap's committed memory.
+    fn block(&self, code: &Range<usize>) -> Result<usize, UnknownLayout> {
+        let holds_code = |memory: Range<usize>| memory.contains(&code.start) && code.end <= memory.end;
+        let heap = self.heaps.iter().find(|&heap| holds_code(self.committed(heap + self.memory)));
+        let heap = heap.ok_or_else(|| UnknownLayout("a method lies outside the code heaps".into()))?;
+        let heap @ Heap { memory, shift, .. } = &self.heap(*heap)?;
+        Ok(memory.start + (heap.first_segment((code.start - memory.start) >> shift)? << shift))
     }
 }
 

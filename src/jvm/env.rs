@@ -132,6 +132,7 @@ impl Jvm {
                 .and_then(|()| jvmti!(jvm, SetEventCallbacks, ptr::from_ref(callbacks), size_of::<Callbacks>() as i32))
                 .inspect_err(|_| _ = jvmti!(jvm, DisposeEnvironment))?;
             OPTIONAL.iter().for_each(|capability| _ = jvmti!(jvm, AddCapabilities, ptr::from_ref(capability)));
+            jvm.count_redefinitions();
             Ok(jvm)
         }
     }
@@ -151,9 +152,18 @@ impl Jvm {
 
     /// Whether it is between VMInit and VMDeath.
     pub fn is_live(&self) -> bool {
-        let mut phase = jvmtiPhase::JVMTI_PHASE_ONLOAD;
+        matches!(self.phase(), Some(jvmtiPhase::JVMTI_PHASE_LIVE))
+    }
+
+    /// Whether it is still loading the agents of its command line.
+    pub(super) fn is_launching(&self) -> bool {
+        matches!(self.phase(), Some(jvmtiPhase::JVMTI_PHASE_ONLOAD))
+    }
+
+    fn phase(&self) -> Option<jvmtiPhase> {
+        let mut phase = jvmtiPhase::JVMTI_PHASE_DEAD;
         // SAFETY: the environment is valid, and the enum has every phase.
-        unsafe { jvmti!(self, GetPhase, &raw mut phase) }.is_ok() && matches!(phase, jvmtiPhase::JVMTI_PHASE_LIVE)
+        unsafe { jvmti!(self, GetPhase, &raw mut phase) }.ok().map(|()| phase)
     }
 
     /// Switches all events on, or none.

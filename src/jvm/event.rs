@@ -2,11 +2,9 @@
 
 use super::metadata::MethodId;
 use super::raw_jni::array;
-use crate::code::text::from_modified_utf8;
 use crate::code::{Identity, Span};
 use jni::sys::{jint, jmethodID};
 use jvmti_sys::jvmtiAddrLocationMap;
-use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 const INLINE_INFO: c_int = 2;
@@ -45,6 +43,7 @@ pub struct CompiledMethod<'event> {
 impl<'event> CompiledMethod<'event> {
     /// # Safety
     /// The arguments are those of a callback that lasts for `'event`.
+    #[inline]
     pub unsafe fn from_raw(
         method: jmethodID,
         (code, size): (*const c_void, jint),
@@ -68,13 +67,14 @@ impl<'event> CompiledMethod<'event> {
         }
     }
 
+    #[inline]
     pub fn identity(&self) -> Identity {
-        let span = Span { start: self.code.as_ptr() as u64, size: self.code.len() as u32 };
-        Identity { span, method: Some(self.method.key()) }
+        Identity { span: Span::of(self.code), method: Some(self.method.key()) }
     }
 
     /// Each recorded offset, which is the END of the code that it describes, with its frames, innermost first.
-    pub(super) fn stacks(&self) -> impl Iterator<Item = (u32, impl Iterator<Item = (MethodId<'event>, i32)>)> {
+    #[inline]
+    pub fn stacks(&self) -> impl Iterator<Item = (u32, impl Iterator<Item = (MethodId<'event>, i32)>)> {
         self.stacks.iter().map(|stack| {
             // SAFETY: both arrays have `depth` entries, and last as long as the event.
             let (methods, indices) =
@@ -87,17 +87,19 @@ impl<'event> CompiledMethod<'event> {
 
     /// Each end offset with the outermost bytecode index, from the address map. Empty if there are inline records.
     /// Despite its name, `start_address` is the end of a range.
-    pub(super) fn fallback_locations(&self) -> impl Iterator<Item = (u32, i32)> {
+    #[inline]
+    pub fn fallback_locations(&self) -> impl Iterator<Item = (u32, i32)> {
         let map = if self.stacks.is_empty() { self.map } else { &[] };
         map.iter().map(|entry| (self.offset_of(entry.start_address), entry.location as i32))
     }
 
+    #[inline]
     fn offset_of(&self, address: *const c_void) -> u32 {
         (address as usize).saturating_sub(self.code.as_ptr() as usize).min(self.code.len()) as u32
     }
 }
 
-/// The name and the code of a DynamicCodeGenerated event. A stub that is still being generated has no code yet.
+/// The name, in modified UTF-8, and the code of a DynamicCodeGenerated event. An unfinished stub has no code yet.
 ///
 /// # Safety
 /// The arguments are those of a callback that lasts for `'event`.
@@ -105,11 +107,11 @@ pub unsafe fn generated_code<'event>(
     name: *const c_char,
     code: *const c_void,
     size: jint,
-) -> (Cow<'event, str>, &'event [u8]) {
+) -> (&'event [u8], &'event [u8]) {
     // A replay also lists the stub that a compiler's thread is in the middle of. Its end is still null, so its size is
     // the low half of 0 - start. Its live event follows.
     let size = if (code as usize as u32).wrapping_add_signed(size) == 0 { 0 } else { size };
     // SAFETY: the caller's promise.
     let (name, code) = unsafe { ((!name.is_null()).then(|| CStr::from_ptr(name)), array(code.cast(), size)) };
-    (from_modified_utf8(name.filter(|name| !name.is_empty()).unwrap_or(c"unnamed stub").to_bytes()), code)
+    (name.filter(|name| !name.is_empty()).unwrap_or(c"unnamed stub").to_bytes(), code)
 }

@@ -3,7 +3,7 @@
 use super::Jvm;
 use super::code_heap::{CodeHeaps, CodePointer};
 use super::vm_structs::{UnknownLayout, VmStructs, read};
-use crate::code::{Content, FrameLayout, Region};
+use crate::code::{FrameLayout, Span};
 use crate::logging::warn_once;
 use std::sync::OnceLock;
 
@@ -11,12 +11,12 @@ const WORD: u32 = size_of::<usize>() as u32;
 
 /// The frame of a region whose event is still running, and the code that the event left out at its end.
 /// Most stubs share a blob, and so have no frame of their own.
-pub fn frame_of<'event>(jvm: &Jvm, region: &Region<'event>) -> Option<(FrameLayout, &'event [u8])> {
+pub fn frame_of<'event>(jvm: &Jvm, code: &'event [u8], is_method: bool) -> Option<(FrameLayout, &'event [u8])> {
     static FIELDS: OnceLock<Result<Fields, UnknownLayout>> = OnceLock::new();
     // SAFETY: the tables are this JVM's, and it has made its code heaps, since it has generated something.
     let fields = FIELDS.get_or_init(|| unsafe { Fields::new(jvm.structs()?) }).as_ref();
     let warn = |cause| warn_once!("cannot read frame sizes from this JVM ({cause}), so more stacks are incomplete");
-    fields.map_err(warn).ok()?.frame_of(region)
+    fields.map_err(warn).ok()?.frame_of(code, is_method)
 }
 
 /// Offsets within a CodeBlob or an nmethod.
@@ -63,12 +63,10 @@ impl Fields {
         })
     }
 
-    fn frame_of<'event>(&self, region: &Region<'event>) -> Option<(FrameLayout, &'event [u8])> {
-        let is_method = matches!(region.content, Content::Method(_));
-        let blob = self
-            .heaps
-            .blob(region.span(), if is_method { self.nmethod_header_size } else { self.blob_header_size })
-            .ok()?;
+    fn frame_of<'event>(&self, code: &'event [u8], is_method: bool) -> Option<(FrameLayout, &'event [u8])> {
+        let span = Span::of(code);
+        let blob =
+            self.heaps.blob(span, if is_method { self.nmethod_header_size } else { self.blob_header_size }).ok()?;
         // SAFETY: `blob` found the whole header in committed memory, and `new` found these fields in the header.
         let number = |field: usize| u32::try_from(unsafe { read::<i32>(blob.start + field) }).ok();
         let size = number(self.frame_words)?.checked_mul(WORD)?;
@@ -78,7 +76,7 @@ impl Fields {
         let offset = |pointer: CodePointer| {
             // SAFETY: as above.
             let address = unsafe { pointer.read(blob.start) };
-            if (region.start as usize..=blob.end).contains(&address) { address as u64 - region.start } else { 0 }
+            if (span.start as usize..=blob.end).contains(&address) { address as u64 - span.start } else { 0 }
         };
         let layout = FrameLayout {
             size,
@@ -87,8 +85,8 @@ impl Fields {
             exception_handler: offset(self.exception_handler) as u32,
             deopt_handlers: self.deopt_handlers.map(|handler| handler.map_or(0, offset) as u32),
         };
-        let length = (offset(self.code_end) as usize).saturating_sub(region.code.len());
+        let length = (offset(self.code_end) as usize).saturating_sub(code.len());
         // SAFETY: it lies in the nmethod, which the event keeps in place.
-        Some((layout, unsafe { std::slice::from_raw_parts(region.span().end() as *const u8, length) }))
+        Some((layout, unsafe { std::slice::from_raw_parts(span.end() as *const u8, length) }))
     }
 }

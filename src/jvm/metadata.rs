@@ -3,9 +3,10 @@
 
 use super::env::jvmti;
 use super::raw_jni::{Jni, array, call_jni};
+use super::raw_method::LineNumber;
 use super::{Error, Jvm};
+use crate::code::MethodKey;
 use crate::code::text::from_modified_utf8;
-use crate::code::{LineNumbers, MethodKey};
 use jni::objects::{JFieldID, JObject};
 use jni::sys::{jclass, jmethodID};
 use jni::{jni_sig, jni_str};
@@ -29,6 +30,7 @@ impl<'a, T> Buffer<'a, T> {
 }
 
 impl<T> Drop for Buffer<'_, T> {
+    #[inline]
     fn drop(&mut self) {
         if !self.start.is_null() {
             // SAFETY: this environment allocated it, and nothing borrows it any more.
@@ -44,6 +46,7 @@ impl JvmString<'_> {
         from_modified_utf8(self.bytes())
     }
 
+    #[inline]
     pub(super) fn bytes(&self) -> &[u8] {
         assert!(!self.0.start.is_null(), "JVMTI reported success and returned no string");
         // SAFETY: the JVM wrote a NUL-terminated string, which lives as long as the buffer.
@@ -123,6 +126,7 @@ impl<'a> Class<'a> {
     }
 
     /// 0 if the class has none.
+    #[inline]
     pub(super) fn tag(self) -> Result<i64, Error> {
         let mut tag = 0;
         // SAFETY: the class is valid.
@@ -176,10 +180,12 @@ impl MethodId<'_> {
         MethodKey(self.raw as usize)
     }
 
+    /// Without `jni` the reference stays until the callback returns, which only a JNI call under -Xcheck:jni minds.
+    #[inline]
     pub(super) fn with_class<T>(
         self,
         jvm: &Jvm,
-        jni: Jni,
+        jni: Option<Jni>,
         work: impl FnOnce(Class) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let mut raw = ptr::null_mut();
@@ -187,10 +193,11 @@ impl MethodId<'_> {
         unsafe { jvmti!(jvm, GetMethodDeclaringClass, self.raw, &raw mut raw) }?;
         let result = work(Class { jvm, raw });
         // SAFETY: the call made this local reference, and `work` cannot have kept it.
-        unsafe { call_jni!(jni, DeleteLocalRef, raw) };
+        jni.inspect(|jni| unsafe { call_jni!(jni, DeleteLocalRef, raw) });
         result
     }
 
+    #[inline]
     pub(super) fn name_and_descriptor(self, jvm: &Jvm) -> Result<(JvmString<'_>, JvmString<'_>), Error> {
         let (mut name, mut descriptor) = (Buffer::new(jvm), Buffer::new(jvm));
         // SAFETY: the event keeps the method alive, and the buffers take what is returned.
@@ -200,16 +207,16 @@ impl MethodId<'_> {
         Ok((JvmString(name), JvmString(descriptor)))
     }
 
-    pub(super) fn line_numbers(self, jvm: &Jvm) -> Result<LineNumbers, Error> {
+    #[inline]
+    pub(super) fn with_line_numbers<T>(self, jvm: &Jvm, work: impl FnOnce(&[LineNumber]) -> T) -> Result<T, Error> {
+        const { assert!(size_of::<LineNumber>() == size_of::<jvmtiLineNumberEntry>()) };
         let (mut count, mut table) = (0, Buffer::<jvmtiLineNumberEntry>::new(jvm));
         // SAFETY: the event keeps the method alive, and the buffer takes what is returned.
         match unsafe { jvmti!(jvm, GetLineNumberTable, self.raw, &raw mut count, &raw mut table.start) } {
-            Err(error) if error.is_absent_information() => return Ok(LineNumbers::default()),
-            status => status?,
+            Err(error) if !error.is_absent_information() => return Err(error),
+            _ => {}
         }
-        // SAFETY: the JVM wrote `count` entries.
-        let entries = unsafe { array(table.start, count) };
-        // Both fields are 16 bits wide in a class file.
-        Ok(LineNumbers::new(entries.iter().map(|entry| (entry.start_location as u16, entry.line_number as u16))))
+        // SAFETY: the JVM wrote `count` entries, or left the buffer null.
+        Ok(work(unsafe { array(table.start.cast(), count) }))
     }
 }

@@ -11,7 +11,6 @@ mod classes;
 mod code_heap;
 #[allow(unsafe_code)]
 mod daemon;
-mod describe;
 #[allow(unsafe_code)]
 mod env;
 #[allow(unsafe_code)]
@@ -27,11 +26,16 @@ mod names;
 #[allow(unsafe_code)]
 mod native_thread;
 #[allow(unsafe_code)]
+mod other_agents;
+#[allow(unsafe_code)]
 mod raw_jni;
+mod raw_method;
 #[allow(unsafe_code)]
 mod redefinition;
 #[allow(unsafe_code)]
 mod replay;
+#[allow(unsafe_code)]
+mod reported;
 mod source_map;
 #[allow(unsafe_code)]
 mod threads;
@@ -42,11 +46,14 @@ mod vm_structs;
 
 pub use class_refs::WeakClass;
 pub use classes::ClassReader;
-pub use describe::describe;
 pub use env::{Callbacks, Error, Jvm};
 pub use event::{CompiledMethod, generated_code};
 pub use frames::frame_of;
-pub use metadata::Class;
+pub use metadata::{Class, MethodId};
 pub use names::NameCache;
 pub use native_thread::NativeThread;
+pub use raw_method::{ClassSource, LineNumber, RawMethod};
+pub use redefinition::Epoch;
+pub use reported::{Nmethod, Reported};
 pub use threads::{KeptName, KeptThread, Thread, ThreadFields, ThreadReader};
+pub use tiers::tier_of;

@@ -5,7 +5,7 @@ use super::metadata::current_thread_name;
 use crate::code::Origin;
 use jni::vm::AttachConfig;
 use jvmti_sys::jthread;
-use jvmti_sys::jvmtiEvent::{JVMTI_EVENT_COMPILED_METHOD_LOAD, JVMTI_EVENT_DYNAMIC_CODE_GENERATED};
+use jvmti_sys::jvmtiEvent::{self, JVMTI_EVENT_COMPILED_METHOD_LOAD, JVMTI_EVENT_DYNAMIC_CODE_GENERATED};
 use std::cell::Cell;
 
 thread_local!(static ORIGIN: Cell<Origin> = const { Cell::new(Origin::Live) });
@@ -13,17 +13,27 @@ thread_local!(static ORIGIN: Cell<Origin> = const { Cell::new(Origin::Live) });
 impl Jvm {
     /// Has the JVM post all its code again, to the callbacks, on this thread. Does nothing before VMInit.
     pub fn replay(&self) {
-        if !self.is_live() {
-            return;
-        }
+        self.replay_stubs();
+        self.replay_methods();
+    }
+
+    pub fn replay_stubs(&self) {
+        self.generate(JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
+    }
+
+    pub fn replay_methods(&self) {
         // JDK 8 does not keep a replayed method's class alive, and reads freed memory if it is unloaded meanwhile.
-        let _kept_alive = self.is_jdk_8().then(|| self.keep_all_classes());
-        ORIGIN.set(Origin::Replay);
-        for event in [JVMTI_EVENT_DYNAMIC_CODE_GENERATED, JVMTI_EVENT_COMPILED_METHOD_LOAD] {
+        let _kept_alive = (self.is_jdk_8() && self.is_live()).then(|| self.keep_all_classes());
+        self.generate(JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    }
+
+    fn generate(&self, event: jvmtiEvent) {
+        if self.is_live() {
+            ORIGIN.set(Origin::Replay);
             // SAFETY: the environment is valid.
             unsafe { jvmti!(self, GenerateEvents, event) }.unwrap_or_else(Error::report);
+            ORIGIN.set(Origin::Live);
         }
-        ORIGIN.set(Origin::Live);
     }
 
     /// Replays from a thread of the agent's own, which is attached to the JVM for the call.
@@ -54,6 +64,7 @@ impl Jvm {
 
     /// The same for a method's load. JDK 8 posts one agent's replay to all agents, on the thread that asked for it;
     /// live loads come only on the service thread.
+    #[inline]
     pub fn method_origin(&self) -> Origin {
         thread_local!(static IS_SERVICE_THREAD: Cell<Option<bool>> = const { Cell::new(None) });
         if ORIGIN.get() == Origin::Replay {

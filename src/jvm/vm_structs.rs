@@ -5,6 +5,9 @@ use rustc_hash::FxHashMap;
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 
+/// Room for so many is reserved at once, so that the map does not grow as the JVM starts.
+const USUAL_FIELDS: usize = 800;
+
 /// Says why this JVM's structures cannot be read: as a rule, which of them is not as expected.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -19,8 +22,8 @@ pub struct Field {
 
 #[derive(Default)]
 pub struct VmStructs {
-    /// By `Type::field`.
-    pub fields: FxHashMap<String, Field>,
+    /// By type and name.
+    pub fields: FxHashMap<(&'static str, &'static str), Field>,
     pub sizes: FxHashMap<&'static str, usize>,
 }
 
@@ -47,12 +50,13 @@ impl VmStructs {
         let (is_static, offset, address) = (column("IsStatic")?, column("Offset")?, column("Address")?);
         let (sized, size) = (word("TypeEntryTypeNameOffset")?, word("TypeEntrySizeOffset")?);
         let mut structs = Self::default();
+        structs.fields.reserve(USUAL_FIELDS);
         // SAFETY: the JVM gives each table's start, stride and columns, and ends it with a row that has no name.
         unsafe {
             for (row, owner) in rows(word("Structs")?, word("StructEntryArrayStride")?, owner) {
                 let location = read(row + if read::<i32>(row + is_static) != 0 { address } else { offset });
                 let field = Field { type_name: text(row + type_name).unwrap_or_default(), location };
-                structs.fields.insert(format!("{owner}::{}", text(row + name).unwrap_or_default()), field);
+                structs.fields.insert((owner, text(row + name).unwrap_or_default()), field);
             }
             let types = rows(word("Types")?, word("TypeEntryArrayStride")?, sized);
             structs.sizes.extend(types.map(|(row, name)| (name, read(row + size))));
@@ -60,9 +64,10 @@ impl VmStructs {
         Ok(structs)
     }
 
-    /// The first of these names that this JVM has.
+    /// The first of these names, such as `Type::field`, that this JVM has.
     pub fn field(&self, names: &[&str]) -> Result<Field, UnknownLayout> {
-        let found = names.iter().find_map(|&name| self.fields.get(name));
+        let fields: &FxHashMap<(&str, &str), Field> = &self.fields;
+        let found = names.iter().find_map(|name| fields.get(&name.rsplit_once("::")?));
         found.copied().ok_or_else(|| UnknownLayout(format!("it has no {}", names[0])))
     }
 
@@ -112,7 +117,7 @@ pub fn require(condition: bool, otherwise: &str) -> Result<(), UnknownLayout> {
     if condition { Ok(()) } else { Err(UnknownLayout(otherwise.into())) }
 }
 
-fn library_containing(address: *const c_void) -> Option<&'static OsStr> {
+pub fn library_containing(address: *const c_void) -> Option<&'static OsStr> {
     // SAFETY: dladdr takes any address, and the name lasts as long as the JVM's library.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
@@ -149,4 +154,15 @@ unsafe fn rows(start: usize, stride: usize, name: usize) -> impl Iterator<Item =
     // SAFETY: the caller's promise.
     std::iter::successors(first, move |row| Some(row + stride))
         .map_while(move |row| Some((row, unsafe { text(row + name) }?)))
+}
+
+#[cfg(test)]
+impl VmStructs {
+    /// From each field's name, type and location, and each type's size.
+    pub fn example(fields: &[(&'static str, &'static str, usize)], sizes: &[(&'static str, usize)]) -> Self {
+        let entry = |&(name, type_name, location): &(&'static str, _, _)| {
+            (name.rsplit_once("::").unwrap(), Field { type_name, location })
+        };
+        Self { fields: fields.iter().map(entry).collect(), sizes: sizes.iter().copied().collect() }
+    }
 }

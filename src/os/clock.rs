@@ -7,6 +7,12 @@ pub fn wall_seconds() -> u64 {
     clock_gettime(ClockId::Realtime).tv_sec as u64
 }
 
+/// What [`wall_seconds`] was at this time of [`monotonic_nanos`].
+pub(crate) fn wall_seconds_at(time: u64) -> u64 {
+    let age = Duration::from_nanos(monotonic_nanos().saturating_sub(time));
+    Duration::try_from(clock_gettime(ClockId::Realtime)).unwrap_or_default().saturating_sub(age).as_secs()
+}
+
 /// The clock of `perf record -k mono`.
 pub fn monotonic_nanos() -> u64 {
     let now = clock_gettime(ClockId::Monotonic);

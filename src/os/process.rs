@@ -8,13 +8,22 @@ use std::os::unix::fs::MetadataExt;
 
 /// The first of `commands` that some visible process is running.
 pub fn find_running(commands: &[&'static str]) -> Option<&'static str> {
-    numbers_in("/proc").ok()?.find_map(|pid| {
-        // `comm` is much cheaper for the kernel to produce than `stat`, and this runs for every process.
-        let mut name = [0; 32];
-        let length = File::open(format!("/proc/{pid}/comm")).ok()?.read(&mut name).ok()?;
-        let command = commands.iter().find(|command| command.as_bytes() == name[..length].trim_ascii_end())?;
-        (!is_zombie(pid)).then_some(*command)
-    })
+    let kernel_threads = kernel_threads();
+    let mut processes = numbers_in("/proc").ok()?.filter(|pid| !kernel_threads.contains(pid));
+    processes.find_map(|pid| command_of(pid, commands).filter(|_| !is_zombie(pid)))
+}
+
+fn command_of(pid: u32, commands: &[&'static str]) -> Option<&'static str> {
+    // `comm` is much cheaper for the kernel to produce than `stat`, and this runs for every process.
+    let mut name = [0; 32];
+    let length = File::open(format!("/proc/{pid}/comm")).ok()?.read(&mut name).ok()?;
+    commands.iter().copied().find(|command| command.as_bytes() == name[..length].trim_ascii_end())
+}
+
+/// They are most of a machine's processes, and one file lists them. In a PID namespace, 2 is some other process.
+fn kernel_threads() -> HashSet<u32> {
+    let children = command_of(2, &["kthreadd"]).and_then(|_| fs::read_to_string("/proc/2/task/2/children").ok());
+    children.iter().flat_map(|list| list.split_whitespace()).filter_map(|pid| pid.parse().ok()).collect()
 }
 
 pub fn is_zombie(pid: u32) -> bool {

@@ -31,8 +31,8 @@ impl Encoder for LogEncoder {
         Depth::WholeStacks
     }
 
-    fn load(&mut self, out: &mut Vec<u8>, region: &Region) {
-        let time = self.clock.load();
+    fn load(&mut self, out: &mut Vec<u8>, time: u64, region: &Region) {
+        let time = self.clock.load(time);
         if self.known.len() > MAX_KNOWN_METHODS {
             self.known.clear();
         }
@@ -49,8 +49,8 @@ impl Encoder for LogEncoder {
         format::encode_bytes(out, time, region);
     }
 
-    fn unload(&mut self, out: &mut Vec<u8>, span: Span) {
-        format::encode_unload(out, self.clock.unload(), span.start);
+    fn unload(&mut self, out: &mut Vec<u8>, time: u64, span: Span) {
+        format::encode_unload(out, self.clock.unload(time), span.start);
     }
 
     fn note(&mut self, out: &mut Vec<u8>, note: Note) {

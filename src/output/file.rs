@@ -4,6 +4,7 @@ use super::spool::{Drain, Groups, Spool, SpoolConfig};
 use super::{Delivery, Health, OpenError, Output, Setup};
 use crate::code::{Depth, Region, Span};
 use crate::format::codelog::{FRAME, Note};
+use crate::os::clock::monotonic_nanos;
 use crate::os::fork::NotInherited;
 use crate::os::place::{Place, PlaceError};
 use rustix::fs::{FlockOperation, flock};
@@ -20,13 +21,19 @@ pub trait Encoder: Send + 'static {
         Depth::Innermost
     }
 
-    fn load(&mut self, out: &mut Vec<u8>, region: &Region);
+    /// `time` is when the event came, by the monotonic clock.
+    fn load(&mut self, out: &mut Vec<u8>, time: u64, region: &Region);
 
-    fn unload(&mut self, _out: &mut Vec<u8>, _span: Span) {}
+    fn unload(&mut self, _out: &mut Vec<u8>, _time: u64, _span: Span) {}
 
     fn note(&mut self, _out: &mut Vec<u8>, _note: Note) {}
 
     fn trailer(_out: &mut Vec<u8>) {}
+
+    /// What one or more calls have appended may be only the instructions for writing the file.
+    fn size_in_file(appended: &[u8]) -> u64 {
+        appended.len() as u64
+    }
 }
 
 struct FileOutput<E> {
@@ -60,7 +67,14 @@ pub fn start_at<E: Encoder, D: Drain + 'static>(
         let (path, limit) = (path.clone(), setup.options.limit);
         Spool::start(
             Box::new(drain),
-            SpoolConfig { path, limit, length, trailer: E::trailer, request_replay: setup.request_replay },
+            SpoolConfig {
+                path,
+                limit,
+                length,
+                trailer: E::trailer,
+                size_in_file: E::size_in_file,
+                request_replay: setup.request_replay,
+            },
         )
     });
     match spool {
@@ -82,11 +96,23 @@ impl<E: Encoder> Output for FileOutput<E> {
     }
 
     fn load(&mut self, region: &Region) -> Delivery {
-        self.spool.push_load(|out| self.encoder.load(out, region))
+        self.load_at(monotonic_nanos(), region)
     }
 
     fn unload(&mut self, span: Span) {
-        self.spool.push_always(|out| self.encoder.unload(out, span));
+        self.unload_at(monotonic_nanos(), span);
+    }
+
+    fn load_at(&mut self, time: u64, region: &Region) -> Delivery {
+        self.spool.push_load(|out| self.encoder.load(out, time, region))
+    }
+
+    fn unload_at(&mut self, time: u64, span: Span) {
+        self.spool.push_always(|out| self.encoder.unload(out, time, span));
+    }
+
+    fn ask_to_fetch(&self, fetch: fn()) {
+        self.spool.ask_to_fetch(fetch);
     }
 
     fn note(&mut self, note: Note) -> Delivery {
@@ -169,7 +195,7 @@ mod tests {
     struct Fields;
 
     impl Encoder for Fields {
-        fn load(&mut self, _: &mut Vec<u8>, _: &Region) {}
+        fn load(&mut self, _: &mut Vec<u8>, _: u64, _: &Region) {}
 
         fn note(&mut self, out: &mut Vec<u8>, note: Note) {
             out.extend_from_slice(note.fields);
@@ -189,8 +215,14 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (_, place) = Folder::existing(folder.path()).unwrap().create("log").unwrap();
         let path = place.path().to_owned();
-        let config =
-            SpoolConfig { path: path.clone(), limit: u64::MAX, length: 0, trailer: |_| (), request_replay: || () };
+        let config = SpoolConfig {
+            path: path.clone(),
+            limit: u64::MAX,
+            length: 0,
+            trailer: |_| (),
+            size_in_file: Fields::size_in_file,
+            request_replay: || (),
+        };
         let spool = Spool::start(Box::new(Locked), config).unwrap();
         let mut outputs = Fanout::new();
         outputs.add(Kind::Codelog, Box::new(FileOutput { encoder: Fields, spool, path, place: Some(place) }));

@@ -108,7 +108,7 @@ impl Gprofng {
             let known = compilation.outermost_lines().filter(|range| range.line != 0);
             self.lines.extend(known.map(|range| Lineno { offset: range.start, lineno: range.line }));
         }
-        let (code, size, count) = (region.code.as_ptr(), region.code.len() as c_int, self.lines.len() as c_int);
+        let (code, size, count) = (region.start as *const u8, region.code.len() as c_int, self.lines.len() as c_int);
         // SAFETY: the strings are terminated or null, the counts are the slices' own, and the collector keeps none.
         unsafe { (self.collector.load)(name, ptr::null(), source, code, size, count, self.lines.as_ptr()) }
     }

@@ -25,8 +25,8 @@ struct JitdumpEncoder {
 }
 
 impl Encoder for JitdumpEncoder {
-    fn load(&mut self, out: &mut Vec<u8>, region: &Region) {
-        let time = self.clock.load();
+    fn load(&mut self, out: &mut Vec<u8>, time: u64, region: &Region) {
+        let time = self.clock.load(time);
         let code = self.unwind.encode(out, time, region);
         if let Some(lines) = (Region { code, ..*region }).line_starts() {
             format::encode_lines(out, time, region.start, lines);
@@ -36,8 +36,8 @@ impl Encoder for JitdumpEncoder {
         format::encode_load(out, time, Load { pid: self.pid, index: self.loads, address: region.start, name, code });
     }
 
-    fn unload(&mut self, _out: &mut Vec<u8>, _span: Span) {
-        self.clock.unload();
+    fn unload(&mut self, _out: &mut Vec<u8>, time: u64, _span: Span) {
+        self.clock.unload(time);
     }
 
     fn trailer(out: &mut Vec<u8>) {

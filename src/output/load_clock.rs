@@ -18,8 +18,8 @@ impl LoadClock {
     }
 
     /// Each time is later than the one before.
-    pub fn load(&mut self) -> u64 {
-        self.earliest = (self.earliest + 1).max(monotonic_nanos().saturating_sub(MAX_DELAY_NANOS));
+    pub fn load(&mut self, event_time: u64) -> u64 {
+        self.earliest = (self.earliest + 1).max(event_time.saturating_sub(MAX_DELAY_NANOS));
         self.earliest
     }
 
@@ -28,8 +28,8 @@ impl LoadClock {
         self.earliest
     }
 
-    pub fn unload(&mut self) -> u64 {
-        self.earliest = (self.earliest + 1).max(monotonic_nanos());
+    pub fn unload(&mut self, event_time: u64) -> u64 {
+        self.earliest = (self.earliest + 1).max(event_time);
         self.earliest
     }
 }
@@ -41,9 +41,8 @@ mod tests {
     #[test]
     fn a_load_is_dated_back_but_not_past_an_unload() {
         let mut clock = LoadClock { earliest: 0 };
-        let (before, load, after) = (monotonic_nanos(), clock.load(), monotonic_nanos());
-        assert!((before..=after).contains(&(load + MAX_DELAY_NANOS)));
-        let unload = clock.unload();
-        assert!(after <= unload && unload < clock.load());
+        const SECOND: u64 = 1_000_000_000;
+        assert_eq!([clock.load(SECOND), clock.load(SECOND)], [900_000_000, 900_000_001]);
+        assert_eq!([clock.unload(2 * SECOND), clock.load(2 * SECOND + 5)], [2 * SECOND, 2 * SECOND + 1]);
     }
 }

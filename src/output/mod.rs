@@ -18,6 +18,7 @@ pub use crate::options::OutputKind as Kind;
 pub use choice::{Wanted, a_profiler_is_running, at_exit, open, wanted};
 pub(crate) use codelog::open_in as open_code_log_in;
 pub use fanout::Fanout;
+pub(crate) use fanout::Needs;
 
 use crate::code::{Depth, Region, Span, Spelling, Tier, TierMark};
 use crate::format::codelog::Note;
@@ -26,7 +27,7 @@ use crate::os::place::PlaceError;
 use std::path::Path;
 use std::time::Instant;
 
-/// Calls come one at a time, from the JVM's threads, so none but `close` may wait for anything.
+/// Calls come one at a time, and may come from the JVM's threads, so none but `close` may wait for anything.
 /// An output never sees overlapping live regions, an empty region, or an unload of something that it did not take.
 pub trait Output: Send {
     fn depth(&self) -> Depth {
@@ -41,6 +42,21 @@ pub trait Output: Send {
     fn load(&mut self, region: &Region) -> Delivery;
 
     fn unload(&mut self, span: Span);
+
+    /// For an event that came at this time of the monotonic clock. Only an output with a file is given events late.
+    #[doc(hidden)]
+    fn load_at(&mut self, _time: u64, region: &Region) -> Delivery {
+        self.load(region)
+    }
+
+    #[doc(hidden)]
+    fn unload_at(&mut self, _time: u64, span: Span) {
+        self.unload(span);
+    }
+
+    /// Has the file's writer call `fetch` before its next write, which then comes within the usual time.
+    #[doc(hidden)]
+    fn ask_to_fetch(&self, _fetch: fn()) {}
 
     /// Only the code log takes notes.
     #[doc(hidden)]

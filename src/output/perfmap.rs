@@ -50,7 +50,7 @@ impl Encoder for MapEncoder {
         if self.inline { Depth::WholeStacks } else { Depth::Innermost }
     }
 
-    fn load(&mut self, out: &mut Vec<u8>, region: &Region) {
+    fn load(&mut self, out: &mut Vec<u8>, _time: u64, region: &Region) {
         match region.compilation().filter(|_| self.inline) {
             Some(compilation) => self.encode_stretches(out, region, compilation),
             None => format::encode(out, region.start, region.span().size, self.spelling.region(region)),
@@ -86,7 +86,7 @@ mod tests {
         let mut encoder = MapEncoder { spelling: Spelling::default(), inline, stack: String::new() };
         let compilation = Compilation::example(&methods, 32, encoder.depth(), stacks);
         let mut out = Vec::new();
-        encoder.load(&mut out, &Region { start: 0x100, code: &[0; 32], content: Content::Method(&compilation) });
+        encoder.load(&mut out, 0, &Region { start: 0x100, code: &[0; 32], content: Content::Method(&compilation) });
         String::from_utf8(out).unwrap()
     }
 

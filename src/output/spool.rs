@@ -1,6 +1,7 @@
-//! The queue between the JVM's threads and one output file, and the thread that empties it.
+//! The records that wait for one output file, and the thread that writes them.
 //!
-//! The JVM's threads only append to memory, so neither a slow disk nor a held lock can hold the program up.
+//! Whoever makes a record only appends it to memory, so neither a slow disk nor a held lock can hold the program or
+//! another file up.
 //! Even the warnings come from the writer's thread, since standard error can block too.
 //! Records travel in groups, such as a load with its lines; a file only ever ends between two groups.
 
@@ -50,12 +51,12 @@ pub trait Drain: Send {
 }
 
 #[derive(Default)]
-struct Batch {
+struct Records {
     bytes: Vec<u8>,
     ends: Vec<usize>,
 }
 
-impl Batch {
+impl Records {
     /// Reserves capacity, which avoids copying and takes no physical memory until it is used.
     fn new() -> Self {
         Self { bytes: Vec::with_capacity(2 * CHUNK_SIZE), ends: Vec::new() }
@@ -78,11 +79,13 @@ impl Batch {
 }
 
 struct State {
-    waiting: Batch,
+    waiting: Records,
     /// Bytes that the writer has taken and not written yet.
     in_flight: usize,
     /// The writer waits without a time-out, so the next record has to wake it.
     writer_is_asleep: bool,
+    /// What the writer is to call for the events that wait to be encoded.
+    fetch: Option<fn()>,
     /// Bytes left under the limit, after reserving room for the trailer.
     room: u64,
     health: Health,
@@ -105,6 +108,7 @@ struct Shared {
 pub struct Spool {
     shared: Arc<Shared>,
     trailer: fn(&mut Vec<u8>),
+    size_in_file: fn(&[u8]) -> u64,
 }
 
 pub struct SpoolConfig {
@@ -114,6 +118,8 @@ pub struct SpoolConfig {
     pub length: u64,
     /// Encodes what ends the file, at the same length each time.
     pub trailer: fn(&mut Vec<u8>),
+    /// How much of the limit these queued groups will take.
+    pub size_in_file: fn(&[u8]) -> u64,
     pub request_replay: fn(),
 }
 
@@ -122,10 +128,11 @@ impl Spool {
         let mut trailer = Vec::new();
         (config.trailer)(&mut trailer);
         let state = State {
-            waiting: Batch::new(),
+            waiting: Records::new(),
             in_flight: 0,
             writer_is_asleep: false,
-            room: config.limit.saturating_sub(config.length + trailer.len() as u64),
+            fetch: None,
+            room: config.limit.saturating_sub(config.length + (config.size_in_file)(&trailer)),
             health: Health::Working,
             has_warned_of_loss: false,
             reached_limit: false,
@@ -143,7 +150,7 @@ impl Spool {
         std::thread::Builder::new()
             .name("opjvm-write".into())
             .spawn(move || writer.run(drain, config.request_replay))?;
-        Ok(Self { shared, trailer: config.trailer })
+        Ok(Self { shared, trailer: config.trailer, size_in_file: config.size_in_file })
     }
 
     pub fn health(&self) -> Health {
@@ -153,6 +160,14 @@ impl Spool {
     pub(super) fn backlog(&self) -> usize {
         let state = self.shared.state.lock();
         state.waiting.bytes.len() + state.in_flight
+    }
+
+    pub fn ask_to_fetch(&self, fetch: fn()) {
+        let mut state = self.shared.state.lock();
+        state.fetch = Some(fetch);
+        if std::mem::take(&mut state.writer_is_asleep) {
+            self.shared.changed.notify_all();
+        }
     }
 
     /// Queues a load, unless too much is waiting.
@@ -176,7 +191,7 @@ impl Spool {
         let start = state.waiting.bytes.len();
         encode(&mut state.waiting.bytes);
         let end = state.waiting.bytes.len();
-        let Some(room) = state.room.checked_sub((end - start) as u64) else {
+        let Some(room) = state.room.checked_sub((self.size_in_file)(&state.waiting.bytes[start..])) else {
             state.reached_limit = true;
             self.seal(state);
             return Delivery::Dropped;
@@ -193,7 +208,7 @@ impl Spool {
 
     fn seal(&self, state: &mut State) {
         if !std::mem::replace(&mut state.sealed, true) {
-            let Batch { bytes, ends } = &mut state.waiting;
+            let Records { bytes, ends } = &mut state.waiting;
             let whole = ends.last().copied().unwrap_or(0);
             bytes.truncate(whole);
             (self.trailer)(bytes);
@@ -219,6 +234,11 @@ enum WriteError {
     StillLocked,
 }
 
+/// Returns whether it had been asked to.
+fn fetch(state: &mut MutexGuard<State>) -> bool {
+    state.fetch.take().map(|fetch| MutexGuard::unlocked(state, fetch)).is_some()
+}
+
 impl Shared {
     fn run(&self, mut drain: Box<dyn Drain>, request_replay: fn()) {
         let path = self.path.display();
@@ -238,12 +258,12 @@ impl Shared {
         }
         let mut state = self.state.lock();
         (state.health, state.sealed, state.finished) = (Health::Failed, true, true);
-        state.waiting = Batch::default();
+        state.waiting = Records::default();
         self.changed.notify_all();
     }
 
     fn write_until_sealed(&self, drain: &mut dyn Drain, request_replay: fn()) -> Result<(), WriteError> {
-        let mut batch = Batch::new();
+        let mut records = Records::new();
         let mut state = self.state.lock();
         loop {
             if state.health == Health::Behind && state.waiting.ends.is_empty() {
@@ -255,19 +275,20 @@ impl Shared {
                 |state| state.waiting.bytes.len() < CHUNK_SIZE && !state.sealed,
                 FLUSH_INTERVAL,
             );
-            // While records keep coming the timer does all the waking, which spares the JVM's threads a system call.
+            let has_fetched = fetch(&mut state);
+            // While events keep coming the timer does all the waking, which spares the JVM's threads a system call.
             if state.waiting.ends.is_empty() && !state.sealed {
-                state.writer_is_asleep = true;
+                state.writer_is_asleep = !has_fetched;
                 self.changed.wait_while(&mut state, |state| state.writer_is_asleep && !state.sealed);
                 continue;
             }
-            std::mem::swap(&mut batch, &mut state.waiting);
+            std::mem::swap(&mut records, &mut state.waiting);
             let was_last = state.sealed;
-            self.write_batch(&mut state, drain, &batch)?;
+            self.write_all(&mut state, drain, &records)?;
             if was_last {
                 return Ok(());
             }
-            batch.clear();
+            records.clear();
         }
     }
 
@@ -279,16 +300,16 @@ impl Shared {
         );
     }
 
-    fn write_batch(
+    fn write_all(
         &self,
         state: &mut MutexGuard<State>,
         drain: &mut dyn Drain,
-        batch: &Batch,
+        records: &Records,
     ) -> Result<(), WriteError> {
-        let length = batch.ends.last().copied().unwrap_or(0);
+        let length = records.ends.last().copied().unwrap_or(0);
         state.in_flight = length;
         while state.in_flight > 0 {
-            let chunk = batch.chunk_at(length - state.in_flight);
+            let chunk = records.chunk_at(length - state.in_flight);
             let written = MutexGuard::unlocked(state, || drain.write(chunk)).map_err(WriteError::Io)?;
             state.in_flight -= written;
             if state.health == Health::Behind && !std::mem::replace(&mut state.has_warned_of_loss, true) {
@@ -299,6 +320,7 @@ impl Shared {
                     return Err(WriteError::StillLocked);
                 }
                 MutexGuard::unlocked(state, || std::thread::sleep(LOCK_RETRY_INTERVAL));
+                fetch(state);
             }
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! Short ways for a test to build methods and compilations.
 
 use crate::code::{Compilation, Depth, LineNumbers, Method, MethodKey};
+use crate::jvm::{ClassSource, LineNumber, RawMethod};
 use std::sync::Arc;
 
 impl Method {
@@ -15,6 +16,15 @@ impl Method {
             lines: LineNumbers::new(lines.iter().copied()),
             inline_functions: None,
         })
+    }
+}
+
+impl<'a> RawMethod<'a> {
+    /// `A.a()V` from `A.java`.
+    pub(crate) fn example(key: usize, tag: i64, lines: &'a [LineNumber]) -> Self {
+        let path = Some("A.java".into());
+        let class = ClassSource { tag, name: "A".into(), path, inline_functions: None, redefinitions: Some(0) };
+        Self { key: MethodKey(key), class: Arc::new(class), name: b"a", descriptor: b"()V", lines }
     }
 }
 

@@ -10,6 +10,11 @@ use std::ffi::CStr;
 pub const DUMP_FOLDER: &str = "/tmp/.oprofile/jitdump";
 pub const MAGIC: u32 = 0x4F74_496A;
 pub const CLOSE_SIZE: usize = 16;
+pub(crate) const UNLOAD_SIZE: usize = 24;
+/// What precedes a load's name, a line record's entries, and an entry's file.
+const LOAD_HEADER_SIZE: usize = 40;
+const LINES_HEADER_SIZE: usize = 32;
+const ENTRY_HEADER_SIZE: usize = 12;
 /// Where the header holds `Target::arch`.
 #[doc(hidden)]
 pub const ARCH_OFFSET: usize = 12;
@@ -87,6 +92,16 @@ pub fn encode_lines<'a>(out: &mut Vec<u8>, time: u64, address: u64, lines: impl 
         }
         out.patch_u32(count_at, count);
     });
+}
+
+/// The size of what [`encode_load`] appends.
+pub(crate) fn load_size(name: &str, code: &[u8]) -> usize {
+    (LOAD_HEADER_SIZE + name.len() + 1 + code.len()).next_multiple_of(8)
+}
+
+/// The size of what [`encode_lines`] appends, for entries with these files.
+pub(crate) fn lines_size<'a>(files: impl Iterator<Item = &'a str>) -> usize {
+    (LINES_HEADER_SIZE + files.map(|file| ENTRY_HEADER_SIZE + file.len() + 1).sum::<usize>()).next_multiple_of(8)
 }
 
 pub fn encode_unload(out: &mut Vec<u8>, time: u64, address: u64) {

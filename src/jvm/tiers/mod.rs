@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 const METHOD_ENTRY: i32 = -1;
 
 /// The tier of the code of a CompiledMethodLoad event that is still running, which keeps that code in place.
-pub(super) fn tier_of(jvm: &Jvm, code: Span) -> Option<Tier> {
+pub fn tier_of(jvm: &Jvm, code: Span) -> Option<Tier> {
     static LAYOUT: OnceLock<Result<Layout, UnknownLayout>> = OnceLock::new();
     // SAFETY: the tables are this JVM's, and it has made its code heaps, since it has compiled something.
     let layout = LAYOUT.get_or_init(|| unsafe { Layout::new(jvm.structs()?) });

@@ -1,7 +1,6 @@
 //! Layouts and heaps that no sound JVM has. Real ones are in TiersIT.
 
 use super::*;
-use crate::jvm::vm_structs::Field;
 
 // One array of words stands for the process. These are indices into it.
 const HEAP_POINTER: usize = 0;
@@ -43,9 +42,8 @@ fn tier_after(corrupt: impl FnOnce(&mut [usize], &mut VmStructs)) -> Result<Opti
         ("Flag::_name", "const char*", 0),
         ("Flag::_addr", "", 8),
     ];
-    let mut structs = VmStructs::default();
-    structs.fields.extend(fields.map(|(name, type_name, location)| (name.to_owned(), Field { type_name, location })));
-    structs.sizes.extend([("nmethod", 32), ("CodeBlob", 16), ("HeapBlock", 8), ("Flag", 16), ("int", 4), ("long", 8)]);
+    let sizes = [("nmethod", 32), ("CodeBlob", 16), ("HeapBlock", 8), ("Flag", 16), ("int", 4), ("long", 8)];
+    let mut structs = VmStructs::example(&fields, &sizes);
     corrupt(&mut words, &mut structs);
     // SAFETY: the tables describe `words`, which outlives the layout.
     let layout = unsafe { Layout::new(&structs) };
@@ -88,10 +86,12 @@ fn an_unknown_layout_is_refused() {
         ("nmethod::_entry_bci", "int", 32, "a field lies outside its nmethod"),
         ("nmethod::_comp_level", "long", 24, "nmethod::_comp_level is neither a byte nor an int"),
     ] {
-        let tier = tier_after(|_, structs| _ = structs.fields.insert(name.into(), Field { type_name, location }));
+        let tier = tier_after(|_, structs| {
+            structs.fields.extend(VmStructs::example(&[(name, type_name, location)], &[]).fields)
+        });
         assert_eq!(tier, Err(cause.into()));
     }
-    let tier = tier_after(|_, structs| _ = structs.fields.remove("CodeHeap::_segmap"));
+    let tier = tier_after(|_, structs| _ = structs.fields.remove(&("CodeHeap", "_segmap")));
     assert_eq!(tier, Err("it has no CodeHeap::_segmap".into()));
 }
 

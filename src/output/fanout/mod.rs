@@ -1,11 +1,44 @@
 //! Hands one description of each region to every open output.
 
 use super::{Delivery, Health, Kind, Output};
-use crate::code::{Depth, Identity, LiveTable, MethodKey, Origin, Region};
+use crate::code::{Depth, Identity, LiveTable, MethodKey, Origin, Region, Tier};
 use crate::format::codelog::Note;
+use crate::os::clock::monotonic_nanos;
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+
+/// What outputs want of each event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Needs {
+    pub depth: Depth,
+    pub tiers: bool,
+    /// The layout of each frame.
+    pub frames: bool,
+    /// A profiler's collector dates each load by the call, and reads the code from its address.
+    pub in_callback: bool,
+}
+
+impl Needs {
+    pub fn of(kind: Kind, output: &dyn Output) -> Self {
+        Self {
+            depth: output.depth(),
+            tiers: Tier::is_wanted(),
+            frames: kind == Kind::Codelog,
+            in_callback: output.file().is_none(),
+        }
+    }
+
+    pub fn with(self, others: Option<Self>) -> Self {
+        let Self { depth, tiers, frames, in_callback } = others.unwrap_or(self);
+        Self {
+            depth: self.depth.max(depth),
+            tiers: self.tiers | tiers,
+            frames: self.frames | frames,
+            in_callback: self.in_callback | in_callback,
+        }
+    }
+}
 
 /// Outputs start at different times and may drop loads, so each has its own table of what it knows.
 struct Channel {
@@ -35,9 +68,9 @@ impl Channel {
         })
     }
 
-    fn load(&mut self, region: &Region, origin: Origin) -> bool {
+    fn load(&mut self, time: u64, region: &Region, origin: Origin) -> bool {
         let identity = region.identity();
-        // An output that joined while the region was being described gets it from its own replay.
+        // A region that was not described for this output is left to a replay.
         let too_shallow = region.compilation().is_some_and(|described| described.depth() < self.output.depth());
         if too_shallow || !self.wants(identity, origin) {
             self.live.note_repeat(identity, origin);
@@ -45,9 +78,9 @@ impl Channel {
         }
         while let Some(stale) = self.live.retire_overlap(identity.span) {
             log::debug!("unload {:#x} from {}: its address is in use again", stale.start, self.kind.name());
-            self.output.unload(stale);
+            self.output.unload_at(time, stale);
         }
-        let taken = self.output.load(region) == Delivery::Taken;
+        let taken = self.output.load_at(time, region) == Delivery::Taken;
         if taken {
             self.live.insert(identity, origin);
         } else {
@@ -56,10 +89,10 @@ impl Channel {
         taken
     }
 
-    fn unload(&mut self, start: u64, method: MethodKey) -> bool {
+    fn unload(&mut self, time: u64, start: u64, method: MethodKey) -> bool {
         !self.closing
             && self.health() != Health::Failed
-            && self.live.unload(start, method).map(|span| self.output.unload(span)).is_some()
+            && self.live.unload(start, method).map(|span| self.output.unload_at(time, span)).is_some()
     }
 }
 
@@ -127,12 +160,30 @@ impl Fanout {
 
     /// Returns whether any output took it.
     pub fn load(&mut self, region: &Region, origin: Origin) -> bool {
-        self.broadcast(|channel| channel.load(region, origin))
+        self.load_at(monotonic_nanos(), region, origin)
+    }
+
+    pub(crate) fn load_at(&mut self, time: u64, region: &Region, origin: Origin) -> bool {
+        self.broadcast(|channel| channel.load(time, region, origin))
     }
 
     /// Returns whether any output knew the region.
     pub fn unload(&mut self, start: u64, method: MethodKey) -> bool {
-        self.broadcast(|channel| channel.unload(start, method))
+        self.unload_at(monotonic_nanos(), start, method)
+    }
+
+    pub(crate) fn unload_at(&mut self, time: u64, start: u64, method: MethodKey) -> bool {
+        self.broadcast(|channel| channel.unload(time, start, method))
+    }
+
+    /// `None` if no output takes events any more.
+    pub(crate) fn needs(&self) -> Option<Needs> {
+        let open = self.channels.iter().filter(|channel| channel.health() != Health::Failed);
+        open.fold(None, |needs, channel| Some(Needs::of(channel.kind, &*channel.output).with(needs)))
+    }
+
+    pub(crate) fn ask_to_fetch(&self, fetch: fn()) {
+        self.channels.iter().for_each(|channel| channel.output.ask_to_fetch(fetch));
     }
 
     /// Returns whether the code log took it.
@@ -147,11 +198,15 @@ impl Fanout {
 
     /// Unloads all code of the chosen methods, and returns where it started.
     pub fn unload_methods(&mut self, chosen: impl Fn(MethodKey) -> bool) -> BTreeSet<u64> {
+        self.unload_methods_at(monotonic_nanos(), chosen)
+    }
+
+    pub(crate) fn unload_methods_at(&mut self, time: u64, chosen: impl Fn(MethodKey) -> bool) -> BTreeSet<u64> {
         let mut starts = BTreeSet::new();
         self.broadcast(|channel| {
             if channel.health() != Health::Failed {
                 for span in channel.live.unload_methods(&chosen) {
-                    channel.output.unload(span);
+                    channel.output.unload_at(time, span);
                     starts.insert(span.start);
                 }
             }

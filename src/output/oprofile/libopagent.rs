@@ -1,10 +1,9 @@
 //! OProfile's libopagent: its seven functions as one table, and safe calls to them.
 
-use crate::format::LineEntries;
 use crate::output::OpenError;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use std::error::Error;
-use std::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_ulong, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 
@@ -13,6 +12,13 @@ pub struct DebugLineInfo {
     pub vma: c_ulong,
     pub lineno: c_uint,
     pub filename: *const c_char,
+}
+
+pub struct Line {
+    pub address: u64,
+    pub number: u32,
+    /// Where the name of its file starts, among those that come with it.
+    pub file: usize,
 }
 
 /// Failure is NULL or -1.
@@ -97,17 +103,21 @@ pub struct Handle {
 unsafe impl Send for Handle {}
 
 impl Handle {
-    pub fn load(&mut self, name: &CStr, address: u64, code: &[u8]) -> bool {
-        let (bytes, size) = (code.as_ptr().cast(), code.len() as c_uint);
-        // SAFETY: the handle is open, and the name and the code outlive the call.
-        unsafe { (self.functions.write_native_code)(self.raw.as_ptr(), name.as_ptr(), address, bytes, size) == 0 }
+    /// `name` ends with a NUL.
+    pub fn load(&mut self, name: &[u8], address: u64, code: &[u8]) -> bool {
+        assert_eq!(name.last(), Some(&0));
+        let (name, bytes, size) = (name.as_ptr().cast(), code.as_ptr().cast(), code.len() as c_uint);
+        // SAFETY: the handle is open, the name is terminated, and it and the code outlive the call.
+        unsafe { (self.functions.write_native_code)(self.raw.as_ptr(), name, address, bytes, size) == 0 }
     }
 
-    pub fn lines(&mut self, address: u64, entries: LineEntries) -> bool {
-        self.lines.extend(entries.map(|entry| DebugLineInfo {
-            vma: entry.address as c_ulong,
-            lineno: entry.line,
-            filename: entry.file.as_ptr(),
+    /// Each name in `files` ends with a NUL.
+    pub fn lines(&mut self, address: u64, lines: impl Iterator<Item = Line>, files: &[u8]) -> bool {
+        assert_eq!(files.last(), Some(&0));
+        self.lines.extend(lines.map(|line| DebugLineInfo {
+            vma: line.address as c_ulong,
+            lineno: line.number,
+            filename: files[line.file.min(files.len() - 1)..].as_ptr().cast(),
         }));
         let (code, table) = (address as *const c_void, &self.lines);
         // SAFETY: the handle is open, the table and its names outlive the call, and `code` is only written as a number.
@@ -131,8 +141,8 @@ impl Handle {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::format::oprofile::{Body, Records, encode_lines};
     use std::cell::RefCell;
+    use std::ffi::CStr;
     use std::slice;
 
     thread_local!(static CALLS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) });
@@ -199,14 +209,15 @@ mod tests {
 
     #[test]
     fn each_call_reaches_its_function_and_failures_come_back() {
-        let mut record = Vec::new();
-        encode_lines(&mut record, 0, 0x100, [(256, 3, "a/B.java"), (258, 4, "c/D.java")].into_iter());
-        let Body::Lines { entries, .. } = Records::bare(&record).next().unwrap().unwrap().body else { panic!() };
-
+        let lines = [Line { address: 256, number: 3, file: 0 }, Line { address: 258, number: 4, file: 9 }];
         let library = Libopagent::new(Path::new("mock"), MOCK);
         assert_eq!(library.version(), (3, 4));
         let mut handle = library.open().unwrap();
-        let results = [handle.load(c"La/B;c()V", 0x100, &[1, 2]), handle.lines(0x100, entries), handle.unload(0x100)];
+        let results = [
+            handle.load(b"La/B;c()V\0", 0x100, &[1, 2]),
+            handle.lines(0x100, lines.into_iter(), b"a/B.java\0c/D.java\0"),
+            handle.unload(0x100),
+        ];
         assert_eq!((results, handle.close()), ([true, true, false], true));
         let expected = [
             r#"0x70 load "La/B;c()V" 0x100 [1, 2]"#,

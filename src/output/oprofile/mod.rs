@@ -4,8 +4,9 @@
 //! operf java -agentpath:liboprofile_jvmti.so ... && opreport -l && opannotate --source
 //! ```
 //!
-//! Both writers queue the same bytes. The built-in one appends them; the other reads them back into libopagent's calls.
+//! The built-in writer queues records, and appends them. The other queues calls, and makes them to libopagent.
 
+mod calls;
 #[allow(unsafe_code)]
 mod libopagent;
 mod locate;
@@ -17,8 +18,9 @@ use super::{OpenError, Output, Setup};
 use crate::code::{Region, Span, Spelling, TierMark};
 use crate::format::oprofile::{self as format, DUMP_FOLDER, Target};
 use crate::options::{Opagent, Options};
-use crate::os::clock::wall_seconds;
+use crate::os::clock::{wall_seconds, wall_seconds_at};
 use crate::os::place::{Folder, PlaceError};
+use calls::CallEncoder;
 use libopagent::Libopagent;
 use std::path::Path;
 use through_library::ThroughLibrary;
@@ -26,16 +28,16 @@ use through_library::ThroughLibrary;
 struct DumpEncoder(Spelling);
 
 impl Encoder for DumpEncoder {
-    fn load(&mut self, out: &mut Vec<u8>, region: &Region) {
-        let time = wall_seconds();
+    fn load(&mut self, out: &mut Vec<u8>, time: u64, region: &Region) {
+        let time = wall_seconds_at(time);
         format::encode_load(out, time, region.start, self.0.region(region), region.code);
         if let Some(lines) = region.line_starts() {
             format::encode_lines(out, time, region.start, lines);
         }
     }
 
-    fn unload(&mut self, out: &mut Vec<u8>, span: Span) {
-        format::encode_unload(out, wall_seconds(), span.start);
+    fn unload(&mut self, out: &mut Vec<u8>, time: u64, span: Span) {
+        format::encode_unload(out, wall_seconds_at(time), span.start);
     }
 
     fn trailer(out: &mut Vec<u8>) {
@@ -56,16 +58,16 @@ pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
         );
     }
     let (dump, place) = folder.create(&format::dump_name(std::process::id()))?;
-    let encoder = DumpEncoder(setup.spelling(TierMark::AtEnd));
+    let spelling = setup.spelling(TierMark::AtEnd);
     let (path, arch) = (place.path().display(), setup.options.bfd_arch);
     match library {
         Some(library) => {
             log::debug!("oprofile: writing {path} with libopagent ({})", library.path().display());
-            file::start(setup, place, encoder, || ThroughLibrary::open(library, &dump, arch))
+            file::start(setup, place, CallEncoder::new(spelling), || ThroughLibrary::open(library, &dump, arch))
         }
         None => {
             log::debug!("oprofile: writing {path} with the built-in writer");
-            file::start(setup, place, encoder, || Appender::with_header(dump, &native_header(arch)?))
+            file::start(setup, place, DumpEncoder(spelling), || Appender::with_header(dump, &native_header(arch)?))
         }
     }
 }

@@ -4,11 +4,12 @@
 //! records on a full disk, and says so on standard output or not at all. Its descriptor survives `exec`. All three are
 //! handled through a duplicate of that descriptor, which shares its lock and its position.
 
+use super::calls::{self, Call, CallEncoder};
 use super::libopagent::{Handle, Libopagent};
-use crate::format::oprofile::{self as format, Body, Record, Records};
+use crate::format::oprofile as format;
 use crate::os::fork::{NotInherited, point_at_nothing};
 use crate::os::process::other_descriptor_of;
-use crate::output::file::try_lock;
+use crate::output::file::{Encoder, try_lock};
 use crate::output::spool::{Drain, Groups};
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
@@ -93,15 +94,15 @@ impl ThroughLibrary {
     }
 
     /// Returns whether the whole record is now in the file.
-    fn forward(&mut self, record: Record) -> bool {
+    fn forward(&mut self, call: Call, size: u64) -> bool {
         let Some(OpenDump { handle, .. }) = &mut self.open else { return false };
-        let reported = match record.body {
-            Body::Load { address, name, code, .. } => handle.load(name, address, code),
-            Body::Lines { address, entries } => handle.lines(address, entries),
-            Body::Unload { address } => handle.unload(address),
-            Body::Close => self.open.take().is_some_and(OpenDump::close),
+        let reported = match call {
+            Call::Load { address, name, code } => handle.load(name, address, code),
+            Call::Lines { address, lines } => handle.lines(address, lines.iter(), lines.files),
+            Call::Unload { address } => handle.unload(address),
+            Call::Close => self.open.take().is_some_and(OpenDump::close),
         };
-        reported && self.duplicate.seek(SeekFrom::End(0)).is_ok_and(|end| end == self.length + record.size as u64)
+        reported && self.duplicate.seek(SeekFrom::End(0)).is_ok_and(|end| end == self.length + size)
     }
 
     /// Cuts the torn record off. The library does not say why its write failed, so a trial write finds the cause.
@@ -127,21 +128,21 @@ impl ThroughLibrary {
 impl Drain for ThroughLibrary {
     fn write(&mut self, groups: Groups) -> io::Result<usize> {
         // Reserve for all the records in one system call. If they do not all fit, as many are written as do.
-        _ = self.reserve(groups.bytes.len() as u64);
-        for record in Records::bare(groups.bytes) {
-            let record = record.map_err(io::Error::other)?;
-            let size = record.size as u64;
+        _ = self.reserve(CallEncoder::size_in_file(groups.bytes));
+        let (mut rest, mut done) = (groups.bytes, 0);
+        while let Some((call, size)) = calls::take(&mut rest) {
             self.reserve(size)?;
             // The library finds the lock already its own, and releases it after each record.
             if !try_lock(&self.duplicate) {
-                return Ok(record.offset);
+                break;
             }
-            if !self.forward(record) {
+            if !self.forward(call, size) {
                 return Err(self.truncate_torn_record());
             }
             self.length += size;
+            done = groups.bytes.len() - rest.len();
         }
-        Ok(groups.bytes.len())
+        Ok(done)
     }
 }
 

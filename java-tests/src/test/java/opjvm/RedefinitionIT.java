@@ -1,6 +1,7 @@
 package opjvm;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.nio.file.Files;
@@ -9,26 +10,32 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.jar.JarOutputStream;
 import java.util.jar.Manifest;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import opjvm.dump.Line;
 import opjvm.dump.Region;
+import opjvm.harness.Attach;
 import opjvm.harness.Await;
 import opjvm.harness.EachWriter;
+import opjvm.harness.Expect;
 import opjvm.harness.Io;
 import opjvm.harness.Jvm;
 import opjvm.harness.Launch;
+import opjvm.harness.Layout;
 import opjvm.harness.Observe;
 import opjvm.harness.Run;
 import opjvm.harness.Scratch;
+import opjvm.harness.Witness;
 import opjvm.harness.Workloads;
 import opjvm.harness.Writer;
 import org.junit.jupiter.api.Test;
 
 /** RedefineClasses keeps each jmethodID, and changes what it stands for. Calls.run has Relay.forward inlined. */
 class RedefinitionIT {
+    private static final String C1 = "-XX:TieredStopAtLevel=1";
     /** Only the lines and the file's name change. HotSpot treats such a method as the same one. */
     static final Path MOVED_RELAY = variant("Relay", "Moved.java", 100, "leafB(x)");
     static final Path CHANGED_RELAY = variant("Relay", "Changed.java", 200, "leafB(x + 1)");
@@ -36,17 +43,54 @@ class RedefinitionIT {
 
     @EachWriter
     void newCodeHasTheNewLinesUnderC1(Writer writer) {
-        check(writer, "-XX:TieredStopAtLevel=1");
+        check(compiledBy(C1).writer(writer), jvm -> {});
     }
 
     @Test
     void newCodeHasTheNewLinesUnderC2() {
-        check(Writer.BUILT_IN, "-XX:-TieredCompilation");
+        check(compiledBy("-XX:-TieredCompilation").writer(Writer.BUILT_IN), jvm -> {});
     }
 
-    private static void check(Writer writer, String compiler) {
-        try (Jvm jvm = redefining("probe.Redefiner").flags(compiler).writer(writer).start()) {
+    /** An attach cannot know whether a redefinition is under way, so the agent asks about each class. */
+    @Test
+    void newCodeHasTheNewLinesAfterAnAttach() {
+        check(Attach.expectedBy(compiledBy(C1)).unattached(), jvm -> Attach.agent(jvm, Writer.BUILT_IN.option()));
+    }
+
+    @Test
+    void newCodeHasTheNewLinesWhereNoWrapperWouldSeeTheRedefinition() {
+        check(afterASpy(), jvm -> {});
+    }
+
+    /** Preloaded, the spy is not among the libraries that the JVM has loaded. */
+    @Test
+    void newCodeHasTheNewLinesAfterAPreloadedSpy() {
+        check(afterASpy().env("LD_PRELOAD", Witness.library()), jvm -> {});
+    }
+
+    /** The spy hands out copies of JVMTI's table of functions, so wrappers in ours would see no redefinition. */
+    private static Launch afterASpy() {
+        String agent = "-agentpath:" + Layout.agent() + "=" + Writer.BUILT_IN.option();
+        return redefining(Launch.of("probe.Redefiner").unattached().flags(Witness.spying(), agent, C1));
+    }
+
+    @Test
+    void onlyTheFirstAgentTrustsItsCountOfRedefinitions() {
+        String counted = "redefinitions are counted";
+        Expect.contains(Launch.of("probe.Hello").options("debug").flags(javaAgent()).run().stderr(), counted);
+        Run second = Launch.of("probe.Hello").unattached().flags(javaAgent(), "-agentpath:" + Layout.agent() + "=debug").run();
+        Expect.contains(second.stderr(), "is active");
+        assertFalse(second.stderr().contains(counted), second::stderr);
+    }
+
+    private static Launch compiledBy(String compiler) {
+        return redefining("probe.Redefiner").flags(compiler);
+    }
+
+    private static void check(Launch launch, Consumer<Jvm> prelude) {
+        try (Jvm jvm = launch.start()) {
             jvm.process().expect("ready");
+            prelude.accept(jvm);
             compileAndCheck(jvm, 0, "demo/Relay.java:5");
             jvm.tell("redefine demo.Relay " + MOVED_RELAY);
             compileAndCheck(jvm, 0, "demo/Moved.java:105");
@@ -74,7 +118,11 @@ class RedefinitionIT {
     }
 
     static Launch redefining(String mainClass) {
-        return Launch.of(mainClass).flags(javaAgent(), "-Xbatch", "-XX:CompileCommand=quiet",
+        return redefining(Launch.of(mainClass));
+    }
+
+    private static Launch redefining(Launch launch) {
+        return launch.flags(javaAgent(), "-Xbatch", "-XX:CompileCommand=quiet",
                 "-XX:CompileCommand=dontinline,demo.Calls::*", "-XX:CompileCommand=inline,demo.Relay::forward");
     }
 

@@ -2,18 +2,24 @@ package opjvm;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
+import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
+import opjvm.dump.Dump;
+import opjvm.dump.Region;
 import opjvm.harness.Attach;
+import opjvm.harness.Await;
 import opjvm.harness.DumpFile;
 import opjvm.harness.EachWriter;
 import opjvm.harness.Expect;
 import opjvm.harness.FaultyHost;
 import opjvm.harness.Io;
+import opjvm.harness.Jdk;
 import opjvm.harness.Jvm;
 import opjvm.harness.Launch;
 import opjvm.harness.Mill;
 import opjvm.harness.Native;
+import opjvm.harness.Observe;
 import opjvm.harness.OutputFile;
 import opjvm.harness.Run;
 import opjvm.harness.Scratch;
@@ -72,6 +78,33 @@ class ShutdownIT {
             Attach.agent(mill.process().pid(), "output=codelog", "dir=" + Scratch.folder("log"));
             Attach.agent(mill.process().pid(), "stop", "output=codelog");
         });
+    }
+
+    @Test
+    void methodsAreNotReplayedOnceAllHaveBeenReported() {
+        try (Mill mill = Mill.start(new DumpFile(Writer.BUILT_IN), onlyGeneratedCode().options("debug"))) {
+            mill.tell("compile 20");
+            Await.until(() -> Mill.missing(20, new DumpFile(Writer.BUILT_IN).symbols(mill.bytes())).isEmpty(), () -> "the loads");
+            Expect.contains(mill.finish().stderr(), "so they are not replayed");
+        }
+    }
+
+    @Test
+    void aReplayedMethodThatAnOlderUnloadHasRemovedIsWrittenAgain() {
+        Jdk.assumeAtLeast(9, "unload events");
+        try (Jvm jvm = FaultyHost.start(onlyGeneratedCode(), "HOST_OVERTAKEN", "1")) {
+            jvm.tell("compile 3");
+            Await.until(() -> Observe.dump(jvm).methods().stream().filter(method -> method.name().contains("applyAsLong")).count() >= 3,
+                    () -> "the loads");
+            Dump dump = jvm.finish().dump();
+            Region removed = Expect.only(dump.unloads().stream().filter(Region::isMethod).toList());
+            assertEquals(Optional.of(removed.name()), Optional.ofNullable(dump.live().get(removed.start())).map(Region::name));
+        }
+    }
+
+    /** Nothing else is compiled, so no late load calls for a replay. */
+    private static Launch onlyGeneratedCode() {
+        return Mill.launch().flags("-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,demo.Gen*::*");
     }
 
     private static void assertQueuedLoadsAreKept(Ending ending, Consumer<Mill> prelude) {

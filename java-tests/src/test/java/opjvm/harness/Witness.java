@@ -52,7 +52,7 @@ public final class Witness {
                 .toList();
     }
 
-    private static Path library() {
+    public static Path library() {
         return Native.withJni("witness_agent.c");
     }
 }
