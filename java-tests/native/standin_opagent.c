@@ -5,6 +5,7 @@
  * agent's job, and the tests check that it does.
  *
  * -DWITHOUT_UNLOAD leaves out op_unload_native_code.
+ * -DTEAR_WITH=ERRNO leaves the code out of demo.Gen000005's load, sets errno to that, and reports success.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -133,6 +134,12 @@ int op_write_native_code(void *handle, const char *name, uint64_t vma, const voi
     put32(dump, code_size);
     put32(dump, 0);
     put_string(dump, name);
+#ifdef TEAR_WITH
+    if (strstr(name, "Gen000005;applyAsLong")) {
+        code = NULL;
+        errno = TEAR_WITH;
+    }
+#endif
     if (code) put(dump, code, code_size);
     if (end(dump, size) == 0) return 0;
     /* FAULT: says so on standard output. */

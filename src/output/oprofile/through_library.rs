@@ -93,16 +93,23 @@ impl ThroughLibrary {
         Ok(())
     }
 
-    /// Returns whether the whole record is now in the file.
+    /// Returns false if the call has failed, or left a torn record.
     fn forward(&mut self, call: Call, size: u64) -> bool {
         let Some(OpenDump { handle, .. }) = &mut self.open else { return false };
+        // The library ignores a failed flush, but that sets errno. Asking for the length each time would cost more.
+        // SAFETY: it points to this thread's errno.
+        unsafe { *libc::__errno_location() = 0 };
         let reported = match call {
             Call::Load { address, name, code } => handle.load(name, address, code),
             Call::Lines { address, lines } => handle.lines(address, lines.iter(), lines.files),
             Call::Unload { address } => handle.unload(address),
             Call::Close => self.open.take().is_some_and(OpenDump::close),
         };
-        reported && self.duplicate.seek(SeekFrom::End(0)).is_ok_and(|end| end == self.length + size)
+        reported && (io::Error::last_os_error().raw_os_error() == Some(0) || self.ends_at(self.length + size))
+    }
+
+    fn ends_at(&mut self, length: u64) -> bool {
+        self.duplicate.seek(SeekFrom::End(0)).is_ok_and(|end| end == length)
     }
 
     /// Cuts the torn record off. The library does not say why its write failed, so a trial write finds the cause.
@@ -129,7 +136,7 @@ impl Drain for ThroughLibrary {
     fn write(&mut self, groups: Groups) -> io::Result<usize> {
         // Reserve for all the records in one system call. If they do not all fit, as many are written as do.
         _ = self.reserve(CallEncoder::size_in_file(groups.bytes));
-        let (mut rest, mut done) = (groups.bytes, 0);
+        let (mut rest, mut done, length_before) = (groups.bytes, 0, self.length);
         while let Some((call, size)) = calls::take(&mut rest) {
             self.reserve(size)?;
             // The library finds the lock already its own, and releases it after each record.
@@ -141,6 +148,11 @@ impl Drain for ThroughLibrary {
             }
             self.length += size;
             done = groups.bytes.len() - rest.len();
+        }
+        // A library whose records have other sizes sets no errno.
+        if !self.ends_at(self.length) {
+            self.length = length_before;
+            return Err(self.truncate_torn_record());
         }
         Ok(done)
     }

@@ -6,18 +6,24 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
 import java.util.stream.Stream;
+import opjvm.dump.Region;
 import opjvm.harness.AgentLog;
 import opjvm.harness.Await;
 import opjvm.harness.EachFile;
 import opjvm.harness.Expect;
+import opjvm.harness.Jvm;
 import opjvm.harness.Mill;
+import opjvm.harness.Native;
 import opjvm.harness.OnOneJdk;
 import opjvm.harness.OutputFile;
 import opjvm.harness.PrivateTmp;
 import opjvm.harness.Run;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** A file cannot grow: the disk is full, or a limit is reached. */
@@ -51,6 +57,21 @@ class NoRoomIT {
             Expect.contains(Expect.only(log.warnings()), file.path(run.pid()).toString(), "free some space");
             Expect.none(Mill.missing(10, file.symbols(mill.bytes())), "methods lost");
             file.assertUsable(mill.bytes());
+        }
+    }
+
+    /** Where no room can be reserved, only errno tells of a failed flush. Without that, the whole write is cut off. */
+    @ParameterizedTest(name = "errno {0}")
+    @CsvSource({"ENOSPC, 4", "0, 0"})
+    void aRecordThatLibopagentTearsInSilenceIsCutOff(String errno, int keptClasses) {
+        Path library = Native.library("standin_opagent.c", "libopagent.so.1", "-DTEAR_WITH=" + errno);
+        try (Jvm jvm = Mill.launch().options("opagent=" + library).start()) {
+            jvm.tell("compile 10");
+            Run run = jvm.finish();
+            Expect.contains(Expect.only(run.messages("warning")), "did not write a whole record");
+            Expect.none(run.dump().faults(), "faults");
+            List<Integer> missing = Mill.missing(10, run.dump().loads().stream().map(Region::name).toList());
+            assertTrue(missing.containsAll(List.of(5, 10)) && missing.get(0) > keptClasses, missing::toString);
         }
     }
 
