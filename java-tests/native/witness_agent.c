@@ -1,6 +1,7 @@
 /*
  * A second JVMTI agent, which gives the tests evidence that owes nothing to the first. Its option is one of:
  *   spy   at launch: print each environment, capability request and event switch of the agents loaded after it
+ *   wrap  at launch: put a wrapper in the place of RedefineClasses, in the JVM's own table
  *   PATH  at launch: stall at an unload for as long as this file exists, so that later events queue up in the JVM
  *   PATH  on attach: write the address and size of every compiled method to this file
  */
@@ -58,8 +59,23 @@ static jvmtiEnv *listen_to_loads(JavaVM *vm) {
     return failed ? NULL : env;
 }
 
+static jvmtiError (JNICALL *real_redefine)(jvmtiEnv *, jint, const jvmtiClassDefinition *);
+
+static jvmtiError JNICALL redefine(jvmtiEnv *env, jint count, const jvmtiClassDefinition *definitions) {
+    return real_redefine(env, count, definitions);
+}
+
+static jint wrap_redefinition(JavaVM *vm) {
+    struct jvmtiInterface_1_ **env;
+    if ((*vm)->GetEnv(vm, (void **)&env, JVMTI_VERSION_1) != JNI_OK) return JNI_ERR;
+    real_redefine = (*env)->RedefineClasses;
+    (*env)->RedefineClasses = redefine;
+    return JNI_OK;
+}
+
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *option, void *reserved) {
     static struct JNIInvokeInterface_ functions;
+    if (strcmp(option, "wrap") == 0) return wrap_redefinition(vm);
     if (strcmp(option, "spy") != 0) {
         gate = strdup(option);
         /* The JVM posts an unload only for a method whose load it has posted. */

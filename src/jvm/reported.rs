@@ -59,7 +59,7 @@ impl Reported {
         self.length_after_pruning = self.nmethods.len();
     }
 
-    /// An older event that a replay has overtaken can take a replayed method from an output again.
+    /// Forgets the replayed methods that an older event, which came late, has removed from an output.
     pub fn forget_lost(&mut self, mut is_lost: impl FnMut(Identity) -> bool) {
         let lost = self.replayed.extract_if(.., |&mut (_, identity)| is_lost(identity));
         let mut lost: Vec<_> = lost.map(|(nmethod, _)| nmethod).collect();

@@ -93,6 +93,24 @@ impl ThroughLibrary {
         Ok(())
     }
 
+    /// Returns how many bytes of `queued` have been done.
+    fn forward_all(&mut self, queued: &[u8]) -> io::Result<usize> {
+        let (mut rest, mut done) = (queued, 0);
+        while let Some((call, size)) = calls::take(&mut rest) {
+            self.reserve(size)?;
+            // The library finds the lock already its own, and releases it after each record.
+            if !try_lock(&self.duplicate) {
+                break;
+            }
+            if !self.forward(call, size) {
+                return Err(self.truncate_torn_record());
+            }
+            self.length += size;
+            done = queued.len() - rest.len();
+        }
+        Ok(done)
+    }
+
     /// Returns false if the call has failed, or left a torn record.
     fn forward(&mut self, call: Call, size: u64) -> bool {
         let Some(OpenDump { handle, .. }) = &mut self.open else { return false };
@@ -136,25 +154,14 @@ impl Drain for ThroughLibrary {
     fn write(&mut self, groups: Groups) -> io::Result<usize> {
         // Reserve for all the records in one system call. If they do not all fit, as many are written as do.
         _ = self.reserve(CallEncoder::size_in_file(groups.bytes));
-        let (mut rest, mut done, length_before) = (groups.bytes, 0, self.length);
-        while let Some((call, size)) = calls::take(&mut rest) {
-            self.reserve(size)?;
-            // The library finds the lock already its own, and releases it after each record.
-            if !try_lock(&self.duplicate) {
-                break;
-            }
-            if !self.forward(call, size) {
-                return Err(self.truncate_torn_record());
-            }
-            self.length += size;
-            done = groups.bytes.len() - rest.len();
-        }
+        let length_before = self.length;
+        let done = self.forward_all(groups.bytes);
         // A library whose records have other sizes sets no errno.
         if !self.ends_at(self.length) {
             self.length = length_before;
             return Err(self.truncate_torn_record());
         }
-        Ok(done)
+        done
     }
 }
 

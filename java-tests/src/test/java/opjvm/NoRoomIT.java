@@ -60,15 +60,17 @@ class NoRoomIT {
         }
     }
 
-    /** Where no room can be reserved, only errno tells of a failed flush. Without that, the whole write is cut off. */
+    /** Where no room can be reserved, only errno tells of a failed flush. If it is not set, the whole write is cut off. */
     @ParameterizedTest(name = "errno {0}")
     @CsvSource({"ENOSPC, 4", "0, 0"})
     void aRecordThatLibopagentTearsInSilenceIsCutOff(String errno, int keptClasses) {
         Path library = Native.library("standin_opagent.c", "libopagent.so.1", "-DTEAR_WITH=" + errno);
-        try (Jvm jvm = Mill.launch().options("opagent=" + library).start()) {
+        AgentLog log = new AgentLog();
+        try (Jvm jvm = Mill.launch().options("opagent=" + library, log.option()).start()) {
             jvm.tell("compile 10");
+            Await.until(() -> !log.warnings().isEmpty(), () -> "the warning");
             Run run = jvm.finish();
-            Expect.contains(Expect.only(run.messages("warning")), "did not write a whole record");
+            Expect.contains(Expect.only(log.warnings()), "did not write a whole record");
             Expect.none(run.dump().faults(), "faults");
             List<Integer> missing = Mill.missing(10, run.dump().loads().stream().map(Region::name).toList());
             assertTrue(missing.containsAll(List.of(5, 10)) && missing.get(0) > keptClasses, missing::toString);

@@ -78,9 +78,13 @@ class RedefinitionIT {
     void onlyTheFirstAgentTrustsItsCountOfRedefinitions() {
         String counted = "redefinitions are counted";
         Expect.contains(Launch.of("probe.Hello").options("debug").flags(javaAgent()).run().stderr(), counted);
-        Run second = Launch.of("probe.Hello").unattached().flags(javaAgent(), "-agentpath:" + Layout.agent() + "=debug").run();
-        Expect.contains(second.stderr(), "is active");
-        assertFalse(second.stderr().contains(counted), second::stderr);
+        String wrapper = "-agentpath:" + Witness.library() + "=wrap";
+        for (Launch first : List.of(Launch.of("probe.Hello").flags(javaAgent()),
+                Launch.of("probe.Hello").flags(wrapper).env("LD_PRELOAD", Witness.library()))) {
+            Run second = first.unattached().flags("-agentpath:" + Layout.agent() + "=debug").run();
+            Expect.contains(second.stderr(), "is active");
+            assertFalse(second.stderr().contains(counted), second::stderr);
+        }
     }
 
     private static Launch compiledBy(String compiler) {
