@@ -4,16 +4,15 @@
 //! otherwise seldom.
 
 use super::clock::monotonic_nanos;
+use super::loader::for_each_object;
 use super::maps::MapsLine;
 use crate::format::codelog::library::Presence;
-use libc::dl_phdr_info;
-use std::ffi::{OsStr, c_int, c_void};
+use std::ffi::OsStr;
 use std::fs::{self, Metadata};
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::ptr;
 
 /// Neither a deletion nor a swap for a library of the same size changes the size of the code.
 const MIN_IDLE_INTERVAL: u64 = 1_000_000_000;
@@ -92,20 +91,14 @@ impl LibraryWatch {
 }
 
 /// How many libraries this process has ever loaded. It grows even if a new one takes an old one's place exactly.
-#[allow(unsafe_code)]
 pub(crate) fn load_count() -> u64 {
-    let mut count = 0_u64;
-    // SAFETY: `read_load_count` matches the callback's contract, and `count` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(read_load_count), ptr::from_mut(&mut count).cast()) };
+    let mut count = 0;
+    // Each object has the count, since glibc 2.4. Stopping at the first holds the loader's lock for an instant only.
+    for_each_object(|_, object| {
+        count = object.dlpi_adds;
+        ControlFlow::Break(())
+    });
     count
-}
-
-/// Stops at the first library, so the loader's lock is held for an instant only.
-#[allow(unsafe_code)]
-unsafe extern "C" fn read_load_count(object: *mut dl_phdr_info, _size: usize, count: *mut c_void) -> c_int {
-    // SAFETY: the loader's description has had this field since glibc 2.4, and `count` is `load_count`'s.
-    unsafe { *count.cast::<u64>() = (*object).dlpi_adds };
-    1
 }
 
 /// Without times. It is empty if the process has ended, or is closed to this user.

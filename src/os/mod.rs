@@ -9,6 +9,8 @@ pub mod fork;
 pub mod libraries;
 #[doc(hidden)]
 pub mod library_memory;
+#[allow(unsafe_code)]
+pub(crate) mod loader;
 #[doc(hidden)]
 pub mod maps;
 #[allow(unsafe_code)]

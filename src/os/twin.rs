@@ -3,10 +3,10 @@
 //! A copy at another path has statics of its own, and would write the same files. So every copy carries an ELF
 //! note, and later copies hand their calls to the first that has it, whatever the files are called.
 
+use super::loader::for_each_object;
 use libc::{PT_NOTE, dl_phdr_info};
 use libloading::os::unix::{Library, RTLD_LAZY};
-use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ops::ControlFlow;
 use std::{ptr, slice};
 
 #[repr(C, align(4))]
@@ -25,29 +25,32 @@ static NOTE: Note = Note { name_size: 15, data_size: 0, kind: 1, name: NOTE_NAME
 
 /// `None` if this copy is the first.
 pub fn earlier_copy() -> Option<Library> {
-    let mut path: Option<OsString> = None;
-    // SAFETY: `visit` matches the callback's contract, and `path` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), ptr::from_mut(&mut path).cast()) };
-    // SAFETY: RTLD_NOLOAD only finds a library that is already initialised.
-    unsafe { Library::open(Some(path?), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
-}
-
-unsafe extern "C" fn visit(object: *mut dl_phdr_info, _size: usize, path: *mut c_void) -> c_int {
-    // SAFETY: the loader describes a mapped object, whose note segments are readable; `path` is `earlier_copy`'s.
-    unsafe {
-        let object = &*object;
-        let headers = slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into());
-        for header in headers.iter().filter(|header| header.p_type == PT_NOTE) {
-            let start = object.dlpi_addr.wrapping_add(header.p_vaddr) as *const u8;
-            let notes = slice::from_raw_parts(start, header.p_memsz as usize);
+    let mut found = None;
+    for_each_object(|path, object| {
+        // SAFETY: the loader describes a mapped object.
+        for notes in unsafe { note_segments(object) } {
             if notes.as_ptr_range().contains(&ptr::from_ref(&NOTE).cast()) {
-                return 1;
+                return ControlFlow::Break(());
             }
             if notes.windows(NOTE_NAME.len()).any(|name| name == NOTE_NAME) {
-                *path.cast() = Some(OsStr::from_bytes(CStr::from_ptr(object.dlpi_name).to_bytes()).to_owned());
-                return 1;
+                found = Some(path.to_owned());
+                return ControlFlow::Break(());
             }
         }
-    }
-    0
+        ControlFlow::Continue(())
+    });
+    // SAFETY: RTLD_NOLOAD only finds a library that is already initialised.
+    unsafe { Library::open(Some(found?), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
+}
+
+/// # Safety
+/// The object is mapped, so its headers and note segments are readable.
+unsafe fn note_segments(object: &dl_phdr_info) -> impl Iterator<Item = &[u8]> {
+    // SAFETY: the caller's promise.
+    let headers = unsafe { slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
+    headers.iter().filter(|header| header.p_type == PT_NOTE).map(|header| {
+        let start = object.dlpi_addr.wrapping_add(header.p_vaddr) as *const u8;
+        // SAFETY: the caller's promise.
+        unsafe { slice::from_raw_parts(start, header.p_memsz as usize) }
+    })
 }
