@@ -155,10 +155,14 @@ class KotlinIT {
     /** gprofng takes one file for each function. */
     @Test
     void gprofngCountsTheTimeOnTheCall() {
+        // Where gprofng cannot sample the JVM's threads, it may still sample the agent's writer.
+        Gprofng control = new Gprofng();
+        control.collecting(stirring(200_000).unattached(), "-p", "hi").run();
+        assumeTrue(control.rows("-functions").get(0).seconds() > 0,
+                "this gprofng gets no samples from " + Jdk.HOME + " without the agent");
         Gprofng gprofng = new Gprofng();
         gprofng.collecting(stirring(200_000), "-p", "hi").run();
         List<Gprofng.Row> rows = gprofng.rows("-lines");
-        assumeTrue(rows.get(0).seconds() > 0, "this gprofng gets no samples from " + Jdk.HOME);
         List<String> lines = rows.stream().map(Gprofng.Row::name).filter(name -> name.startsWith(PRICE + ", line "))
                 .distinct().toList();
         assertEquals(List.of(PRICE + ", line 2 in \"Main.kt\""), lines);
