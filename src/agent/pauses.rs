@@ -2,26 +2,31 @@
 
 use super::code_log;
 use crate::jvm::service_thread;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-static IS_IN_PAUSE: AtomicBool = AtomicBool::new(false);
+static PHASE: AtomicU64 = AtomicU64::new(0);
 
 pub fn began() {
-    IS_IN_PAUSE.store(true, Relaxed);
+    PHASE.fetch_or(1, SeqCst);
     code_log::pauses::began();
     service_thread::wait_until_asleep();
 }
 
 pub fn ended() {
-    IS_IN_PAUSE.store(false, Relaxed);
+    forget();
     code_log::pauses::ended();
 }
 
 /// For when the events have been switched off, which can come between the two.
 pub fn forget() {
-    IS_IN_PAUSE.store(false, Relaxed);
+    PHASE.store((phase() | 1) + 1, SeqCst);
 }
 
-pub fn is_in_pause() -> bool {
-    IS_IN_PAUSE.load(Relaxed)
+/// A number that rises as each pause begins and ends.
+pub fn phase() -> u64 {
+    PHASE.load(SeqCst)
+}
+
+pub fn is_pause(phase: u64) -> bool {
+    phase % 2 == 1
 }

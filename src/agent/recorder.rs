@@ -23,6 +23,7 @@ const LOG_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 pub struct Recorder {
     _not_inherited: NotInherited,
     socket: OwnedFd,
+    address: Address,
     timer: Option<Timer>,
 }
 
@@ -30,7 +31,8 @@ impl Recorder {
     /// Returns it with the file that it offers for the code log, or `None` if the recording is over.
     pub fn call(address: &Address) -> io::Result<Option<(Self, File)>> {
         let Some(socket) = connect(address) else { return Ok(None) };
-        let mut recorder = Self { _not_inherited: NotInherited::new(socket.as_raw_fd()), socket, timer: None };
+        let _not_inherited = NotInherited::new(socket.as_raw_fd());
+        let mut recorder = Self { _not_inherited, socket, address: address.clone(), timer: None };
         _ = packets::send(&recorder.socket, &Hello { version: VERSION }.encode(address), &[]);
         let deadline = Instant::now() + ANSWER_TIMEOUT;
         while !packets::wait([recorder.socket.as_fd()], deadline.saturating_duration_since(Instant::now())) {
@@ -38,12 +40,7 @@ impl Recorder {
                 return Err(io::ErrorKind::TimedOut.into());
             }
         }
-        let (packet, descriptors) = packets::receive(&recorder.socket).unwrap_or_default();
-        let order = Order::decode(&packet, address);
-        let (Some(order), mut descriptors) = (order, descriptors.into_iter()) else { return Ok(None) };
-        // The kernel leaves out those for which this process has no room.
-        let mut next =
-            || descriptors.next().ok_or_else(|| "it has no free descriptor: raise its `ulimit -n`".to_owned());
+        let Some((order, mut next)) = recorder.receive_order() else { return Ok(None) };
         match next().and_then(|log| Ok((log, order.timer.map(|order| Timer::new(order, next()?)).transpose()?))) {
             Ok((log, timer)) => {
                 recorder.timer = timer;
@@ -56,6 +53,15 @@ impl Recorder {
         }
     }
 
+    /// With a function that gives its descriptors in turn. `None` if the recorder has hung up.
+    fn receive_order(&self) -> Option<(Order, impl FnMut() -> Result<OwnedFd, String> + use<>)> {
+        let (packet, descriptors) = packets::receive(&self.socket).ok()?;
+        let mut descriptors = descriptors.into_iter();
+        // The kernel leaves out those for which this process has no room.
+        let next = move || descriptors.next().ok_or_else(|| "it has no free descriptor: raise its `ulimit -n`".into());
+        Some((Order::decode(&packet, &self.address)?, next))
+    }
+
     /// A recorder that has gone is no error.
     pub fn tell(&self, line: &Line) {
         let mut packet = Vec::new();
@@ -63,9 +69,9 @@ impl Recorder {
         _ = packets::send(&self.socket, &packet, &[]);
     }
 
-    /// Runs the timer, if there is one, until the recorder hangs up.
+    /// Runs the timer, if one has been ordered or comes to be, until the recorder hangs up.
     pub fn serve(&mut self, has_log_failed: impl Fn() -> bool) {
-        let (timer, mut next_check) = (self.timer.take(), Some(Instant::now()));
+        let (mut timer, mut next_check) = (self.timer.take(), Some(Instant::now()));
         let warn = |warning| self.tell(&Line::Warning(warning));
         let mut rest = |time| {
             if next_check.take_if(|due| *due <= Instant::now()).is_some() {
@@ -77,8 +83,13 @@ impl Recorder {
             }
             !packets::wait([self.socket.as_fd()], time)
         };
-        timer.into_iter().for_each(|timer| timer.run(&mut rest, warn));
-        while rest(LOG_CHECK_INTERVAL) {}
+        loop {
+            timer.take().into_iter().for_each(|timer| timer.run(&mut rest, warn));
+            while rest(LOG_CHECK_INTERVAL) {}
+            let Some((Order { timer: Some(order) }, mut next)) = self.receive_order() else { return };
+            let refuse = |cause| warn(format!("stays with the kernel sampler, which misses some of it, since {cause}"));
+            timer = next().and_then(|memory| Timer::new(order, memory)).map_err(refuse).ok();
+        }
     }
 }
 

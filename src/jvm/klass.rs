@@ -44,6 +44,10 @@ impl KlassField {
         }
     }
 
+    pub fn the_unsafe(&self) -> &Global {
+        &self.the_unsafe
+    }
+
     /// The address of the class's `InstanceKlass`, which stays for as long as the reference.
     /// Fails where the thread cannot call a Java method, as when its stack is nearly full.
     pub fn read(&self, class: Class) -> Option<usize> {

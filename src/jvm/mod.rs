@@ -10,6 +10,8 @@ mod classes;
 #[allow(unsafe_code)]
 mod code_heap;
 #[allow(unsafe_code)]
+mod continuations;
+#[allow(unsafe_code)]
 mod daemon;
 #[allow(unsafe_code)]
 mod env;
@@ -33,6 +35,8 @@ mod raw_method;
 #[allow(unsafe_code)]
 mod redefinition;
 #[allow(unsafe_code)]
+mod references;
+#[allow(unsafe_code)]
 mod replay;
 #[allow(unsafe_code)]
 mod reported;
@@ -48,6 +52,7 @@ mod vm_structs;
 
 pub use class_refs::WeakClass;
 pub use classes::ClassReader;
+pub use continuations::Continuations;
 pub use env::{Callbacks, ConnectError, Error, Jvm};
 pub use event::{CompiledMethod, generated_code};
 pub use frames::frame_of;

@@ -8,12 +8,10 @@ use std::io::{self, PipeReader, PipeWriter, Read};
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 
-/// Memory is protected in no smaller units.
-pub const PAGE_SIZE: u64 = 4096;
-
 pub struct OwnMemory {
     reader: PipeReader,
     writer: PipeWriter,
+    page_size: u64,
 }
 
 impl OwnMemory {
@@ -21,32 +19,44 @@ impl OwnMemory {
         let (reader, writer) = io::pipe()?;
         // A write then takes as much as the pipe holds.
         fcntl_setfl(&writer, OFlags::NONBLOCK)?;
-        Ok(Self { reader, writer })
+        Ok(Self { reader, writer, page_size: rustix::param::page_size() as u64 })
     }
 
     /// The bytes up to the first page that cannot be read.
     pub fn read(&self, addresses: Range<u64>) -> Vec<u8> {
-        let (mut bytes, mut next) = (Vec::new(), addresses.start);
-        let page_size = rustix::param::page_size() as u64;
-        while next < addresses.end {
-            // The kernel drops the whole of the page's worth in which it meets a bad address.
-            let end = next.checked_next_multiple_of(page_size).filter(|&end| end > next).unwrap_or(u64::MAX);
-            let size = end.min(addresses.end) - next;
-            // SAFETY: the kernel checks the addresses.
-            let copied = unsafe { libc::write(self.writer.as_raw_fd(), next as *const _, size as usize) };
-            let Ok(copied @ 1..) = usize::try_from(copied) else { break };
+        let mut bytes = Vec::new();
+        for piece in self.pieces(addresses) {
             let old_length = bytes.len();
-            bytes.resize(old_length + copied, 0);
-            if (&self.reader).read_exact(&mut bytes[old_length..]).is_err() {
-                return Vec::new();
+            bytes.resize(old_length + (piece.end - piece.start) as usize, 0);
+            if self.fill(piece.start, &mut bytes[old_length..]).is_none() {
+                bytes.truncate(old_length);
+                break;
             }
-            next += copied as u64;
         }
         bytes
     }
 
+    /// `None` unless all can be read. It allocates nothing, so a signal handler may call it.
+    pub fn fill(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        self.pieces(address..address.checked_add(bytes.len() as u64)?).try_for_each(|piece| {
+            let part = &mut bytes[(piece.start - address) as usize..(piece.end - address) as usize];
+            // SAFETY: the kernel checks the addresses.
+            let copied = unsafe { libc::write(self.writer.as_raw_fd(), piece.start as *const _, part.len()) };
+            let copied = usize::try_from(copied).ok()?;
+            (&self.reader).read_exact(&mut part[..copied]).ok().filter(|()| copied == part.len())
+        })
+    }
+
+    /// Each lies in one page, since the kernel drops the whole of the page's worth in which it meets a bad address.
+    fn pieces(&self, Range { start, end }: Range<u64>) -> impl Iterator<Item = Range<u64>> + use<> {
+        let last_in_page = self.page_size - 1;
+        let from = move |start: u64| (start < end).then(|| start..(start | last_in_page).saturating_add(1).min(end));
+        std::iter::successors(from(start), move |piece| from(piece.end))
+    }
+
     pub fn bytes<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
-        self.read(address..address.checked_add(N as u64)?).try_into().ok()
+        let mut bytes = [0; N];
+        self.fill(address, &mut bytes).map(|()| bytes)
     }
 
     pub fn word(&self, address: u64) -> Option<u64> {

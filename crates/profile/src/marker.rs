@@ -30,6 +30,8 @@ pub struct Label {
 impl Label {
     /// Of a sample by the wall clock whose thread does not run: what it waits for.
     pub const STATE: &str = "state";
+    /// Of a sample that its event's own sampler has not taken: which has.
+    pub const SAMPLER: &str = "sampler";
 
     pub fn new(key: &str, value: impl ToString) -> Self {
         Self { key: key.into(), value: value.to_string() }

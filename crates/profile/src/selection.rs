@@ -2,9 +2,11 @@
 
 use crate::escape::escape;
 use crate::filter::{Filter, matching_functions};
-use crate::marker::Marker;
-use crate::model::{Amount, Frame, INCOMPLETE, Sample, StackId};
+use crate::marker::{Label, Marker};
+use crate::model::{Amount, Frame, IN_HEAP, INCOMPLETE, Sample, StackId};
 use crate::tables::Profile;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 /// It bounds the work that a damaged file can ask for with one sample.
@@ -14,7 +16,7 @@ pub struct Selection<'a> {
     pub profile: &'a Profile,
     pub filter: &'a Filter,
     pub total: Amount,
-    /// The part of `total` whose stacks do not reach their root.
+    /// The part of `total` whose stacks do not reach their root, or lack a virtual thread's outer frames.
     pub incomplete: Amount,
     /// Whether each thread passes the filter.
     threads: Vec<bool>,
@@ -34,6 +36,7 @@ impl<'a> Selection<'a> {
         }
         let (wanted, excluded) =
             (matching_functions(profile, &filter.function), matching_functions(profile, &filter.excluded));
+        let marks_gap: Vec<_> = profile.functions.iter().map(|it| [INCOMPLETE, IN_HEAP].contains(&&*it.name)).collect();
         for (stack, amount) in (0..).zip(&mut stacks).filter(|(_, amount)| amount.samples > 0) {
             let has = |is_it: &dyn Fn(&Frame) -> bool| profile.frames(stack).any(is_it);
             if filter.function.is_some() && !has(&|frame| wanted[frame.function as usize])
@@ -43,8 +46,7 @@ impl<'a> Selection<'a> {
                 *amount = Amount::default();
             }
             selection.total += *amount;
-            let outermost = profile.locations[profile.stacks.outermost(stack) as usize].frames[0];
-            if profile.function(outermost.function).name == INCOMPLETE {
+            if has(&|frame| marks_gap[frame.function as usize]) {
                 selection.incomplete += *amount;
             }
         }
@@ -98,6 +100,18 @@ impl<'a> Selection<'a> {
     pub fn markers(&self) -> impl Iterator<Item = &'a Marker> {
         let is_in_time = |marker: &&Marker| marker.end >= *self.times.start() && marker.start <= *self.times.end();
         self.profile.markers.iter().filter(is_in_time).filter(|it| self.filter.process.is_none_or(|pid| pid == it.pid))
+    }
+
+    /// What each sampler has taken, the largest part first. Never empty.
+    pub fn samplers(&self) -> Vec<(&'a str, Amount)> {
+        let (own, mut parts) = (&*self.profile.origin.profiler, BTreeMap::<_, Amount>::new());
+        for sample in self.samples() {
+            let label = self.profile.labels(&sample).iter().find(|label| label.key == Label::SAMPLER);
+            *parts.entry(label.map_or(own, |label| &label.value)).or_default() += sample.amount;
+        }
+        let mut parts = if parts.is_empty() { vec![(own, Amount::default())] } else { Vec::from_iter(parts) };
+        parts.sort_by_key(|(_, amount)| Reverse(amount.weight));
+        parts
     }
 
     /// Each distinct stack once.

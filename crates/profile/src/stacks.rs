@@ -53,13 +53,6 @@ impl Stacks {
         runs.flat_map(|(_, run)| run.iter().rev().copied())
     }
 
-    pub fn outermost(&self, mut stack: StackId) -> LocationId {
-        while self.branches[stack as usize].base != 0 {
-            stack = self.branches[stack as usize].base;
-        }
-        self.own(stack)[0]
-    }
-
     fn own(&self, stack: StackId) -> &[LocationId] {
         &self.locations[self.branches[stack.saturating_sub(1) as usize].end..self.branches[stack as usize].end]
     }
@@ -118,7 +111,6 @@ mod tests {
                     prop_assert_eq!(read.push(&stack), id);
                 }
                 prop_assert!(read.locations(id).eq(locations.iter().rev().copied()));
-                prop_assert_eq!(read.outermost(id), locations[0]);
                 ids.push(id);
             }
             for (a, id) in given.iter().zip(&ids) {

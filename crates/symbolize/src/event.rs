@@ -155,6 +155,14 @@ pub struct Sample {
     pub time: Option<u64>,
     pub amount: Amount,
     pub position: Position,
+    /// The sampler that took it, if that is not its event's own.
+    pub other_sampler: Option<&'static str>,
+}
+
+impl Sample {
+    pub fn new(task: Task, time: Option<u64>, amount: Amount, position: Position) -> Self {
+        Self { task, time, amount, position, other_sampler: None }
+    }
 }
 
 /// Where the thread was.
@@ -181,7 +189,7 @@ pub enum Position {
 
 impl Position {
     fn heap_size(&self) -> usize {
-        let copy = self.snapshot().map_or(0, |user| user.stack.len());
+        let copy = self.snapshot().map_or(0, |user| user.stack.len() + user.heap_frames.len());
         copy + match self {
             Self::Stack { kernel, .. } => size_of_val(&kernel[..]),
             Self::Chain { kernel, user } => size_of_val(&kernel[..]) + size_of_val(&user[..]),
@@ -205,6 +213,10 @@ pub struct Snapshot {
     pub registers: Registers,
     /// From the stack pointer upwards. If it is empty, only the sampled frame is named.
     pub stack: Vec<u8>,
+    /// The kernel has stopped copying before the top of the stack.
+    pub is_cut_off: bool,
+    /// As [`wire::format::timer::Frames::heap`].
+    pub heap_frames: Vec<u8>,
 }
 
 #[cfg(test)]
@@ -214,7 +226,7 @@ mod tests {
     #[test]
     fn the_size_counts_chains_paths_and_names() {
         let (task, amount, long) = (Task { pid: 1, tid: 1 }, Amount { samples: 1, weight: 1 }, "/".repeat(8000));
-        let sample = |position| Event::Sample(Box::new(Sample { task, time: None, amount, position }));
+        let sample = |position| Event::Sample(Box::new(Sample::new(task, None, amount, position)));
         let file = MappedFile::at(long.as_bytes(), FileVersion::Unknown);
         let events = [
             sample(Position::Stack { kernel: vec![0; 1000], user: None }),

@@ -42,6 +42,14 @@ impl Jvms {
         })
     }
 
+    /// The same, with what its log has gained.
+    pub fn latest_history(&mut self, pid: u32, builder: &mut Builder) -> &mut JvmHistory {
+        if let Some(history) = self.histories.get_mut(&pid) {
+            history.catch_up(&mut |warning| self.warnings.give_once(warning, builder));
+        }
+        self.history(pid, builder)
+    }
+
     /// Reads what the logs have gained.
     pub fn catch_up(&mut self, builder: &mut Builder) {
         for history in self.histories.values_mut() {

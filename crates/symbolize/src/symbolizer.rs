@@ -50,6 +50,11 @@ impl Symbolizer {
         self.jvms.catch_up(&mut self.builder);
     }
 
+    /// Whether a JVM has run a virtual thread, as far as its log tells by now.
+    pub fn has_virtual_threads(&mut self, pid: u32) -> bool {
+        self.jvms.latest_history(pid, &mut self.builder).code.continuation_entry().is_some()
+    }
+
     /// Secures a living JVM's libraries. Call it often, and once more when the sampling has ended.
     pub fn keep_files(&mut self, process: &Process, watch: &mut LibraryWatch, is_last: bool) {
         self.libraries.kept_files.update(process, watch, is_last);
@@ -212,7 +217,9 @@ impl Symbolizer {
         }
         libraries.new_jdks.drain(..).for_each(|jdk| builder.push(Entry::Jdk(jdk)));
         let (thread, stack) = (self.tasks.thread_id(&sample, &jvm.thread_names, builder), builder.stack(&stack));
-        let labels = builder.labels(state.map(|kind| Label::new(Label::STATE, kind.name())).as_slice());
+        let labels = [(Label::STATE, state.map(|kind| kind.name())), (Label::SAMPLER, sample.other_sampler)];
+        let labels: Vec<_> = labels.into_iter().filter_map(|(key, value)| Some(Label::new(key, value?))).collect();
+        let labels = builder.labels(&labels);
         builder.push(Entry::Sample(profile::Sample {
             thread,
             stack,
@@ -244,7 +251,7 @@ mod tests {
         symbolizer.handle(fork).for_each(drop);
         for (pid, address) in [(6, 0x1108), (7, 0x1107), (7, 0x1108), (7, 0x1110)] {
             let (task, amount) = (Task { pid, tid: pid }, Amount { samples: 1, weight: 1 });
-            let sample = Sample { task, time: None, amount, position: Position::Generated(address) };
+            let sample = Sample::new(task, None, amount, Position::Generated(address));
             symbolizer.handle(Event::Sample(Box::new(sample))).for_each(|entry| profile.add(entry).unwrap());
         }
         symbolizer.finish([], false).for_each(|entry| profile.add(entry).unwrap());

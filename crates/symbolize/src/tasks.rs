@@ -146,7 +146,7 @@ mod tests {
     }
 
     fn id(tasks: &mut Tasks, task: Task, builder: &mut Builder) -> ThreadId {
-        let sample = Sample { task, time: Some(1), amount: Amount::default(), position: Position::Kernel(None) };
+        let sample = Sample::new(task, Some(1), Amount::default(), Position::Kernel(None));
         tasks.thread_id(&sample, &ThreadNames::default(), builder)
     }
 

@@ -4,6 +4,7 @@
 //! the log up to date.
 
 pub mod classes;
+pub mod continuations;
 mod libraries;
 pub(super) mod pauses;
 pub mod threads;
@@ -36,7 +37,8 @@ pub(super) fn start_topics(jvm: &'static Jvm) {
     if watcher::is_running() {
         return log::warn!("the last code log's thread has not ended, so this log will lack classes and threads");
     }
-    let topics = [pauses::begin(), threads::begin(jvm), classes::begin(jvm), libraries::begin(jvm)];
+    let topics =
+        [pauses::begin(), threads::begin(jvm), classes::begin(jvm), continuations::begin(jvm), libraries::begin(jvm)];
     watcher::start(jvm, topics.into_iter().flatten().collect(), is_open);
 }
 

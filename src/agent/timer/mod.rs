@@ -2,6 +2,7 @@
 
 #[allow(unsafe_code)]
 mod admission;
+mod heap_frames;
 mod mappings;
 #[allow(unsafe_code)]
 mod own_stack;
@@ -73,7 +74,7 @@ pub fn at_exit() {
 }
 
 impl Timer {
-    /// Call it on a thread of the JVM's. The error has the cause and the cure.
+    /// The error has the cause and the cure.
     pub fn new(order: TimerOrder, memory: OwnedFd) -> Result<Self, String> {
         let own_id = NativeThread::current_id();
         if fs::metadata(format!("{TASKS}/{own_id}")).is_err() {
@@ -92,6 +93,7 @@ impl Timer {
         state.shortfalls.lock().extend(shortfall);
         // A sample that came before them could not be named.
         state.send_mappings();
+        state.sink.heap_frames.prepare_if_needed();
         STATES.lock().push(Arc::clone(&state));
         // At launch this is the main thread, which is not a Java thread yet.
         state.add_current_thread();
@@ -119,6 +121,7 @@ impl Timer {
                 warn_once(text.into());
             }
             state.send_mappings();
+            sink.heap_frames.prepare_if_needed();
             self.list_threads_if_due();
             let now = Instant::now();
             if now >= due {

@@ -1,9 +1,10 @@
 //! The used part of the calling thread's stack, found in a way that is safe in a signal handler.
 
-use crate::os::own_memory::PAGE_SIZE;
 use libloading::os::unix::Library;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+/// Memory is protected in no smaller units.
+pub const PAGE_SIZE: u64 = 4096;
 /// A stack pointer that is further from the thread's top is on some other stack.
 const MAX_DEPTH: u64 = 256 << 20;
 

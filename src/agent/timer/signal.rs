@@ -1,11 +1,12 @@
 //! The handler of the timer's signal, which is installed only while a timer runs.
 //!
-//! It copies its own thread's registers and stack into the ring. It takes no lock and allocates nothing.
+//! It copies its own thread's registers and stack into the ring. It waits for no lock and allocates nothing.
 
-use super::thread::{SIGNAL, TIMER_PERIOD};
-use super::{own_stack, signal_stack};
+use super::heap_frames::HeapFrames;
+use super::own_stack::{self, PAGE_SIZE};
+use super::signal_stack;
+use super::thread::SIGNAL;
 use crate::jvm::NativeThread;
-use crate::os::own_memory::PAGE_SIZE;
 use libc::{c_int, c_void, siginfo_t, ucontext_t};
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::{mem, ptr};
 use wire::format::recorder::TimerOrder;
-use wire::format::timer::{Body, CONTEXT_WORDS, NAME_SIZE, Record, Ticks};
+use wire::format::timer::{Body, CONTEXT_WORDS, Frames, NAME_SIZE, Record, Ticks};
 use wire::os::clock::monotonic_nanos;
 use wire::os::ring::Ring;
 use wire::unwind::NATIVE;
@@ -30,6 +31,7 @@ const INTERVAL_TIMERS: [(c_int, c_int); 2] =
 pub struct Sink {
     pub ring: Ring,
     pub order: TimerOrder,
+    pub heap_frames: HeapFrames,
     /// No recent sink has had it, so a late signal cannot reach a later one.
     number: u64,
 }
@@ -73,7 +75,7 @@ impl Handler {
         own_stack::prepare();
         *count += 1;
         let number = (*count * MAX_SINKS as u64 + index as u64) % PAGE_SIZE;
-        let (sink, slot) = (Arc::new(Sink { ring, order, number }), &SLOTS[index]);
+        let (sink, slot) = (Arc::new(Sink { ring, order, heap_frames: HeapFrames::default(), number }), &SLOTS[index]);
         slot.sink.store(Arc::as_ptr(&sink).cast_mut(), SeqCst);
         set_disposition(handler_address());
         Ok(Self { sink, slot, running_interval_timers: running_interval_timers() })
@@ -187,7 +189,7 @@ extern "C" fn handle(_signal: c_int, info: *mut siginfo_t, context: *mut c_void)
         if let Some(second) = signal_stack::replacing(stack, info.value - number).filter(|_| info.value != number) {
             *stack = second;
         }
-        sink.sample((u64::from(info.overruns) + 1) * TIMER_PERIOD, registers);
+        sink.sample((u64::from(info.overruns) + 1) * sink.order.timer_period.get(), registers);
     }
     slot.users.fetch_sub(1, SeqCst);
     // SAFETY: it is this thread's own.
@@ -231,7 +233,10 @@ impl Sink {
         unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
         own_stack::with_used_part(registers.stack_pointer()?, |stack| {
             let stack = &stack[..stack.len().min(self.max_stack_size())];
-            self.push(time, NativeThread::current_id(), Body::Running { ticks, name: &name, context, stack });
+            self.heap_frames.with(None, |heap| {
+                let body = Body::Running { ticks, name: &name, context, frames: Frames { stack, heap } };
+                self.push(time, NativeThread::current_id(), body);
+            });
         });
         Some(())
     }

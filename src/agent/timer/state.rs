@@ -9,6 +9,7 @@ use crate::jvm::NativeThread;
 use crate::os::own_memory::OwnMemory;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
+use std::io::ErrorKind;
 use std::sync::Arc;
 use wire::format::timer::Body;
 use wire::os::clock::monotonic_nanos;
@@ -42,19 +43,26 @@ impl TimerState {
             Verdict::Open => {}
             Verdict::Refused(reason) => {
                 *timer = None;
-                let text = "has native threads whose CPU time has no samples, since they";
-                self.shortfalls.lock().insert(format!("{text} {reason}: use --profiler kernel"));
+                let text = "has native threads that got no timer, since they";
+                self.shortfalls.lock().insert(format!("{text} {reason}: only the kernel sampler sees those"));
             }
         });
     }
 
     fn start_timer(&self, tid: u32, signal_stack: Option<u64>) -> Option<CpuTimer> {
-        let timer = CpuTimer::start(tid, self.sink.signal_value(signal_stack), self.sink.order.counts_system_time);
-        if let Err(cause) = &timer
+        let timer = CpuTimer::start(tid, self.sink.signal_value(signal_stack), &self.sink.order);
+        if timer.is_ok() {
+            self.sink.push(monotonic_nanos(), tid, Body::Timed);
+        } else if let Err(cause) = &timer
             && thread::cpu_time(tid).is_some()
             && cause.raw_os_error() != Some(libc::ESRCH)
         {
-            self.shortfalls.lock().insert(format!("has threads that got no timer ({cause}): raise `ulimit -i`"));
+            self.shortfalls.lock().insert(match cause.kind() {
+                ErrorKind::WouldBlock => {
+                    "has threads that got no timer, since its user may have no more: raise its `ulimit -i`".into()
+                }
+                _ => format!("has threads that got no timer ({cause}): allow it the system call timer_create"),
+            });
         }
         timer.ok()
     }

@@ -1,13 +1,13 @@
 //! What the timer asks of the kernel about one of the process's threads, by system calls.
 
 use libc::{c_int, sigval};
+use std::time::Duration;
 use std::{io, mem, ptr};
+use wire::format::recorder::TimerOrder;
 
 /// Linux never sends it, and other profilers take SIGPROF, which some of them never give back. Its number is lower
 /// than theirs, so where both come at one tick it is handled first, and neither handler samples the other.
 pub const SIGNAL: c_int = libc::SIGSTKFLT;
-/// In nanoseconds. The kernel tells how many of these a signal stands for.
-pub const TIMER_PERIOD: u64 = 1000;
 
 /// The clock that the kernel's ticks advance, each for the thread that it finds running.
 const TICKED_CLOCK: libc::clockid_t = 4;
@@ -17,15 +17,14 @@ const USER_CLOCK: libc::clockid_t = 5;
 const EXACT_CLOCK: libc::clockid_t = 6;
 
 /// Signals a thread at each of the kernel's ticks that finds it running. The signal comes as the thread returns to
-/// user code, so it ends no system call early. After a long call it stands for all its ticks.
-///
-/// A longer period would never be reached by a thread that lives for less, and would be rounded to ticks anyway.
+/// user code, so it ends no system call early. It tells how many periods it stands for.
 pub struct CpuTimer(c_int);
 
 impl CpuTimer {
-    pub fn start(tid: u32, value: sigval, counts_system_time: bool) -> io::Result<Self> {
-        let clock = clock(tid, if counts_system_time { TICKED_CLOCK } else { USER_CLOCK });
-        let period = libc::timespec { tv_sec: 0, tv_nsec: TIMER_PERIOD as _ };
+    pub fn start(tid: u32, value: sigval, order: &TimerOrder) -> io::Result<Self> {
+        let clock = clock(tid, if order.counts_system_time { TICKED_CLOCK } else { USER_CLOCK });
+        let period = Duration::from_nanos(order.timer_period.get());
+        let period = libc::timespec { tv_sec: period.as_secs() as _, tv_nsec: period.subsec_nanos().into() };
         let (mut id, times) = (0, libc::itimerspec { it_interval: period, it_value: period });
         // SAFETY: zeros are a valid `sigevent`, and the kernel keeps none of these pointers.
         // They are plain system calls, because older glibc has its wrappers in another library.

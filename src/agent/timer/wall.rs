@@ -14,7 +14,7 @@ use crate::os::task;
 use parking_lot::Mutex;
 use std::io;
 use std::sync::{Arc, OnceLock};
-use wire::format::timer::{Body, JavaState, NAME_SIZE, Ticks};
+use wire::format::timer::{Body, Frames, JavaState, NAME_SIZE, Ticks};
 use wire::os::clock::monotonic_nanos;
 
 /// A wait is reported in pieces of so many nanoseconds, so that a recording that is killed has most of it.
@@ -73,7 +73,7 @@ impl WallClock {
     }
 
     pub fn tick(&mut self, sink: &Sink, threads: impl Iterator<Item = (u32, Arc<WallState>)>) {
-        let (time, is_in_pause) = (monotonic_nanos(), pauses::is_in_pause());
+        let (time, is_in_pause) = (monotonic_nanos(), pauses::is_pause(pauses::phase()));
         let elapsed = time - std::mem::replace(&mut self.last_tick, time);
         let tick = Tick { sink, memory: &self.memory, time, elapsed, is_in_pause };
         for (tid, watch) in threads {
@@ -154,13 +154,15 @@ impl WatchedThread {
     }
 
     fn copy_wait(&mut self, name: &[u8; NAME_SIZE], tick: &Tick) {
-        let java = java_state(self.tid, tick.memory);
+        let java_thread = code_log::threads::java_thread(self.tid);
+        let java = java_thread.and_then(|thread| java_state(thread, tick.memory));
         let (sp, pc) = task::blocked_call(self.tid)
             .map(|call| (call.sp, call.pc))
             .unwrap_or((java.map_or(0, |java| java.last_frame.sp), 0));
         let top = own_stack::tops(sp, thread::control_block(self.tid).unwrap_or(0)).next();
         let size = top.map_or(BLIND_COPY_SIZE, |top| top - sp).min(tick.sink.max_stack_size() as u64);
         let stack = &tick.memory.read(sp..sp.saturating_add(size));
+        let heap = &tick.sink.heap_frames.with(Some(java_thread.unwrap_or(0)), <[u8]>::to_vec);
         // One that has been woken meanwhile, and has not got a CPU yet, no longer shows its registers.
         let has_woken = pc == 0 && self.stat_if_waiting().is_none();
         if has_woken || thread::cpu_time(self.tid) != Some(self.cpu_time) {
@@ -168,7 +170,8 @@ impl WatchedThread {
         }
         let (ticks, is_in_pause) =
             (Ticks::of(std::mem::take(&mut self.uncopied), tick.sink.interval()), tick.is_in_pause);
-        if tick.sink.push(tick.time, self.tid, Body::Waiting { ticks, is_in_pause, name, sp, pc, java, stack }) {
+        let frames = Frames { stack, heap };
+        if tick.sink.push(tick.time, self.tid, Body::Waiting { ticks, is_in_pause, name, sp, pc, java, frames }) {
             self.wait = Some(Wait { unreported: 0, until: tick.time, is_in_pause });
         }
     }
@@ -188,9 +191,9 @@ impl Tick<'_> {
     }
 }
 
-fn java_state(tid: u32, memory: &OwnMemory) -> Option<JavaState> {
+fn java_state(java_thread: u64, memory: &OwnMemory) -> Option<JavaState> {
     static READER: OnceLock<Option<ThreadStateReader>> = OnceLock::new();
-    let (java_thread, jvm) = (code_log::threads::java_thread(tid)?, &connection()?.jvm);
+    let jvm = &connection()?.jvm;
     let warn = |cause| warn_once!("cannot read this JVM's waiting threads ({cause}), so more stacks are incomplete");
     READER.get_or_init(|| ThreadStateReader::new(jvm).map_err(warn).ok()).as_ref()?.read(java_thread, memory)
 }

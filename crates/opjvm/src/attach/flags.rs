@@ -60,6 +60,11 @@ impl Flags {
         self.0.iter().any(|word| flags.iter().any(|flag| word.contains(flag)))
     }
 
+    /// Such a JVM, or a child that it starts for the purpose, ignores all agents.
+    pub fn assembles_aot_cache(&self) -> bool {
+        self.0.iter().any(|word| ["AOTCacheOutput=", "AOTMode=create"].iter().any(|flag| word.contains(flag)))
+    }
+
     pub fn disable_attach(&self) -> bool {
         self.is_on("DisableAttachMechanism")
     }

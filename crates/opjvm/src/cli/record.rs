@@ -19,7 +19,7 @@ pub struct Record {
     /// The folder for the recording, new or empty [default: opjvm-recording, or the next free opjvm-recording-N]
     #[arg(long, short, value_name = "DIR")]
     output: Option<PathBuf>,
-    /// Who samples. auto is the first of the others that works
+    /// Who samples. auto takes the one that is right here, and changes to the timer if need be
     #[arg(long, default_value = "auto")]
     #[arg(value_parser = PossibleValuesParser::new(["auto"].into_iter().chain(DRIVERS.iter().map(|it| it.name))))]
     profiler: String,

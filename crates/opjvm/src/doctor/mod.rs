@@ -7,7 +7,7 @@ mod jdk;
 mod profilers;
 
 use crate::agent::library;
-use crate::sampler::{CPU, DEFAULT_FREQUENCY, DRIVERS, Driver, Machine, Settings};
+use crate::sampler::{CPU, DEFAULT_FREQUENCY, DRIVERS, Driver, Machine, Settings, default_sampler};
 use finding::{Finding, problem};
 use profile::escape::escape;
 use std::io::{self, Write};
@@ -29,7 +29,7 @@ impl Diagnosis {
         let samplers: Vec<_> = DRIVERS.iter().map(|driver| (driver.name, sampler(driver, &machine))).collect();
         let verdict = match findings.iter().find(|(_, finding)| finding.is_err()) {
             Some((subject, _)) => Err(format!("the {subject}")),
-            None => samplers.iter().find(|(_, finding)| finding.is_ok()).map(|&(name, _)| name).ok_or_else(|| {
+            None => default_sampler(&machine).ok_or_else(|| {
                 format!("{}; one is enough", DRIVERS.iter().map(|driver| driver.name).collect::<Vec<_>>().join(" or "))
             }),
         };
@@ -69,7 +69,7 @@ impl Diagnosis {
 /// The very trial that `record` makes.
 fn sampler(driver: &Driver, machine: &Machine) -> Finding {
     let frequency = DEFAULT_FREQUENCY.min(machine.max_frequency);
-    let sampler = (driver.prepare)(machine, &Settings { event: CPU.into(), frequency, threads: None })?;
+    let sampler = (driver.prepare)(machine, &Settings::new(CPU, frequency, None))?;
     Ok((driver.version)().unwrap_or_else(|| format!("samples at {} Hz", sampler.frequency())))
 }
 

@@ -94,7 +94,7 @@ impl Input for Samples {
         self.0.iter().try_for_each(|&(offset, second)| {
             let (task, amount) = (Task { pid: 7, tid: 7 }, Amount { samples: 1, weight: 1 });
             let (time, position) = (Some(second * SECOND), Position::Generated(RANDOM + offset));
-            each(Event::Sample(Box::new(Sample { task, time, amount, position })))
+            each(Event::Sample(Box::new(Sample::new(task, time, amount, position))))
         })
     }
 

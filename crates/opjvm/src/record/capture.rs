@@ -1,5 +1,6 @@
 //! A recording while it is being made: its samplers, its JVMs and its folder.
 
+use super::demand::Demand;
 use super::jvm::{RecordedJvm, open_code_log};
 use super::live::{Live, chunk_header};
 use super::outcomes::Outcomes;
@@ -7,7 +8,7 @@ use super::rendezvous::{Call, Rendezvous};
 use crate::attach::Peer;
 use crate::cancel::Cancel;
 use crate::recording::{Draft, Part, Recording};
-use crate::sampler::{SamplerFiles, Samplers, WALL};
+use crate::sampler::{Reason, SamplerFiles, Samplers, WALL};
 use crate::{progress, terminal};
 use anyhow::{Error, Result, anyhow, ensure};
 use profile::{Entry, Origin};
@@ -40,6 +41,8 @@ pub struct Capture {
     pub outcomes: Outcomes,
     symbolizer: Symbolizer,
     naming: Naming,
+    /// The samplers have started. A running JVM is joined before that.
+    is_sampling: bool,
     pub draft: Draft,
 }
 
@@ -59,7 +62,9 @@ pub struct Captured {
     pub symbolizer: Symbolizer,
     /// Why it was cut short.
     pub failure: Option<Error>,
-    pub was_idle: bool,
+    /// For the user, after the summary.
+    pub notes: Vec<String>,
+    pub has_small_buffers: bool,
 }
 
 impl Capture {
@@ -73,7 +78,7 @@ impl Capture {
         };
         let (rendezvous, outcomes, symbolizer) =
             (Some(Rendezvous::open()?), Outcomes::default(), Symbolizer::default());
-        Ok(Self { samplers, rendezvous, jvms: Vec::new(), outcomes, symbolizer, naming, draft })
+        Ok(Self { samplers, rendezvous, jvms: Vec::new(), outcomes, symbolizer, naming, is_sampling: false, draft })
     }
 
     pub fn agent_options(&self) -> String {
@@ -92,6 +97,8 @@ impl Capture {
             .raw
             .map(|raw| SamplerFiles { raw: self.draft.reserve(raw.name), log: log.clone() });
         self.samplers.start(pid, files.as_ref()).inspect_err(|_| _ = setrlimit(Resource::Nofile, limit))?;
+        self.is_sampling = true;
+        self.jvms.iter_mut().for_each(RecordedJvm::count_time_from_now);
         drop(spinner);
         let how = self.samplers.describe();
         if files.is_none() {
@@ -111,7 +118,8 @@ impl Capture {
         for mut jvm in std::mem::take(&mut self.jvms) {
             jvm.take_lines().into_iter().for_each(|line| self.handle_line(&mut jvm, line));
             if self.rendezvous.is_some() {
-                jvm.poll_cpu_time(jvm.has_left);
+                let poll = jvm.poll_cpu_time(jvm.has_left);
+                self.hand_over_if_due(&jvm, poll);
                 self.symbolizer.keep_files(&jvm.process, &mut jvm.watch, false);
             }
             if jvm.has_left { self.remove_jvm(jvm) } else { self.jvms.push(jvm) }
@@ -122,6 +130,23 @@ impl Capture {
             self.naming = Naming::Failed(failure);
             self.stop();
         }
+    }
+
+    fn hand_over_if_due(&mut self, jvm: &RecordedJvm, poll: Option<(u64, u64)>) -> Option<()> {
+        let (pid, agent) = (jvm.process.pid, jvm.socket.as_ref().filter(|_| self.is_sampling && !jvm.has_left)?);
+        let has_virtual_threads = || jvm.is_logging && self.symbolizer.has_virtual_threads(pid);
+        let reason = self.samplers.hand_over.as_mut()?.check(pid, poll, has_virtual_threads)?;
+        match self.samplers.rings.take_over(&jvm.process) {
+            // An agent that cannot be told has hung up.
+            Ok(timer @ Some(_)) => _ = self.rendezvous.as_ref()?.send_order(agent, None, timer),
+            Ok(None) => {}
+            Err(error) => {
+                self.warn(format!("process {pid} needs the timer, because {reason}, but opjvm {error:#}"));
+                return None;
+            }
+        }
+        self.outcomes.hand_overs.extend((reason != Reason::SystemTime).then_some((pid, reason)));
+        Some(())
     }
 
     fn name_samples(&mut self) -> io::Result<()> {
@@ -150,11 +175,13 @@ impl Capture {
             "the JVM holds the agent of another version of opjvm: it must be restarted, without that agent or with \
              this version's"
         );
-        let (process, timer) = (Process::open(call.pid)?, self.samplers.rings.open(call.pid)?);
+        let process = Process::open(call.pid)?;
+        let mut timer = self.samplers.rings.open(&process)?;
         let log = self.draft.create_log(call.pid).map_err(|cause| self.draft.cannot_write(cause));
         let log = log.inspect_err(|_| self.samplers.rings.close(call.pid))?;
         // An agent that has given up waiting shows as one that has hung up.
-        _ = call.answer(log.file.as_fd(), timer);
+        self.rendezvous.iter().for_each(|it| _ = it.send_order(&call.socket, Some(log.file.as_fd()), timer.take()));
+        self.samplers.hand_over.iter_mut().for_each(|hand_over| hand_over.watch(call.pid));
         self.jvms.push(RecordedJvm::new(process, call.socket, log));
         Ok(())
     }
@@ -192,6 +219,7 @@ impl Capture {
 
     fn remove_jvm(&mut self, jvm: RecordedJvm) {
         self.samplers.rings.close(jvm.process.pid);
+        self.samplers.hand_over.iter_mut().for_each(|hand_over| hand_over.forget(jvm.process.pid));
         if !jvm.is_logging {
             return self.draft.discard(&jvm.log);
         }
@@ -258,7 +286,8 @@ impl Capture {
     /// Call it after `end`.
     pub fn keep(self) -> Result<Captured> {
         let Self { samplers, outcomes, mut symbolizer, naming, draft, .. } = self;
-        let was_idle = outcomes.were_all_idle() && samplers.events().iter().all(|event| event.name != WALL);
+        let demand = outcomes.demand().filter(|_| samplers.events().iter().all(|event| event.name != WALL));
+        let notes = outcomes.hand_over_notes().chain(demand.and_then(Demand::hint).map(String::from)).collect();
         let last = outcomes.into_entries(samplers.blind_to_kernel());
         // The manifest keeps what is not in `samples.bin`.
         let unsaved = |last: Vec<(_, Entry)>| last.into_iter().map(|(_, entry)| entry);
@@ -270,6 +299,12 @@ impl Capture {
             Naming::Failed(failure) => (unsaved(last).collect(), Some(failure)),
         };
         let (recording, trouble) = draft.keep(entries, failure.is_none())?;
-        Ok(Captured { recording, symbolizer, failure: failure.or(trouble), was_idle })
+        Ok(Captured {
+            recording,
+            symbolizer,
+            failure: failure.or(trouble),
+            notes,
+            has_small_buffers: samplers.has_small_buffers,
+        })
     }
 }

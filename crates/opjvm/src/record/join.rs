@@ -28,7 +28,6 @@ pub fn record(
     capture.rendezvous.iter_mut().for_each(Rendezvous::remove_socket_file);
     attached.with_context(|| format!("process {pid} cannot be recorded"))?;
     capture.start(pid, &format!("process {pid} "))?;
-    capture.jvms.iter_mut().for_each(|jvm| jvm.count_time_from_now());
 
     let message = "Recording; Ctrl-C stops";
     let progress = duration.map_or_else(|| progress::spinner(message), |length| progress::bar(message, length));

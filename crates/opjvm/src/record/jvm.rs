@@ -1,23 +1,22 @@
 //! One JVM of a recording: the connection to its agent, its code log and its CPU time.
 
+use super::demand::{Demand, RunDelays};
 use crate::recording::Part;
 use anyhow::{Context, Result};
 use profile::Entry;
 use std::fs::File;
 use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use wire::format::names::CODE_LOG;
 use wire::format::reply::{self, Line};
+use wire::os::clock::monotonic_nanos;
 use wire::os::libraries::LibraryWatch;
 use wire::os::packets;
 use wire::os::process::{CpuTime, Process, is_dead};
 
 /// Reading the CPU time costs the kernel a poll at every thread.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// A JVM that used less than this share of one CPU was mostly idle.
-const MAX_IDLE_SHARE: f64 = 0.25;
-const MIN_IDLE_TIME: Duration = Duration::from_secs(1);
 
 pub struct RecordedJvm {
     pub process: Process,
@@ -29,21 +28,24 @@ pub struct RecordedJvm {
     pub watch: LibraryWatch,
     /// It has ended, or its agent has hung up.
     pub has_left: bool,
-    first_poll: (Instant, CpuTime),
-    last_poll: (Instant, CpuTime),
+    /// Each with its time.
+    first_poll: (u64, CpuTime),
+    last_poll: (u64, CpuTime),
+    run_delays: RunDelays,
 }
 
 /// What a JVM used while it was recorded.
 pub struct Usage {
     pid: u32,
     cpu_time: CpuTime,
-    elapsed: Duration,
+    /// `None` if it was too brief to tell.
+    pub demand: Option<Demand>,
 }
 
 impl RecordedJvm {
     /// All its CPU time so far counts as recorded.
     pub fn new(process: Process, socket: OwnedFd, log: Part) -> Self {
-        let (poll, watch) = ((Instant::now(), CpuTime::default()), LibraryWatch::default());
+        let (poll, watch) = ((monotonic_nanos(), CpuTime::default()), LibraryWatch::default());
         Self {
             process,
             socket: Some(socket),
@@ -53,12 +55,13 @@ impl RecordedJvm {
             has_left: false,
             first_poll: poll,
             last_poll: poll,
+            run_delays: RunDelays::new(),
         }
     }
 
     pub fn count_time_from_now(&mut self) {
         self.poll_cpu_time(true);
-        self.first_poll = self.last_poll;
+        (self.first_poll, self.run_delays.total) = (self.last_poll, Duration::ZERO);
     }
 
     /// What the agent has said since the last call.
@@ -74,19 +77,25 @@ impl RecordedJvm {
         lines
     }
 
-    /// Call it often, since the time cannot be read once the process has gone.
-    pub fn poll_cpu_time(&mut self, is_last: bool) {
-        if is_last || self.last_poll.0.elapsed() >= POLL_INTERVAL {
+    /// Call it often, since the time cannot be read once the process has gone. If it has looked, it returns the time,
+    /// and the JVM's CPU time in nanoseconds.
+    pub fn poll_cpu_time(&mut self, is_forced: bool) -> Option<(u64, u64)> {
+        let now = monotonic_nanos();
+        (is_forced || Duration::from_nanos(now - self.last_poll.0) >= POLL_INTERVAL).then(|| {
             let stat = self.process.stat();
-            self.last_poll = (Instant::now(), stat.as_ref().map_or(self.last_poll.1, CpuTime::of));
+            let cpu_time = stat.as_ref().map_or(self.last_poll.1, CpuTime::of);
+            self.last_poll = (now, cpu_time);
             self.has_left |= stat.is_none_or(|stat| is_dead(stat.state));
-        }
+            self.run_delays.poll(&self.process, is_forced);
+            (now, (cpu_time.user + cpu_time.kernel).as_nanos() as u64)
+        })
     }
 
     pub fn usage(&self) -> Usage {
         let ((start, before), (end, after)) = (self.first_poll, self.last_poll);
         let (user, kernel) = (after.user.saturating_sub(before.user), after.kernel.saturating_sub(before.kernel));
-        Usage { pid: self.process.pid, cpu_time: CpuTime { user, kernel }, elapsed: end - start }
+        let demand = Demand::of(user + kernel, self.run_delays.total, Duration::from_nanos(end - start));
+        Usage { pid: self.process.pid, cpu_time: CpuTime { user, kernel }, demand }
     }
 }
 
@@ -98,12 +107,6 @@ impl Usage {
     /// For a sampler that may not sample the kernel.
     pub fn hidden_time(&self) -> Entry {
         Entry::HiddenTime(self.cpu_time.kernel.as_nanos() as u64)
-    }
-
-    /// `None` if it was too brief to tell.
-    pub fn is_idle(&self) -> Option<bool> {
-        (self.elapsed >= MIN_IDLE_TIME)
-            .then(|| self.cpu_time.user + self.cpu_time.kernel < self.elapsed.mul_f64(MAX_IDLE_SHARE))
     }
 }
 

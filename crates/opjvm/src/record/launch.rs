@@ -7,6 +7,7 @@ use super::capture::{Capture, TICK};
 use super::census::Census;
 use super::late_attach::LateAttach;
 use super::orphans::Orphans;
+use crate::attach::Flags;
 use crate::gate::Held;
 use crate::recording::is_out_of_room;
 use crate::signals::{Caught, Signals};
@@ -25,6 +26,8 @@ use std::thread;
 const REFUSED_START: u8 = 1;
 const ARCHIVE_CURE: &str = "A JVM that writes a class archive (-XX:ArchiveClassesAtExit, -XX:+AutoCreateSharedArchive) \
     refuses to start with an agent: put that flag where opjvm sees it, in the command or in JAVA_TOOL_OPTIONS";
+const AOT_CAUSE: &str =
+    "HotSpot allows no agent in the JVM that assembles an AOT cache, which runs none of the program";
 
 /// Returns the command's status, as a shell gives it. Only a mistake in the arguments keeps it from running.
 pub fn record(capture: Result<Capture>, command: &[OsString], signals: &mut Signals) -> Result<(u8, Result<Capture>)> {
@@ -52,17 +55,17 @@ pub fn record(capture: Result<Capture>, command: &[OsString], signals: &mut Sign
     })?;
     capture.end(signals);
     if capture.outcomes.usages.is_empty() {
-        return Ok((status, Err(why_no_jvm(capture, command, late_attach.is_some()))));
-    }
-    if status == REFUSED_START && late_attach.is_none() && capture.sampled_jvms().is_none() {
-        terminal::message(format_args!("if a JVM of the command did not start: {ARCHIVE_CURE}"));
+        let may_have_refused = status == REFUSED_START && capture.sampled_jvms().is_none_or(|jvms| !jvms.is_empty());
+        return Ok((status, Err(why_no_jvm(capture, command, late_attach.is_some(), may_have_refused))));
     }
     let jvms = capture.sampled_jvms().unwrap_or(&census.jvms);
     if let count @ 1.. = jvms.iter().filter(|&&pid| !capture.has_called(pid)).count() {
         let loss = if capture.samplers.seen_jvms().is_none() { "samples" } else { "Java names" };
         let cause = match late_attach {
             Some(_) => "they ended before they could be joined".into(),
-            None => format!("pass JAVA_TOOL_OPTIONS on to them. {ARCHIVE_CURE}"),
+            None if Flags::of_command(command).assembles_aot_cache() => AOT_CAUSE.into(),
+            None if status == REFUSED_START => format!("pass JAVA_TOOL_OPTIONS on to them. {ARCHIVE_CURE}"),
+            None => "pass JAVA_TOOL_OPTIONS on to them".into(),
         };
         capture.warn(format!("{count} of the command's JVMs had no agent, and so no {loss}: {cause}"));
     }
@@ -119,7 +122,7 @@ fn announce_death(signal: i32, has_dumped_core: bool) {
     terminal::message(format_args!("the command died of {name}, and {core}"));
 }
 
-fn why_no_jvm(mut capture: Capture, command: &[OsString], attaches_late: bool) -> Error {
+fn why_no_jvm(mut capture: Capture, command: &[OsString], attaches_late: bool, may_have_refused: bool) -> Error {
     let program = command[0].display();
     match capture.outcomes.refusals.pop() {
         Some((pid, error)) => error.context(format!("process {pid} could not be recorded")),
@@ -127,9 +130,11 @@ fn why_no_jvm(mut capture: Capture, command: &[OsString], attaches_late: bool) -
             "{program} writes a class archive, so it can be joined only after its start, and no JVM of it ran that \
              long; record it without that flag"
         ),
+        None if Flags::of_command(command).assembles_aot_cache() => anyhow!("nothing was recorded: {AOT_CAUSE}"),
         None => anyhow!(
             "{program} ran no JVM with the agent, so nothing was recorded. If it hands its work to a daemon or a \
-             container, or clears JAVA_TOOL_OPTIONS, record that JVM with --pid. {ARCHIVE_CURE}"
+             container, or clears JAVA_TOOL_OPTIONS, record that JVM with --pid{}",
+            if may_have_refused { format!(". {ARCHIVE_CURE}") } else { String::new() }
         ),
     }
 }

@@ -2,6 +2,7 @@
 
 mod capture;
 mod census;
+mod demand;
 mod join;
 mod jvm;
 mod late_attach;
@@ -15,7 +16,7 @@ use crate::attach::Target;
 use crate::load;
 use crate::output::summary::summarise;
 use crate::programs::is_runnable;
-use crate::sampler::{self, DEFAULT_FREQUENCY, DEFAULT_WALL_FREQUENCY, Driver, Samplers, Settings, WALL};
+use crate::sampler::{self, DEFAULT_FREQUENCY, DEFAULT_WALL_FREQUENCY, Driver, Samplers, WALL};
 use crate::signals::Signals;
 use crate::{progress, terminal};
 use anyhow::{Context, Result, ensure};
@@ -28,7 +29,7 @@ use std::time::Duration;
 pub struct Request {
     pub subject: Subject,
     pub folder: Option<PathBuf>,
-    /// `None` for the first that works.
+    /// `None` for `auto`.
     pub driver: Option<&'static Driver>,
     /// As they were typed.
     pub events: String,
@@ -47,7 +48,7 @@ pub enum Subject {
 /// Returns the command's exit status, with what came of the recording once the command had started.
 pub fn record(request: Request) -> Result<(u8, Result<()>)> {
     let Request { subject, folder, driver, events, frequency, chunk_length, keep_raw, keep_command } = request;
-    let (command, threads) = match &subject {
+    let (command, jvm) = match &subject {
         Subject::Command(command) => {
             // It may be a whole line for a shell, or a variable with its value.
             let mut program = command[0].display().to_string();
@@ -60,16 +61,14 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
             );
             (command.iter().map(|word| word.to_string_lossy().into_owned()).collect(), None)
         }
-        Subject::Jvm(Target { process, .. }, _) => {
-            (process.words("cmdline"), Some(process.status().map_or(1, |status| status.threads as usize)))
-        }
+        Subject::Jvm(Target { process, .. }, _) => (process.words("cmdline"), Some(process)),
     };
-    let settings = |event: &str| {
+    let with_frequency = |event| {
         let default = if event == WALL { DEFAULT_WALL_FREQUENCY } else { DEFAULT_FREQUENCY };
-        Settings { event: event.into(), frequency: frequency.unwrap_or(default), threads }
+        (event, frequency.unwrap_or(default))
     };
-    let samplers =
-        Samplers::choose(driver, keep_raw, sampler::event_names(&events)?.into_iter().map(settings).collect())?;
+    let events: Vec<_> = sampler::event_names(&events)?.into_iter().map(with_frequency).collect();
+    let samplers = Samplers::choose(driver, keep_raw, &events, jvm)?;
     let origin = Origin { command, keep_command, ..Origin::default() }.with_event(samplers.events().swap_remove(0));
     let has_large_raw_data = samplers.first_driver().raw.is_some_and(|raw| raw.is_large);
     let mut signals = Signals::catch().context("cannot catch signals")?;
@@ -90,14 +89,15 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
 }
 
 fn finish(captured: Captured, spinner: indicatif::ProgressBar) -> Result<()> {
-    let Captured { recording, symbolizer, failure, was_idle } = captured;
+    let Captured { recording, symbolizer, failure, notes, has_small_buffers } = captured;
     let failed = || format!("{} is recorded, but its samples could not be named", recording.folder.display());
     let profile = load::load_with(&recording, None, symbolizer).with_context(failed)?;
     drop(spinner);
     // A disk that has had no room for the samples has none for a report's file.
     summarise(&recording, &profile, failure.is_none())?;
-    if was_idle {
-        terminal::message("the JVM was mostly idle; to see what it waits for, record it with --event wall");
+    notes.into_iter().for_each(terminal::message);
+    if has_small_buffers && profile.lost.is_some_and(|lost| lost > 0) {
+        terminal::message("a higher `ulimit -l` would give the samples larger buffers, and lose fewer");
     }
     failure.map_or(Ok(()), Err)
 }

@@ -38,15 +38,6 @@ pub struct Call {
     pub pid: u32,
     pub socket: OwnedFd,
     pub version: u64,
-    secret: Secret,
-}
-
-impl Call {
-    pub fn answer(&self, log: BorrowedFd, timer: Option<(TimerOrder, OwnedFd)>) -> io::Result<()> {
-        let (timer, memory) = timer.unzip();
-        let descriptors: Vec<_> = [log].into_iter().chain(memory.as_ref().map(AsFd::as_fd)).collect();
-        packets::send(&self.socket, &Order { timer }.encode(&self.secret), &descriptors)
-    }
 }
 
 impl Rendezvous {
@@ -86,6 +77,18 @@ impl Rendezvous {
         }
     }
 
+    /// An agent's first order has the file for its code log.
+    pub fn send_order(
+        &self,
+        agent: &OwnedFd,
+        log: Option<BorrowedFd>,
+        timer: Option<(TimerOrder, OwnedFd)>,
+    ) -> io::Result<()> {
+        let (timer, memory) = timer.unzip();
+        let descriptors: Vec<_> = log.into_iter().chain(memory.as_ref().map(AsFd::as_fd)).collect();
+        packets::send(agent, &Order { timer }.encode(&self.secret), &descriptors)
+    }
+
     pub fn agent_options(&self) -> String {
         format!("recorder={}", self.address)
     }
@@ -118,7 +121,7 @@ impl Rendezvous {
             self.stranger.get_or_insert(peer);
             return None;
         }
-        Some(Call { pid: peer.pid, socket, version, secret: self.secret })
+        Some(Call { pid: peer.pid, socket, version })
     }
 
     /// This user and root need not be in the family: a daemon may start a JVM with the command's variables.
@@ -159,7 +162,7 @@ mod tests {
         });
         let calls = rendezvous.take_calls();
         assert_eq!(calls.iter().map(|call| (call.pid, call.version)).collect::<Vec<_>>(), [(std::process::id(), 9)]);
-        calls[0].answer(callers[0].as_fd(), None).unwrap();
+        rendezvous.send_order(&calls[0].socket, Some(callers[0].as_fd()), None).unwrap();
         let descriptors = callers.map(|socket| packets::receive(socket).map_or(0, |(_, all)| all.len()));
         assert_eq!(descriptors, [0, 0, 1]);
     }

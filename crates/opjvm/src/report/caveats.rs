@@ -1,11 +1,17 @@
 //! What a reader must know before trusting a report: what is missing from it.
 
 use super::labels::{grouped, percent};
-use profile::{Profile, Selection};
+use profile::{Amount, EventType, Profile, Selection};
 
 /// Samples that stand for less of the real CPU time get a warning, unless that is too little to tell.
-const MIN_COVERAGE: f64 = 0.8;
+const MIN_COVERAGE: f64 = 0.9;
 const MIN_CPU_SECONDS: f64 = 1.0;
+/// Chance alone can leave the samples so many standard deviations short.
+const CHANCE: f64 = 3.0;
+/// In percent. Fewer incomplete stacks change no figure that a report shows.
+const MIN_INCOMPLETE: f64 = 0.1;
+/// In percent. From here on, a sampler that would do better is worth naming.
+const MIN_CURABLE: f64 = 2.0;
 
 pub struct Caveat {
     /// A few words, for a title.
@@ -17,17 +23,23 @@ pub struct Caveat {
 pub fn caveats(selection: &Selection) -> Vec<Caveat> {
     let (profile, mut caveats) = (selection.profile, Vec::new());
     let mut add = |summary: String, rest: &str| caveats.push(Caveat { sentence: format!("{summary}{rest}"), summary });
-    if selection.incomplete.samples > 0 {
-        let summary = format!("{} of stacks incomplete", share(selection.percent(selection.incomplete)));
-        add(summary, ": their outer callers are missing, so those totals are too low");
+    let incomplete = selection.percent(selection.incomplete);
+    if incomplete >= MIN_INCOMPLETE {
+        let is_curable = incomplete >= MIN_CURABLE
+            && !profile.origin.imported
+            && profile.origin.chosen_event.is_none()
+            && selection.samplers().iter().all(|&(sampler, _)| sampler != "timer");
+        let cure =
+            if is_curable { "; --profiler timer copies whole stacks, also those of virtual threads" } else { "" };
+        let rest = format!(": their outer callers are missing, so those totals are too low{cure}");
+        add(format!("{} of stacks incomplete", share(incomplete)), &rest);
     }
     if let Some(lost) = profile.lost.filter(|&lost| lost > 0) {
         let taken = profile.total.samples.saturating_add(lost);
         let cure = match &*profile.origin.profiler {
             "operf" => "oprofile_data/samples/current/stats has the causes",
-            "timer" => "lower --frequency",
             _ if profile.origin.imported => "give perf record a lower -F, or a larger buffer with -m",
-            _ => "lower --frequency, or raise `ulimit -l`",
+            _ => "lower --frequency",
         };
         let rest = format!(" ({} of {}): {cure}", grouped(lost), grouped(taken));
         add(format!("{} of samples lost", share(percent(lost, taken))), &rest);
@@ -44,26 +56,47 @@ pub fn lost_percent(profile: &Profile) -> Option<f64> {
 
 /// Those that have no figure of their own in a report.
 pub fn warnings(profile: &Profile) -> Vec<String> {
-    profile.warnings.iter().cloned().chain(missed_cpu_time(profile)).collect()
+    profile.warnings.iter().cloned().chain(hidden_cpu_time(profile)).chain(missed_cpu_time(profile)).collect()
+}
+
+/// For an event of CPU time, which the user may not sample in the kernel.
+fn hidden_cpu_time(profile: &Profile) -> Option<String> {
+    let real = profile.total_cpu_time().filter(|_| counts_time(profile))?.as_secs_f64();
+    let hidden = 100.0 * profile.hidden_time.as_secs_f64() / real;
+    let cure = match &*profile.origin.profiler {
+        "timer" => "from Linux 5.16 on, the timer gives it to the callers",
+        _ => "--profiler timer gives it to the callers, and as root it has the kernel's frames too",
+    };
+    (real >= MIN_CPU_SECONDS && hidden >= MIN_CURABLE).then(|| {
+        format!("{hidden:.0}% of the JVM's {real:.1} s of CPU time was in the kernel, and has no samples: {cure}")
+    })
+}
+
+fn counts_time(profile: &Profile) -> bool {
+    profile.origin.chosen_event.is_none() || profile.is_by_wall_clock()
 }
 
 /// The kernel gives a thread its first sample only after a whole period, so brief threads can all but vanish.
-fn missed_cpu_time(profile: &Profile) -> Option<String> {
-    let counts_time = profile.origin.chosen_event.is_none() || profile.is_by_wall_clock();
-    let origin = Some(&profile.origin).filter(|origin| counts_time && origin.frequency > 0)?;
+pub fn missed_cpu_time(profile: &Profile) -> Option<String> {
+    let origin = Some(&profile.origin).filter(|origin| counts_time(profile) && origin.frequency > 0)?;
     let real = profile.total_cpu_time()?.saturating_sub(profile.hidden_time).as_secs_f64();
+    let (period, weighs_time) = (
+        1.0 / f64::from(origin.frequency),
+        profile.event.as_ref().is_some_and(|event| event.unit == EventType::NANOSECONDS),
+    );
     let of_jvms =
         profile.samples.iter().filter(|it| profile.cpu_time.contains_key(&profile.threads[it.thread as usize].pid));
-    let running = of_jvms.filter(|sample| profile.is_running(sample.stack));
-    let samples = running.map(|sample| sample.amount.samples as f64).sum::<f64>() + profile.lost.unwrap_or(0) as f64;
-    let sampled = samples / f64::from(origin.frequency);
+    let running: Amount = of_jvms.filter(|sample| profile.is_running(sample.stack)).map(|sample| sample.amount).sum();
+    let seconds = if weighs_time { running.weight as f64 / 1e9 } else { running.samples as f64 * period };
+    let sampled = seconds + profile.lost.unwrap_or(0) as f64 * period;
     let cure = match &*origin.profiler {
         // Its frequency is only an estimate.
         "operf" => return None,
-        "timer" => "the rest is in threads that cannot take the timer's signal; try --event cpu --profiler kernel",
-        _ => "threads that run only briefly are missed; use --profiler timer, or raise --frequency",
+        "timer" => "the rest is in threads that had no timer, as while they start and end",
+        _ => "threads that run only briefly, or on other CPUs than at first, are missed; use --profiler timer",
     };
-    (real >= MIN_CPU_SECONDS && sampled < MIN_COVERAGE * real).then(|| {
+    let is_short = sampled < (MIN_COVERAGE * real).min(real - CHANCE * (real * period).sqrt());
+    (real >= MIN_CPU_SECONDS && is_short).then(|| {
         format!("the samples cover only {:.0}% of the JVM's {real:.1} s of CPU time: {cure}", 100.0 * sampled / real)
     })
 }

@@ -1,6 +1,6 @@
 //! Why a report has nothing to show.
 
-use super::caveats::caveats;
+use super::caveats::{caveats, missed_cpu_time};
 use super::format::Report;
 use super::labels::thread_label;
 use crate::list::listed_with;
@@ -40,6 +40,8 @@ fn reason(profile: &Profile, filter: &Filter) -> String {
     if profile.total.samples == 0 {
         match &profile.origin.chosen_event {
             Some(event) => format!("the recording has no samples of {}; record for longer", escape(event)),
+            // The caveats say what has kept a busy JVM from being sampled.
+            None if missed_cpu_time(profile).is_some() => "the recording has no samples".into(),
             None => "the recording has no samples: only a thread on a CPU is sampled; record a busy JVM, for longer, \
                      or with --event wall"
                 .into(),

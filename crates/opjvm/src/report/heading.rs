@@ -20,13 +20,13 @@ pub fn write_heading(out: &mut dyn Write, selection: &Selection) -> io::Result<(
 }
 
 /// `2,013 samples by perf at 999 Hz, about 2.0 s of CPU time`
-pub fn describe(Selection { profile, filter, total, .. }: &Selection) -> String {
+pub fn describe(selection @ Selection { profile, filter, total, .. }: &Selection) -> String {
     let mut text = grouped(total.samples);
     if *total != profile.total {
         text += &format!(" of {}", grouped(profile.total.samples));
     }
     let plural = if profile.total.samples == 1 { "" } else { "s" };
-    text += &format!(" sample{plural} by {}", escape(&profile.origin.profiler));
+    text += &format!(" sample{plural} by {}", samplers(selection));
     if profile.origin.frequency > 0 {
         text += &format!(" at {} Hz", grouped(profile.origin.frequency.into()));
     }
@@ -39,12 +39,27 @@ pub fn describe(Selection { profile, filter, total, .. }: &Selection) -> String 
             format!(", about {} {name}", grouped(total.weight))
         }
         Some(EventType { name, .. }) => format!(", of {name}"),
+        None if profile.event.as_ref().is_some_and(|event| event.unit == EventType::NANOSECONDS) => {
+            time(total.weight as f64 / 1e9, "CPU time")
+        }
         None if profile.origin.frequency > 0 => {
             time(total.samples as f64 / f64::from(profile.origin.frequency), "CPU time")
         }
         None => String::new(),
     };
     [text].into_iter().chain(filter.options()).collect::<Vec<_>>().join(", ")
+}
+
+/// `kernel`, or `timer (96%) and kernel (4%)`. A part that rounds to nothing is left out.
+fn samplers(selection: &Selection) -> String {
+    let parts = selection.samplers();
+    match parts[..] {
+        [(first, large), (second, small)] if selection.percent(small) >= 0.5 => {
+            let [large, small] = [large, small].map(|part| selection.percent(part));
+            format!("{} ({large:.0}%) and {} ({small:.0}%)", escape(first), escape(second))
+        }
+        _ => escape(parts[0].0),
+    }
 }
 
 pub fn write_wrapped(out: &mut dyn Write, heading: &str, items: impl Iterator<Item = String>) -> io::Result<()> {

@@ -46,6 +46,7 @@ pub struct Summary<'a> {
     origin: &'a Origin,
     started: Option<String>,
     events: &'a [RecordedEvent],
+    samplers: Vec<Sampler<'a>>,
     event: Option<&'a str>,
     unit: &'a str,
     recorded_samples: u64,
@@ -57,11 +58,13 @@ pub struct Summary<'a> {
 }
 
 impl<'a> Summary<'a> {
-    pub fn of(Selection { profile, total, incomplete, .. }: &Selection<'a>) -> Self {
+    pub fn of(selection @ Selection { profile, total, incomplete, .. }: &Selection<'a>) -> Self {
+        let sampler = |(name, Amount { samples, weight })| Sampler { name, samples, weight };
         Self {
             origin: &profile.origin,
             started: profile.date.map(|date| humantime::format_rfc3339_millis(date.system_time()).to_string()),
             events: &profile.events,
+            samplers: selection.samplers().into_iter().map(sampler).collect(),
             event: profile.event.as_ref().map(|event| &*event.name),
             unit: profile.event.as_ref().map_or("samples", |event| &event.unit),
             recorded_samples: profile.total.samples,
@@ -72,6 +75,13 @@ impl<'a> Summary<'a> {
             cpu_seconds: profile.total_cpu_time().map(|sum| sum.as_secs_f64()),
         }
     }
+}
+
+#[derive(Serialize)]
+struct Sampler<'a> {
+    name: &'a str,
+    samples: u64,
+    weight: u64,
 }
 
 /// Its times are seconds after the first sample, as `--from` and `--to` take them.

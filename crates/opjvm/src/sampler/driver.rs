@@ -1,5 +1,6 @@
 //! What every sampler does, and what it says of itself.
 
+use super::cpus;
 use super::machine::Machine;
 use crate::problem::Problem;
 use anyhow::Result;
@@ -7,6 +8,7 @@ use profile::EventType;
 use std::path::{Path, PathBuf};
 use symbolize::event::{Event, TimedEvent};
 use wire::format::recorder::TimerOrder;
+use wire::os::process::Process;
 
 pub const CPU: &str = EventType::CPU;
 pub const WALL: &str = EventType::WALL;
@@ -19,6 +21,19 @@ pub struct Settings {
     pub frequency: u32,
     /// How many threads a running JVM has. `None` for a command, which is sampled from its exec on.
     pub threads: Option<usize>,
+    /// Those that the program may run on.
+    pub cpus: Vec<u32>,
+    /// The timer can take over, so the kernel's sampler is to keep within its budget.
+    pub has_standby: bool,
+}
+
+impl Settings {
+    /// For a running JVM, or else for a command.
+    pub fn new(event: &str, frequency: u32, jvm: Option<&Process>) -> Self {
+        let threads = jvm.map(|jvm| jvm.status().map_or(1, |status| status.threads as usize));
+        let cpus = cpus::of_process(jvm.map_or(std::process::id(), |jvm| jvm.pid));
+        Self { event: event.into(), frequency, threads, cpus, has_standby: false }
+    }
 }
 
 /// Samples one process, with all the threads and children that it starts. Dropping it ends the sampling.
@@ -45,6 +60,16 @@ pub trait Sampler {
     /// Appends the events since the last call, in any order. A sampler with raw data has none.
     fn take_events(&mut self, _events: &mut Vec<TimedEvent>) {}
 
+    /// The time up to which [`Self::take_events`] has given all samples.
+    fn complete_until(&self) -> u64 {
+        0
+    }
+
+    /// Whether it now costs the program more than another sampler would.
+    fn is_over_budget(&self) -> bool {
+        false
+    }
+
     fn is_running(&mut self) -> bool {
         true
     }
@@ -70,6 +95,8 @@ pub struct Driver {
     pub name: &'static str,
     /// Without it, the samples are named as they come.
     pub raw: Option<RawData>,
+    /// Whether an event may be one of its own, whatever the machine.
+    pub may_know: fn(&str) -> bool,
     /// For `doctor`.
     pub version: fn() -> Option<String>,
     /// Makes a sampler, if it can work on this machine. It changes nothing.

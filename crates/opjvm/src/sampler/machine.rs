@@ -5,7 +5,7 @@ use crate::problem::Problem;
 use crate::terminal;
 use procfs_core::CpuInfo;
 use rustix::process::{Resource, getrlimit};
-use rustix::thread::{CapabilitySet, capabilities};
+use rustix::thread::{CapabilitySet, capabilities, sched_getcpu};
 use rustix::time::{ClockId, clock_getres};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
@@ -16,7 +16,6 @@ use wire::os::process::parse;
 const USUAL_HERTZ: f64 = 2.5e9;
 /// Kernels tick at 100 to 1,000 Hz.
 const SHORTEST_TICK: u64 = 1_000_000;
-const LONGEST_TICK: u64 = 10_000_000;
 const MAX_BUFFER: u64 = 16 << 20;
 /// perf's reader holds up to twice this while it puts the samples in order.
 const ALL_BUFFERS: u64 = 128 << 20;
@@ -29,10 +28,10 @@ pub struct Machine {
     pub max_frequency: u32,
     /// How much memory this user may lock, which limits the sample buffers.
     pub lockable_bytes: u64,
-    /// Those that are online, whichever of them this process may run on.
-    pub cpus: Vec<u32>,
-    /// The nanoseconds from one of the kernel's ticks to the next.
-    pub tick: u64,
+    /// Whichever of them this process may run on.
+    pub online_cpus: usize,
+    /// The nanoseconds from one of the kernel's ticks to the next. A sandbox's own kernel may not tell.
+    pub tick: Option<u64>,
 }
 
 /// What `perf_event_open` allows.
@@ -44,13 +43,14 @@ pub enum Access {
 }
 
 impl Machine {
+    pub const LONGEST_TICK: u64 = 10_000_000;
     /// The most of a stack that the kernel copies.
     pub const MAX_STACK_COPY: u64 = 65528;
     /// What the kernel lets every user lock for each CPU.
     pub const MIN_BUFFER: u64 = 512 << 10;
 
     pub fn probe() -> Self {
-        let may_sample = |with_kernel| open_event(Counter::CPU_CLOCK, with_kernel).is_ok();
+        let may_sample = |with_kernel| open_event(Counter::CPU_CLOCK, with_kernel, None).is_ok();
         let tick = clock_getres(ClockId::MonotonicCoarse).tv_nsec as u64;
         Self {
             access: match (may_sample(true), may_sample(false)) {
@@ -61,16 +61,15 @@ impl Machine {
             paranoid: number("/proc/sys/kernel/perf_event_paranoid"),
             max_frequency: number("/proc/sys/kernel/perf_event_max_sample_rate").unwrap_or(u32::MAX).max(1),
             lockable_bytes: lockable_bytes(),
-            cpus: online_cpus()
-                .unwrap_or_else(|| (0..cpu_info().map_or(1, |cpus| cpus.num_cores().max(1) as u32)).collect()),
-            // A sandbox's own kernel may not tell.
-            tick: if (SHORTEST_TICK..LONGEST_TICK).contains(&tick) { tick } else { LONGEST_TICK },
+            online_cpus: online_cpus().unwrap_or_else(|| cpu_info().map_or(1, |cpus| cpus.num_cores())).max(1),
+            tick: (SHORTEST_TICK..=Self::LONGEST_TICK).contains(&tick).then_some(tick),
         }
     }
 
     /// Whether the processor's cycles can be sampled.
     pub fn has_counters(&self) -> bool {
-        counts_cycles().unwrap_or(false)
+        // This thread may be moved to another CPU in between.
+        (0..3).any(|_| counts_cycles().unwrap_or(false))
     }
 
     /// Those who may not know the addresses in `/proc/kallsyms` are shown zeros.
@@ -97,11 +96,14 @@ impl Machine {
         wanted.min(most)
     }
 
-    /// The largest for each CPU, a power of two. Half of what may be locked is left to the user's other programs.
-    pub fn buffer_size(&self) -> u64 {
-        1 << (ALL_BUFFERS.min(self.lockable_bytes / 2) / self.cpus.len() as u64)
-            .clamp(Self::MIN_BUFFER, MAX_BUFFER)
-            .ilog2()
+    /// The largest for each of so many CPUs, a power of two. Half of what may be locked is left to the user's other programs.
+    pub fn buffer_size(&self, cpus: usize) -> u64 {
+        1 << (ALL_BUFFERS.min(self.lockable_bytes / 2) / cpus as u64).clamp(Self::MIN_BUFFER, MAX_BUFFER).ilog2()
+    }
+
+    /// Whether a higher `ulimit -l` would give the samples larger buffers.
+    pub fn limits_buffers(&self) -> bool {
+        self.lockable_bytes / 2 < ALL_BUFFERS.min(MAX_BUFFER * self.online_cpus as u64)
     }
 
     /// Why the access is less than whole, if it is.
@@ -114,7 +116,7 @@ impl Machine {
         Some(match self.access {
             Access::KernelToo => return None,
             Access::UserCode => {
-                Problem::new(format!("{setting}, so profiles leave out the time spent in the kernel"), lower_it)
+                Problem::new(format!("{setting}, so profiles leave out the kernel's own frames"), lower_it)
             }
             Access::Denied if level > 2 => Problem::new(format!("{setting}, which lets only root sample"), lower_it),
             Access::Denied => Problem::new(
@@ -134,31 +136,26 @@ fn number<T: FromStr>(path: &str) -> Option<T> {
 }
 
 /// A sampling event on this thread, which starts counting at once.
-fn open_event(counter: Counter, with_kernel: bool) -> io::Result<File> {
+fn open_event(counter: Counter, with_kernel: bool, cpu: Option<u32>) -> io::Result<File> {
     let mut event = counter.attributes(with_kernel);
     event.sample_period = 1 << 30;
-    perf_event::open(&event, 0, None)
+    perf_event::open(&event, 0, cpu)
 }
 
 /// From a list such as `0-3,8`.
-fn online_cpus() -> Option<Vec<u32>> {
+fn online_cpus() -> Option<usize> {
     let range = |text: &str| {
         let (first, last) = text.split_once('-').unwrap_or((text, text));
-        Some(first.parse().ok()?..=last.parse().ok()?)
+        Some((first.parse::<u32>().ok()?..=last.parse().ok()?).count())
     };
-    let ranges = fs::read_to_string("/sys/devices/system/cpu/online")
-        .ok()?
-        .trim()
-        .split(',')
-        .map(range)
-        .collect::<Option<Vec<_>>>();
-    Some(ranges?.into_iter().flatten().collect())
+    fs::read_to_string("/sys/devices/system/cpu/online").ok()?.trim().split(',').map(range).sum()
 }
 
-/// Some virtual machines offer a counter that never moves.
+/// Some virtual machines offer a counter that never moves. On a hybrid processor, an event that names no CPU counts
+/// only on the larger cores.
 fn counts_cycles() -> io::Result<bool> {
     let mut count = [0; 8];
-    open_event(Counter::CYCLES, false)?.read_exact(&mut count)?;
+    open_event(Counter::CYCLES, false, Some(sched_getcpu() as u32))?.read_exact(&mut count)?;
     Ok(count != [0; 8])
 }
 
@@ -176,9 +173,7 @@ mod tests {
 
     #[test]
     fn buffers_fit_what_may_be_locked() {
-        let size = |lockable_bytes, cpus| {
-            Machine { lockable_bytes, cpus: (0..cpus).collect(), ..Machine::probe() }.buffer_size()
-        };
+        let size = |lockable_bytes, cpus| Machine { lockable_bytes, ..Machine::probe() }.buffer_size(cpus);
         assert_eq!(size(u64::MAX, 2), 16 << 20);
         assert_eq!(size(u64::MAX, 48), 2 << 20);
         assert_eq!(size(8 << 20, 3), 1 << 20);

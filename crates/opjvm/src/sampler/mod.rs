@@ -1,6 +1,9 @@
 //! The ways to take samples, and what this machine allows of them.
 
+mod coverage;
+mod cpus;
 mod driver;
+mod hand_over;
 mod import;
 pub mod input;
 mod kernel;
@@ -14,18 +17,20 @@ mod processes;
 mod profiler;
 mod rings;
 mod set;
+mod timed_threads;
 mod timer;
 
 use driver::Sampler;
 pub use driver::{CPU, Driver, SamplerFiles, Settings, WALL};
+pub use hand_over::Reason;
 pub use import::open_input;
 pub use machine::Machine;
 pub use perf::other_processor;
 pub use processes::{SampledProcess, sampled_times};
 pub use profiler::{first_line, output_of};
-pub use set::{NumberedEvent, Samplers, event_names};
+pub use set::{NumberedEvent, Samplers, default_sampler, event_names};
 
-use crate::terminal;
+use crate::problem::Problem;
 use anyhow::{Result, bail, ensure};
 
 /// Just off 1,000, so that samples do not fall in step with timers.
@@ -33,29 +38,47 @@ pub const DEFAULT_FREQUENCY: u32 = 999;
 /// Lower, since each tick looks at every thread.
 pub const DEFAULT_WALL_FREQUENCY: u32 = 199;
 
-/// `auto` takes the first that works.
+/// `auto` takes the first that suits the machine. The timer also stands by for the kernel.
 pub const DRIVERS: &[Driver] = &[kernel::DRIVER, timer::DRIVER, perf::DRIVER, operf::DRIVER];
 
 pub fn driver(name: &str) -> Option<&'static Driver> {
     DRIVERS.iter().find(|driver| driver.name == name)
 }
 
-/// Prepares the named sampler, or else the first that works. It says why it passes one over.
+/// Prepares the named sampler, or else the first that works. `pass_over` learns why each before that does not.
 fn choose(
     named: Option<&'static Driver>,
     suits: impl Fn(&Driver) -> bool,
     machine: &Machine,
     settings: &Settings,
+    pass_over: &mut dyn FnMut(Problem),
 ) -> Result<(&'static Driver, Box<dyn Sampler>)> {
-    if let Some(driver) = named.or_else(|| driver(timer::DRIVER.name).filter(|_| settings.event == WALL)) {
+    let event = &settings.event;
+    if let Some(driver) = named.or_else(|| driver(timer::DRIVER.name).filter(|_| event == WALL)) {
         ensure!(suits(driver), "the {} sampler has no raw data: leave out --keep-raw", driver.name);
         return Ok((driver, (driver.prepare)(machine, settings)?));
     }
-    for driver in DRIVERS.iter().filter(|driver| suits(driver)) {
+    let mut problems = Vec::new();
+    for driver in DRIVERS.iter().filter(|driver| suits(driver) && (driver.may_know)(event)) {
         match (driver.prepare)(machine, settings) {
-            Ok(sampler) => return Ok((driver, sampler)),
-            Err(problem) => terminal::message(problem),
+            Ok(sampler) => {
+                problems.into_iter().for_each(pass_over);
+                return Ok((driver, sampler));
+            }
+            Err(problem) => problems.push(problem),
         }
     }
-    bail!("no profiler works here; mend one of those above, the first if you can")
+    if event == CPU {
+        problems.into_iter().for_each(pass_over);
+        bail!("no profiler works here; mend one of those above, the first if you can");
+    }
+    // The others fail for the same cause as the first, or are not installed.
+    match problems.into_iter().next().filter(|_| kernel::knows(event)) {
+        Some(problem) => Err(problem.into()),
+        None => bail!(
+            "there is no event {event} here; give {}, or an event that `perf list` or `ophelp` shows (--profiler perf \
+             or operf says why that refuses it)",
+            kernel::known_events()
+        ),
+    }
 }

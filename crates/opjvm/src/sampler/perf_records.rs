@@ -61,7 +61,7 @@ impl Records {
                 require(weight <= MAX_PERIOD)?;
                 add(sample.pid.zip(sample.tid).map(|(pid, tid)| {
                     let (amount, position) = (Amount { samples: 1, weight }, position(&sample));
-                    Event::Sample(Box::new(Sample { task: task(pid, tid), time: sample.timestamp, amount, position }))
+                    Event::Sample(Box::new(Sample::new(task(pid, tid), sample.timestamp, amount, position)))
                 }));
             }
             EventRecord::Fork(it) => {
@@ -143,7 +143,10 @@ fn position(sample: &SampleRecord) -> Position {
     let user = registers.map(|registers| {
         let stack = StackCopy { start: registers.stack_pointer().unwrap_or(0), bytes };
         let size = unwind::NATIVE.map_or(bytes.len(), |processor| processor.own_stack_size(stack));
-        Snapshot { registers, stack: bytes[..size].into() }
+        // Nothing marks the top of a first thread's stack, so there only a full copy is known to be too short.
+        let is_full = sample.user_stack.is_some_and(|(room, _)| room.len() == size);
+        let is_cut_off = size == bytes.len() && (sample.tid != sample.pid || is_full);
+        Snapshot { registers, stack: bytes[..size].into(), is_cut_off, heap_frames: Vec::new() }
     });
     Position::Stack { kernel, user }
 }

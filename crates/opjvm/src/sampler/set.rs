@@ -1,13 +1,20 @@
 //! A recording's samplers, one for each of its events.
 
-use super::driver::{Driver, Sampler, SamplerFiles, Settings};
-use super::machine::Machine;
-use super::rings::Rings;
-use super::{choose, kernel};
+use super::driver::{CPU, Driver, Sampler, SamplerFiles, Settings};
+use super::hand_over::{HandOver, Reason};
+use super::machine::{Access, Machine};
+use super::rings::{Rings, Source};
+use super::{DEFAULT_FREQUENCY, choose, cpus, kernel, timer};
+use crate::problem::Problem;
+use crate::terminal;
 use anyhow::{Result, ensure};
 use profile::{EventId, EventType, RecordedEvent};
 use rustc_hash::FxHashSet;
+use std::num::NonZeroU64;
 use symbolize::event::Event;
+use wire::format::recorder::TimerOrder;
+use wire::os::clock::monotonic_nanos;
+use wire::os::process::Process;
 
 /// With its time, and the number of the recording's event whose sampler has given it.
 pub type NumberedEvent = (u64, (EventId, Event));
@@ -17,12 +24,54 @@ pub struct Samplers {
     chosen: Vec<Chosen>,
     /// For those whose samples the agent takes.
     pub rings: Rings,
+    /// For the CPU time, if the kernel samples that unasked.
+    pub hand_over: Option<HandOver>,
+    /// A higher `ulimit -l` would give a sampler larger buffers.
+    pub has_small_buffers: bool,
 }
 
 struct Chosen {
     event: String,
     driver: &'static Driver,
     sampler: Box<dyn Sampler>,
+    /// The kernel's sampler, if it takes only what the timer does not.
+    backup: Option<Box<dyn Sampler>>,
+}
+
+impl Chosen {
+    /// Returns it with the timer's order, if that stands by.
+    fn new(
+        named: Option<&'static Driver>,
+        suits: impl Fn(&Driver) -> bool,
+        machine: &Machine,
+        mut settings: Settings,
+        pass_over: &mut dyn FnMut(Problem),
+    ) -> Result<(Self, Option<TimerOrder>)> {
+        let may_hand_over = named.is_none() && settings.event == CPU && suits(&timer::DRIVER);
+        let timer = may_hand_over.then(|| (timer::DRIVER.prepare)(machine, &settings).ok()).flatten();
+        let order = timer.as_ref().and_then(|timer| timer.timer_order());
+        settings.has_standby = order.is_some();
+        if settings.threads.is_none() && !settings.has_standby {
+            settings.cpus = cpus::within_reach();
+        }
+        if let Some(timer) = timer.filter(|timer| machine.access == Access::UserCode && timer.sees_kernel()) {
+            settings.frequency = timer.frequency();
+            let backup = (kernel::DRIVER.prepare)(machine, &settings).ok();
+            let order = order.filter(|_| backup.is_some());
+            return Ok((Self { event: settings.event, driver: &timer::DRIVER, sampler: timer, backup }, order));
+        }
+        let (driver, sampler) = choose(named, suits, machine, &settings, pass_over)?;
+        // One of the timer's signals then counts as several samples, so that all of the event's weigh the same.
+        let interval = NonZeroU64::new(timer::SECOND / u64::from(sampler.frequency().max(1)));
+        let order = order.zip(interval).filter(|_| driver.name == kernel::DRIVER.name);
+        let order = order.map(|(order, interval)| TimerOrder { interval, running_interval: interval, ..order });
+        Ok((Self { event: settings.event, driver, sampler, backup: None }, order))
+    }
+
+    /// The one that takes samples from outside the JVM, if either does.
+    fn outer(&mut self) -> &mut Box<dyn Sampler> {
+        self.backup.as_mut().unwrap_or(&mut self.sampler)
+    }
 }
 
 /// The events in the value of `--event`. A name of perf's or operf's may itself hold commas, so that stays as typed.
@@ -39,21 +88,42 @@ pub fn event_names(typed: &str) -> Result<Vec<&str>> {
     Ok(names)
 }
 
+/// The name of the one that `record` begins with under no option.
+pub fn default_sampler(machine: &Machine) -> Option<&'static str> {
+    let settings = Settings::new(CPU, DEFAULT_FREQUENCY.min(machine.max_frequency), None);
+    Some(Chosen::new(None, |_| true, machine, settings, &mut drop).ok()?.0.driver.name)
+}
+
 impl Samplers {
-    /// For each event, the named sampler, or else the first that works.
-    pub fn choose(named: Option<&'static Driver>, needs_raw: bool, events: Vec<Settings>) -> Result<Self> {
-        let (machine, has_several, mut chosen) = (Machine::probe(), events.len() > 1, Vec::new());
+    /// For each event at its frequency, the named sampler, or else the one that suits it here. `jvm` is the one to join.
+    pub fn choose(
+        named: Option<&'static Driver>,
+        needs_raw: bool,
+        events: &[(&str, u32)],
+        jvm: Option<&Process>,
+    ) -> Result<Self> {
+        let (machine, has_several) = (Machine::probe(), events.len() > 1);
         ensure!(
             !has_several || !needs_raw && named.is_none_or(|driver| driver.raw.is_none()),
             "perf and operf record one event at a time: give one --event, or leave out --profiler and --keep-raw"
         );
-        for settings in events {
+        let (mut chosen, mut sources, mut hand_over) = (Vec::new(), Vec::new(), None);
+        for (event, &(name, frequency)) in (0..).zip(events) {
             let suits = |driver: &Driver| if driver.raw.is_some() { !has_several } else { !needs_raw };
-            let (driver, sampler) = choose(named, suits, &machine, &settings)?;
-            chosen.push(Chosen { event: settings.event, driver, sampler });
+            let settings = Settings::new(name, frequency, jvm);
+            let (new, standby) = Chosen::new(named, suits, &machine, settings, &mut terminal::message)?;
+            if let Some(order) = standby {
+                let other_sampler = new.backup.is_none().then_some(timer::DRIVER.name);
+                let reason = new.backup.is_some().then_some(Reason::SystemTime);
+                hand_over = Some(HandOver::new(Source { event, order, other_sampler }, reason));
+            } else {
+                sources.extend(new.sampler.timer_order().map(|order| Source { event, order, other_sampler: None }));
+            }
+            chosen.push(new);
         }
-        let sources = (0..).zip(&chosen).filter_map(|(number, it)| Some((number, it.sampler.timer_order()?)));
-        Ok(Self { rings: Rings::new(sources.collect(), &machine), chosen })
+        let rings = Rings::new(&sources, hand_over.as_ref().map(|it| it.timer), machine.online_cpus);
+        let has_small_buffers = machine.limits_buffers() && chosen[0].sampler.timer_order().is_none();
+        Ok(Self { chosen, rings, hand_over, has_small_buffers })
     }
 
     pub fn events(&self) -> Vec<RecordedEvent> {
@@ -72,7 +142,9 @@ impl Samplers {
 
     /// Every process that has been seen to load HotSpot. `None` if all samples come from the agent, which sees only its own.
     pub fn seen_jvms(&self) -> Option<&FxHashSet<u32>> {
-        self.chosen.iter().any(|it| it.sampler.timer_order().is_none()).then_some(&self.rings.followed_jvms)
+        let is_outside = |it: &Chosen| it.backup.is_some() || it.sampler.timer_order().is_none();
+        let has_stopped = self.hand_over.as_ref().is_some_and(HandOver::has_kernel_stopped);
+        (self.chosen.iter().any(is_outside) && !has_stopped).then_some(&self.rings.followed_jvms)
     }
 
     /// The events that have no samples of the time in the kernel.
@@ -91,18 +163,55 @@ impl Samplers {
     }
 
     pub fn start(&mut self, pid: u32, files: Option<&SamplerFiles>) -> Result<()> {
-        self.chosen.iter_mut().try_for_each(|it| it.sampler.start(pid, files))
+        for (number, it) in (0..).zip(&mut self.chosen) {
+            if let Err(error) = it.outer().start(pid, files) {
+                let hand_over = self.hand_over.as_mut().filter(|it| it.timer.event == number).ok_or(error)?;
+                hand_over.standing_reason = Some(Reason::Refused);
+                it.outer().stop()?;
+            }
+        }
+        Ok(())
     }
 
     /// Appends the events since the last call, in any order.
     pub fn take_events(&mut self, events: &mut Vec<NumberedEvent>) {
-        let mut own = Vec::new();
+        let (mut own, mut outside) = (Vec::new(), Vec::new());
         for (number, it) in (0..).zip(&mut self.chosen) {
-            it.sampler.take_events(&mut own);
+            it.outer().take_events(&mut own);
             self.rings.followed_jvms.extend(own.iter().filter_map(|(_, event)| loads_hotspot(event)));
-            events.extend(own.drain(..).map(|(time, event)| (time, (number, event))));
+            outside.extend(own.drain(..).map(|(time, event)| (time, (number, event))));
         }
-        self.rings.take_events(events);
+        // The rings are read last, so that they have told of every timer that began before those samples.
+        let mut inside = Vec::new();
+        self.rings.take_events(&mut inside);
+        self.share_with_timer(&mut outside);
+        events.extend(outside.into_iter().chain(inside));
+    }
+
+    /// Checks the kernel's samples, and drops those whose time the timer has.
+    fn share_with_timer(&mut self, events: &mut Vec<NumberedEvent>) {
+        let Some(hand_over) = &mut self.hand_over else { return };
+        let chosen = &mut self.chosen[hand_over.timer.event as usize];
+        let other_sampler = chosen.backup.is_some().then_some(kernel::DRIVER.name);
+        events.retain_mut(|(time, (number, event))| match event {
+            Event::Sample(sample) if *number == hand_over.timer.event => {
+                hand_over.add_sample(*time, sample);
+                sample.other_sampler = other_sampler;
+                !self.rings.timed.covers(sample.task, *time)
+            }
+            _ => true,
+        });
+        let kernel = chosen.outer();
+        if kernel.is_over_budget() {
+            _ = kernel.stop();
+            hand_over.standing_reason = Some(Reason::TooManyEvents);
+        }
+        hand_over.complete_until = kernel.complete_until();
+        if hand_over.has_kernel_stopped() {
+            self.rings.followed_jvms.clear();
+            hand_over.complete_until = monotonic_nanos();
+        }
+        self.rings.timed.forget_until(hand_over.complete_until);
     }
 
     pub fn are_running(&mut self) -> bool {
@@ -111,7 +220,7 @@ impl Samplers {
 
     /// It stops them all, and returns the errors.
     pub fn stop(&mut self) -> Vec<anyhow::Error> {
-        self.chosen.iter_mut().filter_map(|it| it.sampler.stop().err()).collect()
+        self.chosen.iter_mut().filter_map(|it| it.outer().stop().err()).collect()
     }
 }
 

@@ -11,9 +11,12 @@ use wire::format::recorder::{Clock, TimerOrder};
 use wire::os::ring::Ring;
 use wire::unwind::NATIVE;
 
-pub const DRIVER: Driver = Driver { name: "timer", raw: None, version: || None, prepare };
+pub const DRIVER: Driver =
+    Driver { name: "timer", raw: None, may_know: |event| [CPU, WALL].contains(&event), version: || None, prepare };
 
-const SECOND: u64 = 1_000_000_000;
+pub const SECOND: u64 = 1_000_000_000;
+/// In nanoseconds. A thread's timer expires at every tick that finds it running, however briefly the thread lives.
+const SHORT_PERIOD: u64 = 1000;
 
 struct Timer {
     order: TimerOrder,
@@ -25,19 +28,27 @@ struct Timer {
 
 fn prepare(machine: &Machine, settings: &Settings) -> Result<Box<dyn Sampler>, Problem> {
     NATIVE.ok_or_else(|| Problem::new("the timer does not know this processor", "use another --profiler"))?;
-    let wanted = SECOND / u64::from(settings.frequency);
+    let (wanted, tick) = (SECOND / u64::from(settings.frequency), machine.tick.unwrap_or(Machine::LONGEST_TICK));
     let (name, clock, interval) = match &*settings.event {
         WALL => (WALL, Clock::Wall, wanted),
-        CPU => ("cpu-clock", Clock::Cpu, ((wanted + machine.tick / 2) / machine.tick).max(1) * machine.tick),
+        CPU => ("cpu-clock", Clock::Cpu, ((wanted + tick / 2) / tick).max(1) * tick),
         other => return Err(Problem::new(format!("the timer cannot count {other}"), "it has --event cpu and wall")),
     };
     Ring::create(rustix::param::page_size()).map_err(|cause| {
         Problem::new(format!("the timer has no shared memory ({cause})"), "allow the system call memfd_create")
     })?;
-    let interval = NonZeroU64::new(interval).unwrap_or(NonZeroU64::MIN);
+    // A kernel without ticks, such as gVisor, looks at a timer as often as it could expire, even if its thread sleeps.
+    let timer_period = if machine.tick.is_some() { SHORT_PERIOD } else { tick };
+    let [interval, timer_period] = [interval, timer_period].map(|it| NonZeroU64::new(it).unwrap_or(NonZeroU64::MIN));
     Ok(Box::new(Timer {
-        order: TimerOrder { clock, interval, running_interval: interval, counts_system_time: defers_signals() },
-        is_limited: clock != Clock::Wall && wanted < machine.tick,
+        order: TimerOrder {
+            clock,
+            interval,
+            running_interval: interval,
+            timer_period,
+            counts_system_time: defers_signals(),
+        },
+        is_limited: clock != Clock::Wall && wanted < tick,
         first_events: vec![
             Event::Type(EventType { name: name.into(), unit: EventType::NANOSECONDS.into() }),
             Event::Lost(0),

@@ -19,8 +19,18 @@ pub trait Unwinder: Sync {
     /// The interpreted frame that has this frame pointer, if its slots make sense.
     fn interpreted_frame(&self, frame_pointer: u64, stack: StackCopy) -> Option<Step>;
 
+    fn interpreter_slots(&self) -> InterpreterSlots;
+
     /// How far a native function's frame pointer is above its stack pointer. `code` goes from its start to where it is.
     fn frame_pointer_height(&self, code: &[u8]) -> Option<u64>;
+}
+
+/// Of an interpreted frame on a JDK with virtual threads, as distances below its frame pointer.
+pub struct InterpreterSlots {
+    pub sender_sp: u64,
+    pub method: u64,
+    pub locals: u64,
+    pub bytecode: u64,
 }
 
 /// As many bytes as [`Unwinder::call_ending`] looks at.

@@ -75,7 +75,7 @@ impl Chain<'_> {
         records[PROBE_RECORDS - 1] = PROBE_RECORD;
         let bytes = records.map(|record| record.map(u64::to_ne_bytes));
         let stack = StackCopy { start: PROBE_START, bytes: bytes.as_flattened().as_flattened() };
-        let context = SampleContext { process: self.process, jvm: self.jvm, time: self.time, stack };
+        let context = SampleContext { process: self.process, jvm: self.jvm, time: self.time, stack, heap_frames: &[] };
         let address = pc.wrapping_sub(has_called.into());
         if let Some(site) = context.site(address) {
             let (code, rule) = (self.jvm.code.instructions(site), self.jvm.code.rule(site));

@@ -33,6 +33,8 @@ pub enum Next {
     Frame(Registers, Arrival),
     Root,
     /// The callers are a virtual thread's, in the heap, and then its carrier's.
+    Heap,
+    /// The same, but frames are on their way from the heap to the stack, so only the carrier's can be had.
     Carrier,
     /// A library has no table for the frame.
     AfterGap,
@@ -46,6 +48,7 @@ pub struct SampleContext<'a> {
     pub jvm: &'a JvmHistory,
     pub time: u64,
     pub stack: StackCopy<'a>,
+    pub heap_frames: &'a [u8],
 }
 
 impl CodeMap for SampleContext<'_> {
@@ -65,6 +68,7 @@ impl<'a> SampleContext<'a> {
             jvm,
             time,
             stack: StackCopy { start: snapshot.registers.stack_pointer().unwrap_or(0), bytes: &snapshot.stack },
+            heap_frames: &snapshot.heap_frames,
         }
     }
 
@@ -121,12 +125,8 @@ impl<'a> SampleContext<'a> {
     pub fn return_barrier(&self, registers: &Registers) -> Option<WalkedFrame> {
         let code = self.generated(registers.pc).filter(|code| code.start == registers.pc)?;
         let step = UNWINDER?.leave(&FrameState { code, registers, has_called: false, stack: self.stack, map: self });
-        let frame = WalkedFrame {
-            place: None,
-            sp: registers.stack_pointer().unwrap_or(0),
-            is_sure: false,
-            next: Next::Carrier,
-        };
+        let frame =
+            WalkedFrame { place: None, sp: registers.stack_pointer().unwrap_or(0), is_sure: false, next: Next::Heap };
         (step.caller == Caller::OnAnotherStack).then_some(frame)
     }
 }

@@ -3,6 +3,7 @@
 
 pub mod frame_pointers;
 pub mod frames;
+mod heap_frames;
 mod native_frames;
 pub mod outer_frames;
 pub mod place;
@@ -85,9 +86,15 @@ impl Walker<'_> {
                     self.keep(callers, 0);
                     break true;
                 }
-                Next::Carrier => break self.resume_above(places, IN_HEAP, frame.sp, Self::carrier),
+                Next::Heap | Next::Carrier => {
+                    let in_heap = matches!(frame.next, Next::Heap).then(|| self.context.frames_in_heap()).flatten();
+                    let between = in_heap.unwrap_or_else(|| vec![Place::Placeholder(IN_HEAP)]);
+                    break self.resume_above(places, &between, frame.sp, Self::carrier);
+                }
                 Next::AfterGap if self.anchor.is_some_and(|anchor| frame.sp < anchor.sp) => break false,
-                Next::AfterGap => break self.resume_above(places, MISSING, frame.sp, Self::java_caller),
+                Next::AfterGap => {
+                    break self.resume_above(places, &[Place::Placeholder(MISSING)], frame.sp, Self::java_caller);
+                }
                 Next::Unknown => break false,
             };
             self.restore_frame_pointer(&mut registers);
@@ -152,18 +159,18 @@ impl Walker<'_> {
         (self.budget != Some(0)).then_some(())
     }
 
-    /// Appends a marker for the frames that are skipped, and what `search` finds above them.
+    /// Appends what stands for the frames that are not on the way, and what `search` finds above them.
     fn resume_above(
         &mut self,
         places: &mut Vec<Place>,
-        marker: &'static str,
+        between: &[Place],
         sp: u64,
         search: fn(&mut Self, u64) -> Option<Vec<Place>>,
     ) -> bool {
         self.budget.get_or_insert(SEARCH_BUDGET);
         // A search that was cut short may have missed a rival.
         let rest = self.spend(SEARCH_COST).and_then(|()| search(self, sp)).filter(|_| self.spend(0).is_some());
-        rest.map(|rest| places.extend([Place::Placeholder(marker)].into_iter().chain(rest))).is_some()
+        rest.map(|rest| places.extend(between.iter().copied().chain(rest))).is_some()
     }
 
     fn slots(&self, sp: u64) -> impl Iterator<Item = u64> + use<> {

@@ -88,6 +88,7 @@ mod tests {
             jvm,
             time,
             stack: StackCopy { start: TOP - bytes.len() as u64, bytes },
+            heap_frames: &[],
         };
         let first = context(2, b"abcdef");
         let [inner, outer] = [(0x101, TOP - 4), (0x201, TOP - 2)].map(|(pc, sp)| {

@@ -175,7 +175,7 @@ fn walk_and_inspect(
 
     let (libraries, outer_frames, builder) = &mut Default::default();
     let stack = StackCopy { start: STACK, bytes: &bytes };
-    let context = SampleContext { process: tasks.process(pid), jvm, time: 2, stack };
+    let context = SampleContext { process: tasks.process(pid), jvm, time: 2, stack, heap_frames: &[] };
     let (places, is_whole) = walk(context, &registers, anchor, libraries, outer_frames);
     inspect(outer_frames, context);
 
@@ -361,7 +361,8 @@ fn walk_by_rules(rules: &[Rule], pc: u64, words: &[u64]) -> String {
     }
     let bytes: Vec<_> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
     let (process, libraries, builder) = &mut Default::default();
-    let context = SampleContext { process, jvm, time: 2, stack: StackCopy { start: STACK, bytes: &bytes } };
+    let context =
+        SampleContext { process, jvm, time: 2, stack: StackCopy { start: STACK, bytes: &bytes }, heap_frames: &[] };
     let (places, is_whole) = walk(context, &registers, None, libraries, &mut OuterFrames::default());
     let locations: Vec<_> = places.into_iter().map(|place| place.location(jvm, libraries, builder)).collect();
     assert!(!is_whole);

@@ -1,7 +1,7 @@
 //! What the agent and `opjvm record` say to each other. `docs/formats.md` has the steps.
 //!
 //! The agent calls, and sends a [`Hello`]. The recorder answers with an [`Order`] and its descriptors. From then on
-//! the agent sends the lines of a reply, one in each packet.
+//! the agent sends the lines of a reply, one in each packet. If that order had no timer, a second may bring one.
 //!
 //! An [`Address`] is public, since the JVM prints it. The recorder learns from the kernel who calls. The agent cannot,
 //! because a user namespace hides the recorder's ids, so it asks for the [`Secret`] from which the address was made.
@@ -74,7 +74,7 @@ impl Hello {
     }
 }
 
-/// It comes with a file for the code log, and if it has a timer, with the memory for that one's samples.
+/// The first comes with a file for the code log. One that has a timer comes with the memory for that one's samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Order {
     pub timer: Option<TimerOrder>,
@@ -87,6 +87,8 @@ pub struct TimerOrder {
     pub interval: NonZeroU64,
     /// The same for a sample of a running thread.
     pub running_interval: NonZeroU64,
+    /// The nanoseconds of CPU time after which a thread's timer expires. The kernel looks at it only at its ticks.
+    pub timer_period: NonZeroU64,
     /// Whether a thread is signalled for its time in the kernel too.
     pub counts_system_time: bool,
 }
@@ -99,8 +101,9 @@ pub enum Clock {
 
 impl Order {
     pub fn encode(&self, secret: &Secret) -> Vec<u8> {
-        let timer = self.timer.map_or([0; 4], |it| {
-            [it.clock as u64, it.interval.get(), it.running_interval.get(), it.counts_system_time.into()]
+        let timer = self.timer.map_or([0; 5], |it| {
+            let [interval, running, period] = [it.interval, it.running_interval, it.timer_period].map(NonZeroU64::get);
+            [it.clock as u64, interval, running, period, it.counts_system_time.into()]
         });
         let words: Vec<_> = [Address::of(secret).order_tag].into_iter().chain(timer).map(u64::to_ne_bytes).collect();
         [words.as_flattened(), secret].concat()
@@ -109,7 +112,7 @@ impl Order {
     /// `None` unless it comes from the recorder that made this address.
     pub fn decode(packet: &[u8], address: &Address) -> Option<Self> {
         let mut words = Cursor(packet);
-        let (tag, clock, intervals) = (words.u64()?, words.u64()?, [words.u64()?, words.u64()?]);
+        let (tag, clock, times) = (words.u64()?, words.u64()?, [words.u64()?, words.u64()?, words.u64()?]);
         let counts_system_time = words.u64()? != 0;
         if tag != address.order_tag || !address.is_made_from(words.0.first_chunk()?) {
             return None;
@@ -120,8 +123,10 @@ impl Order {
             2 => Clock::Wall,
             _ => return None,
         };
-        let (interval, running_interval) = (NonZeroU64::new(intervals[0])?, NonZeroU64::new(intervals[1])?);
-        Some(Self { timer: Some(TimerOrder { clock, interval, running_interval, counts_system_time }) })
+        let [Some(interval), Some(running_interval), Some(timer_period)] = times.map(NonZeroU64::new) else {
+            return None;
+        };
+        Some(Self { timer: Some(TimerOrder { clock, interval, running_interval, timer_period, counts_system_time }) })
     }
 }
 
@@ -148,20 +153,21 @@ mod tests {
                 clock,
                 interval: NonZeroU64::MAX,
                 running_interval: NonZeroU64::MIN,
+                timer_period: NonZeroU64::new(5).unwrap(),
                 counts_system_time: true,
             })
         };
         for timer in [None, timer(Clock::Wall), timer(Clock::Cpu)] {
             let (order, address) = (Order { timer }, Address::of(&SECRET));
             let packet = order.encode(&SECRET);
-            assert_eq!([56, 55].map(|size| Order::decode(&packet[..size], &address)), [Some(order), None]);
+            assert_eq!([64, 63].map(|size| Order::decode(&packet[..size], &address)), [Some(order), None]);
         }
     }
 
     #[test]
     fn an_order_with_the_right_tag_and_another_secret_is_refused() {
         let mut packet = Order { timer: None }.encode(&SECRET);
-        packet[55] ^= 1;
+        packet[63] ^= 1;
         assert_eq!(Order::decode(&packet, &Address::of(&SECRET)), None);
     }
 }

@@ -7,12 +7,16 @@ pub const CONTEXT_WORDS: usize = 34;
 /// A thread's name in the kernel, with its NUL.
 pub const NAME_SIZE: usize = 16;
 
+/// A chunk's copy begins with its innermost frame's saved frame pointer and return address.
+pub const WORDS_BELOW_FRAMES: u64 = 2;
+
 const RUNNING: u64 = 0;
 const STILL_WAITING: u64 = 1;
 const EXIT: u64 = 2;
 const MAPPINGS: u64 = 3;
 const WAITING: u64 = 4;
 const RUNNABLE: u64 = 5;
+const TIMED: u64 = 6;
 
 /// A number of samples, and the nanoseconds that they stand for. Those end at the time of their record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,14 +41,14 @@ pub struct Record<'a> {
     pub body: Body<'a>,
 }
 
-/// Each `stack` goes from the stack pointer upwards. `is_in_pause` is whether a collector has stopped the program.
+/// `is_in_pause` is whether a collector has stopped the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Body<'a> {
     Running {
         ticks: Ticks,
         name: &'a [u8; NAME_SIZE],
         context: &'a [u8; 8 * CONTEXT_WORDS],
-        stack: &'a [u8],
+        frames: Frames<'a>,
     },
     /// The thread waits in the kernel, which tells only two of its registers. Where it tells none, `pc` is 0, and `sp`
     /// is that of the last Java frame, or 0 too.
@@ -55,7 +59,7 @@ pub enum Body<'a> {
         sp: u64,
         pc: u64,
         java: Option<JavaState>,
-        stack: &'a [u8],
+        frames: Frames<'a>,
     },
     /// The thread has not run since its last [`Body::Waiting`].
     StillWaiting {
@@ -67,12 +71,41 @@ pub enum Body<'a> {
         ticks: Ticks,
         has_woken: bool,
     },
+    /// From now on the thread's CPU time has samples.
+    Timed,
     Exit,
     /// The executable lines of `/proc/self/maps`, each after a digest of its file and a space. New ones came after `since`.
     Mappings {
         since: u64,
         lines: &'a [u8],
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frames<'a> {
+    /// From the stack pointer upwards.
+    pub stack: &'a [u8],
+    /// A virtual thread's outer frames, if it has any: its chunks, innermost first, each after its number of words.
+    pub heap: &'a [u8],
+}
+
+impl<'a> Frames<'a> {
+    /// The size of the heap's part comes first.
+    fn decode(mut fields: Cursor<'a>) -> Option<Self> {
+        let size = fields.u64()?.try_into().ok()?;
+        Some(Self { heap: fields.bytes(size)?, stack: fields.0 })
+    }
+}
+
+/// The words of each chunk in [`Frames::heap`].
+pub fn chunks_of(heap: &[u8]) -> impl Iterator<Item = &[[u8; 8]]> {
+    let mut words = heap.as_chunks().0;
+    std::iter::from_fn(move || {
+        let (&count, rest) = words.split_first()?;
+        let chunk;
+        (chunk, words) = rest.split_at_checked(u64::from_ne_bytes(count).try_into().ok()?)?;
+        Some(chunk)
+    })
 }
 
 /// What HotSpot knows of a waiting thread that has Java frames.
@@ -99,7 +132,7 @@ impl Body<'_> {
             | Self::Waiting { ticks, .. }
             | Self::StillWaiting { ticks, .. }
             | Self::Runnable { ticks, .. } => Some(ticks),
-            Self::Exit | Self::Mappings { .. } => None,
+            Self::Timed | Self::Exit | Self::Mappings { .. } => None,
         }
     }
 }
@@ -107,23 +140,28 @@ impl Body<'_> {
 impl<'a> Record<'a> {
     /// Gives `take` the record's pieces. It allocates nothing, so a signal handler may call it.
     pub fn encode<T>(&self, take: impl FnOnce(&[&[u8]]) -> T) -> T {
-        let words;
-        let (kind, detail, [first, second, third]): (_, _, [&[u8]; 3]) = match self.body {
-            Body::Running { name, context, stack, .. } => (RUNNING, 0, [name, context, stack]),
-            Body::Waiting { is_in_pause, name, sp, pc, java, stack, .. } => {
+        let (words, heap_size);
+        let (kind, detail, [name, state, size, heap, rest]): (_, _, [&[u8]; 5]) = match self.body {
+            Body::Running { name, context, frames, .. } => {
+                heap_size = (frames.heap.len() as u64).to_ne_bytes();
+                (RUNNING, 0, [name, context, &heap_size, frames.heap, frames.stack])
+            }
+            Body::Waiting { is_in_pause, name, sp, pc, java, frames, .. } => {
                 let JavaState { last_frame: frame, is_in_jvm, awaits_monitor } = java.unwrap_or_default();
                 words = [sp, pc, frame.sp, frame.pc, frame.fp, is_in_jvm.into(), awaits_monitor.into()]
                     .map(u64::to_ne_bytes);
-                (WAITING, is_in_pause.into(), [name, words.as_flattened(), stack])
+                heap_size = (frames.heap.len() as u64).to_ne_bytes();
+                (WAITING, is_in_pause.into(), [name, words.as_flattened(), &heap_size, frames.heap, frames.stack])
             }
             Body::StillWaiting { is_in_pause, .. } => (STILL_WAITING, is_in_pause.into(), Default::default()),
             Body::Runnable { has_woken, .. } => (RUNNABLE, has_woken.into(), Default::default()),
+            Body::Timed => (TIMED, 0, Default::default()),
             Body::Exit => (EXIT, 0, Default::default()),
-            Body::Mappings { since, lines } => (MAPPINGS, since, [lines, &[], &[]]),
+            Body::Mappings { since, lines } => (MAPPINGS, since, [&[], &[], &[], &[], lines]),
         };
         let Ticks { samples, nanoseconds } = self.body.ticks().unwrap_or_default();
         let header = [kind, self.time, self.tid.into(), samples, nanoseconds, detail].map(u64::to_ne_bytes);
-        take(&[header.as_flattened(), first, second, third])
+        take(&[header.as_flattened(), name, state, size, heap, rest])
     }
 
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
@@ -133,18 +171,19 @@ impl<'a> Record<'a> {
         let body = match kind {
             RUNNING => {
                 let (name, rest) = fields.0.split_first_chunk()?;
-                let (context, stack) = rest.split_first_chunk()?;
-                Body::Running { ticks, name, context, stack }
+                let (context, rest) = rest.split_first_chunk()?;
+                Body::Running { ticks, name, context, frames: Frames::decode(Cursor(rest))? }
             }
             WAITING => {
                 let (name, sp, pc) = (fields.bytes(NAME_SIZE)?.first_chunk()?, fields.u64()?, fields.u64()?);
                 let last_frame = JavaFrame { sp: fields.u64()?, pc: fields.u64()?, fp: fields.u64()? };
                 let java = JavaState { last_frame, is_in_jvm: fields.u64()? != 0, awaits_monitor: fields.u64()? != 0 };
                 let java = (last_frame.sp != 0).then_some(java);
-                Body::Waiting { ticks, is_in_pause: detail != 0, name, sp, pc, java, stack: fields.0 }
+                Body::Waiting { ticks, is_in_pause: detail != 0, name, sp, pc, java, frames: Frames::decode(fields)? }
             }
             STILL_WAITING => Body::StillWaiting { ticks, is_in_pause: detail != 0 },
             RUNNABLE => Body::Runnable { ticks, has_woken: detail != 0 },
+            TIMED => Body::Timed,
             EXIT => Body::Exit,
             MAPPINGS => Body::Mappings { since: detail, lines: fields.0 },
             _ => return None,
@@ -158,18 +197,26 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_chunk_that_is_cut_short_is_left_out() {
+        let heap = [1, 7, 2, 8, 9, 2, 6].map(u64::to_ne_bytes).concat();
+        assert!(chunks_of(&heap).map(<[_]>::len).eq([1, 2]));
+    }
+
+    #[test]
     fn each_record_reads_back() {
         let ticks = Ticks { samples: 2, nanoseconds: 3 };
-        let (name, context, stack) = (&[4; NAME_SIZE], &[5; 8 * CONTEXT_WORDS], b"stack");
+        let (name, context) = (&[4; NAME_SIZE], &[5; 8 * CONTEXT_WORDS]);
+        let frames = Frames { stack: b"stack", heap: b"heap" };
         let java =
             JavaState { last_frame: JavaFrame { sp: 11, pc: 12, fp: 13 }, is_in_jvm: true, awaits_monitor: false };
-        let waiting = |java| Body::Waiting { ticks, is_in_pause: true, name, sp: 9, pc: 10, java, stack };
+        let waiting = |java| Body::Waiting { ticks, is_in_pause: true, name, sp: 9, pc: 10, java, frames };
         for body in [
-            Body::Running { ticks, name, context, stack },
+            Body::Running { ticks, name, context, frames },
             waiting(None),
             waiting(Some(java)),
             Body::StillWaiting { ticks, is_in_pause: true },
             Body::Runnable { ticks, has_woken: true },
+            Body::Timed,
             Body::Exit,
             Body::Mappings { since: 6, lines: b"line\n" },
         ] {

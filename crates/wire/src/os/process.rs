@@ -3,7 +3,7 @@
 use super::maps::MapsLine;
 use super::processes::numbers_in;
 use procfs_core::FromRead;
-use procfs_core::process::{Stat, Status};
+use procfs_core::process::{Schedstat, Stat, Status};
 use rustix::fs::{Mode, OFlags};
 use rustix::time::{ClockId, clock_gettime};
 use std::ffi::{OsStr, OsString};
@@ -153,6 +153,14 @@ impl Process {
     /// As the kernel keeps them: at most 15 bytes each.
     pub fn thread_names(&self) -> impl Iterator<Item = String> {
         entries(self.entry("task")).flat_map(|thread| parse::<Stat>(thread.join("stat"))).map(|stat| stat.comm)
+    }
+
+    /// How long each of its threads has waited for a CPU, by the thread's id. Some kernels do not count that.
+    pub fn run_delays(&self) -> impl Iterator<Item = (OsString, Duration)> {
+        entries(self.entry("task")).filter_map(|thread| {
+            let delay = parse::<Schedstat>(thread.join("schedstat")).ok()?.run_delay;
+            Some((thread.file_name()?.into(), Duration::from_nanos(delay)))
+        })
     }
 
     pub fn mappings(&self) -> io::Result<Vec<FileInUse>> {

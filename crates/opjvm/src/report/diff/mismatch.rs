@@ -34,7 +34,7 @@ pub fn require_one_event(origins: [&Origin; 2]) -> Result<()> {
 
 pub fn mismatches(selections: [&Selection; 2]) -> Vec<String> {
     let (profiles, mut warnings) = (selections.map(|selection| selection.profile), Vec::new());
-    let [before, after] = profiles.map(|profile| escape(&profile.origin.profiler));
+    let [before, after] = selections.map(|selection| escape(selection.samplers()[0].0));
     if before != after {
         warnings.push(format!(
             "the samplers differ, {before} and {after}, and that alone can move shares: record both with one --profiler"

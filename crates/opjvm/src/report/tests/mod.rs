@@ -246,10 +246,9 @@ fn samples_that_stand_for_too_little_of_the_cpu_time_get_a_warning() {
         example.parsed(json::FORMAT)["warnings"].to_string()
     };
     assert!(warnings(1200, &[]).contains("cover only 75% of the JVM's 1.2 s of CPU time: threads that run only"));
-    for accounted in [Entry::Lost(100), Entry::HiddenTime(100_000_000)] {
-        assert_eq!(warnings(1200, &[accounted]), "[]");
-    }
-    assert_eq!(warnings(1100, &[]), "[]");
+    assert_eq!([warnings(1200, &[Entry::Lost(200)]), warnings(1000, &[])], ["[]", "[]"]);
+    let hidden = warnings(1200, &[Entry::HiddenTime(300_000_000)]);
+    assert!(hidden.contains("25% of the JVM's 1.2 s of CPU time was in the kernel") && !hidden.contains("cover"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Samples through `perf_event_open`, with no other program and nothing running in the JVM's threads.
 //!
-//! Each thread that exists at the start gets an event for each CPU, which its later threads and processes inherit.
+//! Each thread that exists at the start gets an event for each CPU that it may run on, which its later threads and processes inherit.
 
 mod buffer;
 mod counters;
@@ -27,7 +27,7 @@ use symbolize::event::{Event, Task, TimedEvent};
 use wire::os::processes::numbers_in;
 use wire::unwind::NATIVE;
 
-pub const DRIVER: Driver = Driver { name: "kernel", raw: None, version: || None, prepare };
+pub const DRIVER: Driver = Driver { name: "kernel", raw: None, may_know: knows, version: || None, prepare };
 
 /// A buffer holds at least so many samples, each of which takes the whole size of its stack copy.
 const MIN_SAMPLES_IN_BUFFER: u64 = 8;
@@ -37,6 +37,10 @@ const BUFFERS_A_SECOND: u64 = 10;
 const SPARE_DESCRIPTORS: u64 = 512;
 /// A thread that starts while the others get their events may have inherited none, so they are listed again.
 const MAX_LISTINGS: usize = 4;
+/// The budget where the timer can take over. Each CPU adds a microsecond to the start of every thread, which takes 35
+/// without us, and each event takes 1.6 kB of the kernel's memory.
+const MAX_CPUS: usize = 32;
+const MAX_EVENTS: usize = 16_384;
 
 struct Kernel {
     event: EventType,
@@ -47,6 +51,9 @@ struct Kernel {
     /// What happened before the sampling began.
     history: Vec<Event>,
     reader: Option<Reader>,
+    /// Of all the processes that it samples.
+    threads: usize,
+    complete_until: u64,
 }
 
 pub fn knows(event: &str) -> bool {
@@ -77,8 +84,20 @@ fn prepare(machine: &Machine, settings: &Settings) -> Result<Box<dyn Sampler>, P
         let cure = "turn on the hypervisor's virtual PMU, or use --event cpu";
         return Err(refusal(&"this machine has no hardware counters, like most virtual machines", cure));
     }
-    let (cpus, threads) = (machine.cpus.len() as u64, settings.threads.unwrap_or(1) as u64);
-    if getrlimit(Resource::Nofile).maximum.is_some_and(|limit| (threads + 1) * cpus + SPARE_DESCRIPTORS > limit) {
+    let (cpus, threads) = (settings.cpus.len(), settings.threads.unwrap_or(1));
+    if cpus == 0 {
+        return Err(refusal(&"the program's CPUs cannot be listed", "use --profiler timer"));
+    }
+    if settings.has_standby && (cpus > MAX_CPUS || threads * cpus > MAX_EVENTS) {
+        return Err(Problem::new(
+            format!("the kernel sampler would cost each thread too much, with {cpus} CPUs and {threads} threads"),
+            "give --profiler kernel to have it all the same",
+        ));
+    }
+    if getrlimit(Resource::Nofile)
+        .maximum
+        .is_some_and(|limit| ((threads + 1) * cpus) as u64 + SPARE_DESCRIPTORS > limit)
+    {
         return Err(refusal(
             &format!("{threads} threads on {cpus} CPUs need too many descriptors"),
             "raise `ulimit -Hn`",
@@ -86,16 +105,16 @@ fn prepare(machine: &Machine, settings: &Settings) -> Result<Box<dyn Sampler>, P
     }
     let frequency = machine.allowed_frequency(settings.frequency);
     let wanted = (u64::from(frequency) * Machine::MAX_STACK_COPY / BUFFERS_A_SECOND).next_power_of_two();
-    let buffer_size = machine.buffer_size().min(wanted.max(Machine::MIN_BUFFER));
+    let buffer_size = machine.buffer_size(cpus).min(wanted.max(Machine::MIN_BUFFER));
     let stack_copy = Machine::MAX_STACK_COPY.min(buffer_size / MIN_SAMPLES_IN_BUFFER);
     let attributes = attributes(counter, sees_kernel, frequency, stack_copy, settings.threads.is_none());
     let mut trial = attributes;
     trial.set_disabled(1);
-    perf_event::open(&trial, 0, machine.cpus.first().copied())
+    perf_event::open(&trial, 0, settings.cpus.first().copied())
         .map_err(|cause| refusal(&cause, "this processor or kernel lacks it, so give another --event or --profiler"))?;
-    let buffers = machine.cpus.iter().map(|&cpu| Buffer::new(cpu, buffer_size)).collect::<io::Result<_>>();
-    let buffers =
-        buffers.map_err(|cause| refusal(&format!("no memory for its buffers: {cause}"), "raise `ulimit -l`"))?;
+    let buffers = settings.cpus.iter().map(|&cpu| Buffer::new(cpu, buffer_size)).collect::<io::Result<_>>();
+    let cure = if machine.limits_buffers() { "raise `ulimit -l`" } else { "free some memory, or lower --frequency" };
+    let buffers = buffers.map_err(|cause| refusal(&format!("no memory for its buffers: {cause}"), cure))?;
     Ok(Box::new(Kernel {
         event,
         attributes,
@@ -104,6 +123,8 @@ fn prepare(machine: &Machine, settings: &Settings) -> Result<Box<dyn Sampler>, P
         events: Vec::new(),
         history: Vec::new(),
         reader: None,
+        threads,
+        complete_until: 0,
     }))
 }
 
@@ -200,7 +221,19 @@ impl Sampler for Kernel {
 
     fn take_events(&mut self, events: &mut Vec<TimedEvent>) {
         events.extend(self.history.drain(..).map(|event| (0, event)));
-        self.reader.iter().for_each(|reader| reader.take_events(events));
+        let (Some(reader), old) = (&self.reader, events.len()) else { return };
+        self.complete_until = reader.take_events(events);
+        let count = |is_it: fn(&Event) -> bool| events[old..].iter().filter(|(_, event)| is_it(event)).count();
+        let started = self.threads + count(|event| matches!(event, Event::Fork { .. }));
+        self.threads = started.saturating_sub(count(|event| matches!(event, Event::Exit(_))));
+    }
+
+    fn complete_until(&self) -> u64 {
+        self.complete_until
+    }
+
+    fn is_over_budget(&self) -> bool {
+        !self.events.is_empty() && self.threads * self.buffers.len() > MAX_EVENTS
     }
 
     fn stop(&mut self) -> Result<()> {

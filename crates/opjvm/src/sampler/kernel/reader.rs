@@ -8,14 +8,15 @@ use rustc_hash::FxHashMap;
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::AsFd;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use symbolize::event::{Event, TimedEvent};
+use wire::os::clock::monotonic_nanos;
 use wire::os::packets;
 
 /// A buffer that fills slowly is emptied this often.
-const MAX_WAIT: Duration = Duration::from_millis(100);
+const MAX_WAIT: Duration = Duration::from_millis(50);
 /// Past so many bytes of events that have not been taken, samples are dropped and counted.
 const MAX_WAITING: usize = 16 << 20;
 
@@ -24,6 +25,8 @@ struct Shared {
     /// With their size.
     waiting: Mutex<(Vec<TimedEvent>, usize)>,
     may_have_twins: AtomicBool,
+    /// When the last round over the buffers began.
+    emptied_at: AtomicU64,
 }
 
 pub struct Reader {
@@ -46,8 +49,11 @@ impl Reader {
         self.shared.may_have_twins.store(true, SeqCst);
     }
 
-    pub fn take_events(&self, events: &mut Vec<TimedEvent>) {
+    /// Returns the time up to which it has now given all.
+    pub fn take_events(&self, events: &mut Vec<TimedEvent>) -> u64 {
+        let emptied_at = self.shared.emptied_at.load(SeqCst);
         events.extend(std::mem::take(&mut *self.shared.waiting.lock()).0);
+        emptied_at
     }
 
     /// Returns once the buffers have been emptied a last time.
@@ -72,6 +78,7 @@ fn read(buffers: &[Buffer], layout: RecordParseInfo, shared: &Shared, ended: &Pi
     while !is_last {
         packets::wait(buffers.iter().map(|buffer| buffer.owner.as_fd()).chain([ended.as_fd()]), MAX_WAIT);
         is_last = packets::wait([ended.as_fd()], Duration::ZERO);
+        let now = monotonic_nanos();
         for buffer in buffers {
             let (has_room, mut dropped) = (shared.waiting.lock().1 < MAX_WAITING, 0);
             buffer.drain(|kind, misc, &[first, second]| {
@@ -103,6 +110,7 @@ fn read(buffers: &[Buffer], layout: RecordParseInfo, shared: &Shared, ended: &Pi
                 waiting.push((time, event));
             }
         }
+        shared.emptied_at.store(now, SeqCst);
         shared
             .waiting
             .lock()

@@ -23,6 +23,7 @@ use wire::format::oprofile::DUMP_FOLDER;
 pub const DRIVER: Driver = Driver {
     name: "operf",
     raw: Some(RawData { name: RAW, is_large: false, read: samples::read }),
+    may_know: |_| true,
     version: || first_line(Command::new("operf").arg("--version")),
     prepare,
 };

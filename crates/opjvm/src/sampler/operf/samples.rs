@@ -101,7 +101,7 @@ impl SampleFile {
                 Image::UnnamedKernel => Position::Kernel(None),
             };
             let amount = Amount { samples, weight: samples * u64::from(self.period) };
-            each(Event::Sample(Box::new(Sample { task: self.task, time: None, amount, position })))?;
+            each(Event::Sample(Box::new(Sample::new(self.task, None, amount, position))))?;
         }
         Ok(())
     }

@@ -32,6 +32,7 @@ use wire::unwind;
 pub const DRIVER: Driver = Driver {
     name: "perf",
     raw: Some(RawData { name: RAW, is_large: true, read: events::read }),
+    may_know: |_| true,
     version: || first_line(perf().arg("--version")),
     prepare,
 };
@@ -72,7 +73,7 @@ fn prepare(machine: &Machine, settings: &Settings) -> Result<Box<dyn Sampler>, P
     if event.split('/').step_by(2).any(|outside_terms| outside_terms.contains([',', '{', '*'])) {
         return Err(Problem::new(format!("{event} is more than one event"), "record each by itself"));
     }
-    let (frequency, buffer) = (machine.allowed_frequency(settings.frequency), machine.buffer_size());
+    let (frequency, buffer) = (machine.allowed_frequency(settings.frequency), machine.buffer_size(machine.online_cpus));
     let stack_copy = Machine::MAX_STACK_COPY.min(buffer / MIN_SAMPLES_IN_BUFFER);
     let mut arguments = vec![
         "record".into(),

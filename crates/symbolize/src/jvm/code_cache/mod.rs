@@ -25,6 +25,8 @@ const BLOCK_SIZE: u64 = 512;
 /// Far beyond any real region. It bounds what a damaged size can add to the index.
 const MAX_REGION_SIZE: u32 = 64 << 20;
 const INTERPRETER: &str = "Interpreter";
+/// HotSpot generates it when the first virtual thread runs.
+const CONTINUATION_ENTRY: &str = "jdk.internal.vm.Continuation.enterSpecial";
 const STILL_LOADED: u64 = u64::MAX;
 
 /// A region, by its number, and an offset in it.
@@ -54,6 +56,7 @@ pub struct CodeCache {
     first_method: usize,
     /// The time of the latest record.
     ended: u64,
+    continuation_entry: Option<Site>,
 }
 
 struct Region {
@@ -177,6 +180,10 @@ impl CodeCache {
             key,
             samples: 0,
         });
+        let start = Site { region: self.regions.len() - 1, offset: 0 };
+        if self.compiled_method(start).is_some_and(|(name, ..)| name == CONTINUATION_ENTRY) {
+            self.continuation_entry = Some(start);
+        }
         Some(())
     }
 
@@ -218,6 +225,11 @@ impl CodeCache {
     /// The start of the region that the current log has loaded there, unless it has been unloaded.
     pub fn live_at(&self, start: u64) -> Option<Site> {
         self.live.get(&start).map(|&region| Site { region, offset: 0 })
+    }
+
+    /// The start of the code through which a carrier enters a virtual thread, if any has.
+    pub fn continuation_entry(&self) -> Option<Site> {
+        self.continuation_entry
     }
 
     /// The name, the tier and the size of a compiled method. `None` for a stub.

@@ -6,8 +6,8 @@ use super::exits::Conventions;
 use crate::processor::generated::{Caller, FrameState, Owner, Step};
 
 // Slots of a frame, as distances below the frame pointer.
-const SENDER_SP: u64 = 8;
-const METHOD: u64 = 24;
+pub const SENDER_SP: u64 = 8;
+pub const METHOD: u64 = 24;
 
 pub fn leave(processor: &impl Conventions, frame: &FrameState) -> Step {
     search(processor, frame).unwrap_or(Step { owner: Owner::Code, caller: Caller::Unknown })

@@ -9,7 +9,7 @@ mod method;
 pub(super) mod scene;
 mod stub;
 
-use super::generated::{Call, CodeMap, FrameState, Owner, Role, Step, Unwinder};
+use super::generated::{Call, CodeMap, FrameState, InterpreterSlots, Owner, Role, Step, Unwinder};
 use exits::Conventions;
 use wire::unwind::{Registers, StackCopy};
 
@@ -36,6 +36,16 @@ impl<P: Conventions> Unwinder for P {
 
     fn interpreted_frame(&self, frame_pointer: u64, stack: StackCopy) -> Option<Step> {
         interpreter::frame_at(self, frame_pointer, None, |address| stack.word(address))
+    }
+
+    fn interpreter_slots(&self) -> InterpreterSlots {
+        let [bytecode, _] = P::BYTECODE_SLOTS;
+        InterpreterSlots {
+            sender_sp: interpreter::SENDER_SP,
+            method: interpreter::METHOD,
+            locals: bytecode - 8,
+            bytecode,
+        }
     }
 
     fn frame_pointer_height(&self, code: &[u8]) -> Option<u64> {

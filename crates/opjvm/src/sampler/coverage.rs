@@ -1,0 +1,117 @@
+//! Checks the kernel's samples of one JVM against the CPU time that it has really used.
+
+use std::collections::VecDeque;
+
+/// A JVM may lack so many thousandths of its samples, and have so many with a stack that is cut off.
+const MISSING_PER_MILLE: i64 = 30;
+const CUT_OFF_PER_MILLE: i64 = 5;
+/// Beyond that, so many samples. Each thread has a part of a period outstanding on each CPU.
+const MISSING_SAMPLES: i64 = 20;
+const CUT_OFF_SAMPLES: i64 = 10;
+/// In nanoseconds. The real CPU time is known only in hundredths of a second.
+const MIN_MISSING: i64 = 50_000_000;
+/// However long all has gone well, a fault counts once it is this many times as large as it would have to be at first.
+const MAX_CREDIT: i64 = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    MissingSamples,
+    CutOffStacks,
+}
+
+/// All times are in nanoseconds.
+pub struct Coverage {
+    /// The time of each look at the JVM, and its CPU time then. The first has been compared with the samples.
+    polls: VecDeque<(u64, u64)>,
+    /// The time and the weight of each that has not been compared.
+    samples: Vec<(u64, u64)>,
+    missing: Allowance,
+    cut_off: Allowance,
+}
+
+/// How much of a fault is borne: a share of all the time, and a fixed amount.
+struct Allowance {
+    per_mille: i64,
+    fixed: i64,
+    /// The faulty time beyond that share.
+    excess: i64,
+}
+
+impl Allowance {
+    fn add(&mut self, faulty: i64, all: u64) {
+        self.excess = (self.excess + faulty - all as i64 / 1000 * self.per_mille).max(-MAX_CREDIT * self.fixed);
+    }
+
+    fn is_used_up(&self) -> bool {
+        self.excess > self.fixed
+    }
+}
+
+impl Coverage {
+    /// `period` is what one sample stands for.
+    pub fn new(period: u64) -> Self {
+        let allowance = |per_mille, fixed| Allowance { per_mille, fixed, excess: 0 };
+        Self {
+            polls: VecDeque::new(),
+            samples: Vec::new(),
+            missing: allowance(MISSING_PER_MILLE, (MISSING_SAMPLES * period as i64).max(MIN_MISSING)),
+            cut_off: allowance(CUT_OFF_PER_MILLE, CUT_OFF_SAMPLES * period as i64),
+        }
+    }
+
+    pub fn add_poll(&mut self, time: u64, cpu_time: u64) {
+        self.polls.push_back((time, cpu_time));
+    }
+
+    pub fn add_sample(&mut self, time: u64, weight: u64, is_cut_off: bool) {
+        self.samples.push((time, weight));
+        self.cut_off.add(if is_cut_off { weight as i64 } else { 0 }, weight);
+    }
+
+    /// All samples up to `complete_until` have been added.
+    pub fn fault(&mut self, complete_until: u64) -> Option<Fault> {
+        while let Some(&(end, after)) = self.polls.get(1).filter(|&&(time, _)| time <= complete_until) {
+            let (start, before) = self.polls.pop_front()?;
+            let due = self.samples.extract_if(.., |&mut (time, _)| time <= end);
+            let sampled: u64 = due.filter(|&(time, _)| time > start).map(|(_, weight)| weight).sum();
+            let real = after.saturating_sub(before);
+            self.missing.add(real as i64 - sampled as i64, real);
+        }
+        let cut_off = self.cut_off.is_used_up().then_some(Fault::CutOffStacks);
+        cut_off.or(self.missing.is_used_up().then_some(Fault::MissingSamples))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MILLISECOND: u64 = 1_000_000;
+
+    /// A thread runs for a minute. `sample` says whether each millisecond has one, and whether that is cut off. Samples
+    /// arrive 200 ms late. Returns the first fault, with its time in milliseconds.
+    fn first_fault(sample: impl Fn(u64) -> Option<bool>) -> Option<(Fault, u64)> {
+        let mut coverage = Coverage::new(MILLISECOND);
+        (0..60_000_u64).find_map(|now| {
+            if now % 50 == 0 {
+                coverage.add_poll(now * MILLISECOND, now * MILLISECOND);
+            }
+            let time = now.checked_sub(200)?;
+            sample(time).inspect(|&is_cut_off| coverage.add_sample(time * MILLISECOND, MILLISECOND, is_cut_off));
+            Some((coverage.fault(time * MILLISECOND)?, time))
+        })
+    }
+
+    #[test]
+    fn late_samples_and_small_faults_are_borne() {
+        assert_eq!(first_fault(|time| (time % 50 != 0).then_some(time % 300 == 1)), None);
+    }
+
+    #[test]
+    fn a_fault_is_found_soon_even_after_a_long_good_time() {
+        assert_eq!(first_fault(|_| None), Some((Fault::MissingSamples, 100)));
+        assert_eq!(first_fault(|_| Some(true)), Some((Fault::CutOffStacks, 10)));
+        assert_eq!(first_fault(|time| (time <= 50_000).then_some(false)), Some((Fault::MissingSamples, 50_600)));
+        assert_eq!(first_fault(|time| Some(time >= 50_000)), Some((Fault::CutOffStacks, 50_110)));
+    }
+}

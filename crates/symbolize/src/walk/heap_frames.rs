@@ -1,0 +1,83 @@
+//! Follows the frames that a virtual thread has left in the heap, from the agent's copy of its `StackChunk`s.
+//!
+//! A chunk holds frames as a stack does, but it can move, so their links count words from where they are stored.
+
+use super::frames::SampleContext;
+use super::place::Place;
+use crate::processor::UNWINDER;
+use crate::processor::generated::{CodeMap, Owner, Role};
+use wire::format::timer::{WORDS_BELOW_FRAMES, chunks_of};
+use wire::unwind::NATIVE;
+
+/// The outermost frame in the heap.
+const FIRST_METHOD: &str = "jdk.internal.vm.Continuation.enter";
+/// It has the innermost frame of a thread that parks.
+const YIELD_METHOD: &str = "jdk.internal.vm.Continuation.yield0";
+const RECORD_SIZE: usize = WORDS_BELOW_FRAMES as usize;
+
+/// A frame's position in its chunk, in words.
+#[derive(Clone, Copy)]
+struct Cursor {
+    /// Its return address is just below this.
+    sp: usize,
+    /// Where a compiled frame begins. An interpreted callee puts its arguments in between.
+    unextended_sp: usize,
+}
+
+impl SampleContext<'_> {
+    /// The callers of the outermost frame on the stack, innermost first and up to the entry from the carrier. `None`
+    /// unless every one of them is certain.
+    pub fn frames_in_heap(&self) -> Option<Vec<Place>> {
+        let mut places = Vec::new();
+        for chunk in chunks_of(self.heap_frames) {
+            let mut cursor = Some(Cursor { sp: RECORD_SIZE, unextended_sp: RECORD_SIZE });
+            while let Some(frame) = cursor {
+                let (place, caller) = self.frame_in_chunk(chunk, frame)?;
+                places.push(place);
+                cursor = caller;
+            }
+        }
+        // A thread that is parking has its frames in both places.
+        let is_parking = places.first()?.method(self.jvm)? == YIELD_METHOD;
+        let is_whole = match *places.last()? {
+            Place::Generated(site) => self.jvm.code.compiled_method(site)?.0 == FIRST_METHOD,
+            place => place.method(self.jvm)? == FIRST_METHOD,
+        };
+        places.push(Place::Generated(self.jvm.code.continuation_entry()?));
+        (is_whole && !is_parking).then_some(places)
+    }
+
+    /// Returns its place, and its caller unless that is in the next chunk.
+    ///
+    /// `None` also for a frame that has called the JVM, and not a method. A monitor has then just taken the thread off
+    /// its carrier, and the frames are still on the stack too.
+    fn frame_in_chunk(&self, chunk: &[[u8; 8]], frame: Cursor) -> Option<(Place, Option<Cursor>)> {
+        let word = |index: usize| chunk.get(index).copied().map(u64::from_ne_bytes);
+        let link = |base: usize, index: usize| base.checked_add_signed(word(index)? as isize);
+        let (unwinder, processor) = (UNWINDER?, NATIVE?);
+        let mut pc = processor.without_signature(word(frame.sp - 1)?);
+        let code = self.generated(pc.wrapping_sub(1))?;
+        match code.role {
+            Role::Method(layout) if layout.size > 0 && !layout.is_wrapper() => {
+                if let Some(offset) = code.original_pc_offset(pc) {
+                    pc = processor.without_signature(word(frame.unextended_sp + offset as usize / 8)?);
+                }
+                unwinder.call_ending(code.before(pc))?;
+                let sp = frame.unextended_sp + layout.size as usize / 8;
+                let caller = (sp + RECORD_SIZE < chunk.len()).then_some(Cursor { sp, unextended_sp: sp });
+                Some((Place::Generated(self.site(pc - 1)?), caller)).filter(|_| sp > frame.sp)
+            }
+            // The interpreter enters a method by a jump.
+            Role::Interpreter if unwinder.call_ending(code.before(pc)).is_none() => {
+                let (saved_fp, slots) = (frame.sp - RECORD_SIZE, unwinder.interpreter_slots());
+                let fp = link(saved_fp, saved_fp).filter(|&fp| fp > frame.sp)?;
+                let slot = |distance: u64| fp.checked_sub(distance as usize / 8);
+                let bytecodes = Some([word(slot(slots.bytecode)?), None, None]);
+                let place = self.interpreted(Owner::Interpreted { method: word(slot(slots.method)?)?, bytecodes })?;
+                let caller = Cursor { sp: fp + RECORD_SIZE, unextended_sp: link(fp, slot(slots.sender_sp)?)? };
+                Some((place, (link(fp, slot(slots.locals)?)? + 1 < chunk.len()).then_some(caller)))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The pipes and buffers with which signal handlers copy virtual threads' outer frames.
+
+use crate::agent::code_log::continuations;
+use crate::agent::pauses;
+use crate::os::own_memory::OwnMemory;
+use parking_lot::Mutex;
+use rustix::process::{Resource, getrlimit};
+use std::sync::OnceLock;
+
+/// As large as a thread's usual stack. Only the pages that are used take memory.
+const BUFFER_SIZE: usize = 1 << 20;
+/// Every CPU's tick comes at the same moment, so each needs a copier. These are for handlers that have lost their CPU.
+const SPARE_COPIERS: u64 = 2;
+/// A copier takes two descriptors, so this leaves the program seven in eight.
+const DESCRIPTORS_FOR_EACH_COPIER: u64 = 16;
+
+/// Empty until the program has made a virtual thread. Nobody ever waits for one of its locks.
+#[derive(Default)]
+pub struct HeapFrames(OnceLock<Vec<Mutex<Copier>>>);
+
+struct Copier {
+    memory: OwnMemory,
+    buffer: Vec<u8>,
+}
+
+impl HeapFrames {
+    /// Call it often, on the timer's own thread.
+    pub fn prepare_if_needed(&self) {
+        let open = || Some(Mutex::new(Copier { memory: OwnMemory::open().ok()?, buffer: vec![0; BUFFER_SIZE] }));
+        if continuations::in_use().is_some() {
+            self.0.get_or_init(|| {
+                let cpus = rustix::thread::sched_getaffinity(None).map_or(1, |cpus| cpus.count().into());
+                let most = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / DESCRIPTORS_FOR_EACH_COPIER;
+                (0..most.min(cpus + SPARE_COPIERS)).map_while(|_| open()).collect()
+            });
+        }
+    }
+
+    /// Gives `work` the heap frames of a waiting thread, or else of the calling one. They are empty if there are none,
+    /// or none for certain. A signal handler may call it.
+    pub fn with<T>(&self, java_thread: Option<u64>, work: impl FnOnce(&[u8]) -> T) -> T {
+        let free = self.0.get().and_then(|copiers| copiers.iter().find_map(Mutex::try_lock));
+        let Some((mut copier, continuations)) = free.zip(continuations::in_use()) else { return work(&[]) };
+        let (Copier { memory, buffer }, phase) = (&mut *copier, pauses::phase());
+        let size = Some(java_thread.unwrap_or_else(|| continuations.current_thread()))
+            .filter(|&thread| thread != 0 && !pauses::is_pause(phase))
+            .and_then(|thread| continuations.copy_frames(thread, memory, buffer))
+            .filter(|_| pauses::phase() == phase);
+        work(&buffer[..size.unwrap_or(0)])
+    }
+}
