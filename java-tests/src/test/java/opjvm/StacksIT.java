@@ -4,24 +4,20 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import opjvm.dump.Samples;
 import opjvm.dump.Samples.Frame;
 import opjvm.dump.Samples.Sample;
-import opjvm.harness.Command;
 import opjvm.harness.Expect;
 import opjvm.harness.Jdk;
 import opjvm.harness.Launch;
-import opjvm.harness.Layout;
 import opjvm.harness.Native;
 import opjvm.harness.OnG1;
 import opjvm.harness.Pace;
 import opjvm.harness.Profiling;
-import opjvm.harness.Scratch;
+import opjvm.harness.Workloads;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
@@ -34,7 +30,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 class StacksIT {
     private static final long MILLIS = 500;
     private static final String COMMAND = "-XX:CompileCommand=quiet -XX:CompileCommand=";
-    private static final Map<String, Path> COMPILED = new ConcurrentHashMap<>();
 
     private static Stream<Arguments> cases() {
         String collector = Jdk.FEATURE == 8 ? "" : "-XX:-UseG1GC -XX:+UnlockExperimentalVMOptions -XX:+UseZGC ";
@@ -197,17 +192,7 @@ class StacksIT {
     }
 
     private static Launch launch(String type, Object... args) {
-        Launch launch = Launch.of("hard." + type, args).unattached();
-        return type.equals("Hard") || type.equals("Detours") ? launch : launch.classPathFirst(compiled(type));
-    }
-
-    /** By the JDK under test, since Maven's may be too old. */
-    private static Path compiled(String type) {
-        return COMPILED.computeIfAbsent(type, key -> {
-            Path classes = Scratch.folder("classes");
-            Path source = Layout.workloadSources().resolveSibling("workloads-newer/hard/" + type + ".java");
-            Command.of(Jdk.tool("javac"), "-Xlint:all", "-Werror", "-d", classes, source).run().succeeded();
-            return classes;
-        });
+        boolean isOld = type.equals("Hard") || type.equals("Detours");
+        return (isOld ? Launch.of("hard." + type, args) : Workloads.newer("hard." + type, args)).unattached();
     }
 }

@@ -18,7 +18,7 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 @ExtendWith(OnPerfJdks.Condition.class)
 public @interface OnPerfJdks {
     final class Condition implements ExecutionCondition {
-        static boolean isMet() {
+        public static boolean isMet() {
             return Boolean.parseBoolean(System.getProperty("test.perf", "true"));
         }
 

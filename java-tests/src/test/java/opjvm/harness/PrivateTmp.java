@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermission;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -30,6 +31,16 @@ public final class PrivateTmp implements AutoCloseable {
             exec cat
             """;
 
+    /** Covers the outermost closed folder with an empty one, and puts the JDK back under its path, which its programs may name. */
+    private static final String OPEN_JDK = """
+            mkdir /tmp/.jdk
+            mount --bind "$1" /tmp/.jdk
+            mount -t tmpfs -o mode=755 tmpfs "$0"
+            umask 022
+            mkdir -p "$1"
+            mount --bind /tmp/.jdk "$1"
+            """;
+
     /** Keeps the namespace alive. */
     private final Child holder;
 
@@ -47,6 +58,23 @@ public final class PrivateTmp implements AutoCloseable {
     public static PrivateTmp mount(String size) {
         assumeTrue(POSSIBLE, "a private /tmp needs root, and the right to mount");
         return new PrivateTmp(size);
+    }
+
+    /** Lets other users of the namespace run a JDK that lies in a closed folder, such as root's home. They see no more of that. */
+    public PrivateTmp withJdkOpen() {
+        // A JDK that was unpacked from packages has its libraries and settings beside lib/jvm.
+        Path tree = Path.of(Jdk.HOME.toString().replaceFirst("(/usr)?/lib/jvm(/.*)?$", ""));
+        Path closed = null;
+        for (Path folder = tree.getParent(); folder != null; folder = folder.getParent()) {
+            Path above = folder;
+            if (!Io.call(() -> Files.getPosixFilePermissions(above)).contains(PosixFilePermission.OTHERS_EXECUTE)) {
+                closed = folder;
+            }
+        }
+        if (closed != null) {
+            command("sh", "-ec", OPEN_JDK, closed, tree).run().succeeded();
+        }
+        return this;
     }
 
     /** How the tests reach a path of the namespace. */

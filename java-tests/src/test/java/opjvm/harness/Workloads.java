@@ -5,6 +5,8 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import javax.tools.ToolProvider;
@@ -14,6 +16,8 @@ public final class Workloads {
     public static final String HOT_OUTER = "Ldemo/Hot;outer(JI)J";
     public static final String CALLS_RUN = "Ldemo/Calls;run(J)J";
     public static final String PUPPET_WORK = "Lprobe/Puppet;work(J)J";
+
+    private static final Map<String, Path> NEWER = new ConcurrentHashMap<>();
 
     private Workloads() {}
 
@@ -60,6 +64,22 @@ public final class Workloads {
 
     public static Path source(String name) {
         return Layout.workloadSources().resolve(name);
+    }
+
+    /** A program in workloads-newer/, such as {@code truth.Resumed}. The JDK under test compiles it, once a run. */
+    public static Launch newer(String mainClass, Object... args) {
+        return Launch.of(mainClass, args).classPathFirst(NEWER.computeIfAbsent(mainClass, key -> {
+            Path classes = Scratch.folder("classes");
+            Path source = Layout.workloadSources().resolveSibling("workloads-newer").resolve(mainClass.replace('.', '/') + ".java");
+            Command.of(Jdk.tool("javac"), "-Xlint:all", "-Werror", "-cp", Layout.workloadClasses(), "-d", classes, source)
+                    .run().succeeded();
+            return classes;
+        }));
+    }
+
+    /** The native half of the programs in truth/. */
+    public static Path truthLibrary() {
+        return Native.library("truth.c", "truth.so", "-fno-stack-clash-protection");
     }
 
     /** Compiles a variant of some classes, for {@link Launch#classPathFirst}. */
