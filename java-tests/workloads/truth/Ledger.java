@@ -15,6 +15,10 @@ final class Ledger {
 
     private Ledger() {}
 
+    static void load(String library) {
+        System.load(library);
+    }
+
     /** On a virtual thread it is the carrier's, so two readings must have no park between them. */
     static native long threadNanos();
 
@@ -39,7 +43,7 @@ final class Ledger {
 
     /** Loads the library, and runs rounds until the process has used so many more milliseconds of CPU time. */
     static void repeat(String library, String millis, Round round) throws Exception {
-        System.load(library);
+        load(library);
         for (long end = processNanos() + Long.parseLong(millis) * 1_000_000; processNanos() < end; ) round.run();
     }
 

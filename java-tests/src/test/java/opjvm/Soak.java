@@ -2,6 +2,7 @@ package opjvm;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assertions.fail;
 
 import com.google.gson.JsonElement;
 import java.io.File;
@@ -14,6 +15,8 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 import java.util.function.ToLongFunction;
 import opjvm.dump.CodeLog;
 import opjvm.dump.Dump;
@@ -22,12 +25,14 @@ import opjvm.harness.Child;
 import opjvm.harness.Command;
 import opjvm.harness.Expect;
 import opjvm.harness.Io;
+import opjvm.harness.Jdk;
 import opjvm.harness.Jvm;
 import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.Native;
 import opjvm.harness.Observe;
 import opjvm.harness.Recorder;
+import opjvm.harness.Result;
 import opjvm.harness.Scratch;
 import opjvm.harness.Workloads;
 import opjvm.harness.Writer;
@@ -89,6 +94,51 @@ class Soak {
             assertEquals("", jvm.finish().result().succeeded().stderr());
         }
         System.out.printf("soak: %d rounds of the timer, %d samples of running threads%n", rounds, samples);
+    }
+
+    /** Every other pair of rounds names the timer. The rest leave the choice to {@code record}, which may change its mind midway. */
+    @Test
+    void virtualThreadsHaveNoWrongStack() {
+        Jdk.assumeAtLeast(21, "truth.Trips");
+        Launch launch = Workloads.newer("truth.Trips", Workloads.truthLibrary()).unattached().flags("-Xmx96m",
+                "--enable-native-access=ALL-UNNAMED", "-Djdk.virtualThreadScheduler.parallelism=2", "-XX:PerMethodRecompilationCutoff=-1",
+                "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,truth.Trips$Trip::interpreted");
+        // The compilers merge the copies of a method that is inlined twice, and their tables then name either for a sample.
+        for (String method : List.of("next", "zero", "one", "act")) {
+            launch.flags("-XX:CompileCommand=dontinline,truth.Trips$Trip::" + method);
+        }
+        if (Jdk.FEATURE == 21 && Jdk.COLLECTOR.equals("Z")) {
+            launch.flags(Boolean.getBoolean("soak.oneGeneration") ? "-XX:-ZGenerational" : "-XX:+ZGenerational");
+        }
+        Map<String, TripStacks> stacks = new TreeMap<>();
+        int rounds = 0;
+        Result result;
+        try (Jvm jvm = Attach.expectedBy(launch).start()) {
+            jvm.process().expect("ready");
+            for (Instant end = Instant.now().plus(LENGTH); Instant.now().isBefore(end); rounds++) {
+                String events = rounds % 2 == 0 ? "cpu" : "cpu,wall";
+                String profiler = rounds % 4 < 2 ? "auto" : "timer";
+                Path folder = Scratch.folder("trips");
+                Result recorded = Command.opjvm("record", "-o", folder, "--profiler", profiler, "-e", events, "--pid", jvm.pid(),
+                        "--duration", 500 + rounds % 7 * 500 + "ms").run();
+                if (recorded.exit() != 0) {
+                    fail(recorded + "\nThe JVM: " + jvm.process().kill());
+                }
+                for (String event : events.split(",")) {
+                    stacks.computeIfAbsent(event + " by " + profiler, key -> new TripStacks())
+                            .add(Recorder.folded(folder, "--event", event), event + " of " + folder);
+                }
+                Command.of("rm", "-r", folder).run().succeeded();
+            }
+            result = jvm.finish().result().succeeded();
+        }
+        long collections = Long.parseLong(result.stdout().lines().reduce("", (earlier, last) -> last));
+        System.out.printf("soak: %d rounds of virtual threads on JDK %d with %s, %d collections%n", rounds, Jdk.FEATURE, Jdk.COLLECTOR,
+                collections);
+        stacks.forEach((kind, counts) -> System.out.println("  " + kind + ": " + counts));
+        assertEquals("", result.stderr());
+        Expect.atLeast(rounds, collections, "collections");
+        stacks.forEach((kind, counts) -> Expect.atLeast(1, counts.spelled, "whole stacks of " + kind + " that spell their route"));
     }
 
     /** Two recordings overlap, with a redefinition between their starts. */
