@@ -103,6 +103,7 @@ unsafe extern "C" fn thread_start<Jni>(_: *mut jvmtiEnv, _: *mut Jni, thread: jt
 unsafe extern "C" fn thread_end<Jni>(_: *mut jvmtiEnv, _: *mut Jni, thread: jthread) {
     // SAFETY: the reference lasts as long as the callback.
     catch_panic(|| code_log::threads::ended(unsafe { Thread::from_raw(thread) }));
+    catch_panic(timer::thread_ended);
     with_connection(agent::thread_ended);
 }
 

@@ -14,6 +14,8 @@ use std::borrow::Cow;
 pub const INCOMPLETE: &str = "[incomplete]";
 /// Code that is in no file and no log.
 pub const UNKNOWN: &str = "[unknown]";
+/// The whole stack, and the thread's name, of CPU time that a JVM is known to have used outside all samples.
+pub const NOT_SAMPLED: &str = "[not sampled]";
 /// Stands for a virtual thread's outer frames, which are not on its carrier's stack.
 pub const IN_HEAP: &str = "[frames in heap]";
 /// Stands for native frames that could not be followed, below Java callers that a search of the stack has found.

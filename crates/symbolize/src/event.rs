@@ -179,6 +179,8 @@ pub enum Position {
     StillWaiting { is_in_pause: bool },
     /// It waits for a CPU: at the end of its last wait if it `has_woken`, or else where its last sample was.
     Runnable { has_woken: bool },
+    /// Not known: it stands for CPU time that has had no sample.
+    NotSampled,
     /// Only an address in generated code.
     Generated(u64),
     /// Only an offset in a file.

@@ -12,7 +12,7 @@ use crate::walk::frames::SampleContext;
 use crate::walk::outer_frames::OuterFrames;
 use crate::walk::place::{Place, Walk};
 use crate::walk::walk;
-use profile::{Builder, ChunkHeader, Entry, EventId, EventType, INCOMPLETE, Label, UNKNOWN};
+use profile::{Builder, ChunkHeader, Entry, EventId, EventType, INCOMPLETE, Label, NOT_SAMPLED, UNKNOWN};
 use rustc_hash::FxHashMap;
 use wire::os::libraries::LibraryWatch;
 use wire::os::process::Process;
@@ -195,6 +195,7 @@ impl Symbolizer {
                     return builder.push(Entry::Lost(sample.amount.samples));
                 }
             }
+            (Position::NotSampled, _) => stack.push(builder.placeholder(NOT_SAMPLED)),
             (&Position::Generated(address), _) => {
                 let site = sample.time.map_or_else(|| jvm.code.longest_at(address), |time| jvm.code.at(address, time));
                 let place = running_in[0].insert(site.map_or(Place::Placeholder(UNKNOWN), Place::Generated));

@@ -33,7 +33,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use wall::WallClock;
 use wire::format::recorder::{Clock, TimerOrder};
-use wire::os::clock::thread_cpu_time;
+use wire::format::timer::Body;
+use wire::os::clock::{monotonic_nanos, thread_cpu_time};
 use wire::os::ring::Ring;
 
 /// How often it looks for new libraries, and for the threads that JVMTI does not announce.
@@ -65,6 +66,14 @@ pub struct Timer {
 pub fn thread_started() {
     let states = STATES.lock().clone();
     states.iter().for_each(|state| state.add_current_thread());
+}
+
+/// ThreadEnd, on that thread. Its CPU time cannot be had later.
+pub fn thread_ended() {
+    for state in STATES.lock().iter() {
+        let cpu_time = thread_cpu_time().as_nanos() as u64;
+        state.sink.push(monotonic_nanos(), NativeThread::current_id(), Body::LeftJava { cpu_time });
+    }
 }
 
 /// The JVM's exit ends the timers' threads wherever they are, so this sends what they have not.

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::{mem, ptr};
 use wire::format::recorder::TimerOrder;
 use wire::format::timer::{Body, CONTEXT_WORDS, Frames, NAME_SIZE, Record, Ticks};
-use wire::os::clock::monotonic_nanos;
+use wire::os::clock::{monotonic_nanos, thread_cpu_time};
 use wire::os::ring::Ring;
 use wire::unwind::NATIVE;
 
@@ -219,22 +219,22 @@ impl Sink {
         is_taken
     }
 
-    /// `cpu_time` is what the thread has used since its last signal.
-    fn sample(&self, cpu_time: u64, context: &[u8; 8 * CONTEXT_WORDS]) -> Option<()> {
+    /// `ticked` is the CPU time that the ticks have given the thread since its last signal.
+    fn sample(&self, ticked: u64, context: &[u8; 8 * CONTEXT_WORDS]) -> Option<()> {
         let (time, interval) = (monotonic_nanos(), self.order.running_interval.get());
         // A part of an interval counts as a whole one or as none. That goes by chance and not in turn, so that neither a
         // short thread nor a regular one is favoured.
-        if scrambled(time) % interval >= cpu_time {
+        if scrambled(time) % interval >= ticked {
             return None;
         }
-        let ticks = Ticks::of(cpu_time.max(interval), interval);
+        let (ticks, cpu_time) = (Ticks::of(ticked.max(interval), interval), thread_cpu_time().as_nanos() as u64);
         let (registers, mut name) = (NATIVE?.registers_from_signal(context), [0; NAME_SIZE]);
         // SAFETY: the kernel writes at most so many bytes.
         unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
         own_stack::with_used_part(registers.stack_pointer()?, |stack| {
             let stack = &stack[..stack.len().min(self.max_stack_size())];
             self.heap_frames.with(None, |heap| {
-                let body = Body::Running { ticks, name: &name, context, frames: Frames { stack, heap } };
+                let body = Body::Running { ticks, cpu_time, name: &name, context, frames: Frames { stack, heap } };
                 self.push(time, NativeThread::current_id(), body);
             });
         });

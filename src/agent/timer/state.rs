@@ -50,19 +50,20 @@ impl TimerState {
     }
 
     fn start_timer(&self, tid: u32, signal_stack: Option<u64>) -> Option<CpuTimer> {
+        let cpu_time = thread::cpu_time(tid)?;
+        // It is announced once it is certain, but with a time from before its first sample.
+        let time = monotonic_nanos();
         let timer = CpuTimer::start(tid, self.sink.signal_value(signal_stack), &self.sink.order);
-        if timer.is_ok() {
-            self.sink.push(monotonic_nanos(), tid, Body::Timed);
-        } else if let Err(cause) = &timer
-            && thread::cpu_time(tid).is_some()
-            && cause.raw_os_error() != Some(libc::ESRCH)
-        {
-            self.shortfalls.lock().insert(match cause.kind() {
-                ErrorKind::WouldBlock => {
-                    "has threads that got no timer, since its user may have no more: raise its `ulimit -i`".into()
-                }
-                _ => format!("has threads that got no timer ({cause}): allow it the system call timer_create"),
-            });
+        match &timer {
+            Ok(_) => _ = self.sink.push(time, tid, Body::Timed { cpu_time }),
+            Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) || thread::cpu_time(tid).is_none() => {}
+            Err(cause) => {
+                let cure = match cause.kind() {
+                    ErrorKind::WouldBlock => "its user may have no more, so raise its `ulimit -i`".into(),
+                    _ => format!("allow it the system call timer_create ({cause})"),
+                };
+                self.shortfalls.lock().insert(format!("has threads that got no timer: {cure}"));
+            }
         }
         timer.ok()
     }

@@ -119,7 +119,7 @@ impl Capture {
             jvm.take_lines().into_iter().for_each(|line| self.handle_line(&mut jvm, line));
             if self.rendezvous.is_some() {
                 let poll = jvm.poll_cpu_time(jvm.has_left);
-                self.hand_over_if_due(&jvm, poll);
+                self.check_samples(&jvm, poll);
                 self.symbolizer.keep_files(&jvm.process, &mut jvm.watch, false);
             }
             if jvm.has_left { self.remove_jvm(jvm) } else { self.jvms.push(jvm) }
@@ -132,10 +132,11 @@ impl Capture {
         }
     }
 
-    fn hand_over_if_due(&mut self, jvm: &RecordedJvm, poll: Option<(u64, u64)>) -> Option<()> {
+    /// Hands the JVM over to the timer, if it needs that.
+    fn check_samples(&mut self, jvm: &RecordedJvm, poll: Option<(u64, u64)>) -> Option<()> {
         let (pid, agent) = (jvm.process.pid, jvm.socket.as_ref().filter(|_| self.is_sampling && !jvm.has_left)?);
         let has_virtual_threads = || jvm.is_logging && self.symbolizer.has_virtual_threads(pid);
-        let reason = self.samplers.hand_over.as_mut()?.check(pid, poll, has_virtual_threads)?;
+        let reason = self.samplers.keeper.as_mut()?.check(pid, poll, has_virtual_threads)?;
         match self.samplers.rings.take_over(&jvm.process) {
             // An agent that cannot be told has hung up.
             Ok(timer @ Some(_)) => _ = self.rendezvous.as_ref()?.send_order(agent, None, timer),
@@ -181,7 +182,7 @@ impl Capture {
         let log = log.inspect_err(|_| self.samplers.rings.close(call.pid))?;
         // An agent that has given up waiting shows as one that has hung up.
         self.rendezvous.iter().for_each(|it| _ = it.send_order(&call.socket, Some(log.file.as_fd()), timer.take()));
-        self.samplers.hand_over.iter_mut().for_each(|hand_over| hand_over.watch(call.pid));
+        self.samplers.keeper.iter_mut().for_each(|keeper| keeper.add_jvm(call.pid));
         self.jvms.push(RecordedJvm::new(process, call.socket, log));
         Ok(())
     }
@@ -219,7 +220,7 @@ impl Capture {
 
     fn remove_jvm(&mut self, jvm: RecordedJvm) {
         self.samplers.rings.close(jvm.process.pid);
-        self.samplers.hand_over.iter_mut().for_each(|hand_over| hand_over.forget(jvm.process.pid));
+        self.samplers.keeper.iter_mut().for_each(|keeper| keeper.remove_jvm(jvm.process.pid));
         if !jvm.is_logging {
             return self.draft.discard(&jvm.log);
         }

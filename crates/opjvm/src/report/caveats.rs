@@ -1,7 +1,7 @@
 //! What a reader must know before trusting a report: what is missing from it.
 
 use super::labels::{grouped, percent};
-use profile::{Amount, EventType, Profile, Selection};
+use profile::{Amount, EventType, NOT_SAMPLED, Profile, Sample, Selection};
 
 /// Samples that stand for less of the real CPU time get a warning, unless that is too little to tell.
 const MIN_COVERAGE: f64 = 0.9;
@@ -86,12 +86,17 @@ pub fn missed_cpu_time(profile: &Profile) -> Option<String> {
     );
     let of_jvms =
         profile.samples.iter().filter(|it| profile.cpu_time.contains_key(&profile.threads[it.thread as usize].pid));
-    let running: Amount = of_jvms.filter(|sample| profile.is_running(sample.stack)).map(|sample| sample.amount).sum();
+    let is_filler = |sample: &&Sample| profile.threads[sample.thread as usize].name == NOT_SAMPLED;
+    let running = of_jvms.filter(|sample| profile.is_running(sample.stack) && !is_filler(sample));
+    let running: Amount = running.map(|sample| sample.amount).sum();
     let seconds = if weighs_time { running.weight as f64 / 1e9 } else { running.samples as f64 * period };
     let sampled = seconds + profile.lost.unwrap_or(0) as f64 * period;
     let cure = match &*origin.profiler {
         // Its frequency is only an estimate.
         "operf" => return None,
+        _ if profile.samples.iter().any(|sample| is_filler(&sample)) => {
+            "the rest, [not sampled], is in threads that had no timer, as while they start and end"
+        }
         "timer" => "the rest is in threads that had no timer, as while they start and end",
         _ => "threads that run only briefly, or on other CPUs than at first, are missed; use --profiler timer",
     };

@@ -1,4 +1,4 @@
-//! Checks the kernel's samples of one JVM against the CPU time that it has really used.
+//! Checks the samples of one JVM against the CPU time that it has really used.
 
 use std::collections::VecDeque;
 
@@ -68,17 +68,30 @@ impl Coverage {
         self.cut_off.add(if is_cut_off { weight as i64 } else { 0 }, weight);
     }
 
+    /// The time of lost samples is reported as that.
+    pub fn excuse(&mut self, time: u64) {
+        self.missing.add(-(time as i64), 0);
+    }
+
     /// All samples up to `complete_until` have been added.
-    pub fn fault(&mut self, complete_until: u64) -> Option<Fault> {
+    pub fn compare(&mut self, complete_until: u64) {
         while let Some(&(end, after)) = self.polls.get(1).filter(|&&(time, _)| time <= complete_until) {
-            let (start, before) = self.polls.pop_front()?;
+            let (start, before) = self.polls.pop_front().unwrap_or_default();
             let due = self.samples.extract_if(.., |&mut (time, _)| time <= end);
             let sampled: u64 = due.filter(|&(time, _)| time > start).map(|(_, weight)| weight).sum();
             let real = after.saturating_sub(before);
             self.missing.add(real as i64 - sampled as i64, real);
         }
+    }
+
+    pub fn fault(&self) -> Option<Fault> {
         let cut_off = self.cut_off.is_used_up().then_some(Fault::CutOffStacks);
         cut_off.or(self.missing.is_used_up().then_some(Fault::MissingSamples))
+    }
+
+    /// The time that is missing beyond the allowance, once that is clearly more than chance. It then counts as sampled.
+    pub fn take_missing(&mut self) -> Option<u64> {
+        self.missing.is_used_up().then(|| std::mem::take(&mut self.missing.excess) as u64)
     }
 }
 
@@ -98,13 +111,26 @@ mod tests {
             }
             let time = now.checked_sub(200)?;
             sample(time).inspect(|&is_cut_off| coverage.add_sample(time * MILLISECOND, MILLISECOND, is_cut_off));
-            Some((coverage.fault(time * MILLISECOND)?, time))
+            coverage.compare(time * MILLISECOND);
+            Some((coverage.fault()?, time))
         })
     }
 
     #[test]
     fn late_samples_and_small_faults_are_borne() {
         assert_eq!(first_fault(|time| (time % 50 != 0).then_some(time % 300 == 1)), None);
+    }
+
+    #[test]
+    fn missing_time_is_taken_once() {
+        let mut coverage = Coverage::new(MILLISECOND);
+        [(0, 7), (1000, 1007)]
+            .into_iter()
+            .for_each(|(time, cpu)| coverage.add_poll(time * MILLISECOND, cpu * MILLISECOND));
+        coverage.add_sample(MILLISECOND, 600 * MILLISECOND, false);
+        coverage.compare(u64::MAX);
+        coverage.excuse(100 * MILLISECOND);
+        assert_eq!([coverage.take_missing(), coverage.take_missing()], [Some(270 * MILLISECOND), None]);
     }
 
     #[test]

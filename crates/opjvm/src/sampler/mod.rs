@@ -1,9 +1,9 @@
 //! The ways to take samples, and what this machine allows of them.
 
 mod coverage;
+mod cpu_time;
 mod cpus;
 mod driver;
-mod hand_over;
 mod import;
 pub mod input;
 mod kernel;
@@ -19,10 +19,11 @@ mod rings;
 mod set;
 mod timed_threads;
 mod timer;
+mod weights;
 
+pub use cpu_time::Reason;
 use driver::Sampler;
 pub use driver::{CPU, Driver, SamplerFiles, Settings, WALL};
-pub use hand_over::Reason;
 pub use import::open_input;
 pub use machine::Machine;
 pub use perf::other_processor;

@@ -3,8 +3,9 @@
 use super::maps::code_mappings;
 use super::set::NumberedEvent;
 use super::timed_threads::TimedThreads;
+use super::weights::Weights;
 use anyhow::{Context, Result};
-use profile::{Amount, EventId};
+use profile::{Amount, EventId, NOT_SAMPLED};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
 use std::os::fd::OwnedFd;
@@ -21,8 +22,8 @@ const MIN_RING: usize = 16 << 20;
 const MAX_RING: usize = 64 << 20;
 /// Days of a thread's sleep. A JVM that claims more for one record is not to be believed.
 const MAX_TICKS: Ticks = Ticks { samples: 1 << 32, nanoseconds: 1 << 48 };
-/// No thread has this id. It keeps the process known while threads come and go.
-const NO_THREAD: u32 = 0;
+/// No thread has this id. It keeps the process known while threads come and go, and has the time without samples.
+pub const NO_THREAD: u32 = 0;
 
 /// An event that the agent samples, and what that asks of it.
 #[derive(Clone, Copy)]
@@ -62,6 +63,7 @@ struct JvmRing {
     sources: Sources,
     order: TimerOrder,
     ring: Ring,
+    weights: Weights,
     names: FxHashMap<u32, [u8; NAME_SIZE]>,
     /// Each with the digest of its library's headers.
     mappings: Vec<(Vec<u8>, Mapping)>,
@@ -100,9 +102,9 @@ impl Rings {
         let Some(Source { mut order, .. }) = sources.wall.or(sources.cpu) else { return Ok(None) };
         sources.cpu.or(self.standby).inspect(|cpu| order.running_interval = cpu.order.running_interval);
         let (ring, memory) = Ring::create(self.size).context("cannot make memory for the samples")?;
-        let (pid, shares_ids, (names, mappings)) =
+        let (pid, shares_ids, (weights, names, mappings)) =
             (process.pid, process.inner_pid() == process.pid, Default::default());
-        self.jvms.push(JvmRing { pid, shares_ids, sources, order, ring, names, mappings, latest: 0 });
+        self.jvms.push(JvmRing { pid, shares_ids, sources, order, ring, weights, names, mappings, latest: 0 });
         self.standby.inspect(|_| self.timed.add_jvm(pid, shares_ids));
         Ok(Some((order, memory)))
     }
@@ -147,7 +149,7 @@ impl JvmRing {
 
     /// A running thread's sample counts for both clocks. Any other event is the wall clock's, if there is one.
     fn assign_to_events(
-        &self,
+        &mut self,
         read: Vec<TimedEvent>,
         followed_jvms: &FxHashSet<u32>,
         numbered: &mut Vec<NumberedEvent>,
@@ -175,12 +177,15 @@ impl JvmRing {
                     }
                 }
                 Event::Map { .. } if is_trusted => {}
-                Event::Name { .. } if is_trusted && self.shares_ids => {}
+                Event::Name { task, .. } if is_trusted && self.shares_ids && task.tid != NO_THREAD => {}
                 Event::Exit(task) if is_followed && self.shares_ids && task.tid != NO_THREAD => {}
                 event => numbered.push((time, (rest, event))),
             }
         }
         let [lost_running, lost_waiting] = self.ring.take_lost();
+        if lost_running > 0 {
+            self.weights.forget_debts();
+        }
         let lost_by_wall = lost_waiting.saturating_add(lost_running.saturating_mul(running_interval) / interval);
         for (source, lost) in [(cpu, lost_running), (wall, lost_by_wall)] {
             numbered.extend(source.filter(|_| lost > 0).map(|source| (0, (source.event, Event::Lost(lost)))));
@@ -213,7 +218,11 @@ impl JvmRing {
             heap_frames: heap.into(),
         };
         match body {
-            Body::Running { ticks, name, context, frames } => {
+            Body::Running { mut ticks, cpu_time, name, context, frames } => {
+                // The exact time includes that in the kernel.
+                if self.order.counts_system_time {
+                    ticks.nanoseconds = self.weights.weigh(tid, ticks.nanoseconds.min(MAX_TICKS.nanoseconds), cpu_time);
+                }
                 self.name(task, name, time, events);
                 let user = snapshot(processor.registers_from_signal(context), frames);
                 events.push(sample(ticks, Position::Stack { kernel: Vec::new(), user: Some(user) }));
@@ -232,8 +241,13 @@ impl JvmRing {
                 self.names.entry(tid).or_default();
                 events.push(sample(ticks, Position::Runnable { has_woken }));
             }
-            Body::Timed => timed.start(task, time),
+            Body::Timed { cpu_time } => {
+                timed.start(task, time);
+                self.weights.start(tid, cpu_time);
+            }
+            Body::LeftJava { cpu_time } => self.weights.end(tid, Some(cpu_time)),
             Body::Exit => {
+                self.weights.end(tid, None);
                 timed.end(task, time);
                 events.extend(self.names.remove(&tid).map(|_| (time, Event::Exit(task))));
             }
@@ -260,7 +274,7 @@ impl JvmRing {
     fn map(&mut self, mappings: Vec<(Vec<u8>, Mapping)>, since: u64, until: u64, events: &mut Vec<TimedEvent>) {
         let pid = self.pid;
         if self.mappings.is_empty() {
-            events.push((until, Event::Name { task: Task { pid, tid: NO_THREAD }, name: String::new() }));
+            events.push((until, Event::Name { task: Task { pid, tid: NO_THREAD }, name: NOT_SAMPLED.into() }));
         }
         let is_known = |(digest, new): &&(_, _)| self.mappings.iter().any(|it| it.0 == *digest && it.1.is_same_as(new));
         for (_, mapping) in mappings.iter().filter(|new| !is_known(new)).cloned() {

@@ -1,7 +1,7 @@
 //! A recording's samplers, one for each of its events.
 
+use super::cpu_time::{CpuTimeKeeper, Reason};
 use super::driver::{CPU, Driver, Sampler, SamplerFiles, Settings};
-use super::hand_over::{HandOver, Reason};
 use super::machine::{Access, Machine};
 use super::rings::{Rings, Source};
 use super::{DEFAULT_FREQUENCY, choose, cpus, kernel, timer};
@@ -24,8 +24,8 @@ pub struct Samplers {
     chosen: Vec<Chosen>,
     /// For those whose samples the agent takes.
     pub rings: Rings,
-    /// For the CPU time, if the kernel samples that unasked.
-    pub hand_over: Option<HandOver>,
+    /// If the timer samples the CPU time, or stands by for that.
+    pub keeper: Option<CpuTimeKeeper>,
     /// A higher `ulimit -l` would give a sampler larger buffers.
     pub has_small_buffers: bool,
 }
@@ -107,7 +107,7 @@ impl Samplers {
             !has_several || !needs_raw && named.is_none_or(|driver| driver.raw.is_none()),
             "perf and operf record one event at a time: give one --event, or leave out --profiler and --keep-raw"
         );
-        let (mut chosen, mut sources, mut hand_over) = (Vec::new(), Vec::new(), None);
+        let (mut chosen, mut sources, mut keeper) = (Vec::new(), Vec::new(), None);
         for (event, &(name, frequency)) in (0..).zip(events) {
             let suits = |driver: &Driver| if driver.raw.is_some() { !has_several } else { !needs_raw };
             let settings = Settings::new(name, frequency, jvm);
@@ -115,15 +115,18 @@ impl Samplers {
             if let Some(order) = standby {
                 let other_sampler = new.backup.is_none().then_some(timer::DRIVER.name);
                 let reason = new.backup.is_some().then_some(Reason::SystemTime);
-                hand_over = Some(HandOver::new(Source { event, order, other_sampler }, reason));
-            } else {
-                sources.extend(new.sampler.timer_order().map(|order| Source { event, order, other_sampler: None }));
+                keeper = Some(CpuTimeKeeper::new(Source { event, order, other_sampler }, true, reason));
+            } else if let Some(order) = new.sampler.timer_order() {
+                let source = Source { event, order, other_sampler: None };
+                sources.push(source);
+                keeper = keeper.or_else(|| (name == CPU).then(|| CpuTimeKeeper::new(source, false, None)));
             }
             chosen.push(new);
         }
-        let rings = Rings::new(&sources, hand_over.as_ref().map(|it| it.timer), machine.online_cpus);
+        let standby = keeper.as_ref().filter(|keeper| keeper.is_standby).map(|keeper| keeper.timer);
+        let rings = Rings::new(&sources, standby, machine.online_cpus);
         let has_small_buffers = machine.limits_buffers() && chosen[0].sampler.timer_order().is_none();
-        Ok(Self { chosen, rings, hand_over, has_small_buffers })
+        Ok(Self { chosen, rings, keeper, has_small_buffers })
     }
 
     pub fn events(&self) -> Vec<RecordedEvent> {
@@ -143,7 +146,7 @@ impl Samplers {
     /// Every process that has been seen to load HotSpot. `None` if all samples come from the agent, which sees only its own.
     pub fn seen_jvms(&self) -> Option<&FxHashSet<u32>> {
         let is_outside = |it: &Chosen| it.backup.is_some() || it.sampler.timer_order().is_none();
-        let has_stopped = self.hand_over.as_ref().is_some_and(HandOver::has_kernel_stopped);
+        let has_stopped = self.keeper.as_ref().is_some_and(CpuTimeKeeper::has_kernel_stopped);
         (self.chosen.iter().any(is_outside) && !has_stopped).then_some(&self.rings.followed_jvms)
     }
 
@@ -165,8 +168,8 @@ impl Samplers {
     pub fn start(&mut self, pid: u32, files: Option<&SamplerFiles>) -> Result<()> {
         for (number, it) in (0..).zip(&mut self.chosen) {
             if let Err(error) = it.outer().start(pid, files) {
-                let hand_over = self.hand_over.as_mut().filter(|it| it.timer.event == number).ok_or(error)?;
-                hand_over.standing_reason = Some(Reason::Refused);
+                let keeper = self.keeper.as_mut().filter(|it| it.is_standby && it.timer.event == number);
+                keeper.ok_or(error)?.standing_reason = Some(Reason::Refused);
                 it.outer().stop()?;
             }
         }
@@ -175,43 +178,50 @@ impl Samplers {
 
     /// Appends the events since the last call, in any order.
     pub fn take_events(&mut self, events: &mut Vec<NumberedEvent>) {
-        let (mut own, mut outside) = (Vec::new(), Vec::new());
+        let (mut own, mut new, now) = (Vec::new(), Vec::new(), monotonic_nanos());
         for (number, it) in (0..).zip(&mut self.chosen) {
             it.outer().take_events(&mut own);
             self.rings.followed_jvms.extend(own.iter().filter_map(|(_, event)| loads_hotspot(event)));
-            outside.extend(own.drain(..).map(|(time, event)| (time, (number, event))));
+            new.extend(own.drain(..).map(|(time, event)| (time, (number, event))));
         }
         // The rings are read last, so that they have told of every timer that began before those samples.
-        let mut inside = Vec::new();
-        self.rings.take_events(&mut inside);
-        self.share_with_timer(&mut outside);
-        events.extend(outside.into_iter().chain(inside));
+        let mut from_rings = Vec::new();
+        self.rings.take_events(&mut from_rings);
+        let kernel_until = self.share_with_timer(&mut new);
+        new.append(&mut from_rings);
+        if let Some(keeper) = &mut self.keeper {
+            keeper.complete_until = kernel_until.unwrap_or(now).min(now);
+            keeper.account_for(&mut new);
+            self.rings.timed.forget_until(keeper.complete_until);
+        }
+        events.append(&mut new);
     }
 
-    /// Checks the kernel's samples, and drops those whose time the timer has.
-    fn share_with_timer(&mut self, events: &mut Vec<NumberedEvent>) {
-        let Some(hand_over) = &mut self.hand_over else { return };
-        let chosen = &mut self.chosen[hand_over.timer.event as usize];
+    /// Drops those of the kernel's samples whose time the timer has, and stops the kernel if that is over its budget.
+    /// While it goes on, returns the time up to which it has given all.
+    fn share_with_timer(&mut self, events: &mut Vec<NumberedEvent>) -> Option<u64> {
+        let keeper = self.keeper.as_mut().filter(|keeper| keeper.is_standby)?;
+        let chosen = &mut self.chosen[keeper.timer.event as usize];
         let other_sampler = chosen.backup.is_some().then_some(kernel::DRIVER.name);
         events.retain_mut(|(time, (number, event))| match event {
-            Event::Sample(sample) if *number == hand_over.timer.event => {
-                hand_over.add_sample(*time, sample);
+            Event::Sample(sample) if *number == keeper.timer.event => {
                 sample.other_sampler = other_sampler;
                 !self.rings.timed.covers(sample.task, *time)
             }
+            // Nothing says whose they were, but nearly all would have been dropped.
+            Event::Lost(1..) if *number == keeper.timer.event => !keeper.has_handed_all_over(),
             _ => true,
         });
         let kernel = chosen.outer();
         if kernel.is_over_budget() {
             _ = kernel.stop();
-            hand_over.standing_reason = Some(Reason::TooManyEvents);
+            keeper.standing_reason = Some(Reason::TooManyEvents);
         }
-        hand_over.complete_until = kernel.complete_until();
-        if hand_over.has_kernel_stopped() {
+        if keeper.has_kernel_stopped() {
             self.rings.followed_jvms.clear();
-            hand_over.complete_until = monotonic_nanos();
+            return None;
         }
-        self.rings.timed.forget_until(hand_over.complete_until);
+        Some(kernel.complete_until())
     }
 
     pub fn are_running(&mut self) -> bool {

@@ -17,6 +17,7 @@ const MAPPINGS: u64 = 3;
 const WAITING: u64 = 4;
 const RUNNABLE: u64 = 5;
 const TIMED: u64 = 6;
+const LEFT_JAVA: u64 = 7;
 
 /// A number of samples, and the nanoseconds that they stand for. Those end at the time of their record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,11 +42,12 @@ pub struct Record<'a> {
     pub body: Body<'a>,
 }
 
-/// `is_in_pause` is whether a collector has stopped the program.
+/// Each `cpu_time` is the thread's exact total, in nanoseconds. `is_in_pause` is whether a collector has stopped the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Body<'a> {
     Running {
         ticks: Ticks,
+        cpu_time: u64,
         name: &'a [u8; NAME_SIZE],
         context: &'a [u8; 8 * CONTEXT_WORDS],
         frames: Frames<'a>,
@@ -72,7 +74,13 @@ pub enum Body<'a> {
         has_woken: bool,
     },
     /// From now on the thread's CPU time has samples.
-    Timed,
+    Timed {
+        cpu_time: u64,
+    },
+    /// It is no longer a Java thread. As a rule it is about to end.
+    LeftJava {
+        cpu_time: u64,
+    },
     Exit,
     /// The executable lines of `/proc/self/maps`, each after a digest of its file and a space. New ones came after `since`.
     Mappings {
@@ -132,7 +140,7 @@ impl Body<'_> {
             | Self::Waiting { ticks, .. }
             | Self::StillWaiting { ticks, .. }
             | Self::Runnable { ticks, .. } => Some(ticks),
-            Self::Timed | Self::Exit | Self::Mappings { .. } => None,
+            Self::Timed { .. } | Self::LeftJava { .. } | Self::Exit | Self::Mappings { .. } => None,
         }
     }
 }
@@ -142,9 +150,9 @@ impl<'a> Record<'a> {
     pub fn encode<T>(&self, take: impl FnOnce(&[&[u8]]) -> T) -> T {
         let (words, heap_size);
         let (kind, detail, [name, state, size, heap, rest]): (_, _, [&[u8]; 5]) = match self.body {
-            Body::Running { name, context, frames, .. } => {
+            Body::Running { cpu_time, name, context, frames, .. } => {
                 heap_size = (frames.heap.len() as u64).to_ne_bytes();
-                (RUNNING, 0, [name, context, &heap_size, frames.heap, frames.stack])
+                (RUNNING, cpu_time, [name, context, &heap_size, frames.heap, frames.stack])
             }
             Body::Waiting { is_in_pause, name, sp, pc, java, frames, .. } => {
                 let JavaState { last_frame: frame, is_in_jvm, awaits_monitor } = java.unwrap_or_default();
@@ -155,7 +163,8 @@ impl<'a> Record<'a> {
             }
             Body::StillWaiting { is_in_pause, .. } => (STILL_WAITING, is_in_pause.into(), Default::default()),
             Body::Runnable { has_woken, .. } => (RUNNABLE, has_woken.into(), Default::default()),
-            Body::Timed => (TIMED, 0, Default::default()),
+            Body::Timed { cpu_time } => (TIMED, cpu_time, Default::default()),
+            Body::LeftJava { cpu_time } => (LEFT_JAVA, cpu_time, Default::default()),
             Body::Exit => (EXIT, 0, Default::default()),
             Body::Mappings { since, lines } => (MAPPINGS, since, [&[], &[], &[], &[], lines]),
         };
@@ -172,7 +181,7 @@ impl<'a> Record<'a> {
             RUNNING => {
                 let (name, rest) = fields.0.split_first_chunk()?;
                 let (context, rest) = rest.split_first_chunk()?;
-                Body::Running { ticks, name, context, frames: Frames::decode(Cursor(rest))? }
+                Body::Running { ticks, cpu_time: detail, name, context, frames: Frames::decode(Cursor(rest))? }
             }
             WAITING => {
                 let (name, sp, pc) = (fields.bytes(NAME_SIZE)?.first_chunk()?, fields.u64()?, fields.u64()?);
@@ -183,7 +192,8 @@ impl<'a> Record<'a> {
             }
             STILL_WAITING => Body::StillWaiting { ticks, is_in_pause: detail != 0 },
             RUNNABLE => Body::Runnable { ticks, has_woken: detail != 0 },
-            TIMED => Body::Timed,
+            TIMED => Body::Timed { cpu_time: detail },
+            LEFT_JAVA => Body::LeftJava { cpu_time: detail },
             EXIT => Body::Exit,
             MAPPINGS => Body::Mappings { since: detail, lines: fields.0 },
             _ => return None,
@@ -211,12 +221,13 @@ mod tests {
             JavaState { last_frame: JavaFrame { sp: 11, pc: 12, fp: 13 }, is_in_jvm: true, awaits_monitor: false };
         let waiting = |java| Body::Waiting { ticks, is_in_pause: true, name, sp: 9, pc: 10, java, frames };
         for body in [
-            Body::Running { ticks, name, context, frames },
+            Body::Running { ticks, cpu_time: 14, name, context, frames },
             waiting(None),
             waiting(Some(java)),
             Body::StillWaiting { ticks, is_in_pause: true },
             Body::Runnable { ticks, has_woken: true },
-            Body::Timed,
+            Body::Timed { cpu_time: 15 },
+            Body::LeftJava { cpu_time: 16 },
             Body::Exit,
             Body::Mappings { since: 6, lines: b"line\n" },
         ] {

@@ -1,0 +1,130 @@
+//! Keeps each JVM's samples true to its CPU time, wherever the timer samples that or can.
+//!
+//! Under `auto`, the kernel has a JVM only while its samples are right, and then hands it over to the timer. The
+//! kernel's events are inherited, and cannot be ended for one JVM. So they go on, and their samples of a thread are
+//! dropped from the moment at which that has a timer. They still cover other programs, and threads that can have none.
+//!
+//! What the timer misses too, such as the starts and ends of threads, becomes a sample without a stack.
+
+use super::coverage::{Coverage, Fault};
+use super::rings::{NO_THREAD, Source};
+use super::set::NumberedEvent;
+use profile::Amount;
+use rustc_hash::FxHashMap;
+use std::fmt;
+use symbolize::event::{Event, Position, Sample, Task};
+use wire::format::timer::Ticks;
+
+/// Why a JVM is handed over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reason {
+    /// The kernel would leave out the time in system calls, so every JVM is the timer's from its start.
+    SystemTime,
+    TooManyEvents,
+    Refused,
+    VirtualThreads,
+    Fault(Fault),
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::SystemTime => "the kernel sampler may not see its time in the kernel",
+            Self::TooManyEvents => "the kernel sampler would need too much memory for so many threads and CPUs",
+            Self::Refused => "the kernel refused to sample it",
+            Self::VirtualThreads => "it runs virtual threads, whose outer frames the kernel sampler cannot see",
+            Self::Fault(Fault::MissingSamples) => "the kernel's samples fell short of its CPU time",
+            Self::Fault(Fault::CutOffStacks) => "the kernel's copies of its stacks were cut off",
+        })
+    }
+}
+
+pub struct CpuTimeKeeper {
+    /// The timer, as it serves the event or would.
+    pub timer: Source,
+    /// The kernel has each JVM at first.
+    pub is_standby: bool,
+    /// It holds for every JVM.
+    pub standing_reason: Option<Reason>,
+    /// All samples up to this time have been added.
+    pub complete_until: u64,
+    jvms: FxHashMap<u32, CheckedJvm>,
+    /// Those for time without samples, until they are taken.
+    fillers: Vec<NumberedEvent>,
+}
+
+struct CheckedJvm {
+    coverage: Coverage,
+    is_timers: bool,
+}
+
+impl CpuTimeKeeper {
+    pub fn new(timer: Source, is_standby: bool, standing_reason: Option<Reason>) -> Self {
+        Self { timer, is_standby, standing_reason, complete_until: 0, jvms: FxHashMap::default(), fillers: Vec::new() }
+    }
+
+    pub fn has_kernel_stopped(&self) -> bool {
+        matches!(self.standing_reason, Some(Reason::TooManyEvents | Reason::Refused))
+    }
+
+    pub fn has_handed_all_over(&self) -> bool {
+        !self.jvms.is_empty() && self.jvms.values().all(|jvm| jvm.is_timers)
+    }
+
+    pub fn add_jvm(&mut self, pid: u32) {
+        self.jvms.insert(pid, CheckedJvm { coverage: Coverage::new(self.interval()), is_timers: !self.is_standby });
+    }
+
+    pub fn remove_jvm(&mut self, pid: u32) {
+        self.jvms.remove(&pid);
+    }
+
+    /// Takes note of all that the samplers have given, and appends the samples for what they have missed.
+    pub fn account_for(&mut self, events: &mut Vec<NumberedEvent>) {
+        let interval = self.interval();
+        for (time, (_, event)) in events.iter().filter(|(_, (number, _))| *number == self.timer.event) {
+            match event {
+                Event::Sample(sample) => {
+                    let is_cut_off = sample.position.snapshot().is_some_and(|it| it.is_cut_off);
+                    let jvm = self.jvms.get_mut(&sample.task.pid);
+                    jvm.into_iter().for_each(|jvm| jvm.coverage.add_sample(*time, sample.amount.weight, is_cut_off));
+                }
+                // Nothing says whose they were. Where the kernel has lost them, that is a reason to hand over.
+                Event::Lost(samples) => (self.jvms.values_mut().filter(|jvm| jvm.is_timers))
+                    .for_each(|jvm| jvm.coverage.excuse(interval * (*samples).min(u32::MAX.into()))),
+                _ => {}
+            }
+        }
+        events.append(&mut self.fillers);
+    }
+
+    /// Takes a new look at a JVM, which is its time and the JVM's CPU time. Returns a reason if the timer is to take over now.
+    pub fn check(
+        &mut self,
+        pid: u32,
+        poll: Option<(u64, u64)>,
+        has_virtual_threads: impl FnOnce() -> bool,
+    ) -> Option<Reason> {
+        let (interval, CheckedJvm { coverage, is_timers }) = (self.interval(), self.jvms.get_mut(&pid)?);
+        poll.inspect(|&(time, cpu_time)| coverage.add_poll(time, cpu_time));
+        coverage.compare(self.complete_until);
+        if !*is_timers {
+            let reason = (self.standing_reason)
+                .or_else(|| has_virtual_threads().then_some(Reason::VirtualThreads))
+                .or_else(|| coverage.fault().map(Reason::Fault));
+            *is_timers = reason.is_some();
+            return reason;
+        }
+        // Its CPU time would otherwise include that in the kernel, which such a timer does not sample.
+        let weight = coverage.take_missing().filter(|_| self.timer.order.counts_system_time)?;
+        let (time, amount) = (self.complete_until, Amount { samples: Ticks::of(weight, interval).samples, weight });
+        let filler = Sample::new(Task { pid, tid: NO_THREAD }, Some(time), amount, Position::NotSampled);
+        let filler = Sample { other_sampler: self.timer.other_sampler, ..filler };
+        self.fillers.push((time, (self.timer.event, Event::Sample(Box::new(filler)))));
+        None
+    }
+
+    fn interval(&self) -> u64 {
+        self.timer.order.interval.get()
+    }
+}
