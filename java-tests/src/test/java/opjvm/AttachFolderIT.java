@@ -17,6 +17,7 @@ import opjvm.harness.Expect;
 import opjvm.harness.Jdk;
 import opjvm.harness.Jvm;
 import opjvm.harness.Launch;
+import opjvm.harness.OnG1;
 import opjvm.harness.PrivateTmp;
 import opjvm.harness.Recorder;
 import opjvm.harness.Workloads;
@@ -26,6 +27,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Attaching to a JVM whose temporary folder is set by {@code -XX:AltTempDir}. */
+@OnG1
 class AttachFolderIT {
     private static final String NO_COUNTERS = "-XX:-UsePerfData";
 

@@ -19,11 +19,13 @@ import opjvm.harness.Command;
 import opjvm.harness.Expect;
 import opjvm.harness.Jvm;
 import opjvm.harness.Launch;
+import opjvm.harness.OnG1;
 import opjvm.harness.Scratch;
 import opjvm.harness.Workloads;
 import org.junit.jupiter.api.Test;
 
 /** The states in which a JVM would answer SIGQUIT with a thread dump in its program's output. */
+@OnG1
 class AttachSignalIT {
     private final Launch puppet = Workloads.puppet().unattached();
 

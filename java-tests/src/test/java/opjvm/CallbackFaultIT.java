@@ -13,6 +13,7 @@ import opjvm.harness.FaultyHost;
 import opjvm.harness.Io;
 import opjvm.harness.Jvm;
 import opjvm.harness.Mill;
+import opjvm.harness.OnG1;
 import opjvm.harness.Run;
 import opjvm.harness.Workloads;
 import opjvm.harness.Writer;
@@ -22,6 +23,7 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** The JVM gives the callbacks something wrong, again and again. */
+@OnG1
 class CallbackFaultIT {
     private static final int CLASSES = 20;
 

@@ -13,10 +13,12 @@ import opjvm.harness.Jvm;
 import opjvm.harness.Launch;
 import opjvm.harness.Native;
 import opjvm.harness.Observe;
+import opjvm.harness.OnG1;
 import opjvm.harness.Run;
 import opjvm.harness.Workloads;
 import opjvm.harness.Writer;
 
+@OnG1
 class ChildProcessIT {
     @EachWriter
     void aChildNeitherInheritsNorWritesTheDump(Writer writer) {

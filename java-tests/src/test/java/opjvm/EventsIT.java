@@ -14,6 +14,7 @@ import java.nio.file.Path;
 import java.time.Instant;
 import java.util.List;
 import opjvm.dump.Samples;
+import opjvm.harness.Applies;
 import opjvm.harness.Command;
 import opjvm.harness.Expect;
 import opjvm.harness.Io;
@@ -73,6 +74,7 @@ class EventsIT {
     @ParameterizedTest
     @ValueSource(strings = {"cpu", "wall", "cpu,wall"})
     void pausesAndCompilationsAreMarkedUnderAnyEvent(String event) {
+        Applies.everywhereIf(event.equals("cpu,wall"));
         Recorder recorder = Recorder.withKernel();
         Instant before = Instant.now();
         Result result = recorder.record("-e", event, "--", Launch.of("records.Collected").unattached().flags("-verbose:gc").words())

@@ -12,6 +12,7 @@ import opjvm.harness.DumpFile;
 import opjvm.harness.EachWriter;
 import opjvm.harness.Expect;
 import opjvm.harness.Mill;
+import opjvm.harness.OnG1;
 import opjvm.harness.OnOneJdk;
 import opjvm.harness.OutputFile;
 import opjvm.harness.Run;
@@ -24,6 +25,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** Another process holds the dump's lock, as opjitconv does while it copies the file. */
 @Execution(ExecutionMode.CONCURRENT)
+@OnG1
 class HeldLockIT {
     private static final int LONG_NAME = 60_000;
     /** With long names, more than 64 MiB. */

@@ -18,6 +18,7 @@ import opjvm.harness.Expect;
 import opjvm.harness.Io;
 import opjvm.harness.Jvm;
 import opjvm.harness.Layout;
+import opjvm.harness.OnG1;
 import opjvm.harness.Result;
 import opjvm.harness.Run;
 import opjvm.harness.Scratch;
@@ -26,6 +27,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
 /** {@code opjvm inspect} on real dumps, compared with the tests' own parser. */
+@OnG1
 class InspectIT {
     private static Run run;
 

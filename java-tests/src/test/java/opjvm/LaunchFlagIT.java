@@ -11,11 +11,13 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import opjvm.harness.Applies;
 import opjvm.harness.Child;
 import opjvm.harness.Command;
 import opjvm.harness.Expect;
 import opjvm.harness.Jdk;
 import opjvm.harness.Layout;
+import opjvm.harness.OnG1;
 import opjvm.harness.OnOneJdk;
 import opjvm.harness.PrivateTmp;
 import opjvm.harness.Recorder;
@@ -26,6 +28,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The flag that gives a command's JVMs the agent keeps none from starting, and costs none its own options. */
+@OnG1
 class LaunchFlagIT {
     private final Recorder recorder = Recorder.withTimer();
 
@@ -35,7 +38,7 @@ class LaunchFlagIT {
     void aFullVariableKeepsItsEffect(int count, int length) {
         String filler = IntStream.range(0, count).mapToObj(it -> "-Da" + it + "=" + "x".repeat(length)).collect(Collectors.joining(" "));
         recorder.environment.put("JAVA_TOOL_OPTIONS", filler + " -Dlast=kept");
-        Result result = recorder.record("--", RecordIT.hot().flags("-XshowSettings:properties").words()).run().succeeded();
+        Result result = recorder.record("--", RecordIT.brieflyHot().flags("-XshowSettings:properties").words()).run().succeeded();
         Expect.contains(result.stderr(), "last = kept\n");
         Expect.contains(result.stdout(), "demo.Mixer.mix");
     }
@@ -49,7 +52,7 @@ class LaunchFlagIT {
             tmp.shell("mount -t tmpfs -o mode=755 tmpfs /var/cache; mkdir -m 700 /tmp/roots");
             tmp.command("cp", Layout.opjvm(), Layout.agent(), "/tmp/roots").run().succeeded();
             Result result = tmp.command("sh", "-c", "umask 077; exec \"$@\"", "sh", "/tmp/roots/opjvm", "record", "-o", "/tmp/mine",
-                    "--", become, RecordIT.hot().words()).run().succeeded();
+                    "--", become, RecordIT.brieflyHot().words()).run().succeeded();
             Expect.contains(result.stdout(), "demo.Mixer.mix");
         }
     }
@@ -57,6 +60,7 @@ class LaunchFlagIT {
     @ParameterizedTest
     @ValueSource(strings = {"script", "sourced", "variable"})
     void aClassArchiveIsWrittenThoughItsFlagIsNotInTheCommand(String place) throws IOException {
+        Applies.everywhereIf(place.equals("sourced"));
         Jdk.assumeAtLeast(13, "a dynamic class archive");
         Path jar = recorder.home.resolve("all.jar");
         Command.of(Jdk.tool("jar"), "cf", jar, "-C", Layout.workloadClasses(), "probe").run().succeeded();
@@ -83,7 +87,7 @@ class LaunchFlagIT {
     @OnOneJdk
     void aVariableThatOnlyMentionsAClassArchiveChangesNothing() {
         recorder.environment.put("CI_COMMIT_MESSAGE", "try -Xshare:dump");
-        Result result = recorder.record("--", RecordIT.hot().words()).run().succeeded();
+        Result result = recorder.record("--", RecordIT.brieflyHot().words()).run().succeeded();
         assertFalse(result.stdout().contains("class archive"), result::toString);
     }
 

@@ -12,12 +12,14 @@ import opjvm.harness.EachWriter;
 import opjvm.harness.Expect;
 import opjvm.harness.Io;
 import opjvm.harness.Layout;
+import opjvm.harness.OnG1;
 import opjvm.harness.Run;
 import opjvm.harness.Scratch;
 import opjvm.harness.Workloads;
 import opjvm.harness.Writer;
 import org.junit.jupiter.api.Test;
 
+@OnG1
 class LoggingIT {
     @EachWriter
     void nothingIsPrintedWhenAllIsWell(Writer writer) {

@@ -13,6 +13,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import opjvm.harness.Applies;
 import opjvm.harness.Child;
 import opjvm.harness.Command;
 import opjvm.harness.Expect;
@@ -48,6 +49,7 @@ class NativeCodeIT {
     @CsvSource({"kernel, false, false", "kernel, true, false", "kernel, false, true", "kernel, true, true",
         "timer, false, false", "timer, true, false", "perf, false, false", "perf, true, true"})
     void anUnpackedLibraryIsNamedAndLeft(String sampler, boolean byPid, boolean privileged) {
+        Applies.everywhereIf(sampler.equals("kernel") && !privileged);
         recorder = Recorder.with(sampler);
         List<Object> java = unpack(byPid ? UNTIL_KILLED : recorder.scaled(400));
         Result result = record(privileged ? List.of() : UNPRIVILEGED, byPid, java);

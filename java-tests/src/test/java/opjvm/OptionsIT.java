@@ -12,6 +12,7 @@ import opjvm.harness.Expect;
 import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.Native;
+import opjvm.harness.OnG1;
 import opjvm.harness.Run;
 import opjvm.harness.Scratch;
 import opjvm.harness.Workloads;
@@ -21,6 +22,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
+@OnG1
 class OptionsIT {
     @Test
     void versionNamesTheBuiltInWriterAndSkipsTheProgram() {

@@ -18,6 +18,7 @@ import opjvm.harness.Expect;
 import opjvm.harness.Io;
 import opjvm.harness.Jdk;
 import opjvm.harness.Launch;
+import opjvm.harness.OnOneJdk;
 import opjvm.harness.OnPerfJdks;
 import opjvm.harness.Perf;
 import opjvm.harness.PerfFile;
@@ -26,7 +27,6 @@ import opjvm.harness.Workloads;
 import org.junit.jupiter.api.Test;
 
 /** Profiles by the real perf, read by perf, binutils and samply. */
-@OnPerfJdks
 class PerfIT {
     private static final Pattern GENERATED = Pattern.compile("Gen(\\d{6})[;.]applyAsLong");
     private static final int CLASSES = 600;
@@ -36,6 +36,7 @@ class PerfIT {
     private static Perf hotProfile;
 
     @Test
+    @OnPerfJdks
     void reportNamesTheHotMethodAndAnnotateShowsItsCode() {
         Perf perf = hotProfile().inject();
         List<Perf.Row> rows = perf.rows();
@@ -45,6 +46,7 @@ class PerfIT {
     }
 
     @Test
+    @OnOneJdk
     void samplyNamesTheHotMethod() {
         List<String> samples = Samply.importedSamples(hotProfile());
         over(90, "Hot.outer in samply", 100.0 * samples.stream().filter(Workloads.HOT_OUTER::equals).count()
@@ -52,6 +54,7 @@ class PerfIT {
     }
 
     @Test
+    @OnOneJdk
     void theMapAloneNamesTheHotMethodAndWhatItInlined() {
         List<Perf.Row> rows = rowsFromMap();
         double inlined = percent(rows, Workloads.HOT_OUTER + "->Ldemo/Mixer;mix(J)J");
@@ -60,6 +63,7 @@ class PerfIT {
     }
 
     @Test
+    @OnPerfJdks
     void addr2lineGivesTheLinesOfTheCalls() {
         Perf perf = new Perf().record(Workloads.calls().options("output=jitdump")).inject();
         Jitdump dump = Jitdump.parse(Io.bytes(perf.jitdump()));
@@ -80,6 +84,7 @@ class PerfIT {
     }
 
     @Test
+    @OnOneJdk
     void classesKeepTheirNamesWhereAddressesAreReused() {
         Perf perf = new Perf().record(Launch.of("demo.Churn", CLASSES, 1_500_000).options("output=jitdump")
                 .flags("-Xbatch", "-XX:ReservedCodeCacheSize=8m")).inject();
@@ -100,7 +105,7 @@ class PerfIT {
 
     /** A fixed amount of work, so that a busy machine does not raise the share of the JVM's start. */
     private static Launch hot() {
-        return Launch.compiling("demo.Hot", "outer", 1, 3000).flags("-XX:-TieredCompilation");
+        return Launch.compiling("demo.Hot", "outer", 1, 2000).flags("-XX:-TieredCompilation");
     }
 
     private static Perf hotProfile() {

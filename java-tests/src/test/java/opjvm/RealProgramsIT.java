@@ -8,6 +8,8 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import opjvm.dump.Samples.Frame;
 import opjvm.dump.Samples.Sample;
+import opjvm.harness.Applies;
+import opjvm.harness.EachSamplerAndStart;
 import opjvm.harness.Io;
 import opjvm.harness.Jdk;
 import opjvm.harness.Launch;
@@ -24,9 +26,9 @@ import org.junit.jupiter.params.provider.EnumSource;
 class RealProgramsIT {
     private static final long MILLIS = 1500;
 
-    @ParameterizedTest
-    @EnumSource
+    @EachSamplerAndStart
     void javac(Profiling profiling) {
+        Applies.everywhereIf(profiling == Profiling.FROM_LAUNCH);
         check("javac", profiling, millis -> Launch.of("real.Javac", millis, "-proc:none", "-d", Scratch.folder("classes"),
                 Workloads.source("hard/Detours.java"), Workloads.source("probe/Held.java")).unattached().words());
     }
@@ -34,20 +36,21 @@ class RealProgramsIT {
     @ParameterizedTest
     @EnumSource
     void aDatabase(Profiling profiling) {
+        Applies.everywhereIf(profiling == Profiling.BY_PID);
         check("H2", profiling, millis -> Workloads.database(millis).unattached().words());
     }
 
-    @ParameterizedTest
-    @EnumSource
+    @EachSamplerAndStart
     void anotherLanguage(Profiling profiling) {
+        Applies.everywhereIf(profiling == Profiling.FROM_LAUNCH);
         check("Clojure", profiling, millis -> Launch.of("clojure.main", Workloads.source("real/words.clj"), millis)
                 .classPathFirst(Workloads.jars("/org/clojure/")).unattached().words());
     }
 
     /** It needs only the plugins that have just built these tests. To be joined, it builds the project again and again. */
-    @ParameterizedTest
-    @EnumSource
+    @EachSamplerAndStart
     void aMavenBuild(Profiling profiling) {
+        Applies.everywhereIf(profiling == Profiling.BY_PID);
         Path pom = Scratch.folder("project").resolve("pom.xml");
         Io.call(() -> Files.writeString(pom, """
                 <project>

@@ -37,9 +37,18 @@ class RecordIT {
     static final String SPIN = "probe\\.Busy\\.spin";
     private static final Path PARANOID = Path.of("/proc/sys/kernel/perf_event_paranoid");
 
-    /** A fixed amount of work, so that a busy machine does not raise the share of the JVM's start. */
+    /** A fixed amount of work, so that a busy machine does not raise the share of the JVM's start, which is about 5%. */
     static Launch hot() {
-        return Launch.compiling("demo.Hot", "outer", 1, 2000).flags("-XX:-TieredCompilation").unattached();
+        return hot(1000);
+    }
+
+    /** For a test that needs samples in the hot method, and no share. */
+    static Launch brieflyHot() {
+        return hot(250);
+    }
+
+    private static Launch hot(int rounds) {
+        return Launch.compiling("demo.Hot", "outer", 1, rounds).flags("-XX:-TieredCompilation").unattached();
     }
 
     static Launch busy() {
@@ -221,7 +230,7 @@ class RecordIT {
     @Test
     void theFoldersMissingParentsAreMade() {
         Recorder recorder = Recorder.withTimer();
-        recorder.record("-o", "a/b/c", "--", hot().words()).run().succeeded();
+        recorder.record("-o", "a/b/c", "--", brieflyHot().words()).run().succeeded();
         Expect.atLeast(1, samples(folded(recorder.folder.resolve("a/b/c")), "demo\\.Mixer\\.mix"), "samples in Mixer.mix");
     }
 

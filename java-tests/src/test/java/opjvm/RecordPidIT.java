@@ -13,6 +13,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import opjvm.harness.Applies;
 import opjvm.harness.Await;
 import opjvm.harness.Child;
 import opjvm.harness.Command;
@@ -31,6 +32,7 @@ class RecordPidIT {
     @ParameterizedTest
     @ValueSource(strings = {"kernel", "timer", "perf"})
     void aJvmOfAnyVersionIsJoinedForAFractionOfASecond(String sampler) {
+        Applies.everywhereIf(!sampler.equals("perf"));
         Recorder recorder = Recorder.with(sampler);
         try (Jvm jvm = RecordIT.busyForAttach().start()) {
             jvm.process().expect("ready");

@@ -92,7 +92,7 @@ class RendezvousIT {
     void nestedRecordingsBothGetTheJvm() {
         Recorder recorder = Recorder.withKernel();
         recorder.record("-o", "outer", "--", Layout.opjvm(), "record", "--profiler", "timer", "-o", "inner", "--",
-                RecordIT.hot().words()).run().succeeded();
+                RecordIT.brieflyHot().words()).run().succeeded();
         for (String name : List.of("outer", "inner")) {
             Expect.atLeast(10, Recorder.samples(Recorder.folded(recorder.folder.resolve(name)), "demo\\.Mixer\\.mix"), name);
         }

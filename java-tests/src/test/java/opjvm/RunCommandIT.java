@@ -14,6 +14,7 @@ import opjvm.harness.Expect;
 import opjvm.harness.Io;
 import opjvm.harness.Launch;
 import opjvm.harness.Layout;
+import opjvm.harness.OnG1;
 import opjvm.harness.OnOneJdk;
 import opjvm.harness.PerfFile;
 import opjvm.harness.Programs;
@@ -23,6 +24,7 @@ import opjvm.harness.Workloads;
 import org.junit.jupiter.api.Test;
 
 /** {@code opjvm run}. */
+@OnG1
 class RunCommandIT {
     private final Path dumps = Scratch.folder("dumps");
     private final String options = "output=jitdump,dir=" + dumps;

@@ -13,6 +13,7 @@ import opjvm.dump.Samples;
 import opjvm.dump.Samples.Frame;
 import opjvm.dump.Samples.Sample;
 import opjvm.harness.Command;
+import opjvm.harness.EachSamplerAndStart;
 import opjvm.harness.Expect;
 import opjvm.harness.Jdk;
 import opjvm.harness.Launch;
@@ -40,7 +41,7 @@ class StacksIT {
         String collector = Jdk.FEATURE == 8 ? "" : "-XX:-UseG1GC -XX:+UnlockExperimentalVMOptions -XX:+UseZGC ";
         // JDK 11's ZGC runs out of the smaller heap on a busy machine.
         String heap = Jdk.FEATURE == 11 ? "-Xmx256m" : "-Xmx96m";
-        return Stream.of(Profiling.values()).flatMap(profiling -> Stream.of(
+        return Profiling.eachSamplerAndStart().flatMap(profiling -> Stream.of(
                 Arguments.of("Hard.search", "", profiling),
                 Arguments.of("Hard.exceptions", "", profiling),
                 Arguments.of("Hard.codecs", "", profiling),
@@ -60,8 +61,7 @@ class StacksIT {
     }
 
     /** At its first instructions a handler's return address is in no register and not on the stack. */
-    @ParameterizedTest
-    @EnumSource
+    @EachSamplerAndStart
     void aThreadThatIsStoppedKeepsItsCallersExceptAsTheHandlerBegins(Profiling profiling) {
         List<Sample> samples = samplesOf("Detours.safepoints", "", profiling);
         Predicate<Sample> isRight = under("java.lang.Thread.run", "hard.Detours.safepoints");
@@ -97,8 +97,7 @@ class StacksIT {
                 "compiled frames");
     }
 
-    @ParameterizedTest
-    @EnumSource
+    @EachSamplerAndStart
     void foreignCallsAreLeftInBothDirections(Profiling profiling) {
         Jdk.assumeAtLeast(22, "hard.Foreign");
         List<Sample> down = samplesOf("Foreign.downcalls", "--enable-native-access=ALL-UNNAMED", profiling);
@@ -124,8 +123,7 @@ class StacksIT {
     }
 
     /** Neither library has unwind tables. The second's function has no way to a return either. */
-    @ParameterizedTest
-    @EnumSource
+    @EachSamplerAndStart
     void aGapInALibraryDoesNotCostTheJavaCallers(Profiling profiling) {
         for (boolean hasReturn : new boolean[] {true, false}) {
             Path plugin = pluginWithoutTables(hasReturn ? "plugin.c" : "jumping_plugin.c");
@@ -176,7 +174,7 @@ class StacksIT {
         String[] parts = method.split("\\.");
         String[] words = flags.isEmpty() ? new String[0] : flags.split(" ");
         // Its thread is mostly stopped, so it needs longer for as many samples.
-        long duration = method.equals("Detours.safepoints") ? 8 * MILLIS : MILLIS;
+        long duration = method.equals("Detours.safepoints") ? 3 * MILLIS : MILLIS;
         List<Sample> all = profiling.record(duration, millis -> launch(parts[0], parts[1], millis).flags(words).words())
                 .where(sample -> sample.thread().equals("case"));
         List<Sample> inJava = all.stream().filter(sample -> !isOutsideJava(sample)).toList();

@@ -6,10 +6,13 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import opjvm.harness.AgentLog;
+import opjvm.harness.Applies;
 import opjvm.harness.Await;
+import opjvm.harness.DumpFile;
 import opjvm.harness.Expect;
 import opjvm.harness.Launch;
 import opjvm.harness.Mill;
+import opjvm.harness.OnG1;
 import opjvm.harness.OutputFile;
 import opjvm.harness.Run;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -17,6 +20,7 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** The JVM ends in a compile storm, and the agent gets no notice. */
+@OnG1
 class SuddenDeathIT {
     /** A busy machine can keep the writer off the processor for 100 ms, but not in most runs. */
     private static final int TOO_MANY_LOSSY_RUNS = 3;
@@ -48,6 +52,7 @@ class SuddenDeathIT {
     @ParameterizedTest(name = "{0}, {1}")
     @MethodSource("deaths")
     void everyLoadDelivered100MillisecondsEarlierIsInTheFile(OutputFile file, Death death) throws InterruptedException {
+        Applies.everywhereIf(file instanceof DumpFile);
         for (int complete = 0, lossy = 0; complete <= lossy; ) {
             List<String> lost = lostIn(file, death);
             if (lost.isEmpty()) {

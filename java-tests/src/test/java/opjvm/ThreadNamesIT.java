@@ -9,6 +9,7 @@ import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
 import java.nio.file.Path;
 import java.util.List;
+import opjvm.harness.Applies;
 import opjvm.harness.Await;
 import opjvm.harness.Child;
 import opjvm.harness.Command;
@@ -18,6 +19,7 @@ import opjvm.harness.Jvm;
 import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.OnG1;
+import opjvm.harness.OnOneJdk;
 import opjvm.harness.Profiling;
 import opjvm.harness.Recorder;
 import org.junit.jupiter.api.Test;
@@ -41,6 +43,7 @@ class ThreadNamesIT {
     @ParameterizedTest
     @ValueSource(strings = {"kernel", "timer", "perf"})
     void namesThatDifferOnlyAfterTheKernelsCutAreApartInEachFormat(String sampler) {
+        Applies.everywhereIf(!sampler.equals("perf"));
         use(sampler);
         String text = recorder.record("--", service(recorder.scaled(500)).words()).run().succeeded().stdout();
         assertServiceIsNamed();
@@ -64,6 +67,7 @@ class ThreadNamesIT {
     @ParameterizedTest
     @ValueSource(strings = {"kernel", "timer", "perf"})
     void threadsThatPrecedeAnAttachAreNamed(String sampler) {
+        Applies.everywhereIf(!sampler.equals("perf"));
         use(sampler);
         try (Jvm jvm = service(Profiling.UNTIL_KILLED).start()) {
             ProcessHandle process = ProcessHandle.of(jvm.pid()).orElseThrow();
@@ -118,6 +122,7 @@ class ThreadNamesIT {
     }
 
     @Test
+    @OnOneJdk
     void anIdThatIsUsedAgainHasEachNameInItsTime() {
         assumeNamespaces();
         try (Child child = recorder.under(UNSHARE, "--", crew().words()).start()) {

@@ -25,6 +25,7 @@ import opjvm.harness.Layout;
 import opjvm.harness.Native;
 import opjvm.harness.OnG1;
 import opjvm.harness.OnOneJdk;
+import opjvm.harness.OnPerfJdks;
 import opjvm.harness.PrivateTmp;
 import opjvm.harness.Profiling;
 import opjvm.harness.Recorder;
@@ -45,6 +46,7 @@ class TimerIT {
     private final Path recording = recorder.recording();
 
     @Test
+    @OnOneJdk
     void aWaitingServiceHasItsTimeInItsBackend() {
         String text = record("wall", "records.Service", "waits", 3000).stdout();
         Expect.contains(text, "s of thread time", "states:  sleeping");
@@ -61,6 +63,7 @@ class TimerIT {
     }
 
     @Test
+    @OnPerfJdks
     void aThreadForEachTaskHasAsManySamplesAsOneForAll() {
         record("cpu", "records.Service", "tasks", 4000);
         assertPercent(50, 15, "Service\\.shortTask", "Service\\.(short|long)Task");
@@ -77,6 +80,7 @@ class TimerIT {
     }
 
     @Test
+    @OnOneJdk
     void aBlockedWriteIsSampledButNotCutShort() {
         try (Jvm jvm = Launch.of("records.Stalled").unattached().start()) {
             jvm.process().expect("ready");

@@ -13,6 +13,7 @@ import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
 import java.nio.file.Path;
 import java.util.List;
+import opjvm.harness.Applies;
 import opjvm.harness.Child;
 import opjvm.harness.Command;
 import opjvm.harness.Expect;
@@ -46,12 +47,14 @@ class WallClockIT {
     @ParameterizedTest
     @EnumSource
     void eachSleepHasItsOwnTime(Start start) {
+        Applies.everywhereIf(start == Start.BY_PID);
         assertNaps(record("wall", "naps", start), folded(recording));
     }
 
     @ParameterizedTest
     @CsvSource({"cpu, waits, FROM_LAUNCH", "wall, waits, FROM_LAUNCH", "wall, waits, BY_PID",
         "cpu, writes, FROM_LAUNCH", "wall, writes, FROM_LAUNCH", "wall, writes, BY_PID"})
+    @OnOneJdk
     void noCallIsCutShort(String event, String calls, Start start) {
         assertEquals(0, record(event, calls, start), calls + " that were cut short");
         Expect.atLeast(20, samples(folded(recording), "Wall\\.(lambda\\$)?" + calls), "samples of the " + calls);
@@ -72,6 +75,7 @@ class WallClockIT {
 
     @ParameterizedTest
     @EnumSource
+    @OnOneJdk
     void everyStretchOfTimeHasItsShareOfTheSleeps(Start start) {
         double threads = record("wall", "steady", start);
         for (int end = 300; end < 1500; end += 170) {

@@ -9,7 +9,7 @@ import org.junit.jupiter.api.extension.ExecutionCondition;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.extension.ExtensionContext;
 
-/** Marks tests that take a real profile on every JDK. A second pass with another collector leaves them out. */
+/** Marks tests that take a real profile, or to which the collector does not matter. A pass with another leaves them out. */
 @Target({ElementType.TYPE, ElementType.METHOD})
 @Retention(RetentionPolicy.RUNTIME)
 @ExtendWith(OnG1.Condition.class)

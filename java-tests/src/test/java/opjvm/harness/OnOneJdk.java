@@ -19,12 +19,15 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 @ExtendWith(OnOneJdk.Condition.class)
 public @interface OnOneJdk {
     final class Condition implements ExecutionCondition {
-        @Override
-        public ConditionEvaluationResult evaluateExecutionCondition(ExtensionContext test) {
-            boolean chosen = System.getProperty("test.once") == null
+        static boolean isMet() {
+            return System.getProperty("test.once") == null
                     ? Io.call(() -> Files.isSameFile(Jdk.HOME, Layout.property("java.home")))
                     : Boolean.getBoolean("test.once");
-            return Applies.condition(chosen, "it does not depend on the JDK, so it runs on one only (-Dtest.once=true)");
+        }
+
+        @Override
+        public ConditionEvaluationResult evaluateExecutionCondition(ExtensionContext test) {
+            return Applies.condition(isMet(), "it does not depend on the JDK, so it runs on one only (-Dtest.once=true)");
         }
     }
 }

@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.function.LongFunction;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import opjvm.dump.Samples;
 import opjvm.dump.Samples.Sample;
 
@@ -37,6 +38,11 @@ public enum Profiling {
         public List<Sample> where(Predicate<Sample> wanted) {
             return samples.stream().filter(wanted).toList();
         }
+    }
+
+    /** The sampler decides how a stack is copied, and the start how its code is learnt, so few tests need the fourth pair. */
+    public static Stream<Profiling> eachSamplerAndStart() {
+        return Stream.of(FROM_LAUNCH, BY_PID, TIMER_FROM_LAUNCH);
     }
 
     /** {@code program} gives the command that runs for the milliseconds that it gets. It is joined after any {@code lines}. */
