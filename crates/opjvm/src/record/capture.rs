@@ -8,7 +8,7 @@ use super::rendezvous::{Call, Rendezvous};
 use crate::attach::Peer;
 use crate::cancel::Cancel;
 use crate::recording::{Draft, Part, Recording};
-use crate::sampler::{Reason, SamplerFiles, Samplers, WALL};
+use crate::sampler::{SamplerFiles, Samplers, WALL};
 use crate::{progress, terminal};
 use anyhow::{Error, Result, anyhow, ensure};
 use profile::{Entry, Origin};
@@ -141,12 +141,8 @@ impl Capture {
             // An agent that cannot be told has hung up.
             Ok(timer @ Some(_)) => _ = self.rendezvous.as_ref()?.send_order(agent, None, timer),
             Ok(None) => {}
-            Err(error) => {
-                self.warn(format!("process {pid} needs the timer, because {reason}, but opjvm {error:#}"));
-                return None;
-            }
+            Err(error) => self.warn(format!("process {pid} needs the timer, because {reason}, but opjvm {error:#}")),
         }
-        self.outcomes.hand_overs.extend((reason != Reason::SystemTime).then_some((pid, reason)));
         Some(())
     }
 
@@ -288,7 +284,8 @@ impl Capture {
     pub fn keep(self) -> Result<Captured> {
         let Self { samplers, outcomes, mut symbolizer, naming, draft, .. } = self;
         let demand = outcomes.demand().filter(|_| samplers.events().iter().all(|event| event.name != WALL));
-        let notes = outcomes.hand_over_notes().chain(demand.and_then(Demand::hint).map(String::from)).collect();
+        let hand_overs = samplers.keeper.iter().flat_map(|keeper| keeper.hand_over_notes());
+        let notes = hand_overs.chain(demand.and_then(Demand::hint).map(String::from)).collect();
         let last = outcomes.into_entries(samplers.blind_to_kernel());
         // The manifest keeps what is not in `samples.bin`.
         let unsaved = |last: Vec<(_, Entry)>| last.into_iter().map(|(_, entry)| entry);

@@ -11,6 +11,7 @@ use super::rings::{NO_THREAD, Source};
 use super::set::NumberedEvent;
 use profile::Amount;
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 use std::fmt;
 use symbolize::event::{Event, Position, Sample, Task};
 use wire::format::timer::Ticks;
@@ -49,18 +50,30 @@ pub struct CpuTimeKeeper {
     /// All samples up to this time have been added.
     pub complete_until: u64,
     jvms: FxHashMap<u32, CheckedJvm>,
+    /// The JVMs that the timer has taken over, unless that was the plan from the start.
+    hand_overs: Vec<(u32, Reason)>,
     /// Those for time without samples, until they are taken.
     fillers: Vec<NumberedEvent>,
 }
 
 struct CheckedJvm {
     coverage: Coverage,
-    is_timers: bool,
+    stage: Stage,
+}
+
+/// Which sampler has a JVM.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Kernel,
+    /// The timer has been ordered, and has had no sample yet. The agent may have refused it.
+    Ordered(Reason),
+    Timer,
 }
 
 impl CpuTimeKeeper {
     pub fn new(timer: Source, is_standby: bool, standing_reason: Option<Reason>) -> Self {
-        Self { timer, is_standby, standing_reason, complete_until: 0, jvms: FxHashMap::default(), fillers: Vec::new() }
+        let (jvms, hand_overs, fillers) = Default::default();
+        Self { timer, is_standby, standing_reason, complete_until: 0, jvms, hand_overs, fillers }
     }
 
     pub fn has_kernel_stopped(&self) -> bool {
@@ -68,11 +81,12 @@ impl CpuTimeKeeper {
     }
 
     pub fn has_handed_all_over(&self) -> bool {
-        !self.jvms.is_empty() && self.jvms.values().all(|jvm| jvm.is_timers)
+        !self.jvms.is_empty() && self.jvms.values().all(|jvm| jvm.stage == Stage::Timer)
     }
 
     pub fn add_jvm(&mut self, pid: u32) {
-        self.jvms.insert(pid, CheckedJvm { coverage: Coverage::new(self.interval()), is_timers: !self.is_standby });
+        let stage = if self.is_standby { Stage::Kernel } else { Stage::Timer };
+        self.jvms.insert(pid, CheckedJvm { coverage: Coverage::new(self.interval()), stage });
     }
 
     pub fn remove_jvm(&mut self, pid: u32) {
@@ -86,11 +100,17 @@ impl CpuTimeKeeper {
             match event {
                 Event::Sample(sample) => {
                     let is_cut_off = sample.position.snapshot().is_some_and(|it| it.is_cut_off);
-                    let jvm = self.jvms.get_mut(&sample.task.pid);
-                    jvm.into_iter().for_each(|jvm| jvm.coverage.add_sample(*time, sample.amount.weight, is_cut_off));
+                    let Some(jvm) = self.jvms.get_mut(&sample.task.pid) else { continue };
+                    jvm.coverage.add_sample(*time, sample.amount.weight, is_cut_off);
+                    if let Stage::Ordered(reason) = jvm.stage
+                        && sample.other_sampler == self.timer.other_sampler
+                    {
+                        jvm.stage = Stage::Timer;
+                        self.hand_overs.extend((reason != Reason::SystemTime).then_some((sample.task.pid, reason)));
+                    }
                 }
                 // Nothing says whose they were. Where the kernel has lost them, that is a reason to hand over.
-                Event::Lost(samples) => (self.jvms.values_mut().filter(|jvm| jvm.is_timers))
+                Event::Lost(samples) => (self.jvms.values_mut().filter(|jvm| jvm.stage == Stage::Timer))
                     .for_each(|jvm| jvm.coverage.excuse(interval * (*samples).min(u32::MAX.into()))),
                 _ => {}
             }
@@ -105,23 +125,34 @@ impl CpuTimeKeeper {
         poll: Option<(u64, u64)>,
         has_virtual_threads: impl FnOnce() -> bool,
     ) -> Option<Reason> {
-        let (interval, CheckedJvm { coverage, is_timers }) = (self.interval(), self.jvms.get_mut(&pid)?);
+        let (interval, CheckedJvm { coverage, stage }) = (self.interval(), self.jvms.get_mut(&pid)?);
         poll.inspect(|&(time, cpu_time)| coverage.add_poll(time, cpu_time));
         coverage.compare(self.complete_until);
-        if !*is_timers {
+        if *stage == Stage::Kernel {
             let reason = (self.standing_reason)
                 .or_else(|| has_virtual_threads().then_some(Reason::VirtualThreads))
                 .or_else(|| coverage.fault().map(Reason::Fault));
-            *is_timers = reason.is_some();
+            *stage = reason.map_or(Stage::Kernel, Stage::Ordered);
             return reason;
         }
         // Its CPU time would otherwise include that in the kernel, which such a timer does not sample.
-        let weight = coverage.take_missing().filter(|_| self.timer.order.counts_system_time)?;
+        let weight =
+            coverage.take_missing().filter(|_| *stage == Stage::Timer && self.timer.order.counts_system_time)?;
         let (time, amount) = (self.complete_until, Amount { samples: Ticks::of(weight, interval).samples, weight });
         let filler = Sample::new(Task { pid, tid: NO_THREAD }, Some(time), amount, Position::NotSampled);
         let filler = Sample { other_sampler: self.timer.other_sampler, ..filler };
         self.fillers.push((time, (self.timer.event, Event::Sample(Box::new(filler)))));
         None
+    }
+
+    /// One for each reason, since a build can have hundreds of JVMs.
+    pub fn hand_over_notes(&self) -> impl Iterator<Item = String> {
+        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+        self.hand_overs.iter().for_each(|&(pid, reason)| by_reason.entry(reason.to_string()).or_default().push(pid));
+        by_reason.into_iter().map(|(reason, pids)| {
+            let others = if pids.len() > 1 { format!(" (and for {} more)", pids.len() - 1) } else { String::new() };
+            format!("the timer took over for process {}{others}, because {reason}", pids[0])
+        })
     }
 
     fn interval(&self) -> u64 {

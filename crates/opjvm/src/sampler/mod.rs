@@ -21,7 +21,6 @@ mod timed_threads;
 mod timer;
 mod weights;
 
-pub use cpu_time::Reason;
 use driver::Sampler;
 pub use driver::{CPU, Driver, SamplerFiles, Settings, WALL};
 pub use import::open_input;

@@ -14,6 +14,7 @@ import opjvm.harness.Command;
 import opjvm.harness.Expect;
 import opjvm.harness.Jdk;
 import opjvm.harness.Layout;
+import opjvm.harness.Machine;
 import opjvm.harness.Native;
 import opjvm.harness.OnOneJdk;
 import opjvm.harness.PrivateTmp;
@@ -50,7 +51,7 @@ class DoctorIT {
             assertEquals(Command.of("id", "oprofile").run().exit() == 0, isFine(result, "oprofile account"));
             assertEquals(perfWorks, isFine(result, "perf"), result::toString);
             if (perfWorks) {
-                Expect.contains(result.succeeded().stdout(), "opjvm record is ready, and will use kernel.");
+                Expect.contains(result.succeeded().stdout(), "opjvm record is ready, and will use " + Machine.firstSampler() + ".");
             }
         }
     }

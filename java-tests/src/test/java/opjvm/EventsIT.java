@@ -19,6 +19,7 @@ import opjvm.harness.Command;
 import opjvm.harness.Expect;
 import opjvm.harness.Io;
 import opjvm.harness.Launch;
+import opjvm.harness.Machine;
 import opjvm.harness.OnG1;
 import opjvm.harness.OnOneJdk;
 import opjvm.harness.Recorder;
@@ -46,7 +47,7 @@ class EventsIT {
         assertEquals(100, computing, 5);
         assertEquals(90, waiting, 5);
         assertEquals(0, samples(folded(recording, "--event", "cpu"), "\\[sleeping]"));
-        assertEquals(List.of("cpu " + sampler, "wall timer"), objects(json(recording), "events").stream()
+        assertEquals(List.of("cpu " + (sampler.equals("kernel") ? Machine.firstSampler() : sampler), "wall timer"), objects(json(recording), "events").stream()
                 .map(event -> event.get("name").getAsString() + " " + event.get("profiler").getAsString()).toList());
 
         Result unknown = Command.opjvm("report", recording, "--event", "cycles").run();

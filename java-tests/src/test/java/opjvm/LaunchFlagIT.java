@@ -84,6 +84,18 @@ class LaunchFlagIT {
     }
 
     @Test
+    void theJvmThatAssemblesAnAotCacheIsExplained() {
+        Jdk.assumeAtLeast(25, "-XX:AOTCacheOutput");
+        Applies.onlyIf(OnPerfJdks.Condition.isMet(), "it takes long");
+        Recorder recorder = Recorder.withKernel();
+        Result result = recorder.record("--", Jdk.tool("java"), "-XX:AOTCacheOutput=" + recorder.home.resolve("app.aot"), "-version")
+                .run().succeeded();
+        String text = (result.stdout() + result.stderr()).replaceAll("\\s+", " ");
+        Expect.contains(text, "no agent in the JVM that assembles an AOT cache");
+        assertFalse(text.contains("pass JAVA_TOOL_OPTIONS"), text);
+    }
+
+    @Test
     @OnOneJdk
     void aVariableThatOnlyMentionsAClassArchiveChangesNothing() {
         recorder.environment.put("CI_COMMIT_MESSAGE", "try -Xshare:dump");

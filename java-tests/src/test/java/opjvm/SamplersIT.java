@@ -8,14 +8,13 @@ import static opjvm.harness.Recorder.samples;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
-import static org.junit.jupiter.api.Assertions.fail;
 
 import com.google.gson.JsonObject;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.List;
 import java.util.stream.Stream;
 import opjvm.harness.Child;
+import opjvm.harness.Command;
 import opjvm.harness.Expect;
 import opjvm.harness.Jvm;
 import opjvm.harness.Launch;
@@ -99,7 +98,7 @@ class SamplersIT {
         Recorder recorder = Recorder.withKernel();
         try (Jvm jvm = Launch.of("records.Crowd", 2000).unattached().start()) {
             jvm.process().expect("ready");
-            try (Child record = recorder.record("--frequency", 20, "--pid", jvm.pid()).start()) {
+            try (Child record = recorder.record("--profiler", "kernel", "--frequency", 20, "--pid", jvm.pid()).start()) {
                 for (int i = 0; i < 5; i++) {
                     RecordPidIT.awaitSamples(recorder.recording(), jvm.pid());
                 }
@@ -119,30 +118,52 @@ class SamplersIT {
         }
     }
 
-    /** On a crowded machine even a busy JVM can get so little of a CPU that the hint is right, and it is recorded again. */
     @Test
-    void aBusyJvmGetsNoHint() {
+    void aBusyJvmIsNotCalledIdle() {
         try (Jvm jvm = RecordIT.busy().start()) {
             jvm.process().expect("ready");
-            for (int attempt = 0; attempt < 50; attempt++) {
-                Duration before = cpuTime(jvm);
-                long start = System.nanoTime();
-                Result result = recordBriefly(jvm);
-                boolean wasStarved = cpuTime(jvm).minus(before).toNanos() < 0.4 * (System.nanoTime() - start);
-                if (!result.stderr().contains(IDLE_HINT) && !result.stdout().contains("cover only")) {
-                    return;
-                }
-                assertTrue(wasStarved, result::toString);
-            }
-            fail("there was always a hint, and the JVM never got 40% of a CPU");
+            Result result = recordBriefly(jvm);
+            assertFalse(result.stderr().contains(IDLE_HINT) || result.stdout().contains("cover only"), result::toString);
         }
+    }
+
+    @Test
+    void aJvmThatGetsLittleOfItsCpuIsToldSo() {
+        List<Object> onOneCpu = List.of("taskset", "--cpu-list", Machine.cpus().get(0));
+        try (Child jvm = Command.of(onOneCpu, RecordIT.busy().words()).start()) {
+            jvm.expect("ready");
+            Command.of("renice", "--priority", 12, names(Path.of("/proc/" + jvm.pid() + "/task"))).run().succeeded();
+            try (Child rival = Command.of(onOneCpu, "sh", "-c", "echo ready; while :; do :; done").start()) {
+                rival.expect("ready");
+                Result result = Recorder.withKernel().record("--pid", jvm.pid(), "--duration", "1.5").run().succeeded();
+                Expect.contains(result.stderr(), "mostly waited for a CPU");
+            }
+        }
+    }
+
+    @Test
+    void anUnknownEventGetsOneError() {
+        String errors = refused(Recorder.withKernel(), 2, "there is no event cycels here; give cpu, wall,", "-e", "cycels", "--", "true");
+        assertEquals(1, errors.lines().count(), errors);
+    }
+
+    @Test
+    void aProgramThatFailsGetsNoAdviceOnClassArchives() {
+        Result failed = Recorder.withTimer().record("--", "sh", "-c", "\"$@\"; exit 1", "sh", Launch.of("probe.Hello").unattached().words()).run();
+        assertEquals(1, failed.exit());
+        assertFalse((failed.stdout() + failed.stderr()).contains("class archive"), failed::toString);
+        assertFalse(refused(Recorder.withKernel(), 1, "ran no JVM", "--", "false").contains("class archive"));
+    }
+
+    @Test
+    void aUserWhoMayHaveNoTimersIsToldOnlyThat() {
+        Result result = Recorder.withTimer().record("--", "prlimit", "--sigpending=0", RecordIT.hot().words()).run();
+        String text = (result.stdout() + result.stderr()).replaceAll("\\s+", " ");
+        Expect.contains(text, "raise its `ulimit -i`");
+        assertFalse(text.contains("--profiler kernel") || text.contains("record a busy JVM"), text);
     }
 
     private static Result recordBriefly(Jvm jvm) {
         return Recorder.withKernel().record("--pid", jvm.pid(), "--duration", "1.5").run().succeeded();
-    }
-
-    private static Duration cpuTime(Jvm jvm) {
-        return ProcessHandle.of(jvm.pid()).orElseThrow().info().totalCpuDuration().orElseThrow();
     }
 }

@@ -4,8 +4,12 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.lang.module.ModuleDescriptor.Version;
+import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** What this machine can do. The product is never asked, since a fault in it could then turn its own tests off. */
 public final class Machine {
@@ -23,6 +27,20 @@ public final class Machine {
 
     public static void assumeCanSample(String event) {
         assumeTrue(canSample(event), () -> "the kernel cannot sample " + event + " here: " + trial(event).stderr().strip());
+    }
+
+    /** The one that {@code record} begins with where it may use perf events. */
+    public static String firstSampler() {
+        boolean seesKernel = System.getProperty("user.name").equals("root")
+                || Integer.parseInt(Io.text(Path.of("/proc/sys/kernel/perf_event_paranoid")).strip()) <= 1;
+        return seesKernel ? "kernel" : "timer";
+    }
+
+    /** Those that the tests may run on. */
+    public static List<Integer> cpus() {
+        String line = Io.text(Path.of("/proc/self/status")).replaceFirst("(?s).*Cpus_allowed_list:\\s*(\\S+).*", "$1");
+        return Stream.of(line.split(",")).map(range -> range.split("-"))
+                .flatMap(ends -> IntStream.rangeClosed(Integer.parseInt(ends[0]), Integer.parseInt(ends[ends.length - 1])).boxed()).toList();
     }
 
     public static boolean hasLinuxAtLeast(String version) {

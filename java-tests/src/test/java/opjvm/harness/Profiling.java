@@ -59,7 +59,7 @@ public enum Profiling {
     }
 
     private Profile recordOnce(long millis, LongFunction<List<Object>> program, String... lines) {
-        Recorder recorder = isTimer() ? Recorder.withTimer() : Recorder.withKernel();
+        Recorder recorder = isTimer() ? Recorder.withTimer() : Recorder.withKernel().choosing("kernel");
         Result result;
         String stdout;
         if (this == FROM_LAUNCH || this == TIMER_FROM_LAUNCH) {

@@ -37,7 +37,7 @@ public final class Recorder {
         return new Recorder().choosing("perf");
     }
 
-    /** It names no sampler. Skips the test where the kernel's may not sample. */
+    /** It names no sampler, so the timer may take over. Skips the test where the kernel's may not sample. */
     public static Recorder withKernel() {
         Machine.assumeCanSample("cpu-clock");
         return new Recorder();
@@ -55,7 +55,7 @@ public final class Recorder {
         return sampler.equals("kernel") ? withKernel() : sampler.equals("timer") ? withTimer() : withPerf();
     }
 
-    private Recorder choosing(String sampler) {
+    public Recorder choosing(String sampler) {
         options = List.of("--profiler", sampler);
         return this;
     }
