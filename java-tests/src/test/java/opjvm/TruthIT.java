@@ -85,14 +85,15 @@ class TruthIT {
     static List<Arguments> runs() {
         List<Arguments> runs = TABLE.stream().filter(Row::applies).flatMap(row -> row.collectors.stream()
                 .flatMap(collector -> Stream.of(Setting.values()).map(setting -> Arguments.of(row, collector, setting)))).toList();
-        Applies.onlyIf(!runs.isEmpty(), "no row is for this JDK");
-        return runs;
+        // Maven fails where it finds no test, and Runner where one is left out. So one is left out only if there is no other.
+        return runs.isEmpty() ? List.of(Arguments.of(TABLE.get(0), Collector.G1, Setting.ROOT)) : runs;
     }
 
     @ParameterizedTest(name = "{0} {1} {2}")
     @MethodSource("runs")
     @Execution(ExecutionMode.CONCURRENT)
     void eachMethodHasItsMeasuredShare(Row row, Collector collector, Setting setting) {
+        Applies.onlyIf(row.applies, "no row is for this JDK");
         Path recording = Scratch.folder("truth").resolve("recording");
         Launch launch = row.program.get().unattached().flags(collector.flags(setting)).flags("--enable-native-access=ALL-UNNAMED");
         Map<String, Double> truth = new TreeMap<>();
