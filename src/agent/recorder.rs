@@ -87,7 +87,7 @@ impl Recorder {
             timer.take().into_iter().for_each(|timer| timer.run(&mut rest, warn));
             while rest(LOG_CHECK_INTERVAL) {}
             let Some((Order { timer: Some(order) }, mut next)) = self.receive_order() else { return };
-            let refuse = |cause| warn(format!("stays with the kernel sampler, which misses some of it, since {cause}"));
+            let refuse = |cause| warn(format!("needs the timer, but cannot have it, since {cause}"));
             timer = next().and_then(|memory| Timer::new(order, memory)).map_err(refuse).ok();
         }
     }

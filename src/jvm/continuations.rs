@@ -33,15 +33,16 @@ pub struct Continuations {
     cont: u64,
     tail: u64,
     chunk: ChunkLayout,
-    /// `Thread`, `Continuation` and `StackChunk`.
-    classes: [Global; 3],
+    /// The address of `VirtualThread`'s state, and its value once the class is initialised.
+    init_state: (usize, u8),
+    thread_class: Global,
+    continuation_class: Global,
+    chunk_class: Global,
 }
 
 /// Of a `StackChunk`. The values of its `sp` and `bottom` count words from `frames`.
 struct ChunkLayout {
     klass: u64,
-    /// The address of the class's state, and its value once the class is initialised.
-    init_state: (usize, u8),
     parent: u64,
     sp: usize,
     bottom: Bottom,
@@ -73,17 +74,14 @@ impl Continuations {
         let offset = |class: &Global, name| field_offset(jni, klass_field.the_unsafe(), class, name);
         let in_chunk = |name| offset(&chunk, name).map(|offset| offset as usize);
         // SAFETY: the reference is global.
-        let klass = klass_field.read(unsafe { Class::from_raw(jvm, chunk.raw()) });
-        let klass = klass.ok_or_else(|| UnknownLayout("StackChunk cannot be read".into()))?;
+        let klass_of = |class: &Global| klass_field.read(unsafe { Class::from_raw(jvm, class.raw()) });
+        let klasses = klass_of(&chunk).zip(klass_of(&uninitialised_class(jni, c"java.lang.VirtualThread")?));
+        let (klass, virtual_thread) = klasses.ok_or_else(|| UnknownLayout("its classes cannot be read".into()))?;
         // SAFETY: it is a field of a class that is never unloaded. An instance's size is in all but its lowest bits.
         let frames = unsafe { read::<i32>(klass + structs.location(&["Klass::_layout_helper"], "jint")?) } as u64 & !7;
         require(frames <= MAX_CHUNK_HEAD as u64, "StackChunk has too many fields")?;
         let layout = ChunkLayout {
             klass: klass as u64,
-            init_state: (
-                klass + structs.field(&["InstanceKlass::_init_state"])?.location,
-                structs.constant("InstanceKlass::fully_initialized")? as u8,
-            ),
             parent: offset(&chunk, c"parent")?,
             sp: in_chunk(c"sp")?,
             bottom: match in_chunk(c"bottom") {
@@ -99,13 +97,19 @@ impl Continuations {
             cont: offset(&thread, c"cont")?,
             tail: offset(&continuation, c"tail")?,
             chunk: layout,
-            classes: [thread, continuation, chunk],
+            init_state: (
+                virtual_thread + structs.field(&["InstanceKlass::_init_state"])?.location,
+                structs.constant("InstanceKlass::fully_initialized")? as u8,
+            ),
+            thread_class: thread,
+            continuation_class: continuation,
+            chunk_class: chunk,
         }))
     }
 
     /// Whether the program has made a virtual thread. Any thread may ask.
     pub fn are_in_use(&self) -> bool {
-        let (state, initialised) = self.chunk.init_state;
+        let (state, initialised) = self.init_state;
         // SAFETY: it is a field of a class that is never unloaded.
         unsafe { read::<u8>(state) == initialised }
     }
@@ -166,12 +170,15 @@ impl Continuations {
     pub fn refresh_references(&self, jvm: &Jvm) -> Result<(), Error> {
         let (jni, mut count, mut threads) = (Jni::of_this_thread(jvm)?, 0, Buffer::<jobject>::new(jvm));
         let (continuation, chunk) = (c"Ljdk/internal/vm/Continuation;", c"Ljdk/internal/vm/StackChunk;");
-        let fields = [(0, c"cont", continuation), (1, c"tail", chunk), (2, c"parent", chunk)];
+        let fields = [
+            (&self.thread_class, c"cont", continuation),
+            (&self.continuation_class, c"tail", chunk),
+            (&self.chunk_class, c"parent", chunk),
+        ];
         // SAFETY: each field is read only of an object of its class that is not null. The buffer takes `count` references.
         unsafe {
             let [Ok(cont), Ok(tail), Ok(parent)] = fields.map(|(class, name, signature)| {
-                let class = self.classes[class].raw();
-                jni.check_look_up(call_jni!(jni, GetFieldID, class, name.as_ptr(), signature.as_ptr()), name)
+                jni.check_look_up(call_jni!(jni, GetFieldID, class.raw(), name.as_ptr(), signature.as_ptr()), name)
             }) else {
                 return Ok(());
             };

@@ -4,7 +4,7 @@
 //! `process_vm_readv`, and a process that is not dumpable cannot open `/proc/self/mem`.
 
 use rustix::fs::{OFlags, fcntl_setfl};
-use std::io::{self, PipeReader, PipeWriter, Read};
+use std::io::{self, PipeReader, PipeWriter};
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 
@@ -17,8 +17,10 @@ pub struct OwnMemory {
 impl OwnMemory {
     pub fn open() -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
-        // A write then takes as much as the pipe holds.
         fcntl_setfl(&writer, OFlags::NONBLOCK)?;
+        // It then holds one page. A user's pipes share a quota, past which all new ones are small.
+        // SAFETY: the call takes a number.
+        unsafe { libc::fcntl(writer.as_raw_fd(), libc::F_SETPIPE_SZ, 1) };
         Ok(Self { reader, writer, page_size: rustix::param::page_size() as u64 })
     }
 
@@ -40,10 +42,14 @@ impl OwnMemory {
     pub fn fill(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
         self.pieces(address..address.checked_add(bytes.len() as u64)?).try_for_each(|piece| {
             let part = &mut bytes[(piece.start - address) as usize..(piece.end - address) as usize];
-            // SAFETY: the kernel checks the addresses.
-            let copied = unsafe { libc::write(self.writer.as_raw_fd(), piece.start as *const _, part.len()) };
-            let copied = usize::try_from(copied).ok()?;
-            (&self.reader).read_exact(&mut part[..copied]).ok().filter(|()| copied == part.len())
+            // They are plain system calls, because glibc's would act on a `pthread_cancel` inside a signal handler.
+            // SAFETY: the kernel checks the addresses, and the second call writes no more than the first was given.
+            let copied = unsafe {
+                let written = libc::syscall(libc::SYS_write, self.writer.as_raw_fd(), piece.start, part.len());
+                let written = usize::try_from(written).ok().filter(|&written| written > 0)?;
+                libc::syscall(libc::SYS_read, self.reader.as_raw_fd(), part.as_mut_ptr(), written)
+            };
+            (copied as usize == part.len()).then_some(())
         })
     }
 

@@ -50,9 +50,9 @@ impl Symbolizer {
         self.jvms.catch_up(&mut self.builder);
     }
 
-    /// Whether a JVM has run a virtual thread, as far as its log tells by now.
+    /// Whether a JVM has made a virtual thread, as far as its log tells by now.
     pub fn has_virtual_threads(&mut self, pid: u32) -> bool {
-        self.jvms.latest_history(pid, &mut self.builder).code.continuation_entry().is_some()
+        self.jvms.latest_history(pid, &mut self.builder).classes.has("java/lang/VirtualThread$VThreadContinuation")
     }
 
     /// Secures a living JVM's libraries. Call it often, and once more when the sampling has ended.

@@ -27,12 +27,14 @@ impl HeapFrames {
     /// Call it often, on the timer's own thread.
     pub fn prepare_if_needed(&self) {
         let open = || Some(Mutex::new(Copier { memory: OwnMemory::open().ok()?, buffer: vec![0; BUFFER_SIZE] }));
-        if continuations::in_use().is_some() {
-            self.0.get_or_init(|| {
-                let cpus = rustix::thread::sched_getaffinity(None).map_or(1, |cpus| cpus.count().into());
-                let most = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / DESCRIPTORS_FOR_EACH_COPIER;
-                (0..most.min(cpus + SPARE_COPIERS)).map_while(|_| open()).collect()
-            });
+        if self.0.get().is_none() && continuations::in_use().is_some() {
+            let cpus = rustix::thread::sched_getaffinity(None).map_or(1, |cpus| cpus.count().into());
+            let most = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / DESCRIPTORS_FOR_EACH_COPIER;
+            let copiers: Vec<_> = (0..most.min(cpus + SPARE_COPIERS)).map_while(|_| open()).collect();
+            // Without a free descriptor it tries again.
+            if !copiers.is_empty() {
+                _ = self.0.set(copiers);
+            }
         }
     }
 

@@ -121,7 +121,8 @@ impl Timer {
         let mut warn_once = |text: String| warnings.insert(text.clone()).then(|| warn(text));
         loop {
             if !self.handler.keep_installed() {
-                warn("lost the timer's signal, SIGSTKFLT, to other code, and has no samples from then on".into());
+                warn("lost the timer's signal, SIGSTKFLT, to other code, and has no timer from then on".into());
+                sink.push(monotonic_nanos(), 0, Body::Stopped);
                 break;
             }
             if self.handler.hides_program_from_another_profiler() {

@@ -23,7 +23,7 @@ use symbolize::{LogFile, Symbolizer};
 use wire::format::reply::{Change, Line};
 use wire::format::version::VERSION;
 use wire::os::packets;
-use wire::os::process::{Process, descriptor_path};
+use wire::os::process::{CpuTime, Process, descriptor_path};
 
 /// How often a wait looks at its processes and samples.
 pub const TICK: Duration = Duration::from_millis(20);
@@ -133,7 +133,7 @@ impl Capture {
     }
 
     /// Hands the JVM over to the timer, if it needs that.
-    fn check_samples(&mut self, jvm: &RecordedJvm, poll: Option<(u64, u64)>) -> Option<()> {
+    fn check_samples(&mut self, jvm: &RecordedJvm, poll: Option<(u64, CpuTime)>) -> Option<()> {
         let (pid, agent) = (jvm.process.pid, jvm.socket.as_ref().filter(|_| self.is_sampling && !jvm.has_left)?);
         let has_virtual_threads = || jvm.is_logging && self.symbolizer.has_virtual_threads(pid);
         let reason = self.samplers.keeper.as_mut()?.check(pid, poll, has_virtual_threads)?;

@@ -78,8 +78,8 @@ impl RecordedJvm {
     }
 
     /// Call it often, since the time cannot be read once the process has gone. If it has looked, it returns the time,
-    /// and the JVM's CPU time in nanoseconds.
-    pub fn poll_cpu_time(&mut self, is_forced: bool) -> Option<(u64, u64)> {
+    /// and the JVM's CPU time.
+    pub fn poll_cpu_time(&mut self, is_forced: bool) -> Option<(u64, CpuTime)> {
         let now = monotonic_nanos();
         (is_forced || Duration::from_nanos(now - self.last_poll.0) >= POLL_INTERVAL).then(|| {
             let stat = self.process.stat();
@@ -87,7 +87,7 @@ impl RecordedJvm {
             self.last_poll = (now, cpu_time);
             self.has_left |= stat.is_none_or(|stat| is_dead(stat.state));
             self.run_delays.poll(&self.process, is_forced);
-            (now, (cpu_time.user + cpu_time.kernel).as_nanos() as u64)
+            self.last_poll
         })
     }
 

@@ -55,8 +55,7 @@ pub fn record(capture: Result<Capture>, command: &[OsString], signals: &mut Sign
     })?;
     capture.end(signals);
     if capture.outcomes.usages.is_empty() {
-        let may_have_refused = status == REFUSED_START && capture.sampled_jvms().is_none_or(|jvms| !jvms.is_empty());
-        return Ok((status, Err(why_no_jvm(capture, command, late_attach.is_some(), may_have_refused))));
+        return Ok((status, Err(why_no_jvm(capture, command, late_attach.is_some(), status))));
     }
     let jvms = capture.sampled_jvms().unwrap_or(&census.jvms);
     if let count @ 1.. = jvms.iter().filter(|&&pid| !capture.has_called(pid)).count() {
@@ -122,7 +121,8 @@ fn announce_death(signal: i32, has_dumped_core: bool) {
     terminal::message(format_args!("the command died of {name}, and {core}"));
 }
 
-fn why_no_jvm(mut capture: Capture, command: &[OsString], attaches_late: bool, may_have_refused: bool) -> Error {
+fn why_no_jvm(mut capture: Capture, command: &[OsString], attaches_late: bool, status: u8) -> Error {
+    let may_have_refused = status == REFUSED_START && capture.sampled_jvms().is_some_and(|jvms| !jvms.is_empty());
     let program = command[0].display();
     match capture.outcomes.refusals.pop() {
         Some((pid, error)) => error.context(format!("process {pid} could not be recorded")),
@@ -130,7 +130,9 @@ fn why_no_jvm(mut capture: Capture, command: &[OsString], attaches_late: bool, m
             "{program} writes a class archive, so it can be joined only after its start, and no JVM of it ran that \
              long; record it without that flag"
         ),
-        None if Flags::of_command(command).assembles_aot_cache() => anyhow!("nothing was recorded: {AOT_CAUSE}"),
+        None if status == 0 && Flags::of_command(command).assembles_aot_cache() => {
+            anyhow!("nothing was recorded: {AOT_CAUSE}")
+        }
         None => anyhow!(
             "{program} ran no JVM with the agent, so nothing was recorded. If it hands its work to a daemon or a \
              container, or clears JAVA_TOOL_OPTIONS, record that JVM with --pid{}",

@@ -65,7 +65,7 @@ fn hidden_cpu_time(profile: &Profile) -> Option<String> {
     let hidden = 100.0 * profile.hidden_time.as_secs_f64() / real;
     let cure = match &*profile.origin.profiler {
         "timer" => "from Linux 5.16 on, the timer gives it to the callers",
-        _ => "--profiler timer gives it to the callers, and as root it has the kernel's frames too",
+        _ => "record as root, or with --profiler timer, which from Linux 5.16 on gives it to the callers",
     };
     (real >= MIN_CPU_SECONDS && hidden >= MIN_CURABLE).then(|| {
         format!("{hidden:.0}% of the JVM's {real:.1} s of CPU time was in the kernel, and has no samples: {cure}")
@@ -95,9 +95,9 @@ pub fn missed_cpu_time(profile: &Profile) -> Option<String> {
         // Its frequency is only an estimate.
         "operf" => return None,
         _ if profile.samples.iter().any(|sample| is_filler(&sample)) => {
-            "the rest, [not sampled], is in threads that had no timer, as while they start and end"
+            "the rest, [not sampled], is in threads that had no timer, as a rule while they start and end"
         }
-        "timer" => "the rest is in threads that had no timer, as while they start and end",
+        "timer" => "the rest is in threads that had no timer, as a rule while they start and end",
         _ => "threads that run only briefly, or on other CPUs than at first, are missed; use --profiler timer",
     };
     let is_short = sampled < (MIN_COVERAGE * real).min(real - CHANCE * (real * period).sqrt());

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 /// A JVM may lack so many thousandths of its samples, and have so many with a stack that is cut off.
-const MISSING_PER_MILLE: i64 = 30;
+const MISSING_PER_MILLE: i64 = 20;
 const CUT_OFF_PER_MILLE: i64 = 5;
 /// Beyond that, so many samples. Each thread has a part of a period outstanding on each CPU.
 const MISSING_SAMPLES: i64 = 20;
@@ -12,6 +12,8 @@ const CUT_OFF_SAMPLES: i64 = 10;
 const MIN_MISSING: i64 = 50_000_000;
 /// However long all has gone well, a fault counts once it is this many times as large as it would have to be at first.
 const MAX_CREDIT: i64 = 10;
+/// In nanoseconds. The timer's sample of a system call comes only at its end, so time is given up as missing this late.
+const PATIENCE: u64 = 3_000_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -25,8 +27,11 @@ pub struct Coverage {
     polls: VecDeque<(u64, u64)>,
     /// The time and the weight of each that has not been compared.
     samples: Vec<(u64, u64)>,
+    has_compared: bool,
     missing: Allowance,
     cut_off: Allowance,
+    /// Since when too much has been missing, and the least that has been since.
+    overdue: Option<(u64, i64)>,
 }
 
 /// How much of a fault is borne: a share of all the time, and a fixed amount.
@@ -35,11 +40,15 @@ struct Allowance {
     fixed: i64,
     /// The faulty time beyond that share.
     excess: i64,
+    /// The share itself, since there last was no excess.
+    borne: i64,
 }
 
 impl Allowance {
     fn add(&mut self, faulty: i64, all: u64) {
-        self.excess = (self.excess + faulty - all as i64 / 1000 * self.per_mille).max(-MAX_CREDIT * self.fixed);
+        let share = all as i64 / 1000 * self.per_mille;
+        self.excess = (self.excess + faulty - share).max(-MAX_CREDIT * self.fixed);
+        self.borne = if self.excess > 0 { self.borne + share } else { 0 };
     }
 
     fn is_used_up(&self) -> bool {
@@ -50,10 +59,12 @@ impl Allowance {
 impl Coverage {
     /// `period` is what one sample stands for.
     pub fn new(period: u64) -> Self {
-        let allowance = |per_mille, fixed| Allowance { per_mille, fixed, excess: 0 };
+        let allowance = |per_mille, fixed| Allowance { per_mille, fixed, excess: 0, borne: 0 };
         Self {
             polls: VecDeque::new(),
             samples: Vec::new(),
+            has_compared: false,
+            overdue: None,
             missing: allowance(MISSING_PER_MILLE, (MISSING_SAMPLES * period as i64).max(MIN_MISSING)),
             cut_off: allowance(CUT_OFF_PER_MILLE, CUT_OFF_SAMPLES * period as i64),
         }
@@ -78,7 +89,8 @@ impl Coverage {
         while let Some(&(end, after)) = self.polls.get(1).filter(|&&(time, _)| time <= complete_until) {
             let (start, before) = self.polls.pop_front().unwrap_or_default();
             let due = self.samples.extract_if(.., |&mut (time, _)| time <= end);
-            let sampled: u64 = due.filter(|&(time, _)| time > start).map(|(_, weight)| weight).sum();
+            let is_first = !std::mem::replace(&mut self.has_compared, true);
+            let sampled: u64 = due.filter(|&(time, _)| time > start || !is_first).map(|(_, weight)| weight).sum();
             let real = after.saturating_sub(before);
             self.missing.add(real as i64 - sampled as i64, real);
         }
@@ -89,9 +101,18 @@ impl Coverage {
         cut_off.or(self.missing.is_used_up().then_some(Fault::MissingSamples))
     }
 
-    /// The time that is missing beyond the allowance, once that is clearly more than chance. It then counts as sampled.
-    pub fn take_missing(&mut self) -> Option<u64> {
-        self.missing.is_used_up().then(|| std::mem::take(&mut self.missing.excess) as u64)
+    /// The time of the last look that has been compared, and the CPU time that was missing then, once that is clearly
+    /// more than chance and no sample is expected for it. It then counts as sampled.
+    pub fn take_missing(&mut self, is_last: bool) -> Option<(u64, u64)> {
+        let (now, missing) = (self.polls.front()?.0, self.missing.excess + self.missing.borne);
+        let overdue = self.overdue.take().filter(|_| !is_last).unwrap_or((now, missing));
+        let (since, least) = self.missing.is_used_up().then_some((overdue.0, overdue.1.min(missing)))?;
+        if !is_last && now - since < PATIENCE {
+            self.overdue = Some((since, least));
+            return None;
+        }
+        (self.missing.excess, self.missing.borne) = (missing - least, 0);
+        Some((now, least as u64))
     }
 }
 
@@ -118,19 +139,27 @@ mod tests {
 
     #[test]
     fn late_samples_and_small_faults_are_borne() {
-        assert_eq!(first_fault(|time| (time % 50 != 0).then_some(time % 300 == 1)), None);
+        assert_eq!(first_fault(|time| (time % 60 != 0).then_some(time % 300 == 1)), None);
+    }
+
+    /// A thread runs for ten seconds, and `sampled` gives the milliseconds of each tenth's sample. Returns those given up.
+    fn given_up(sampled: impl Fn(u64) -> u64) -> u64 {
+        let mut coverage = Coverage::new(MILLISECOND);
+        coverage.add_poll(0, 0);
+        let step = |tenth| {
+            let now = tenth * 100 * MILLISECOND;
+            coverage.add_sample(now, sampled(tenth) * MILLISECOND, false);
+            coverage.add_poll(now, now);
+            coverage.compare(now);
+            coverage.take_missing(tenth == 100).map_or(0, |(_, missing)| missing)
+        };
+        (1..=100).map(step).sum::<u64>() / MILLISECOND
     }
 
     #[test]
-    fn missing_time_is_taken_once() {
-        let mut coverage = Coverage::new(MILLISECOND);
-        [(0, 7), (1000, 1007)]
-            .into_iter()
-            .for_each(|(time, cpu)| coverage.add_poll(time * MILLISECOND, cpu * MILLISECOND));
-        coverage.add_sample(MILLISECOND, 600 * MILLISECOND, false);
-        coverage.compare(u64::MAX);
-        coverage.excuse(100 * MILLISECOND);
-        assert_eq!([coverage.take_missing(), coverage.take_missing()], [Some(270 * MILLISECOND), None]);
+    fn missing_time_is_given_up_once_but_not_that_of_a_long_system_call() {
+        assert_eq!([given_up(|_| 70), given_up(|_| 99)], [3000, 0]);
+        assert_eq!(given_up(|tenth| if tenth.is_multiple_of(20) { 2000 } else { 0 }), 0);
     }
 
     #[test]

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use symbolize::event::{Event, Position, Sample, Task};
 use wire::format::timer::Ticks;
+use wire::os::process::CpuTime;
 
 /// Why a JVM is handed over.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +46,8 @@ pub struct CpuTimeKeeper {
     pub timer: Source,
     /// The kernel has each JVM at first.
     pub is_standby: bool,
+    /// Whether the event has samples of the time in the kernel.
+    sees_kernel: bool,
     /// It holds for every JVM.
     pub standing_reason: Option<Reason>,
     /// All samples up to this time have been added.
@@ -52,13 +55,12 @@ pub struct CpuTimeKeeper {
     jvms: FxHashMap<u32, CheckedJvm>,
     /// The JVMs that the timer has taken over, unless that was the plan from the start.
     hand_overs: Vec<(u32, Reason)>,
-    /// Those for time without samples, until they are taken.
-    fillers: Vec<NumberedEvent>,
 }
 
 struct CheckedJvm {
     coverage: Coverage,
     stage: Stage,
+    has_left: bool,
 }
 
 /// Which sampler has a JVM.
@@ -71,9 +73,9 @@ enum Stage {
 }
 
 impl CpuTimeKeeper {
-    pub fn new(timer: Source, is_standby: bool, standing_reason: Option<Reason>) -> Self {
-        let (jvms, hand_overs, fillers) = Default::default();
-        Self { timer, is_standby, standing_reason, complete_until: 0, jvms, hand_overs, fillers }
+    pub fn new(timer: Source, is_standby: bool, sees_kernel: bool, standing_reason: Option<Reason>) -> Self {
+        let (jvms, hand_overs) = Default::default();
+        Self { timer, is_standby, sees_kernel, standing_reason, complete_until: 0, jvms, hand_overs }
     }
 
     pub fn has_kernel_stopped(&self) -> bool {
@@ -86,11 +88,12 @@ impl CpuTimeKeeper {
 
     pub fn add_jvm(&mut self, pid: u32) {
         let stage = if self.is_standby { Stage::Kernel } else { Stage::Timer };
-        self.jvms.insert(pid, CheckedJvm { coverage: Coverage::new(self.interval()), stage });
+        self.jvms.insert(pid, CheckedJvm { coverage: Coverage::new(self.interval()), stage, has_left: false });
     }
 
+    /// It is accounted for once more.
     pub fn remove_jvm(&mut self, pid: u32) {
-        self.jvms.remove(&pid);
+        self.jvms.entry(pid).and_modify(|jvm| jvm.has_left = true);
     }
 
     /// Takes note of all that the samplers have given, and appends the samples for what they have missed.
@@ -115,34 +118,39 @@ impl CpuTimeKeeper {
                 _ => {}
             }
         }
-        events.append(&mut self.fillers);
+        self.jvms.retain(|&pid, CheckedJvm { coverage, stage, has_left }| {
+            coverage.compare(self.complete_until);
+            if *stage == Stage::Timer
+                && let Some((time, weight)) = coverage.take_missing(*has_left)
+            {
+                let amount = Amount { samples: Ticks::of(weight, interval).samples, weight };
+                let filler = Sample::new(Task { pid, tid: NO_THREAD }, Some(time), amount, Position::NotSampled);
+                let filler = Sample { other_sampler: self.timer.other_sampler, ..filler };
+                events.push((time, (self.timer.event, Event::Sample(Box::new(filler)))));
+            }
+            !*has_left
+        });
     }
 
     /// Takes a new look at a JVM, which is its time and the JVM's CPU time. Returns a reason if the timer is to take over now.
     pub fn check(
         &mut self,
         pid: u32,
-        poll: Option<(u64, u64)>,
+        poll: Option<(u64, CpuTime)>,
         has_virtual_threads: impl FnOnce() -> bool,
     ) -> Option<Reason> {
-        let (interval, CheckedJvm { coverage, stage }) = (self.interval(), self.jvms.get_mut(&pid)?);
-        poll.inspect(|&(time, cpu_time)| coverage.add_poll(time, cpu_time));
-        coverage.compare(self.complete_until);
-        if *stage == Stage::Kernel {
-            let reason = (self.standing_reason)
-                .or_else(|| has_virtual_threads().then_some(Reason::VirtualThreads))
-                .or_else(|| coverage.fault().map(Reason::Fault));
-            *stage = reason.map_or(Stage::Kernel, Stage::Ordered);
-            return reason;
+        let CheckedJvm { coverage, stage, .. } = self.jvms.get_mut(&pid)?;
+        if let Some((time, CpuTime { user, kernel })) = poll {
+            coverage.add_poll(time, if self.sees_kernel { user + kernel } else { user }.as_nanos() as u64);
         }
-        // Its CPU time would otherwise include that in the kernel, which such a timer does not sample.
-        let weight =
-            coverage.take_missing().filter(|_| *stage == Stage::Timer && self.timer.order.counts_system_time)?;
-        let (time, amount) = (self.complete_until, Amount { samples: Ticks::of(weight, interval).samples, weight });
-        let filler = Sample::new(Task { pid, tid: NO_THREAD }, Some(time), amount, Position::NotSampled);
-        let filler = Sample { other_sampler: self.timer.other_sampler, ..filler };
-        self.fillers.push((time, (self.timer.event, Event::Sample(Box::new(filler)))));
-        None
+        if *stage != Stage::Kernel {
+            return None;
+        }
+        let reason = (self.standing_reason)
+            .or_else(|| has_virtual_threads().then_some(Reason::VirtualThreads))
+            .or_else(|| coverage.fault().map(Reason::Fault))?;
+        *stage = Stage::Ordered(reason);
+        Some(reason)
     }
 
     /// One for each reason, since a build can have hundreds of JVMs.

@@ -6,14 +6,14 @@ use std::collections::BTreeSet;
 use wire::os::processes::numbers_in;
 
 /// Those of any of a process's threads, as things stand. A command begins with this process's.
-pub fn of_process(pid: u32) -> Vec<u32> {
+pub fn of_process(pid: u32) -> BTreeSet<u32> {
     let threads = numbers_in(&format!("/proc/{pid}/task")).into_iter().flatten();
     let sets = threads.filter_map(|tid| sched_getaffinity(Some(Pid::from_raw(tid as i32)?)).ok());
-    sets.flat_map(members).collect::<BTreeSet<_>>().into_iter().collect()
+    sets.flat_map(members).collect()
 }
 
 /// Those that a command can move itself to, as with `taskset`.
-pub fn within_reach() -> Vec<u32> {
+pub fn within_reach() -> BTreeSet<u32> {
     let widen = || {
         let mut all = CpuSet::new();
         (0..CpuSet::MAX_CPU).for_each(|cpu| all.set(cpu));

@@ -5,6 +5,7 @@ use super::machine::Machine;
 use crate::problem::Problem;
 use anyhow::Result;
 use profile::EventType;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use symbolize::event::{Event, TimedEvent};
 use wire::format::recorder::TimerOrder;
@@ -22,7 +23,7 @@ pub struct Settings {
     /// How many threads a running JVM has. `None` for a command, which is sampled from its exec on.
     pub threads: Option<usize>,
     /// Those that the program may run on.
-    pub cpus: Vec<u32>,
+    pub cpus: BTreeSet<u32>,
     /// The timer can take over, so the kernel's sampler is to keep within its budget.
     pub has_standby: bool,
 }

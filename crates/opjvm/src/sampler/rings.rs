@@ -113,11 +113,10 @@ impl Rings {
     pub fn close(&mut self, pid: u32) {
         for mut jvm in self.jvms.extract_if(.., |jvm| jvm.pid == pid) {
             let mut last = jvm.read(&mut self.timed);
-            last.extend(
-                jvm.names.keys().copied().chain([NO_THREAD]).map(|tid| (jvm.latest, Event::Exit(Task { pid, tid }))),
-            );
+            let (exit, now) = (|tid| Event::Exit(Task { pid, tid }), monotonic_nanos().max(jvm.latest));
+            last.extend(jvm.names.keys().map(|&tid| (jvm.latest, exit(tid))).chain([(now, exit(NO_THREAD))]));
             jvm.assign_to_events(last, &self.followed_jvms, &mut self.events);
-            self.timed.end_jvm(pid, monotonic_nanos());
+            self.timed.end_jvm(pid, now);
         }
     }
 
@@ -219,6 +218,8 @@ impl JvmRing {
         };
         match body {
             Body::Running { mut ticks, cpu_time, name, context, frames } => {
+                // The record that said so may have found the ring full.
+                timed.start(task, time);
                 // The exact time includes that in the kernel.
                 if self.order.counts_system_time {
                     ticks.nanoseconds = self.weights.weigh(tid, ticks.nanoseconds.min(MAX_TICKS.nanoseconds), cpu_time);
@@ -246,6 +247,7 @@ impl JvmRing {
                 self.weights.start(tid, cpu_time);
             }
             Body::LeftJava { cpu_time } => self.weights.end(tid, Some(cpu_time)),
+            Body::Stopped => timed.end_jvm(self.pid, time),
             Body::Exit => {
                 self.weights.end(tid, None);
                 timed.end(task, time);

@@ -4,14 +4,14 @@ use super::cpu_time::{CpuTimeKeeper, Reason};
 use super::driver::{CPU, Driver, Sampler, SamplerFiles, Settings};
 use super::machine::{Access, Machine};
 use super::rings::{Rings, Source};
-use super::{DEFAULT_FREQUENCY, choose, cpus, kernel, timer};
+use super::{DEFAULT_FREQUENCY, choose, cpus, kernel, perf, timer};
 use crate::problem::Problem;
 use crate::terminal;
 use anyhow::{Result, ensure};
 use profile::{EventId, EventType, RecordedEvent};
 use rustc_hash::FxHashSet;
 use std::num::NonZeroU64;
-use symbolize::event::Event;
+use symbolize::event::{Event, Position};
 use wire::format::recorder::TimerOrder;
 use wire::os::clock::monotonic_nanos;
 use wire::os::process::Process;
@@ -51,8 +51,9 @@ impl Chosen {
         let timer = may_hand_over.then(|| (timer::DRIVER.prepare)(machine, &settings).ok()).flatten();
         let order = timer.as_ref().and_then(|timer| timer.timer_order());
         settings.has_standby = order.is_some();
-        if settings.threads.is_none() && !settings.has_standby {
-            settings.cpus = cpus::within_reach();
+        // A command may well move itself, and of a counter no check would notice that.
+        if !settings.has_standby && (settings.threads.is_none() || settings.event != CPU) {
+            settings.cpus.extend(cpus::within_reach());
         }
         if let Some(timer) = timer.filter(|timer| machine.access == Access::UserCode && timer.sees_kernel()) {
             settings.frequency = timer.frequency();
@@ -112,20 +113,22 @@ impl Samplers {
             let suits = |driver: &Driver| if driver.raw.is_some() { !has_several } else { !needs_raw };
             let settings = Settings::new(name, frequency, jvm);
             let (new, standby) = Chosen::new(named, suits, &machine, settings, &mut terminal::message)?;
+            let sees_kernel = new.sampler.sees_kernel();
             if let Some(order) = standby {
                 let other_sampler = new.backup.is_none().then_some(timer::DRIVER.name);
                 let reason = new.backup.is_some().then_some(Reason::SystemTime);
-                keeper = Some(CpuTimeKeeper::new(Source { event, order, other_sampler }, true, reason));
+                keeper = Some(CpuTimeKeeper::new(Source { event, order, other_sampler }, true, sees_kernel, reason));
             } else if let Some(order) = new.sampler.timer_order() {
                 let source = Source { event, order, other_sampler: None };
                 sources.push(source);
-                keeper = keeper.or_else(|| (name == CPU).then(|| CpuTimeKeeper::new(source, false, None)));
+                keeper = keeper.or_else(|| (name == CPU).then(|| CpuTimeKeeper::new(source, false, sees_kernel, None)));
             }
             chosen.push(new);
         }
         let standby = keeper.as_ref().filter(|keeper| keeper.is_standby).map(|keeper| keeper.timer);
         let rings = Rings::new(&sources, standby, machine.online_cpus);
-        let has_small_buffers = machine.limits_buffers() && chosen[0].sampler.timer_order().is_none();
+        let has_small_buffers =
+            machine.limits_buffers() && [kernel::DRIVER.name, perf::DRIVER.name].contains(&chosen[0].driver.name);
         Ok(Self { chosen, rings, keeper, has_small_buffers })
     }
 
@@ -206,7 +209,9 @@ impl Samplers {
         events.retain_mut(|(time, (number, event))| match event {
             Event::Sample(sample) if *number == keeper.timer.event => {
                 sample.other_sampler = other_sampler;
-                !self.rings.timed.covers(sample.task, *time)
+                let is_in_kernel = matches!(&sample.position, Position::Stack { kernel, .. } if !kernel.is_empty());
+                // On an older kernel the timer has only the time in user code.
+                !self.rings.timed.covers(sample.task, *time) || is_in_kernel && !keeper.timer.order.counts_system_time
             }
             // Nothing says whose they were, but nearly all would have been dropped.
             Event::Lost(1..) if *number == keeper.timer.event => !keeper.has_handed_all_over(),
@@ -216,6 +221,9 @@ impl Samplers {
         if kernel.is_over_budget() {
             _ = kernel.stop();
             keeper.standing_reason = Some(Reason::TooManyEvents);
+            let warning = "there came to be too many threads for the kernel sampler, so from then on only JVMs with the \
+                           agent have samples; --profiler kernel goes on at any cost";
+            events.push((0, (keeper.timer.event, Event::Warning(warning.into()))));
         }
         if keeper.has_kernel_stopped() {
             self.rings.followed_jvms.clear();

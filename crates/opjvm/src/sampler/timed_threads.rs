@@ -35,7 +35,7 @@ impl TimedThreads {
     }
 
     pub fn end_jvm(&mut self, pid: u32, time: u64) {
-        self.jvms.entry(pid).and_modify(|jvm| jvm.counted.end = time);
+        self.jvms.entry(pid).and_modify(|jvm| jvm.counted.end = time.min(jvm.counted.end));
     }
 
     pub fn start(&mut self, task: Task, time: u64) {

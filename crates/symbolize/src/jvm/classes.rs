@@ -65,6 +65,10 @@ impl Classes {
         Some(())
     }
 
+    pub fn has(&self, class: &str) -> bool {
+        self.first_prepared.contains_key(class)
+    }
+
     /// When a class of this name was first prepared, or when the current log was opened if that is later.
     pub fn known_since(&self, class: &str) -> u64 {
         let opened = self.logs.last().map_or(0, |&(opened, _)| opened);

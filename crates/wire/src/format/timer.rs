@@ -18,6 +18,7 @@ const WAITING: u64 = 4;
 const RUNNABLE: u64 = 5;
 const TIMED: u64 = 6;
 const LEFT_JAVA: u64 = 7;
+const STOPPED: u64 = 8;
 
 /// A number of samples, and the nanoseconds that they stand for. Those end at the time of their record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,6 +83,8 @@ pub enum Body<'a> {
         cpu_time: u64,
     },
     Exit,
+    /// No thread has a timer any more, though the recording goes on.
+    Stopped,
     /// The executable lines of `/proc/self/maps`, each after a digest of its file and a space. New ones came after `since`.
     Mappings {
         since: u64,
@@ -140,7 +143,7 @@ impl Body<'_> {
             | Self::Waiting { ticks, .. }
             | Self::StillWaiting { ticks, .. }
             | Self::Runnable { ticks, .. } => Some(ticks),
-            Self::Timed { .. } | Self::LeftJava { .. } | Self::Exit | Self::Mappings { .. } => None,
+            Self::Timed { .. } | Self::LeftJava { .. } | Self::Exit | Self::Stopped | Self::Mappings { .. } => None,
         }
     }
 }
@@ -165,6 +168,7 @@ impl<'a> Record<'a> {
             Body::Runnable { has_woken, .. } => (RUNNABLE, has_woken.into(), Default::default()),
             Body::Timed { cpu_time } => (TIMED, cpu_time, Default::default()),
             Body::LeftJava { cpu_time } => (LEFT_JAVA, cpu_time, Default::default()),
+            Body::Stopped => (STOPPED, 0, Default::default()),
             Body::Exit => (EXIT, 0, Default::default()),
             Body::Mappings { since, lines } => (MAPPINGS, since, [&[], &[], &[], &[], lines]),
         };
@@ -194,6 +198,7 @@ impl<'a> Record<'a> {
             RUNNABLE => Body::Runnable { ticks, has_woken: detail != 0 },
             TIMED => Body::Timed { cpu_time: detail },
             LEFT_JAVA => Body::LeftJava { cpu_time: detail },
+            STOPPED => Body::Stopped,
             EXIT => Body::Exit,
             MAPPINGS => Body::Mappings { since: detail, lines: fields.0 },
             _ => return None,
@@ -229,6 +234,7 @@ mod tests {
             Body::Timed { cpu_time: 15 },
             Body::LeftJava { cpu_time: 16 },
             Body::Exit,
+            Body::Stopped,
             Body::Mappings { since: 6, lines: b"line\n" },
         ] {
             let record = Record { time: 7, tid: 8, body };

@@ -25,7 +25,6 @@ const BLOCK_SIZE: u64 = 512;
 /// Far beyond any real region. It bounds what a damaged size can add to the index.
 const MAX_REGION_SIZE: u32 = 64 << 20;
 const INTERPRETER: &str = "Interpreter";
-/// HotSpot generates it when the first virtual thread runs.
 const CONTINUATION_ENTRY: &str = "jdk.internal.vm.Continuation.enterSpecial";
 const STILL_LOADED: u64 = u64::MAX;
 
@@ -227,7 +226,7 @@ impl CodeCache {
         self.live.get(&start).map(|&region| Site { region, offset: 0 })
     }
 
-    /// The start of the code through which a carrier enters a virtual thread, if any has.
+    /// The start of the code through which a carrier enters a virtual thread.
     pub fn continuation_entry(&self) -> Option<Site> {
         self.continuation_entry
     }

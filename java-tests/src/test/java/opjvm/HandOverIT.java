@@ -99,7 +99,7 @@ class HandOverIT {
     void aJvmThatCanHaveNoTimerStaysWithTheKernel() {
         String preload = "LD_PRELOAD=" + Native.library("other_profiler.c", "other_profiler.so", "-DSIGNAL=SIGSTKFLT");
         Result result = recorder.record("--", "env", preload, program("deep")).run().succeeded();
-        Expect.contains(text(result), "stays with the kernel sampler", "SIGSTKFLT, is taken");
+        Expect.contains(text(result), "needs the timer, but cannot have it", "SIGSTKFLT, is taken");
         assertFalse(result.stderr().contains("took over"), result::toString);
         assertEquals(List.of("kernel"), samplers(recording));
         assertTotalIsTrue(recording);
@@ -142,7 +142,7 @@ class HandOverIT {
 
     private static void assertTotalIsTrue(Path recording) {
         JsonObject report = json(recording);
-        assertEquals(1, report.get("weight").getAsDouble() / 1e9 / report.get("cpu_seconds").getAsDouble(), 0.1);
+        assertEquals(1, (report.get("weight").getAsDouble() - TruthIT.weightUnder("[not sampled]", report)) / 1e9 / report.get("cpu_seconds").getAsDouble(), 0.1);
     }
 
     private static List<String> samplers(Path recording) {

@@ -19,6 +19,7 @@ import opjvm.harness.Jdk;
 import opjvm.harness.Layout;
 import opjvm.harness.OnG1;
 import opjvm.harness.OnOneJdk;
+import opjvm.harness.OnPerfJdks;
 import opjvm.harness.PrivateTmp;
 import opjvm.harness.Recorder;
 import opjvm.harness.Result;

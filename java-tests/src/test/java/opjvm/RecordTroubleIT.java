@@ -212,7 +212,8 @@ class RecordTroubleIT {
         recorder.environment.put("HIDDEN", "AtExit=" + archive);
         Result hidden = recorder.record("--", "sh", "-c", "JDK_JAVA_OPTIONS=-XX:ArchiveClasses$HIDDEN \"$@\"", "sh", java).run();
         assertNotEquals(0, hidden.exit(), hidden::toString);
-        Expect.contains(hidden.stderr(), "A JVM that writes a class archive");
+        // Only the kernel sees that there was a JVM.
+        Expect.contains(hidden.stderr(), sampler.equals("kernel") ? "A JVM that writes a class archive" : "ran no JVM with the agent");
     }
 
     private static List<Object> busy() {

@@ -153,6 +153,7 @@ class SamplersIT {
         assertEquals(1, failed.exit());
         assertFalse((failed.stdout() + failed.stderr()).contains("class archive"), failed::toString);
         assertFalse(refused(Recorder.withKernel(), 1, "ran no JVM", "--", "false").contains("class archive"));
+        assertFalse(refused(Recorder.withTimer(), 1, "ran no JVM", "--", "false").contains("class archive"));
     }
 
     @Test

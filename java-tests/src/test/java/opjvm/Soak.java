@@ -99,14 +99,7 @@ class Soak {
     /** Every other pair of rounds names the timer. The rest leave the choice to {@code record}, which may change its mind midway. */
     @Test
     void virtualThreadsHaveNoWrongStack() {
-        Jdk.assumeAtLeast(21, "truth.Trips");
-        Launch launch = Workloads.newer("truth.Trips", Workloads.truthLibrary()).unattached().flags("-Xmx96m",
-                "--enable-native-access=ALL-UNNAMED", "-Djdk.virtualThreadScheduler.parallelism=2", "-XX:PerMethodRecompilationCutoff=-1",
-                "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,truth.Trips$Trip::interpreted");
-        // The compilers merge the copies of a method that is inlined twice, and their tables then name either for a sample.
-        for (String method : List.of("next", "zero", "one", "act")) {
-            launch.flags("-XX:CompileCommand=dontinline,truth.Trips$Trip::" + method);
-        }
+        Launch launch = TripStacks.program();
         if (Jdk.FEATURE == 21 && Jdk.COLLECTOR.equals("Z")) {
             launch.flags(Boolean.getBoolean("soak.oneGeneration") ? "-XX:-ZGenerational" : "-XX:+ZGenerational");
         }

@@ -7,6 +7,9 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
+import opjvm.harness.Jdk;
+import opjvm.harness.Launch;
+import opjvm.harness.Workloads;
 
 /** Checks and counts the folded stacks of {@code truth.Trips}, whose comment says what they must be. */
 final class TripStacks {
@@ -29,6 +32,18 @@ final class TripStacks {
     long whole;
     long spelled;
     long incomplete;
+
+    static Launch program() {
+        Jdk.assumeAtLeast(21, "truth.Trips");
+        Launch launch = Workloads.newer("truth.Trips", Workloads.truthLibrary()).unattached().flags("-Xmx96m",
+                "--enable-native-access=ALL-UNNAMED", "-Djdk.virtualThreadScheduler.parallelism=2", "-XX:PerMethodRecompilationCutoff=-1",
+                "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,truth.Trips$Trip::interpreted");
+        // The compilers merge the copies of a method that is inlined twice, and their tables then name either for a sample.
+        for (String method : List.of("next", "zero", "one", "act")) {
+            launch.flags("-XX:CompileCommand=dontinline,truth.Trips$Trip::" + method);
+        }
+        return launch;
+    }
 
     /** Fails the test at a wrong stack. */
     void add(List<String> folded, Object source) {

@@ -2,6 +2,7 @@ package opjvm;
 
 import static org.junit.jupiter.api.Assertions.assertAll;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.google.gson.JsonElement;
@@ -114,7 +115,11 @@ class TruthIT {
             checks.add(() -> assertEquals(measured, shown, MAX_POINTS, "the percentage of " + method));
         });
         checks.add(() -> assertEquals(100, 100 * weight / total, MAX_TOTAL_PERCENT, "the total, in percent of the real one"));
-        System.out.printf("%s total %.1f%% of the real one, %s samples, %s incomplete%n", figures, 100 * weight / total,
+        // This part is worked out from the real total, so it may stand only for what the program has not measured.
+        double notSampled = 100 * weightUnder("[not sampled]", profile) / total;
+        double unmeasured = 100 - 100 * truth.values().stream().mapToDouble(amount -> amount).sum() / total;
+        checks.add(() -> assertTrue(notSampled <= Math.max(unmeasured, MAX_POINTS), "not sampled: " + notSampled + "%"));
+        System.out.printf("%s total %.1f%% of the real one, %.1f%% not sampled, %s samples, %s incomplete%n", figures, 100 * weight / total, notSampled,
                 profile.get("samples"), profile.get("incomplete_samples"));
         assertAll(run + ", in " + recording, checks);
     }
@@ -140,7 +145,7 @@ class TruthIT {
     }
 
     /** A stack that has lost this caller adds nothing. */
-    private static double weightUnder(String method, JsonObject profile) {
+    static double weightUnder(String method, JsonObject profile) {
         return profile.getAsJsonArray("methods").asList().stream().map(JsonElement::getAsJsonObject)
                 .filter(row -> row.get("name").getAsString().equals(method))
                 .mapToDouble(row -> row.get("total_weight").getAsDouble()).sum();

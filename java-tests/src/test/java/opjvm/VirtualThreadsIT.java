@@ -1,0 +1,25 @@
+package opjvm;
+
+import java.util.List;
+import opjvm.harness.Child;
+import opjvm.harness.Expect;
+import opjvm.harness.Recorder;
+import org.junit.jupiter.api.Test;
+
+/** A few seconds of what {@link Soak} does to virtual threads. TruthIT has their shares. */
+class VirtualThreadsIT {
+    @Test
+    void framesFromTheHeapAreRightOrMarkedAsMissing() {
+        Recorder recorder = Recorder.withTimer();
+        try (Child record = recorder.record("-e", "cpu,wall", "--", TripStacks.program().flags("-Xcheck:jni").words()).start()) {
+            Recorder.awaitSamples(recorder.recording(), "Trips\\.work", 200);
+            Expect.none(record.finish().succeeded().stdout().lines().filter(line -> line.startsWith("WARNING")).toList(), "JNI warnings");
+        }
+        for (String event : List.of("cpu", "wall")) {
+            TripStacks stacks = new TripStacks();
+            stacks.add(Recorder.folded(recorder.recording(), "--event", event), event);
+            System.out.println(event + ": " + stacks);
+            Expect.atLeast(stacks.incomplete, stacks.spelled, "whole stacks of " + event + " that spell their route");
+        }
+    }
+}
