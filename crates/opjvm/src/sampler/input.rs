@@ -8,7 +8,7 @@ use profile::Origin;
 use std::fs::Metadata;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 use symbolize::event::Event;
 
 /// It is read twice, since the logs must be known before the first sample is named.
@@ -82,6 +82,5 @@ pub fn written(first: &Metadata, last: &Metadata) -> Range<SystemTime> {
 }
 
 pub fn boot_time() -> SystemTime {
-    let uptime = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
-    SystemTime::now() - Duration::try_from(uptime).unwrap_or_default()
+    SystemTime::now() - wire::os::clock::uptime()
 }
