@@ -33,12 +33,14 @@ pub enum Refusal {
 }
 
 impl Wanted<'_> {
-    /// Outside Java, a file's folders may leave out the start of its package.
-    pub fn look_in(&self, root: &mut SourceRoot) -> Vec<Result<Candidate, Refusal>> {
+    /// A file that declares the right package may lie in folders that leave out the start of that, or all of it.
+    /// That is unusual in Java, where it is tried only with `is_last_try`.
+    pub fn look_in(&self, root: &mut SourceRoot, is_last_try: bool) -> Vec<Result<Candidate, Refusal>> {
         let (name, mut verdicts) = (self.name, Vec::new());
         let package = name.rsplit_once('/').map_or("", |(package, _)| package);
-        let shorter = name.match_indices('/').map(|(at, _)| &name[at + 1..]).filter(|_| !name.ends_with(".java"));
-        for path in [name].into_iter().chain(shorter) {
+        let shorter = name.match_indices('/').map(|(at, _)| &name[at + 1..]);
+        let shorter = shorter.filter(|_| name.ends_with(".java") == is_last_try);
+        for path in (!is_last_try).then_some(name).into_iter().chain(shorter) {
             for (folder, found) in root.read(path) {
                 let folder = Untrusted::path(&folder).to_string();
                 match found.and_then(|Found { bytes, modified }| Ok((SourceFile::decode(&bytes)?, modified))) {

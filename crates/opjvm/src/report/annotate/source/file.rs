@@ -23,8 +23,13 @@ impl SourceFile {
 
     /// `package` has slashes for its dots.
     pub fn is_of_package(&self, package: &str) -> bool {
-        let declared = self.text.lines().find_map(|line| line.trim().strip_prefix("package "));
-        declared.is_some_and(|name| name.trim_end_matches(';').trim().replace('.', "/") == package)
+        let code = without_comments(&self.text);
+        let mut words = code.split(|it: char| it.is_whitespace() || it == ';').filter(|word| !word.is_empty());
+        words
+            .by_ref()
+            .find(|&word| word == "package")
+            .and(words.next())
+            .is_some_and(|it| it.replace('.', "/") == package)
     }
 
     /// The first of these lines that a Java compiler cannot have made code of.
@@ -33,6 +38,20 @@ impl SourceFile {
         // Some compilers give the methods that they add the line 1.
         numbers.difference(&with_code).copied().find(|&number| number != 1)
     }
+}
+
+/// It knows no string literals, so it is right only as far as the package's declaration.
+fn without_comments(mut text: &str) -> String {
+    let mut code = String::new();
+    while let Some((before, after)) = text.split_once('/') {
+        code.extend([before, " "]);
+        text = match after.split_at_checked(1) {
+            Some(("/", comment)) => comment.split_once('\n').unwrap_or_default().1,
+            Some(("*", comment)) => comment.split_once("*/").unwrap_or_default().1,
+            _ => after,
+        };
+    }
+    code + text
 }
 
 /// A line that starts with `*` may go on with a product, so only a sure comment counts.

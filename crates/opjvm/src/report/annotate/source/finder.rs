@@ -68,19 +68,21 @@ impl<'a> Sources<'a> {
                 continue;
             }
             let (is_search, mut candidates) = (matches!(rank.origin, Origin::Project(_)), Vec::new());
-            for root in rank.roots(&mut self.notes) {
-                has_jdk |= jdk.is_some() && root.jdk_version.as_deref() == jdk;
-                for verdict in wanted.look_in(root) {
-                    is_refused |= verdict.is_err();
-                    match verdict {
-                        Ok(candidate) => candidates.push(candidate),
-                        Err(Refusal::OtherVersion(note)) if is_search => passed_over.push(note),
-                        Err(Refusal::OtherVersion(note) | Refusal::Unreadable(note)) => _ = self.notes.insert(note),
+            for is_last_try in [false, true] {
+                for root in rank.roots(&mut self.notes) {
+                    has_jdk |= jdk.is_some() && root.jdk_version.as_deref() == jdk;
+                    for verdict in wanted.look_in(root, is_last_try) {
+                        is_refused |= verdict.is_err();
+                        match verdict {
+                            Ok(candidate) => candidates.push(candidate),
+                            Err(Refusal::OtherVersion(note)) if is_search => passed_over.push(note),
+                            Err(Refusal::OtherVersion(note) | Refusal::Unreadable(note)) => _ = self.notes.insert(note),
+                        }
                     }
                 }
-            }
-            if !candidates.is_empty() {
-                return self.choose(name, &candidates);
+                if !candidates.is_empty() {
+                    return self.choose(name, &candidates);
+                }
             }
         }
         self.notes.extend(passed_over);

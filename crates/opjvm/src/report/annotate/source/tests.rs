@@ -141,6 +141,21 @@ fn modules_generated_files_jars_and_short_kotlin_folders_are_found() {
 }
 
 #[test]
+fn a_file_outside_its_package_s_folders_is_found_by_what_it_declares() {
+    let (project, given) = (tempdir().unwrap(), tempdir().unwrap());
+    let line = |file| second_line(&project, &[given.path().into()], file);
+    for start in ["package p.q;", "/* package r; */ package\tp.q ; // note", "package p.q;import r.B;"] {
+        write(given.path(), "A.java", format!("{start}\nflat").as_bytes());
+        assert_eq!(line("p/q/A.java"), "flat", "{start}");
+        assert!(["r/A.java", "p/A.java", "o/p/q/A.java"].iter().all(|file| line(file).starts_with("no source for")));
+    }
+    write(given.path(), "q/B.java", b"package p.q;\nhalfway");
+    assert_eq!(line("p/q/B.java"), "halfway");
+    write(given.path(), "p/q/A.java", b"package p.q;\nin place");
+    assert_eq!(line("p/q/A.java"), "in place");
+}
+
+#[test]
 fn no_path_leads_out_of_a_root_or_to_a_hidden_file() {
     let (project, outside) = (tempdir().unwrap(), tempdir().unwrap());
     let secret = write(outside.path(), "A.java", b"\nsecret");
