@@ -72,6 +72,21 @@ impl Cfi {
         Self { tables, ..Self::default() }
     }
 
+    /// The code of each entry in `.eh_frame`, in order.
+    pub fn functions(&self) -> Vec<Range<u64>> {
+        let (section, mut found) = (self.tables.eh_frame(), Vec::new());
+        let mut entries = section.entries(&self.tables.bases);
+        while let Ok(Some(entry)) = entries.next() {
+            if let CieOrFde::Fde(entry) = entry
+                && let Ok(entry) = entry.parse(EhFrame::cie_from_offset)
+            {
+                found.push(entry.initial_address()..entry.end_address());
+            }
+        }
+        found.sort_unstable_by_key(|code| code.start);
+        found
+    }
+
     /// The start of the function, if its caller can be found from this address only by the frame pointer.
     pub fn start_if_framed(&mut self, address: u64, frame_pointer: Register) -> Option<u64> {
         let row = self.rows.entry(address).or_insert_with(|| self.tables.row(address)).as_ref()?;

@@ -2,6 +2,7 @@
 
 use super::cfi::Cfi;
 use super::debug_file::{DebugFile, debug_functions, first_matching, mini_debug_functions, with_host_debug_file};
+use super::extents::with_sizes;
 use super::image::Image;
 use super::jdk_version::jdk_version;
 use super::plt::Plt;
@@ -60,13 +61,14 @@ impl Library {
         if elf.dynamic_symbols().next().is_none() {
             symbols.extend(image.iter().flat_map(Image::exported_functions));
         }
+        let cfi = Cfi::new(Some(&elf), image.as_ref(), Box::new(move || first_matching(&debug_files)));
         let mut library = Self {
             segments: segments.collect(),
             entry: elf.entry(),
             build_id: elf.build_id().ok().flatten().map(Vec::from),
             jdk_version: (name == JVM_LIBRARY).then(|| jdk_version(&elf)).flatten(),
-            symbols: Symbols::new(symbols),
-            cfi: Cfi::new(Some(&elf), image.as_ref(), Box::new(move || first_matching(&debug_files))),
+            symbols: Symbols::new(with_sizes(symbols, image.as_ref(), &cfi)),
+            cfi,
             ..Self::missing(name.into())
         };
         if let Some(image) = &image {
@@ -87,12 +89,13 @@ impl Library {
         let loaded = image.segments.iter().filter(|segment| segment.is_loaded());
         let debug_files = with_host_debug_file(&[], image.build_id());
         let symbols = image.exported_functions().into_iter().chain(debug_functions(&debug_files).unwrap_or_default());
+        let cfi = Cfi::new(None, Some(image), Box::new(move || first_matching(&debug_files)));
         let mut library = Self {
             segments: loaded.map(|it| (it.file_offset..it.file_offset.saturating_add(it.size), it.address)).collect(),
             entry: image.header.entry,
             build_id: image.build_id().map(Vec::from),
-            symbols: Symbols::new(symbols.collect()),
-            cfi: Cfi::new(None, Some(image), Box::new(move || first_matching(&debug_files))),
+            symbols: Symbols::new(with_sizes(symbols.collect(), Some(image), &cfi)),
+            cfi,
             is_copy: true,
             ..Self::missing(name.into())
         };

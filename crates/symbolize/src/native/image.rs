@@ -88,7 +88,7 @@ impl<'a> Image<'a> {
         let names = self.table(elf::DT_STRTAB);
         let functions = (records::<Sym64<NativeEndian>>(self.table(elf::DT_SYMTAB)).iter().take(count as usize))
             .filter(|symbol| [STT_FUNC, STT_GNU_IFUNC].contains(&symbol.st_type()))
-            .filter(|symbol| !symbol.is_undefined(NativeEndian) && symbol.st_size(NativeEndian) > 0)
+            .filter(|symbol| !symbol.is_undefined(NativeEndian))
             .filter_map(|symbol| {
                 let (start, size) = (symbol.st_value(NativeEndian), symbol.st_size(NativeEndian));
                 Some((start, size, name(symbol, names)?.as_bytes()))

@@ -4,6 +4,7 @@ pub mod cfi;
 mod contents;
 mod debug_file;
 pub mod elf;
+mod extents;
 mod image;
 mod jdk_version;
 mod kept_files;

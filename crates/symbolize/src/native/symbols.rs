@@ -10,7 +10,7 @@ const NAME_BYTES_PER_FILE_BYTE: usize = 4;
 
 pub struct Symbol {
     pub start: u64,
-    /// 0 if it is not known, and the symbol holds up to the next.
+    /// 0 if its table gives none. It then names nothing.
     pub size: u64,
     pub name: Box<str>,
 }
@@ -37,7 +37,7 @@ impl Symbols {
 
     pub fn around(&self, address: u64) -> Option<&Symbol> {
         let symbol = self.0[..self.0.partition_point(|symbol| symbol.start <= address)].last()?;
-        (symbol.size == 0 || address - symbol.start < symbol.size).then_some(symbol)
+        (address - symbol.start < symbol.size).then_some(symbol)
     }
 }
 
@@ -46,12 +46,11 @@ pub fn obscurity(name: &str) -> (bool, usize) {
     (name.starts_with('_'), name.len())
 }
 
-/// One without a size is left out: in a stripped file it would lend its name to all that follows.
 pub fn functions_in(bytes: &[u8]) -> Option<Vec<Symbol>> {
     let elf = object::File::parse(bytes).ok()?;
     let functions = [elf.symbols(), elf.dynamic_symbols()].into_iter().flat_map(|table| {
         table
-            .filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined() && symbol.size() > 0)
+            .filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined())
             // A name without an end costs a search of all the names, so the first one ends its table.
             .map_while(|symbol| Some((symbol.address(), symbol.size(), symbol.name_bytes().ok()?)))
     });
@@ -101,10 +100,10 @@ mod tests {
 
     #[test]
     fn a_symbol_ends_with_its_size_and_the_plainest_alias_wins() {
-        let symbols = [(0x30, 0, "open_ended"), (0x10, 8, "__read"), (0x10, 8, "read_alias"), (0x10, 8, "read")];
+        let symbols = [(0x30, 0, "sizeless"), (0x10, 8, "__read"), (0x10, 8, "read_alias"), (0x10, 8, "read")];
         let symbols = Symbols::new(symbols.map(|(start, size, name)| Symbol { start, size, name: name.into() }).into());
-        let expected = [None, Some("read"), Some("read"), None, Some("open_ended")];
-        assert_eq!([0xf, 0x10, 0x17, 0x18, 0x99].map(|address| symbols.at(address)), expected);
+        let expected = [None, Some("read"), Some("read"), None, None];
+        assert_eq!([0xf, 0x10, 0x17, 0x18, 0x30].map(|address| symbols.at(address)), expected);
     }
 
     #[test]
