@@ -4,6 +4,8 @@
 //! the VM's last one it never returns.
 
 #[allow(unsafe_code)]
+mod class_layout;
+#[allow(unsafe_code)]
 mod class_refs;
 #[allow(unsafe_code)]
 mod classes;

@@ -100,5 +100,5 @@ fn keep_for_later(class: Class, since: u64) -> Result<(), &'static str> {
 fn try_to_log(reader: &ClassReader, class: Class, since: u64) -> bool {
     let written = reader
         .describe(class, since, |class| class.methods.is_empty() || super::write(|out, time| class.encode(out, time)));
-    written.map_err(jvm::Error::report).map_or(true, |written| written == Some(true))
+    written.map_err(jvm::Error::report).unwrap_or(true)
 }
