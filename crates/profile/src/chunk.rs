@@ -1,6 +1,7 @@
 //! A recording is one or more chunks. Each is whole by itself: it has its own date and tables, numbered from 0.
 
 use crate::builder::Builder;
+use crate::generated_names::{stable_function, stable_java_name};
 use crate::model::*;
 use crate::tables::Profile;
 use rustc_hash::FxHashMap;
@@ -40,7 +41,7 @@ impl Date {
     }
 }
 
-/// Joins chunks into one profile, in which whatever they share has one number.
+/// Joins chunks into one profile, in which whatever they share has one number, and names have no random parts.
 #[derive(Default)]
 pub struct Merger {
     /// While `builder` is `None`, it is the first chunk as it came. Most recordings have no other.
@@ -55,7 +56,8 @@ impl Merger {
     /// The error names what is wrong with the chunk.
     pub fn add(&mut self, chunk: Profile) -> Result<(), &'static str> {
         match self.profile.take() {
-            None => self.profile = Some(chunk),
+            None if chunk.functions.iter().all(|it| stable_function(it) == *it) => self.profile = Some(chunk),
+            None => self.profile = Some(self.absorb(Profile::default(), chunk)?),
             Some(first) if self.builder.is_none() => {
                 let whole = self.absorb(Profile::default(), first)?;
                 self.profile = Some(self.absorb(whole, chunk)?);
@@ -75,8 +77,9 @@ impl Merger {
         let threads: Vec<_> =
             threads.map(|(id, it)| builder.thread_known_as(it.clone(), chunk.kernel_name(id).into())).collect();
         let functions = (0..).zip(&chunk.functions);
-        let functions: Vec<_> =
-            functions.map(|(id, it)| builder.function(it.clone(), || chunk.java_names.get(&id).cloned())).collect();
+        let functions: Vec<_> = functions
+            .map(|(id, it)| builder.function(stable_function(it), || chunk.java_names.get(&id).map(stable_java_name)))
+            .collect();
         let lines: Vec<_> =
             chunk.lines.iter().map(|it| builder.line(functions[it.function as usize], &it.file, it.number)).collect();
         let frame = |frame: &Frame| Frame {

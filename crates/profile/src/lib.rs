@@ -12,6 +12,7 @@ pub mod escape;
 pub mod file;
 mod filter;
 pub mod flame_graph;
+mod generated_names;
 pub mod hot_path;
 mod java_frames;
 mod kind;

@@ -9,6 +9,7 @@ mod version_1;
 pub use blocks::ReadError;
 pub use entries::Writer;
 
+use super::chunk::Merger;
 use super::tables::Profile;
 use std::io::Read;
 
@@ -30,7 +31,13 @@ fn read_as_far_as_possible(mut input: impl Read, event: Option<&str>) -> (Profil
     let mut profile = Profile::default();
     let result = blocks::read_header(&mut input).and_then(|version| match version {
         0 => Err(ReadError::Foreign),
-        1 => blocks::read_blocks(input, &mut version_1::Reader::new(&mut profile)),
+        1 => {
+            let (mut only, mut merger) = (Profile::default(), Merger::default());
+            let result = blocks::read_blocks(input, &mut version_1::Reader::new(&mut only));
+            merger.add(only).map_err(|what| ReadError::Damaged { what, offset: 0 })?;
+            profile = merger.finish();
+            result
+        }
         2..=entries::VERSION => {
             let mut reader = entries::Reader::new(event);
             let result = blocks::read_blocks(input, &mut reader);

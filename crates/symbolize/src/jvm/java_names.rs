@@ -2,14 +2,9 @@
 
 use profile::{Builder, Frame, Function, JavaName, Kind};
 
-/// Classes that the JDK generates, and numbers as they come.
-const NUMBERED: [&str; 5] = [
-    "$$Lambda",
-    "$Proxy",
-    "GeneratedMethodAccessor",
-    "GeneratedConstructorAccessor",
-    "GeneratedSerializationConstructorAccessor",
-];
+/// Classes that the JDK generates, and numbers as they come. So it does with lambdas and proxies.
+const ACCESSORS: [&str; 3] =
+    ["GeneratedMethodAccessor", "GeneratedConstructorAccessor", "GeneratedSerializationConstructorAccessor"];
 
 /// One function in a profile, whether it is interpreted or compiled.
 pub struct JavaMethod {
@@ -40,7 +35,9 @@ fn class(internal: &str) -> String {
     let name = without_hidden_suffix(internal);
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     let stem = stem.strip_suffix('$').filter(|stem| stem.ends_with("$$Lambda")).unwrap_or(stem);
-    let name = if NUMBERED.iter().any(|numbered| stem.ends_with(numbered)) { stem } else { name };
+    let (package, simple) = stem.rsplit_once('/').unwrap_or(("", stem));
+    let is_accessor = ["sun/reflect", "jdk/internal/reflect"].contains(&package) && ACCESSORS.contains(&simple);
+    let name = if is_accessor || simple == "$Proxy" || simple.ends_with("$$Lambda") { stem } else { name };
     match name.strip_prefix("jdk/proxy").map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit())) {
         Some("/$Proxy") => "jdk.proxy.$Proxy".into(),
         _ => name.replace('/', "."),
@@ -123,7 +120,15 @@ mod tests {
 
     #[test]
     fn other_classes_keep_their_digits() {
-        for name in ["demo/Gen000017", "a/Foo$1", "a/Lambda$2", "v1/Base64", "π/𐐀"] {
+        for name in [
+            "demo/Gen000017",
+            "a/Foo$1",
+            "a/Lambda$2",
+            "a/Foo$Proxy2",
+            "a/GeneratedMethodAccessor2",
+            "v1/Base64",
+            "π/𐐀",
+        ] {
             assert_eq!(class(name), name.replace('/', "."));
         }
     }
