@@ -52,6 +52,8 @@ pub struct Header {
     pub tier: Option<Tier>,
     pub nmethod: Option<Nmethod>,
     pub frame: Option<FrameLayout>,
+    /// For the code log: all of the method's positions are those of safepoints.
+    pub has_only_safepoints: bool,
 }
 
 /// One frame of the inline stack of the code that ends at `end`.
@@ -156,7 +158,17 @@ mod tests {
 
     fn load<'a>(code: &'a [u8], name: &'a [u8], positions: &'a [Position]) -> Event<'a> {
         let (origin, depth) = (Origin::Live, Depth::Innermost);
-        let header = Header { time: 1, start: 2, origin, root: None, depth, tier: None, nmethod: None, frame: None };
+        let header = Header {
+            time: 1,
+            start: 2,
+            origin,
+            root: None,
+            depth,
+            tier: None,
+            nmethod: None,
+            frame: None,
+            has_only_safepoints: false,
+        };
         Event::Load(Load { header, code, tail: &code[..1], name, positions })
     }
 

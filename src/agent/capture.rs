@@ -22,7 +22,9 @@ pub fn method(connection: &Connection, event: &CompiledMethod, origin: Origin) {
         let root = reader.read(event, needs.depth, &mut positions);
         let is_current = queue.generation == generation && queue.needs == Some(needs);
         if is_current && root.is_some() {
-            let header = Header { root, ..load.header };
+            let has_only_safepoints =
+                needs.frames && jvm::has_only_safepoints(&connection.jvm, Span::of(event.code), event.position_count());
+            let header = Header { root, has_only_safepoints, ..load.header };
             queue.batch.push(Event::Load(Load { header, positions: &positions, ..load }));
         }
         positions.clear();
@@ -58,7 +60,17 @@ fn describe<'a>(jvm: &Jvm, needs: Needs, time: u64, origin: Origin, code: &'a [u
     let nmethod = is_method.then(|| Nmethod::of(jvm, span)).flatten();
     let tier = (is_method && needs.tiers).then(|| jvm::tier_of(jvm, span)).flatten();
     let (frame, tail) = needs.frames.then(|| jvm::frame_of(jvm, code, is_method)).flatten().unzip();
-    let header = Header { time, start: span.start, origin, root: None, depth: needs.depth, tier, nmethod, frame };
+    let header = Header {
+        time,
+        start: span.start,
+        origin,
+        root: None,
+        depth: needs.depth,
+        tier,
+        nmethod,
+        frame,
+        has_only_safepoints: false,
+    };
     Load { header, code, tail: tail.unwrap_or_default(), name: &[], positions: &[] }
 }
 

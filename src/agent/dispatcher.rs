@@ -93,6 +93,10 @@ impl Dispatcher {
             self.compilation.end_stretch(stack[0].end);
         }
         self.compilation.finish();
+        if header.has_only_safepoints && self.compilation.has_lines() {
+            let stacks = positions.chunk_by(|inner, outer| inner.end == outer.end);
+            self.compilation.safepoints = Some(stacks.map(|stack| stack[0].end).collect());
+        }
     }
 }
 

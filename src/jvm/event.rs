@@ -72,6 +72,11 @@ impl<'event> CompiledMethod<'event> {
         Identity { span: Span::of(self.code), method: Some(self.method.key()) }
     }
 
+    /// How many offsets the compiler has recorded.
+    pub fn position_count(&self) -> usize {
+        self.stacks.len().max(self.map.len())
+    }
+
     /// Each recorded offset, which is the END of the code that it describes, with its frames, innermost first.
     #[inline]
     pub fn stacks(&self) -> impl Iterator<Item = (u32, impl Iterator<Item = (MethodId<'event>, i32)>)> {

@@ -38,6 +38,8 @@ mod redefinition;
 mod replay;
 #[allow(unsafe_code)]
 mod reported;
+#[allow(unsafe_code)]
+mod safepoints;
 pub mod service_thread;
 mod source_map;
 mod thread_state;
@@ -60,6 +62,7 @@ pub use other_agents::is_hotspots_code;
 pub use raw_method::{ClassSource, LineNumber, RawMethod};
 pub use redefinition::Epoch;
 pub use reported::{Nmethod, Reported};
+pub use safepoints::has_only_safepoints;
 pub use thread_state::ThreadStateReader;
 pub use threads::{KeptName, KeptThread, Thread, ThreadFields, ThreadReader};
 pub use tiers::tier_of;

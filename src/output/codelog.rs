@@ -81,6 +81,9 @@ impl Encoder for LogEncoder {
         if let Some(frame) = event.frame {
             frame.encode(out, time);
         }
+        if let Some(offsets) = region.compilation().and_then(|compilation| compilation.safepoints.as_ref()) {
+            format::encode_safepoints(out, time, region.start, offsets);
+        }
         if event.origin == Origin::Live && region.compilation().is_some() {
             format::encode_compilation(out, time, region.start, event.time);
         }

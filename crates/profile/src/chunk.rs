@@ -114,6 +114,7 @@ impl Merger {
         for (&code, id) in &chunk.build_ids {
             builder.push(Entry::BuildId { code: codes[code as usize], id: id.clone() });
         }
+        chunk.sparse_codes.iter().for_each(|&code| builder.push(Entry::LinesOnlyAtSafepoints(codes[code as usize])));
         builder.drain().try_for_each(|entry| whole.add(entry))?;
 
         let mut stacks = vec![None; chunk.stacks.len()];

@@ -77,6 +77,8 @@ pub enum Entry {
         code: CodeId,
         id: Vec<u8>,
     },
+    /// The JIT recorded no line for the rest of this code, as is usual before an attach.
+    LinesOnlyAtSafepoints(CodeId),
 }
 
 impl Entry {

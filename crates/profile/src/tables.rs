@@ -5,7 +5,7 @@ use crate::escape::escape;
 use crate::marker::{Label, Marker};
 use crate::model::*;
 use crate::stacks::Stacks;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
@@ -32,6 +32,8 @@ pub struct Profile {
     pub codes: Vec<Code>,
     pub build_ids: FxHashMap<CodeId, Vec<u8>>,
     pub code_details: FxHashMap<CodeId, CodeDetails>,
+    /// The code that has lines only at its safepoints.
+    pub sparse_codes: FxHashSet<CodeId>,
     /// By process id.
     pub jdks: BTreeMap<u32, Jdk>,
     pub locations: Vec<Location>,
@@ -86,6 +88,10 @@ impl Profile {
             Entry::BuildId { code, id } => {
                 require(exists(code, self.codes.len()), "unknown code")?;
                 self.build_ids.insert(code, id);
+            }
+            Entry::LinesOnlyAtSafepoints(code) => {
+                require(exists(code, self.codes.len()), "unknown code")?;
+                self.sparse_codes.insert(code);
             }
             Entry::Event(event) => {
                 self.event = Some(EventType { name: escape(&event.name), unit: escape(&event.unit) })

@@ -49,7 +49,8 @@ pub fn write(logs: &[Outline], pid: u32, out: &File, cancel: &mut dyn Cancel) ->
             Body::Unload { .. } | Body::Close | Body::Thread(_) => true,
             // A marker's time would mean nothing on the samples' clock.
             Body::Pause(_) | Body::Compilation { .. } => true,
-            Body::Method(_) | Body::Bytes { .. } | Body::Frame(_) | Body::Library(_) | Body::Unknown => false,
+            Body::Method(_) | Body::Bytes { .. } | Body::Frame(_) | Body::Safepoints { .. } => false,
+            Body::Library(_) | Body::Unknown => false,
         };
         doubtful.extend(is_doubtful.then_some(record.offset as u64));
     })?;

@@ -11,6 +11,7 @@ pub mod heading;
 pub mod html;
 pub mod json;
 pub mod labels;
+mod missing_lines;
 mod pprof;
 mod svg;
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use super::format::{Format, Notes, Report};
 use super::heading::{SHARE_WIDTH, WIDTH, write_heading, write_wrapped};
 use super::labels::{fitted, line_label, percent, thread_label};
-use super::text_calls;
+use super::{missing_lines, text_calls};
 use profile::hot_path::hottest_path;
 use profile::roles::Role;
 use profile::totals::{Row, sum_by_key};
@@ -45,6 +45,12 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
         (row, line_label(line), line.function)
     });
     write_table(out, selection, "line", lines.collect())?;
+    let innermost = selection.stacks().filter_map(|(stack, amount)| {
+        Some((&profile.locations[profile.stacks.locations(stack).next()? as usize], amount))
+    });
+    if let Some(note) = missing_lines::note(selection, innermost) {
+        write_wrapped(out, "note:", note.split(' ').map(String::from))?;
+    }
     write_path(out, selection, tables.top.unwrap_or(0).max(PATH_STEPS))?;
     if profile.is_by_wall_clock() { write_states(out, selection, top) } else { writeln!(out) }?;
     let threads = sum_by_key(totals.threads.iter().map(|row| (row.thread.name.clone(), row.amount)));

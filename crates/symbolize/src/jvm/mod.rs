@@ -112,6 +112,7 @@ impl JvmHistory {
             Body::Library(library) => self.library_copies.add(library, stored)?,
             Body::Pause(pause) => self.markers.add_pause(pause),
             Body::Compilation { start, posted } => self.markers.add_compilation(start, posted, &self.code),
+            Body::Safepoints { start, offsets } => self.code.add_safepoints(start, offsets),
             Body::Unknown => {}
         }
         Some(())

@@ -50,6 +50,9 @@ struct Boundary {
 pub struct Compilation {
     /// `None` until some output has called [`Tier::ask`], and for code that no compiler made.
     pub tier: Option<Tier>,
+    /// The rising offsets of its safepoints, if the compiler recorded no other position. A stretch's lines are then true
+    /// only of the instructions that end there. It is set only for the code log.
+    pub safepoints: Option<Vec<u32>>,
     size: u32,
     depth: Depth,
     methods: Vec<Arc<Method>>,
@@ -74,7 +77,7 @@ impl Compilation {
         self.clear();
         self.methods.push(root);
         self.boundaries.push(Boundary::default());
-        (self.size, self.depth, self.tier) = (size, depth, None);
+        (self.size, self.depth, self.tier, self.safepoints) = (size, depth, None, None);
     }
 
     pub fn add_method(&mut self, method: Arc<Method>) -> u32 {

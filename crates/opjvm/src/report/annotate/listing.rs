@@ -82,11 +82,11 @@ impl<'a> Listing<'a> {
         runs
     }
 
-    /// Outermost first.
+    /// Outermost first. They are those of the instruction's last byte, as a caller's are.
     fn frames(&self, at: usize) -> Vec<Frame> {
         let addresses = &self.instructions[at].addresses;
         let recorded = self.details.and_then(|CodeDetails { scopes, stretches, .. }| {
-            let passed = stretches.partition_point(|&(end, _)| u64::from(end) <= addresses.start - self.code.start);
+            let passed = stretches.partition_point(|&(end, _)| u64::from(end) < addresses.end - self.code.start);
             let innermost = scopes[stretches.get(passed)?.1 as usize];
             let outwards = std::iter::successors(Some(innermost), |(_, outer)| Some(scopes[(*outer)? as usize]));
             let mut frames: Vec<_> = outwards.map(|(frame, _)| frame).take(MAX_INLINE_DEPTH).collect();

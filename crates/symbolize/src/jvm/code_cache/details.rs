@@ -32,12 +32,12 @@ impl CodeCache {
             Content::Stub(name) if name == INTERPRETER => return,
             Content::Stub(_) => {}
             Content::Method { compiled, first_method } => {
-                self.add_stacks(compiled, *first_method, &mut details, builder)
+                self.add_stacks(region, compiled, *first_method, &mut details, builder)
             }
         }
         for address in self.targets(region) {
             let frame = match self.sole_holder(address, region.loaded) {
-                Some(holder) => Some(Frame { line: None, ..self.frames(&holder.content, u32::MAX, builder)[0] }),
+                Some(holder) => Some(Frame { line: None, ..self.frames(holder, u32::MAX, builder)[0] }),
                 None => native(address, builder),
             };
             details.targets.extend(frame.map(|frame| (address, frame)));
@@ -45,11 +45,22 @@ impl CodeCache {
         builder.push(Entry::CodeDetails(details));
     }
 
-    fn add_stacks(&self, compiled: &Compiled, first_method: usize, details: &mut CodeDetails, builder: &mut Builder) {
+    fn add_stacks(
+        &self,
+        region: &Region,
+        compiled: &Compiled,
+        first_method: usize,
+        details: &mut CodeDetails,
+        builder: &mut Builder,
+    ) {
         let is_osr = compiled.tier.is_some_and(|tier| tier.is_osr);
         let (mut scopes, mut stack, mut start) = (FxHashMap::default(), Vec::new(), 0);
-        for end in compiled.stretch_ends() {
-            stack.extend(compiled.stack_at(start));
+        // The last byte before a safepoint is a stretch of its own, since only it has a line.
+        let cuts = region.safepoints.iter().flatten().flat_map(|&end| [end.saturating_sub(1), end]);
+        let ends: BTreeSet<_> = compiled.stretch_ends().chain(cuts.filter(|&cut| cut > 0)).collect();
+        for end in ends {
+            let has_line = region.has_line_at(start);
+            stack.extend(compiled.stack_at(start).map(|(method, line)| (method, if has_line { line } else { 0 })));
             let innermost = stack.drain(..).rev().fold(None, |outer: Option<u32>, (method, line)| {
                 Some(*scopes.entry((outer, method, line)).or_insert_with(|| {
                     let kind = compiled_kind(compiled.tier, outer.is_some());

@@ -9,7 +9,7 @@ use super::java_names::{self, JavaMethod};
 use crate::code_log::Stored;
 use crate::jvm::frame_kind::compiled_kind;
 use crate::processor::generated::{GeneratedCode, Role};
-use profile::{Builder, CodeKey, Frame, Function, Kind, Location, LocationId};
+use profile::{Builder, CodeId, CodeKey, Entry, Frame, Function, Kind, Location, LocationId};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use wire::code::{FrameLayout, Rule, Span, Tier, UnwindRow};
@@ -69,6 +69,8 @@ struct Region {
     /// The code that follows those bytes.
     tail: Vec<u8>,
     layout: Option<FrameLayout>,
+    /// If it has them, the compiler recorded lines only for the instructions that end at these offsets.
+    safepoints: Option<Vec<u32>>,
     /// Once a sample has needed them.
     instructions: OnceCell<Option<Box<GeneratedCode>>>,
     key: CodeKey,
@@ -77,6 +79,11 @@ struct Region {
 }
 
 impl Region {
+    /// A caller's offset is that of the last byte of its call.
+    fn has_line_at(&self, offset: u32) -> bool {
+        self.safepoints.as_ref().is_none_or(|ends| ends.binary_search(&offset.wrapping_add(1)).is_ok())
+    }
+
     fn read_bytes(&self) -> Option<Vec<u8>> {
         Some([&self.bytes.as_ref()?.read().ok()?[..], &self.tail].concat())
     }
@@ -135,6 +142,12 @@ impl CodeCache {
         Some(())
     }
 
+    pub fn add_safepoints(&mut self, start: u64, offsets: Vec<u32>) {
+        if let Some(&region) = self.live.get(&start) {
+            self.regions[region].safepoints = Some(offsets);
+        }
+    }
+
     pub fn add_method(&mut self, MethodName { class, name, descriptor, source }: MethodName, classes: &Classes) {
         self.methods.push(JavaMethod::new(class, name, descriptor, source));
         self.possible_since.push(classes.known_since(class));
@@ -173,6 +186,7 @@ impl CodeCache {
             bytes,
             tail,
             layout,
+            safepoints: None,
             instructions,
             key,
             samples: 0,
@@ -254,24 +268,29 @@ impl CodeCache {
     pub fn location(&self, site: Site, builder: &mut Builder) -> LocationId {
         let region = &self.regions[site.region];
         builder.location(region.key, (0, site.offset), |builder| Location {
-            code: Some(builder.code_by_key(region.key, |builder| builder.code(self.code(region)))),
+            code: Some(builder.code_by_key(region.key, |builder| self.add_code(region, builder))),
             address: region.span.start + u64::from(site.offset),
-            frames: self.frames(&region.content, site.offset, builder),
+            frames: self.frames(region, site.offset, builder),
         })
     }
 
-    fn code(&self, region: &Region) -> profile::Code {
+    fn add_code(&self, region: &Region, builder: &mut Builder) -> CodeId {
         let name = match &region.content {
             Content::Stub(name) => name,
             Content::Method { compiled, first_method } => &self.methods[first_method + compiled.method as usize].name,
         };
         let bytes = region.read_bytes().unwrap_or_default();
-        profile::Code { name: name.clone(), machine: self.machine, start: region.span.start, bytes }
+        let code =
+            builder.code(profile::Code { name: name.clone(), machine: self.machine, start: region.span.start, bytes });
+        if region.safepoints.is_some() {
+            builder.push(Entry::LinesOnlyAtSafepoints(code));
+        }
+        code
     }
 
     /// Outermost first.
-    fn frames(&self, content: &Content, offset: u32, builder: &mut Builder) -> Vec<Frame> {
-        match content {
+    fn frames(&self, region: &Region, offset: u32, builder: &mut Builder) -> Vec<Frame> {
+        match &region.content {
             Content::Stub(name) => {
                 let kind = if name == INTERPRETER { Kind::Interpreter } else { Kind::Stub };
                 vec![builder.frame(Function { name: name.clone(), ..Function::default() }, kind)]
@@ -283,6 +302,7 @@ impl CodeCache {
                 let is_osr = compiled.tier.is_some_and(|tier| tier.is_osr);
                 let frames = stack.into_iter().rev().enumerate().map(|(depth, (method, line))| {
                     let kind = compiled_kind(compiled.tier, depth > 0);
+                    let line = if region.has_line_at(offset) { line } else { 0 };
                     Frame { is_osr, ..self.methods[first_method + method as usize].frame(line, kind, builder) }
                 });
                 frames.collect()

@@ -14,7 +14,7 @@ fn read(logs: &[&[u8]]) -> (CodeCache, String) {
 fn name(cache: &CodeCache, site: Option<Site>) -> String {
     let Some(site) = site else { return String::new() };
     let mut builder = Builder::default();
-    let frames = cache.frames(&cache.regions[site.region].content, site.offset, &mut builder);
+    let frames = cache.frames(&cache.regions[site.region], site.offset, &mut builder);
     let location = builder.add_location(profile::Location { code: None, address: 0, frames });
     names(&profile_of(&mut builder), [location])
 }

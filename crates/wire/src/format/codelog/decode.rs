@@ -2,7 +2,7 @@
 
 use super::{
     Body, CLASS, CLOSE, CODE, COMPILATION, Code, Compiled, FRAME, Header, LIBRARY, LOAD, LibraryRecord, Load,
-    LoggedFrame, MAGIC, METHOD, MethodName, Node, PAUSE, Record, THREAD, Thread, UNLOAD, VERSION,
+    LoggedFrame, MAGIC, METHOD, MethodName, Node, PAUSE, Record, SAFEPOINTS, THREAD, Thread, UNLOAD, VERSION,
 };
 use crate::code::{Compiler, Register, Rule, Span, Tier, UnwindRow};
 use crate::format::cursor::Cursor;
@@ -59,6 +59,7 @@ impl Decoder {
             LIBRARY => LibraryRecord::decode(take_rest(&mut fields)).map(Body::Library),
             PAUSE => pair(&mut fields).filter(|(start, end)| start <= end).map(|(start, end)| Body::Pause(start..end)),
             COMPILATION => pair(&mut fields).map(|(start, posted)| Body::Compilation { start, posted }),
+            SAFEPOINTS => safepoints(&mut fields),
             _ => {
                 take_rest(&mut fields);
                 Some(Body::Unknown)
@@ -77,6 +78,14 @@ fn take_rest<'a>(fields: &mut Cursor<'a>) -> &'a [u8] {
 
 fn pair(fields: &mut Cursor) -> Option<(u64, u64)> {
     Some((fields.u64()?, fields.u64()?))
+}
+
+fn safepoints<'a>(fields: &mut Cursor) -> Option<Body<'a>> {
+    let (start, mut offsets) = (fields.u64()?, Vec::new());
+    while !fields.0.is_empty() {
+        offsets.push(fields.varint()?);
+    }
+    offsets.is_sorted().then_some(Body::Safepoints { start, offsets })
 }
 
 fn method_name<'a>(fields: &mut Cursor<'a>) -> Option<MethodName<'a>> {

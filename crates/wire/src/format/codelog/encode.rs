@@ -1,6 +1,6 @@
 //! Writes the records of a code log.
 
-use super::{CLOSE, CODE, COMPILATION, Header, LOAD, MAGIC, METHOD, PAUSE, UNLOAD, VERSION};
+use super::{CLOSE, CODE, COMPILATION, Header, LOAD, MAGIC, METHOD, PAUSE, SAFEPOINTS, UNLOAD, VERSION};
 use crate::code::{Compilation, Compiler, Content, InlineFrame, Method, Region, Rule, Tier, UnwindRow};
 use crate::format::cursor::{Put, put_timed_record};
 use crate::format::machine::native_machine;
@@ -53,6 +53,14 @@ pub fn encode_compilation(out: &mut Vec<u8>, time: u64, start: u64, posted: u64)
     put_timed_record(out, COMPILATION, time, 1, |out| {
         out.put_u64(start);
         out.put_u64(posted);
+    });
+}
+
+/// It follows the load at `start`.
+pub fn encode_safepoints(out: &mut Vec<u8>, time: u64, start: u64, offsets: &[u32]) {
+    put_timed_record(out, SAFEPOINTS, time, 1, |out| {
+        out.put_u64(start);
+        offsets.iter().for_each(|&offset| out.put_varints([offset]));
     });
 }
 

@@ -15,7 +15,7 @@ pub use decode::{Decoder, decode};
 pub use encode::SKIP_MARK;
 pub use encode::{
     encode_bytes, encode_close, encode_compilation, encode_header, encode_load, encode_method, encode_pause,
-    encode_unload,
+    encode_safepoints, encode_unload,
 };
 
 use crate::code::{Span, Tier, UnwindRow};
@@ -38,6 +38,7 @@ const THREAD: u32 = 7;
 const LIBRARY: u32 = 8;
 const PAUSE: u32 = 9;
 const COMPILATION: u32 = 10;
+const SAFEPOINTS: u32 = 11;
 
 pub fn log_name(pid: u32) -> String {
     super::names::CODE_LOG.of(pid)
@@ -85,6 +86,11 @@ pub enum Body<'a> {
     Compilation {
         start: u64,
         posted: u64,
+    },
+    /// The lines of the load before it are true only of the instructions that end at these offsets, which rise.
+    Safepoints {
+        start: u64,
+        offsets: Vec<u32>,
     },
     /// A type that this version does not know. Readers skip it.
     Unknown,

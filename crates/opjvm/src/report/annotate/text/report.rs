@@ -7,6 +7,7 @@ use crate::report::annotate::model::Compilation;
 use crate::report::annotate::source::Sources;
 use crate::report::heading::{write_heading, write_wrapped};
 use crate::report::labels::grouped;
+use crate::report::missing_lines;
 use profile::totals::sum_by_key;
 use profile::{Amount, Kind, Selection};
 use std::io::{self, Write};
@@ -65,6 +66,9 @@ impl<'a> TextReport<'a, '_> {
                 "operf cannot tell interpreted methods apart; for their lines, record with --profiler kernel".into(),
             );
         }
+        let sampled =
+            shown.iter().flat_map(|&(code, _)| self.annotator.locations(Some(code))).filter(|it| it.is_wanted);
+        notes.extend(missing_lines::note(self.selection, sampled.map(|it| (it.location, it.amount))));
         notes.extend(self.sources.notes());
         if !notes.is_empty() || self.sources.used().next().is_some() {
             writeln!(out)?;

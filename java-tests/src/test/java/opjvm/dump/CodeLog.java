@@ -74,6 +74,13 @@ public record CodeLog(List<Load> loads, List<Type> classes, List<Note> notes, in
                     assertTrue(live.containsKey(body.getLong()), "a compilation of nothing");
                     assertTrue(body.getLong() > 0, "a compilation without a time");
                 }
+                case 11 -> {
+                    long start = body.getLong();
+                    assertTrue(live.containsKey(start), "the safepoints of nothing");
+                    while (body.hasRemaining()) {
+                        assertTrue(start + number(body) <= live.get(start), "a safepoint outside its code");
+                    }
+                }
                 default -> throw new AssertionError("record type " + file.getInt(at) + " at " + at);
             }
             assertEquals(0, body.remaining(), "bytes left in a record");
