@@ -94,7 +94,8 @@ mod tests {
 
     /// Labels that start with `.L` get no symbols, so they stand for stripped functions.
     const SOURCE: &str = r"
-        .macro function name; .p2align 4; .globl \name; .type \name, @function; \name: .endm
+        .macro function name; .p2align 4; .globl \name; .type \name, @function; \name:
+        .endm
         function plain;     pause; ret
         .Lafter_plain:      nop; ret
         function two_exits; jz 1f; ret; 1: nop; ret
