@@ -4,6 +4,8 @@
 //! the VM's last one it never returns.
 
 #[allow(unsafe_code)]
+mod class_layout;
+#[allow(unsafe_code)]
 mod class_refs;
 #[allow(unsafe_code)]
 mod classes;
@@ -40,6 +42,8 @@ mod references;
 mod replay;
 #[allow(unsafe_code)]
 mod reported;
+#[allow(unsafe_code)]
+mod safepoints;
 pub mod service_thread;
 mod source_map;
 mod thread_state;
@@ -63,6 +67,7 @@ pub use other_agents::is_hotspots_code;
 pub use raw_method::{ClassSource, LineNumber, RawMethod};
 pub use redefinition::Epoch;
 pub use reported::{Nmethod, Reported};
+pub use safepoints::has_only_safepoints;
 pub use thread_state::ThreadStateReader;
 pub use threads::{KeptName, KeptThread, Thread, ThreadFields, ThreadReader};
 pub use tiers::tier_of;
