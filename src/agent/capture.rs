@@ -22,8 +22,11 @@ pub fn method(connection: &Connection, event: &CompiledMethod, origin: Origin) {
         let root = reader.read(event, needs.depth, &mut positions);
         let is_current = queue.generation == generation && queue.needs == Some(needs);
         if is_current && root.is_some() {
-            let has_only_safepoints =
-                needs.frames && jvm::has_only_safepoints(&connection.jvm, Span::of(event.code), event.position_count());
+            // A trivial method has no position, however it was compiled.
+            let can_tell = origin == Origin::Replay || event.position_count() > 0;
+            let has_only_safepoints = needs.frames
+                && can_tell
+                && jvm::has_only_safepoints(&connection.jvm, Span::of(event.code), event.position_count());
             let header = Header { root, has_only_safepoints, ..load.header };
             queue.batch.push(Event::Load(Load { header, positions: &positions, ..load }));
         }

@@ -4,6 +4,7 @@ use super::line_table;
 use super::vm_structs::{UnknownLayout, VmStructs, require};
 use crate::os::own_memory::OwnMemory;
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use wire::code::text::from_modified_utf8;
 use wire::code::{ClassMethod, Span};
 
@@ -61,7 +62,8 @@ pub(super) struct EarlierVersion {
 
 /// Offsets within HotSpot's structures, and the sizes of those that have data after them.
 pub(super) struct ClassLayout {
-    klass_size: usize,
+    /// For each word of an `InstanceKlass`, whether it has been seen to hold something other than an earlier version.
+    is_no_link: Box<[AtomicBool]>,
     methods: usize,
     klass_name: usize,
     klass_pool: usize,
@@ -92,7 +94,7 @@ impl ClassLayout {
         let symbol_length = structs.field(&["Symbol::_length"])?;
         require(matches!(symbol_length.type_name, "u2" | "unsigned short"), "a symbol's length is not 16 bits wide")?;
         Ok(Self {
-            klass_size: structs.size("InstanceKlass")?,
+            is_no_link: (0..structs.size("InstanceKlass")? / WORD).map(|_| AtomicBool::new(false)).collect(),
             klass_name: structs.location(&["Klass::_name"], "Symbol*")?,
             klass_pool: structs.location(&["InstanceKlass::_constants"], "ConstantPool*")?,
             methods: structs.location(&["InstanceKlass::_methods"], "Array<Method*>*")?,
@@ -148,19 +150,27 @@ impl ClassLayout {
         copies.into_iter().filter(|(version, _)| linked.contains(version)).map(|(_, copy)| copy).collect()
     }
 
+    /// The words that may lead to an earlier version, each with its index. A redefinition of `Object` counts as one of
+    /// every class, so this must soon be empty for a class that has none.
+    pub fn possible_links(&self, version: usize, memory: &impl Memory) -> Vec<(usize, usize)> {
+        let bytes = memory.slice(version, self.is_no_link.len() * WORD).unwrap_or_default();
+        let words = bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)).enumerate();
+        words.filter(|&(index, word)| word != 0 && word != version && !self.is_no_link[index].load(Relaxed)).collect()
+    }
+
     /// No JDK exports the field that links each version to the one before, so every word is tried. A version has the
     /// same name, and a constant pool that still names `klass` as its holder.
     fn linked_versions(&self, klass: usize, memory: &OwnMemory) -> Vec<usize> {
         let (mut found, mut searched) = (vec![klass], 0);
         let name = memory.pointer(klass, self.klass_name);
         while searched < found.len().min(MAX_VERSIONS) {
-            let bytes = memory.slice(found[searched], self.klass_size).unwrap_or_default();
-            let words = bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word));
-            for other in words.filter(|&word| word != 0 && word.is_multiple_of(WORD)) {
+            for (index, other) in self.possible_links(found[searched], memory) {
                 let holder = || memory.pointer(memory.pointer(other, self.klass_pool)?, self.pool_holder);
-                if !found.contains(&other) && memory.pointer(other, self.klass_name) == name && holder() == Some(klass)
-                {
-                    found.push(other);
+                if memory.pointer(other, self.klass_name) == name && holder() == Some(klass) {
+                    found.extend((!found.contains(&other)).then_some(other));
+                // Otherwise it may have been a version that has just been unlinked and freed.
+                } else if searched == 0 && memory.pointer(klass, index * WORD) == Some(other) {
+                    self.is_no_link[index].store(true, Relaxed);
                 }
             }
             searched += 1;

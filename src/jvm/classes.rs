@@ -75,6 +75,9 @@ impl ClassReader {
         if paused.contains(&klass) || paused.contains(&ANY_CLASS) {
             return Ok(false);
         }
+        // SAFETY: the reference keeps the class loaded, and no redefinition of it can begin under the lock.
+        let held = &unsafe { Held::new() };
+        let has_earlier = has_earlier && !self.layout.possible_links(klass, held).is_empty();
         let memory = has_earlier.then(OwnMemory::open).and_then(Result::ok);
         let mut earlier = memory.iter().flat_map(|memory| self.layout.earlier_versions(klass, memory));
         let has_taken_earlier = earlier.all(|version| {
@@ -83,8 +86,7 @@ impl ClassReader {
             let source_map = if own == source { source_map } else { &[] };
             take(&ClassVersion { since, name, source: own, source_map, methods: version.methods })
         });
-        // SAFETY: the reference keeps the class loaded, and no redefinition of it can begin under the lock.
-        let methods = self.layout.methods(klass, None, &unsafe { Held::new() }).unwrap_or_default();
+        let methods = self.layout.methods(klass, None, held).unwrap_or_default();
         Ok(has_taken_earlier && take(&ClassVersion { since, name, source, source_map, methods }))
     }
 }

@@ -42,15 +42,20 @@ impl OwnMemory {
     pub fn fill(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
         self.pieces(address..address.checked_add(bytes.len() as u64)?).try_for_each(|piece| {
             let part = &mut bytes[(piece.start - address) as usize..(piece.end - address) as usize];
-            // They are plain system calls, because glibc's would act on a `pthread_cancel` inside a signal handler.
-            // SAFETY: the kernel checks the addresses, and the second call writes no more than the first was given.
-            let copied = unsafe {
-                let written = libc::syscall(libc::SYS_write, self.writer.as_raw_fd(), piece.start, part.len());
-                let written = usize::try_from(written).ok().filter(|&written| written > 0)?;
-                libc::syscall(libc::SYS_read, self.reader.as_raw_fd(), part.as_mut_ptr(), written)
-            };
-            (copied as usize == part.len()).then_some(())
+            // On many kernels a write that fails leaves an empty page in the pipe, which only a small one can use up.
+            self.pass(piece.start, part).or_else(|| self.pass(c"".as_ptr() as u64, &mut [0]).and(None))
         })
+    }
+
+    /// With plain system calls, because glibc's would act on a `pthread_cancel` inside a signal handler.
+    fn pass(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        // SAFETY: the kernel checks the addresses, and the second call writes no more than the first was given.
+        let copied = unsafe {
+            let written = libc::syscall(libc::SYS_write, self.writer.as_raw_fd(), address, bytes.len());
+            let written = usize::try_from(written).ok().filter(|&written| written > 0)?;
+            libc::syscall(libc::SYS_read, self.reader.as_raw_fd(), bytes.as_mut_ptr(), written)
+        };
+        (copied as usize == bytes.len()).then_some(())
     }
 
     /// Each lies in one page, since the kernel drops the whole of the page's worth in which it meets a bad address.

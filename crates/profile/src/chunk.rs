@@ -1,7 +1,7 @@
 //! A recording is one or more chunks. Each is whole by itself: it has its own date and tables, numbered from 0.
 
 use crate::builder::Builder;
-use crate::generated_names::{stable_function, stable_java_name};
+use crate::generated_names::{stable_function, stable_java_name, stable_method};
 use crate::model::*;
 use crate::tables::Profile;
 use rustc_hash::FxHashMap;
@@ -54,7 +54,9 @@ pub struct Merger {
 
 impl Merger {
     /// The error names what is wrong with the chunk.
-    pub fn add(&mut self, chunk: Profile) -> Result<(), &'static str> {
+    pub fn add(&mut self, mut chunk: Profile) -> Result<(), &'static str> {
+        let labels = chunk.markers.iter_mut().flat_map(|marker| &mut marker.labels);
+        labels.filter(|label| label.key == "method").for_each(|label| label.value = stable_method(&label.value));
         match self.profile.take() {
             None if chunk.functions.iter().all(|it| stable_function(it) == *it) => self.profile = Some(chunk),
             None => self.profile = Some(self.absorb(Profile::default(), chunk)?),
@@ -114,7 +116,10 @@ impl Merger {
         for (&code, id) in &chunk.build_ids {
             builder.push(Entry::BuildId { code: codes[code as usize], id: id.clone() });
         }
-        chunk.sparse_codes.iter().for_each(|&code| builder.push(Entry::LinesOnlyAtSafepoints(codes[code as usize])));
+        chunk
+            .lines_only_at_safepoints
+            .iter()
+            .for_each(|&code| builder.push(Entry::LinesOnlyAtSafepoints(codes[code as usize])));
         builder.drain().try_for_each(|entry| whole.add(entry))?;
 
         let mut stacks = vec![None; chunk.stacks.len()];

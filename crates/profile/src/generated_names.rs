@@ -23,7 +23,7 @@ const MARKS: [(&str, Part); 17] = [
     ("$$FastClassByGuice$$", Part::Hash),
     ("_$$_jvst", Part::Hash),
     ("_$$_javassist_", Part::Hash),
-    ("$$$view", Part::Hash),
+    ("$$$view", Part::ClassNumber),
 ];
 
 #[derive(Clone, Copy)]
@@ -34,15 +34,18 @@ enum Part {
     RandomOrNumber,
     /// Hexadecimal digits, perhaps with a counter after a `_`.
     Hash,
+    /// Digits at the end of a class's name. Scala spells private methods with the same mark.
+    ClassNumber,
 }
 
 impl Part {
     /// `is_generated` if an earlier part has shown that no programmer wrote the name.
-    fn matches(self, text: &str, is_generated: bool) -> bool {
+    fn matches(self, text: &str, ends_class: bool, is_generated: bool) -> bool {
         let is_random = || text.len() == 8 && !text.contains('_') && (is_generated || !is_words(text));
         match self {
             Self::Random => is_random(),
             Self::RandomOrNumber => is_random() || text.len() > 3 && is_number(text),
+            Self::ClassNumber => ends_class && is_number(text),
             Self::Hash => !text.is_empty() && text.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f' | b'_')),
         }
     }
@@ -63,7 +66,7 @@ pub fn stable_java_name(JavaName { class, name, descriptor }: &JavaName) -> Java
 }
 
 /// CGLIB numbers its `CGLIB$name$7` in the order in which reflection lists the methods, which varies.
-fn stable_method(name: &str) -> String {
+pub fn stable_method(name: &str) -> String {
     let is_numbered = |(stem, number): &(&str, &str)| {
         is_number(number)
             && stem.rsplit_once('.').is_some_and(|(class, own)| class.contains("$$") && own.starts_with("CGLIB$"))
@@ -94,7 +97,8 @@ fn first_part(name: &str, is_generated: bool) -> Option<(usize, usize)> {
             let start = at + mark.len();
             let text = name[start..].split(['$', '.', ',', ';', ')', '[']).next()?;
             let is_plain = text.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
-            (is_plain && part.matches(text, is_generated)).then_some((start, start + text.len()))
+            let ends_class = name[start + text.len()..].starts_with(['.', ',', ';', ')', '[']);
+            (is_plain && part.matches(text, ends_class, is_generated)).then_some((start, start + text.len()))
         })
     });
     parts.min()
@@ -134,6 +138,7 @@ mod tests {
             ("a.B$$SpringCGLIB$$0.CGLIB$STATICHOOK3", "a.B$$SpringCGLIB.CGLIB$STATICHOOK"),
             ("a.B$$SpringCGLIB$$FastClass$$1.invoke", "a.B$$SpringCGLIB$$FastClass.invoke"),
             ("a.B$$EnhancerByGuice$$40471411.GUICE$TRAMPOLINE", "a.B$$EnhancerByGuice.GUICE$TRAMPOLINE"),
+            ("a.B$$$view12.get", "a.B$$$view.get"),
             ("a.B_$$_jvst9f0_1a.get", "a.B_$$_jvst.get"),
             ("a.B_$$_javassist_12.get", "a.B_$$_javassist.get"),
             ("(a.B$ByteBuddy$PcD0QpnW[], a.C$ByteBuddy$Listener)", "(a.B$ByteBuddy[], a.C$ByteBuddy$Listener)"),
@@ -154,6 +159,8 @@ mod tests {
             "a.B$auxiliary$größer.run",
             "a.B.lambda$original$0",
             "a.B$PcD0QpnW.access$100",
+            "a.B$.a$B$$$view1",
+            "a.B$.a$B$$$viewed",
             "a.CGLIB$1.CGLIB$get$1",
             "net.bytebuddy.ByteBuddy$EnumerationImplementation.prepare",
         ] {

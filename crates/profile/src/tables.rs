@@ -33,7 +33,7 @@ pub struct Profile {
     pub build_ids: FxHashMap<CodeId, Vec<u8>>,
     pub code_details: FxHashMap<CodeId, CodeDetails>,
     /// The code that has lines only at its safepoints.
-    pub sparse_codes: FxHashSet<CodeId>,
+    pub lines_only_at_safepoints: FxHashSet<CodeId>,
     /// By process id.
     pub jdks: BTreeMap<u32, Jdk>,
     pub locations: Vec<Location>,
@@ -91,7 +91,7 @@ impl Profile {
             }
             Entry::LinesOnlyAtSafepoints(code) => {
                 require(exists(code, self.codes.len()), "unknown code")?;
-                self.sparse_codes.insert(code);
+                self.lines_only_at_safepoints.insert(code);
             }
             Entry::Event(event) => {
                 self.event = Some(EventType { name: escape(&event.name), unit: escape(&event.unit) })

@@ -24,6 +24,6 @@ pub fn note<'a>(selection: &Selection, samples: impl Iterator<Item = (&'a Locati
 }
 
 fn lacks_line(profile: &Profile, location: &Location) -> bool {
-    location.code.is_some_and(|code| profile.sparse_codes.contains(&code))
+    location.code.is_some_and(|code| profile.lines_only_at_safepoints.contains(&code))
         && location.frames.iter().all(|it| it.line.is_none())
 }

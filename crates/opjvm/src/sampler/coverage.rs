@@ -79,7 +79,7 @@ impl Coverage {
         self.cut_off.add(if is_cut_off { weight as i64 } else { 0 }, weight);
     }
 
-    /// The time of lost samples is reported as that.
+    /// For time that is accounted for in another way, as that of lost samples is.
     pub fn excuse(&mut self, time: u64) {
         self.missing.add(-(time as i64), 0);
     }
@@ -104,6 +104,12 @@ impl Coverage {
     /// The time of the last look that has been compared, and the CPU time that was missing then, once that is clearly
     /// more than chance and no sample is expected for it. It then counts as sampled.
     pub fn take_missing(&mut self, is_last: bool) -> Option<(u64, u64)> {
+        if is_last {
+            self.compare(u64::MAX);
+            // A sample from after the last look may stand for a long system call before it.
+            let later = self.samples.drain(..).map(|(_, weight)| weight).sum();
+            self.excuse(later);
+        }
         let (now, missing) = (self.polls.front()?.0, self.missing.excess + self.missing.borne);
         let overdue = self.overdue.take().filter(|_| !is_last).unwrap_or((now, missing));
         let (since, least) = self.missing.is_used_up().then_some((overdue.0, overdue.1.min(missing)))?;
@@ -160,6 +166,14 @@ mod tests {
     fn missing_time_is_given_up_once_but_not_that_of_a_long_system_call() {
         assert_eq!([given_up(|_| 70), given_up(|_| 99)], [3000, 0]);
         assert_eq!(given_up(|tenth| if tenth.is_multiple_of(20) { 2000 } else { 0 }), 0);
+    }
+
+    #[test]
+    fn a_system_call_that_ends_after_the_last_look_is_not_missing() {
+        let mut coverage = Coverage::new(MILLISECOND);
+        [0, 2000 * MILLISECOND].into_iter().for_each(|time| coverage.add_poll(time, time));
+        coverage.add_sample(2010 * MILLISECOND, 2010 * MILLISECOND, false);
+        assert_eq!(coverage.take_missing(true), None);
     }
 
     #[test]

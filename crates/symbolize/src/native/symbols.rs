@@ -20,7 +20,7 @@ pub struct Symbols(Vec<Symbol>);
 
 impl Symbols {
     pub fn new(mut symbols: Vec<Symbol>) -> Self {
-        let rank = |symbol: &Symbol| (symbol.size == 0, obscurity(&symbol.name));
+        let rank = |symbol: &Symbol| obscurity(&symbol.name);
         symbols.sort_by(|one, other| one.start.cmp(&other.start).then_with(|| rank(one).cmp(&rank(other))));
         symbols.dedup_by_key(|symbol| symbol.start);
         Self(symbols)

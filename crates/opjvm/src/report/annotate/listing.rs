@@ -91,6 +91,10 @@ impl<'a> Listing<'a> {
             let outwards = std::iter::successors(Some(innermost), |(_, outer)| Some(scopes[(*outer)? as usize]));
             let mut frames: Vec<_> = outwards.map(|(frame, _)| frame).take(MAX_INLINE_DEPTH).collect();
             frames.reverse();
+            // A poll's position is its start, so the line there is not that of the instruction before it.
+            if self.profile.lines_only_at_safepoints.contains(&self.id) && self.instructions[at].flow != Flow::Call {
+                frames.iter_mut().for_each(|frame| frame.line = None);
+            }
             Some(frames)
         });
         let sampled = || {

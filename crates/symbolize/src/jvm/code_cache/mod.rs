@@ -71,7 +71,7 @@ struct Region {
     /// The code that follows those bytes.
     tail: Vec<u8>,
     layout: Option<FrameLayout>,
-    /// If it has them, the compiler recorded lines only for the instructions that end at these offsets.
+    /// If it has them, the compiler recorded lines only at these offsets, where a call ends or a poll begins.
     safepoints: Option<Vec<u32>>,
     /// Once a sample has needed them.
     instructions: OnceCell<Option<Box<GeneratedCode>>>,

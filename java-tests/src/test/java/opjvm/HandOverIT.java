@@ -118,13 +118,13 @@ class HandOverIT {
             Result result = tmp.withJdkOpen().command("setpriv", "--reuid=54321", "--regid=54321", "--clear-groups", "env", "HOME=/tmp",
                     Layout.opjvm(), "record", "-o", "/tmp/mine", "--profiler", "kernel", "--", program("system")).run();
             assumeTrue(result.stderr().contains("in user code only"), "users here may sample the kernel too, or nothing");
-            assertTrue(text(result).matches(".* [5-7]\\d% of the JVM's [\\d.]+ s of CPU time was in the kernel[^:]*: --profiler timer.*"),
+            assertTrue(text(result).matches(".* [5-7]\\d% of the JVM's [\\d.]+ s of CPU time was in the kernel[^:]*: record as root, or with --profiler timer.*"),
                     result::toString);
         }
     }
 
     private static List<Object> program(String name, String... flags) {
-        return Launch.of("truth.Cpu", Workloads.truthLibrary(), 2000, name).unattached().flags(flags).words();
+        return Launch.of("truth.Cpu", Workloads.truthLibrary(), name.equals("system") ? 4000 : 2500, name).unattached().flags(flags).words();
     }
 
     private void assertHandedOver(Result result, String reason, String method) {

@@ -80,7 +80,6 @@ class TimerIT {
     }
 
     @Test
-    @OnOneJdk
     void aBlockedWriteIsSampledButNotCutShort() {
         try (Jvm jvm = Launch.of("records.Stalled").unattached().start()) {
             jvm.process().expect("ready");

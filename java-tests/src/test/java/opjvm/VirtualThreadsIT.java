@@ -19,7 +19,7 @@ class VirtualThreadsIT {
             TripStacks stacks = new TripStacks();
             stacks.add(Recorder.folded(recorder.recording(), "--event", event), event);
             System.out.println(event + ": " + stacks);
-            Expect.atLeast(stacks.incomplete, stacks.spelled, "whole stacks of " + event + " that spell their route");
+            Expect.atLeast(Math.max(50, stacks.incomplete), stacks.spelled, "whole stacks of " + event + " that spell their route");
         }
     }
 }

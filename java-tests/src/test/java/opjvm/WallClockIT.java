@@ -54,8 +54,8 @@ class WallClockIT {
     @ParameterizedTest
     @CsvSource({"cpu, waits, FROM_LAUNCH", "wall, waits, FROM_LAUNCH", "wall, waits, BY_PID",
         "cpu, writes, FROM_LAUNCH", "wall, writes, FROM_LAUNCH", "wall, writes, BY_PID"})
-    @OnOneJdk
     void noCallIsCutShort(String event, String calls, Start start) {
+        Applies.everywhereIf(event.equals("wall") && start == Start.FROM_LAUNCH);
         assertEquals(0, record(event, calls, start), calls + " that were cut short");
         Expect.atLeast(20, samples(folded(recording), "Wall\\.(lambda\\$)?" + calls), "samples of the " + calls);
     }

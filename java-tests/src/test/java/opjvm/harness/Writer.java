@@ -20,8 +20,8 @@ public enum Writer {
     }
 
     public Optional<Path> library() {
-        // A writer gets the same records from any JDK.
-        Applies.everywhereIf(this == BUILT_IN);
+        // A writer gets the same records from any JDK but 8, which has no unload events.
+        Applies.everywhereIf(this == BUILT_IN || Jdk.FEATURE == 8);
         return switch (this) {
             case BUILT_IN -> Optional.empty();
             case STAND_IN -> Optional.of(Native.library("standin_opagent.c", "libopagent.so.1"));
