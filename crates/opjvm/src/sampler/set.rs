@@ -253,6 +253,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn many_cpus_or_threads_get_the_timer_and_no_events() {
+        for (cpus, threads) in [(256, None), (8, Some(3000))] {
+            let settings = Settings { cpus: (0..cpus).collect(), threads, ..Settings::new(CPU, 999, None) };
+            let (machine, mut causes) = (Machine { access: Access::KernelToo, ..Machine::probe() }, String::new());
+            let chosen = Chosen::new(None, |_| true, &machine, settings, &mut |problem| causes += &problem.cause);
+            assert!(matches!(chosen.unwrap(), (Chosen { driver, backup: None, .. }, None) if driver.name == "timer"));
+            assert!(causes.contains("would cost each thread too much"), "{causes}");
+        }
+    }
+
+    #[test]
     fn only_a_list_of_our_own_events_is_split() {
         assert_eq!(event_names("cpu, wall,page-faults").unwrap(), ["cpu", "wall", "page-faults"]);
         for typed in ["cpu", "cpu/event=0x3c,cycles/", "{cycles,instructions}", "A:1,B:2"] {
