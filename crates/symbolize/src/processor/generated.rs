@@ -91,6 +91,9 @@ pub trait CodeMap {
     fn generated(&self, address: u64) -> Option<&GeneratedCode>;
 
     fn is_native(&self, address: u64) -> bool;
+
+    /// Whether it is what a virtual thread's outermost frame on the stack returns to.
+    fn is_return_barrier(&self, address: u64) -> bool;
 }
 
 /// A frame in generated code, which was sampled or has called another.

@@ -59,6 +59,10 @@ impl CodeMap for SampleContext<'_> {
     fn is_native(&self, address: u64) -> bool {
         self.process.mapping_at(address).is_some_and(|(mapping, _)| mapping.file.is_some())
     }
+
+    fn is_return_barrier(&self, address: u64) -> bool {
+        self.site(address).is_some_and(|site| self.jvm.code.is_return_barrier(site))
+    }
 }
 
 impl<'a> SampleContext<'a> {

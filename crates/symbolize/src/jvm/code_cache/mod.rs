@@ -26,6 +26,8 @@ const BLOCK_SIZE: u64 = 512;
 const MAX_REGION_SIZE: u32 = 64 << 20;
 const INTERPRETER: &str = "Interpreter";
 const CONTINUATION_ENTRY: &str = "jdk.internal.vm.Continuation.enterSpecial";
+/// How that stub's name begins: on JDK 21 for each processor, and later.
+const RETURN_BARRIER: [&str; 3] = ["Cont thaw return barrier", "cont return barrier", "cont_returnBarrier"];
 const STILL_LOADED: u64 = u64::MAX;
 
 /// A region, by its number, and an offset in it.
@@ -243,6 +245,13 @@ impl CodeCache {
     /// The start of the code through which a carrier enters a virtual thread.
     pub fn continuation_entry(&self) -> Option<Site> {
         self.continuation_entry
+    }
+
+    /// Whether it is the start of the stub that fetches a virtual thread's next frames. Its twin is for exceptions.
+    pub fn is_return_barrier(&self, site: Site) -> bool {
+        let Content::Stub(name) = &self.regions[site.region].content else { return false };
+        let rest = RETURN_BARRIER.iter().find_map(|start| name.strip_prefix(start));
+        site.offset == 0 && rest.is_some_and(|rest| !rest.to_ascii_lowercase().contains("exc"))
     }
 
     /// The name, the tier and the size of a compiled method. `None` for a stub.

@@ -42,13 +42,13 @@ pub trait Conventions: InstructionSet {
     }
 }
 
-/// The interpreter makes its return addresses by hand, so any of its own is one.
+/// The interpreter makes its return addresses by hand, so any of its own is one. So is a return barrier's start.
 pub fn is_generated_return<P: Conventions>(address: u64, map: &dyn CodeMap) -> bool {
     map.generated(address.wrapping_sub(1)).is_some_and(|code| {
         code.role == Role::Interpreter
             || P::call_at_end(code.before(address)).is_some()
             || code.original_pc_offset(address).is_some()
-    })
+    }) || map.is_return_barrier(address)
 }
 
 pub fn is_compiled(address: u64, map: &dyn CodeMap) -> bool {

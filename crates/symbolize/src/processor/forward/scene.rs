@@ -10,6 +10,7 @@ pub const CODE: u64 = 0x1000;
 pub const COMPILED: u64 = 0x2010;
 pub const INTERPRETED: u64 = 0x3008;
 pub const NATIVE: u64 = 0x4000;
+pub const BARRIER: u64 = 0x5000;
 /// The caller's stack pointer and frame pointer, in every test.
 pub const TOP: u64 = 0x8000;
 pub const FP: u64 = 0x9990;
@@ -25,6 +26,10 @@ impl CodeMap for Map {
 
     fn is_native(&self, address: u64) -> bool {
         address == NATIVE
+    }
+
+    fn is_return_barrier(&self, address: u64) -> bool {
+        address == BARRIER
     }
 }
 

@@ -1,6 +1,6 @@
 //! Each shape of code, stopped at each of its instructions where that can be set up. Real ones are in StacksIT.
 
-use crate::processor::forward::scene::{CODE, COMPILED, FP, METHOD, NATIVE, Scene, TOP, frame};
+use crate::processor::forward::scene::{BARRIER, CODE, COMPILED, FP, METHOD, NATIVE, Scene, TOP, frame};
 use crate::processor::generated::{Call, Caller, GeneratedCode, Owner, Role, Unwinder};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -78,6 +78,13 @@ fn a_stub_is_left_by_its_return_or_its_jump_or_its_size() {
     SCENE.assert_leaves(stub, &["50 ffe1 4c8bec"], false, &[0, 0, 0], &[(RAX, COMPILED), (R13, TOP), (RBP, FP)]);
     // Deoptimisation's: `add rsp, rcx`.
     SCENE.assert_leaves(Role::Stub(Some(48)), &["4801cc c3"], true, &frame(&[]), &[]);
+}
+
+#[test]
+fn an_exception_that_leaves_a_virtual_thread_s_last_frame_is_not_taken_for_that_frame() {
+    // `pop rdx; jmp rbx`, while rdx still has the address at which the frame that has gone threw it.
+    let step = SCENE.step(Role::Stub(None), bytes("5a ffe3"), false, &[BARRIER], &[(RBP, FP), (1, COMPILED)]);
+    assert_eq!(SCENE.caller(step), Some([BARRIER, TOP, FP]));
 }
 
 #[test]
