@@ -132,6 +132,10 @@ class TruthIT {
         }
         words.addAll(List.of(Layout.opjvm(), "record", "-o", recording));
         words.addAll(options);
+        if (Pace.SLOWDOWN > 1) {
+            // An emulated tool cannot follow as many stacks, and would lose samples.
+            words.addAll(List.of("--frequency", 500 / Pace.SLOWDOWN));
+        }
         words.add("--");
         words.addAll(launch.words());
         assumeTrue(setting != Setting.ROOT || System.getProperty("user.name").equals("root"), "the tests do not run as root");
