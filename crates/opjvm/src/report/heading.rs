@@ -39,11 +39,10 @@ pub fn describe(selection @ Selection { profile, filter, total, .. }: &Selection
             format!(", about {} {name}", grouped(total.weight))
         }
         Some(EventType { name, .. }) => format!(", of {name}"),
-        None if profile.event.as_ref().is_some_and(|event| event.unit == EventType::NANOSECONDS) => {
-            time(total.weight as f64 / 1e9, "CPU time")
-        }
         None if profile.origin.frequency > 0 => {
-            time(total.samples as f64 / f64::from(profile.origin.frequency), "CPU time")
+            let weighs_time = profile.event.as_ref().is_some_and(|event| event.unit == EventType::NANOSECONDS);
+            let by_count = total.samples as f64 / f64::from(profile.origin.frequency);
+            time(if weighs_time { total.weight as f64 / 1e9 } else { by_count }, "CPU time")
         }
         None => String::new(),
     };

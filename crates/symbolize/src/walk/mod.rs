@@ -190,13 +190,12 @@ impl Walker<'_> {
     }
 
     /// The frames from the nearest entry into a virtual thread. The room for frames that are being fetched from the heap
-    /// still holds those of earlier calls, so the way to the root must have no gap.
+    /// still holds those of earlier calls, so Java must have called it, and the way to the root must have no gap.
     fn carrier(&mut self, sp: u64) -> Option<Vec<Place>> {
         let context = self.context;
         let is_entry = |frame: &WalkedFrame| frame.place.is_some_and(|place| is_carrier(place, context));
         let is_sound = |places: &Vec<Place>| {
-            places.get(1).is_some_and(|caller| caller.method(context.jvm).is_some())
-                && !places.contains(&Place::Placeholder(MISSING))
+            !matches!(places.get(1), Some(Place::Native(..))) && !places.contains(&Place::Placeholder(MISSING))
         };
         self.slots(sp).find_map(|slot| {
             let entry = self.returned_to(slot, |_| true).filter(is_entry)?;
