@@ -214,7 +214,7 @@ class RecordIT {
     @ParameterizedTest
     @ValueSource(strings = {"kernel", "perf"})
     void withoutTheRightToSampleTheKernelUserCodeIsSampled(String sampler) throws IOException {
-        Recorder recorder = Recorder.with(sampler);
+        Recorder recorder = Recorder.with(sampler).choosing(sampler);
         assumeTrue(Files.readAllLines(PARANOID).get(0).equals("2"),
                 "kernel.perf_event_paranoid is not 2");
         List<String> powerless = System.getProperty("user.name").equals("root")
