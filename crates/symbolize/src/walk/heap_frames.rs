@@ -24,10 +24,24 @@ struct Cursor {
     unextended_sp: usize,
 }
 
+/// Whether the innermost frame in the heap may be a copy of an interpreted one on the stack. A monitor takes a thread off its
+/// carrier inside a call of the JVM, and nothing in the copy tells such a frame from one that has called a method.
+fn is_preempted(in_heap: Place, on_stack: &[Place]) -> bool {
+    let Place::Interpreted(method, index) = in_heap else { return false };
+    let is_native_method = index.is_none();
+    let innermost = on_stack.iter().position(|place| matches!(place, Place::Interpreted(..)));
+    let has_called_jvm = |at: usize| on_stack[..at].iter().any(|place| matches!(place, Place::Native(..)));
+    is_native_method
+        || innermost.is_some_and(|at| {
+            on_stack[at] == in_heap
+                || has_called_jvm(at) && matches!(on_stack[at], Place::Interpreted(it, _) if it == method)
+        })
+}
+
 impl SampleContext<'_> {
     /// The callers of the outermost frame on the stack, innermost first and up to the entry from the carrier. `None`
-    /// unless every one of them is certain.
-    pub fn frames_in_heap(&self) -> Option<Vec<Place>> {
+    /// unless every one of them is certain. `on_stack` is innermost first too.
+    pub fn frames_in_heap(&self, on_stack: &[Place]) -> Option<Vec<Place>> {
         let mut places = Vec::new();
         for chunk in chunks_of(self.heap_frames) {
             let mut cursor = Some(Cursor { sp: RECORD_SIZE, unextended_sp: RECORD_SIZE });
@@ -38,7 +52,7 @@ impl SampleContext<'_> {
             }
         }
         // A thread that is parking has its frames in both places.
-        let is_parking = places.first()?.method(self.jvm)? == YIELD_METHOD;
+        let is_parking = places.first()?.method(self.jvm)? == YIELD_METHOD || is_preempted(places[0], on_stack);
         let is_whole = match *places.last()? {
             Place::Generated(site) => self.jvm.code.compiled_method(site)?.0 == FIRST_METHOD,
             place => place.method(self.jvm)? == FIRST_METHOD,
@@ -49,8 +63,8 @@ impl SampleContext<'_> {
 
     /// Returns its place, and its caller unless that is in the next chunk.
     ///
-    /// `None` also for a frame that has called the JVM, and not a method. A monitor has then just taken the thread off
-    /// its carrier, and the frames are still on the stack too.
+    /// `None` also for a stub or a native method. A monitor has then just taken the thread off its carrier, and the
+    /// frames are still on the stack too.
     fn frame_in_chunk(&self, chunk: &[[u8; 8]], frame: Cursor) -> Option<(Place, Option<Cursor>)> {
         let word = |index: usize| chunk.get(index).copied().map(u64::from_ne_bytes);
         let link = |base: usize, index: usize| base.checked_add_signed(word(index)? as isize);

@@ -87,7 +87,8 @@ impl Walker<'_> {
                     break true;
                 }
                 Next::Heap | Next::Carrier => {
-                    let in_heap = matches!(frame.next, Next::Heap).then(|| self.context.frames_in_heap()).flatten();
+                    let in_heap =
+                        matches!(frame.next, Next::Heap).then(|| self.context.frames_in_heap(places)).flatten();
                     let between = in_heap.unwrap_or_else(|| vec![Place::Placeholder(IN_HEAP)]);
                     break self.resume_above(places, &between, frame.sp, Self::carrier);
                 }

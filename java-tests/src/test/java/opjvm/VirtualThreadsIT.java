@@ -4,14 +4,16 @@ import java.util.List;
 import opjvm.harness.Child;
 import opjvm.harness.Expect;
 import opjvm.harness.Recorder;
-import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** A few seconds of what {@link Soak} does to virtual threads. TruthIT has their shares. */
 class VirtualThreadsIT {
-    @Test
-    void framesFromTheHeapAreRightOrMarkedAsMissing() {
+    @ParameterizedTest
+    @ValueSource(strings = {"-Xmixed", "-Xint"})
+    void framesFromTheHeapAreRightOrMarkedAsMissing(String mode) {
         Recorder recorder = Recorder.withTimer();
-        try (Child record = recorder.record("-e", "cpu,wall", "--", TripStacks.program().flags("-Xcheck:jni").words()).start()) {
+        try (Child record = recorder.record("-e", "cpu,wall", "--", TripStacks.program().flags(mode, "-Xcheck:jni").words()).start()) {
             Recorder.awaitSamples(recorder.recording(), "Trips\\.work", 200);
             Expect.none(record.finish().succeeded().stdout().lines().filter(line -> line.startsWith("WARNING")).toList(), "JNI warnings");
         }
