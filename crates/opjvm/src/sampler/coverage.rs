@@ -32,6 +32,10 @@ pub struct Coverage {
     cut_off: Allowance,
     /// Since when too much has been missing, and the least that has been since.
     overdue: Option<(u64, i64)>,
+    /// The CPU time beyond all samples, with no allowance.
+    unsampled: i64,
+    /// When time went missing, and how much. Its samples may yet come.
+    gaps: Vec<(u64, u64)>,
 }
 
 /// How much of a fault is borne: a share of all the time, and a fixed amount.
@@ -65,6 +69,8 @@ impl Coverage {
             samples: Vec::new(),
             has_compared: false,
             overdue: None,
+            unsampled: 0,
+            gaps: Vec::new(),
             missing: allowance(MISSING_PER_MILLE, (MISSING_SAMPLES * period as i64).max(MIN_MISSING)),
             cut_off: allowance(CUT_OFF_PER_MILLE, CUT_OFF_SAMPLES * period as i64),
         }
@@ -81,7 +87,12 @@ impl Coverage {
 
     /// For time that is accounted for in another way, as that of lost samples is.
     pub fn excuse(&mut self, time: u64) {
-        self.missing.add(-(time as i64), 0);
+        self.add_missing(-(time as i64), 0);
+    }
+
+    fn add_missing(&mut self, missing: i64, all: u64) {
+        self.unsampled += missing;
+        self.missing.add(missing, all);
     }
 
     /// All samples up to `complete_until` have been added.
@@ -92,7 +103,7 @@ impl Coverage {
             let is_first = !std::mem::replace(&mut self.has_compared, true);
             let sampled: u64 = due.filter(|&(time, _)| time > start || !is_first).map(|(_, weight)| weight).sum();
             let real = after.saturating_sub(before);
-            self.missing.add(real as i64 - sampled as i64, real);
+            self.add_missing(real as i64 - sampled as i64, real);
         }
     }
 
@@ -101,9 +112,23 @@ impl Coverage {
         cut_off.or(self.missing.is_used_up().then_some(Fault::MissingSamples))
     }
 
+    /// Call it often. Only the last call returns anything: when the JVM used time that no sample stands for, and how much.
+    /// A system call can last any time, so until then no gap is certain.
+    pub fn settle(&mut self, is_last: bool) -> Vec<(u64, u64)> {
+        let new = self.take_missing(is_last);
+        self.gaps.extend(new);
+        if !is_last {
+            return Vec::new();
+        }
+        let all: u64 = self.gaps.iter().map(|&(_, weight)| weight).sum();
+        let part = (self.unsampled.max(0) as f64 / all as f64).min(1.0);
+        let gaps = self.gaps.drain(..).map(|(time, weight)| (time, (weight as f64 * part) as u64));
+        gaps.filter(|&(_, weight)| weight > 0).collect()
+    }
+
     /// The time of the last look that has been compared, and the CPU time that was missing then, once that is clearly
     /// more than chance and no sample is expected for it. It then counts as sampled.
-    pub fn take_missing(&mut self, is_last: bool) -> Option<(u64, u64)> {
+    fn take_missing(&mut self, is_last: bool) -> Option<(u64, u64)> {
         if is_last {
             self.compare(u64::MAX);
             // A sample from after the last look may stand for a long system call before it.
@@ -166,6 +191,23 @@ mod tests {
     fn missing_time_is_given_up_once_but_not_that_of_a_long_system_call() {
         assert_eq!([given_up(|_| 70), given_up(|_| 99)], [3000, 0]);
         assert_eq!(given_up(|tenth| if tenth.is_multiple_of(20) { 2000 } else { 0 }), 0);
+    }
+
+    #[test]
+    fn a_system_call_of_any_length_is_counted_once() {
+        let settled = |call: u64| {
+            let mut coverage = Coverage::new(MILLISECOND);
+            let step = |second: u64| {
+                let now = second * 1000 * MILLISECOND;
+                coverage.add_poll(now, now);
+                coverage.add_sample(now, if second == 10 { call * MILLISECOND } else { 0 }, false);
+                coverage.compare(now);
+                coverage.settle(second == 10)
+            };
+            let total: u64 = (0..=10).flat_map(step).map(|(_, weight)| weight).sum();
+            (total + MILLISECOND / 2) / MILLISECOND
+        };
+        assert_eq!([10_000, 6000, 0].map(settled), [0, 4000, 10_000]);
     }
 
     #[test]

@@ -120,9 +120,8 @@ impl CpuTimeKeeper {
         }
         self.jvms.retain(|&pid, CheckedJvm { coverage, stage, has_left }| {
             coverage.compare(self.complete_until);
-            if *stage == Stage::Timer
-                && let Some((time, weight)) = coverage.take_missing(*has_left)
-            {
+            let gaps = if *stage == Stage::Timer { coverage.settle(*has_left) } else { Vec::new() };
+            for (time, weight) in gaps {
                 let amount = Amount { samples: Ticks::of(weight, interval).samples, weight };
                 let filler = Sample::new(Task { pid, tid: NO_THREAD }, Some(time), amount, Position::NotSampled);
                 let filler = Sample { other_sampler: self.timer.other_sampler, ..filler };
