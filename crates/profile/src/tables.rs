@@ -198,6 +198,11 @@ impl Profile {
         span(sample, self.is_by_wall_clock())
     }
 
+    /// Whether its samples' weights are nanoseconds.
+    pub fn weighs_time(&self) -> bool {
+        self.event.as_ref().is_some_and(|event| event.unit == EventType::NANOSECONDS)
+    }
+
     pub fn labels(&self, sample: &Sample) -> &[Label] {
         sample.labels.checked_sub(1).map_or(&[], |index| &self.label_sets[index as usize])
     }

@@ -1,7 +1,7 @@
 //! What a reader must know before trusting a report: what is missing from it.
 
 use super::labels::{grouped, percent};
-use profile::{Amount, EventType, NOT_SAMPLED, Profile, Sample, Selection};
+use profile::{Amount, NOT_SAMPLED, Profile, Sample, Selection};
 
 /// Samples that stand for less of the real CPU time get a warning, unless that is too little to tell.
 const MIN_COVERAGE: f64 = 0.9;
@@ -80,16 +80,13 @@ fn counts_time(profile: &Profile) -> bool {
 pub fn missed_cpu_time(profile: &Profile) -> Option<String> {
     let origin = Some(&profile.origin).filter(|origin| counts_time(profile) && origin.frequency > 0)?;
     let real = profile.total_cpu_time()?.saturating_sub(profile.hidden_time).as_secs_f64();
-    let (period, weighs_time) = (
-        1.0 / f64::from(origin.frequency),
-        profile.event.as_ref().is_some_and(|event| event.unit == EventType::NANOSECONDS),
-    );
+    let period = 1.0 / f64::from(origin.frequency);
     let of_jvms =
         profile.samples.iter().filter(|it| profile.cpu_time.contains_key(&profile.threads[it.thread as usize].pid));
     let is_filler = |sample: &&Sample| profile.threads[sample.thread as usize].name == NOT_SAMPLED;
     let running = of_jvms.filter(|sample| profile.is_running(sample.stack) && !is_filler(sample));
     let running: Amount = running.map(|sample| sample.amount).sum();
-    let seconds = if weighs_time { running.weight as f64 / 1e9 } else { running.samples as f64 * period };
+    let seconds = if profile.weighs_time() { running.weight as f64 / 1e9 } else { running.samples as f64 * period };
     let sampled = seconds + profile.lost.unwrap_or(0) as f64 * period;
     let cure = match &*origin.profiler {
         // Its frequency is only an estimate.

@@ -40,9 +40,8 @@ pub fn describe(selection @ Selection { profile, filter, total, .. }: &Selection
         }
         Some(EventType { name, .. }) => format!(", of {name}"),
         None if profile.origin.frequency > 0 => {
-            let weighs_time = profile.event.as_ref().is_some_and(|event| event.unit == EventType::NANOSECONDS);
             let by_count = total.samples as f64 / f64::from(profile.origin.frequency);
-            time(if weighs_time { total.weight as f64 / 1e9 } else { by_count }, "CPU time")
+            time(if profile.weighs_time() { total.weight as f64 / 1e9 } else { by_count }, "CPU time")
         }
         None => String::new(),
     };

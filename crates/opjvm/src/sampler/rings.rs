@@ -159,9 +159,11 @@ impl JvmRing {
         // A sampler whose samples fell short may have missed other things too.
         let is_trusted = is_followed && cpu.is_none();
         let (interval, running_interval) = (self.order.interval.get(), self.order.running_interval.get());
+        // Otherwise the wall clock takes a running thread's sample as it is.
+        let needs_copy = cpu.is_some() || interval != running_interval;
         for (time, event) in read {
             match event {
-                Event::Sample(mut sample) if matches!(sample.position, Position::Stack { .. }) => {
+                Event::Sample(mut sample) if needs_copy && matches!(sample.position, Position::Stack { .. }) => {
                     if let Some(wall) = wall {
                         let copy = if interval == running_interval {
                             Some(sample.clone())
