@@ -69,8 +69,9 @@ impl Merger {
         Ok(())
     }
 
-    pub fn finish(self) -> Profile {
-        self.profile.unwrap_or_default()
+    pub fn finish(self) -> Result<Profile, &'static str> {
+        let mut profile = self.profile.unwrap_or_default();
+        profile.add_samples_of_last_censuses().map(|()| profile)
     }
 
     fn absorb(&mut self, mut whole: Profile, chunk: Profile) -> Result<Profile, &'static str> {
@@ -123,14 +124,23 @@ impl Merger {
         builder.drain().try_for_each(|entry| whole.add(entry))?;
 
         let mut stacks = vec![None; chunk.stacks.len()];
-        for sample in &chunk.samples {
-            let stack = *stacks[sample.stack as usize].get_or_insert_with(|| {
-                let mut stack: Vec<_> = chunk.stacks.locations(sample.stack).map(|id| locations[id as usize]).collect();
+        let mut stack_of = |id: StackId, builder: &mut Builder| {
+            *stacks[id as usize].get_or_insert_with(|| {
+                let mut stack: Vec<_> = chunk.stacks.locations(id).map(|id| locations[id as usize]).collect();
                 stack.reverse();
                 builder.stack(&stack)
-            });
-            let labels = builder.labels(chunk.labels(sample));
+            })
+        };
+        for sample in &chunk.samples {
+            let (stack, labels) = (stack_of(sample.stack, builder), builder.labels(chunk.labels(sample)));
             builder.push(Entry::Sample(Sample { thread: threads[sample.thread as usize], stack, labels, ..*sample }));
+            builder.drain().try_for_each(|entry| whole.add(entry))?;
+        }
+        for mut census in chunk.censuses.iter().cloned() {
+            for object in &mut census.objects {
+                (object.thread, object.stack) = (threads[object.thread as usize], stack_of(object.stack, builder));
+            }
+            builder.push(Entry::Census(census));
             builder.drain().try_for_each(|entry| whole.add(entry))?;
         }
         whole.add_figures_of(chunk);

@@ -53,6 +53,7 @@ kinds! {
     Paused: "paused by the collector", "paused", 0xd9534f;
     JvmWait: "waiting for the JVM", "jvm-wait", 0xf7e9a8;
     CpuWait: "waiting for a CPU", "cpu-wait", 0x8f9bb3;
+    Class: "allocated class", "class", 0x7fd6e8;
 }
 
 impl Kind {

@@ -6,6 +6,7 @@
 mod builder;
 pub mod call_tree;
 pub mod calls;
+mod census;
 mod chunk;
 mod command;
 pub mod escape;
@@ -28,6 +29,7 @@ pub mod totals;
 pub mod waits;
 
 pub use builder::{Builder, CodeKey};
+pub use census::{Census, LiveObject};
 pub use chunk::{ChunkHeader, Date, RecordedEvent};
 pub use command::HIDDEN;
 pub use filter::{Filter, Offset, matching_functions};

@@ -32,6 +32,8 @@ impl Label {
     pub const STATE: &str = "state";
     /// Of a sample that its event's own sampler has not taken: which has.
     pub const SAMPLER: &str = "sampler";
+    /// Of a sample of memory: the size of the one object or block that was sampled.
+    pub const BYTES: &str = "bytes";
 
     pub fn new(key: &str, value: impl ToString) -> Self {
         Self { key: key.into(), value: value.to_string() }

@@ -3,6 +3,7 @@
 //! `samples.bin` holds these types field by field. Change no struct: to store more, add a variant at the end
 //! of [`Entry`], which earlier releases skip.
 
+use crate::census::Census;
 use crate::chunk::{ChunkHeader, RecordedEvent};
 use crate::command::without_secrets;
 use crate::kind::Kind;
@@ -81,12 +82,15 @@ pub enum Entry {
     },
     /// The JIT recorded no line for the rest of this code, as is usual before an attach.
     LinesOnlyAtSafepoints(CodeId),
+    Census(Census),
+    /// Memory was being sampled at this time. A rate must count the time in which nothing was allocated too.
+    Heartbeat(u64),
 }
 
 impl Entry {
     /// Whether it holds only for the event of its [`Context`].
     pub fn is_of_one_event(&self) -> bool {
-        matches!(self, Self::Event(_) | Self::Sample(_) | Self::Lost(_) | Self::HiddenTime(_))
+        matches!(self, Self::Event(_) | Self::Sample(_) | Self::Lost(_) | Self::HiddenTime(_) | Self::Census(_))
     }
 }
 
@@ -140,14 +144,19 @@ impl Origin {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EventType {
     pub name: String,
-    /// Of the samples' weights: `nanoseconds`, `events`, or `samples` where each weighs 1.
+    /// Of the samples' weights: `nanoseconds`, `bytes`, `events`, or `samples` where each weighs 1.
     pub unit: String,
 }
 
 impl EventType {
     pub const CPU: &str = "cpu";
     pub const WALL: &str = "wall";
+    pub const ALLOC: &str = "alloc";
+    pub const LIVE: &str = "live";
+    pub const MALLOC: &str = "malloc";
+    pub const NATIVE_LIVE: &str = "native-live";
     pub const NANOSECONDS: &str = "nanoseconds";
+    pub const BYTES: &str = "bytes";
     pub const EVENTS: &str = "events";
 }
 

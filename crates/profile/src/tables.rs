@@ -1,5 +1,6 @@
 //! One event of a recording in memory. Every number in it refers to something, and every text is safe to show.
 
+use crate::census::{Census, LiveObject};
 use crate::chunk::{ChunkHeader, Date, RecordedEvent};
 use crate::escape::escape;
 use crate::marker::{Label, Marker};
@@ -42,6 +43,8 @@ pub struct Profile {
     /// Of all the samples. It fits in its type, so no other sum can overflow.
     pub total: Amount,
     pub markers: Vec<Marker>,
+    /// Under `live` and `native-live`, oldest first. All but a process's last have one object for each thread and stack.
+    pub censuses: Vec<Census>,
     /// From the first sample of any event to the last, if they have times.
     pub times: Option<RangeInclusive<u64>>,
     /// The number of its event in the chunk that is being added. Others' samples are passed over.
@@ -57,8 +60,6 @@ pub struct Profile {
 impl Profile {
     /// The error names what is wrong with the entry.
     pub fn add(&mut self, entry: Entry) -> Result<(), &'static str> {
-        let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(otherwise) };
-        let exists = |id: u32, count: usize| (id as usize) < count;
         match entry {
             Entry::Sample(sample) if self.context.event != self.own_event => {
                 let is_wall = self.events.get(self.context.event as usize).is_some_and(|it| it.name == EventType::WALL);
@@ -135,16 +136,17 @@ impl Profile {
                 require(self.stacks.accepts(&stack), "a bad stack")?;
                 self.stacks.push(&stack);
             }
-            Entry::Sample(sample) => {
-                let Amount { samples, weight } = sample.amount;
-                require(exists(sample.thread, self.threads.len()), "an unknown thread")?;
-                require(sample.stack != 0 && exists(sample.stack, self.stacks.len()), "an unknown stack")?;
-                let fits = self.total.samples.checked_add(samples).and(self.total.weight.checked_add(weight)).is_some();
-                require(fits && samples > 0 && weight > 0, "a bad count")?;
-                self.total += sample.amount;
-                self.cover(self.span(&sample));
-                self.samples.push(Sample { labels: self.context.labels, ..sample });
+            Entry::Sample(sample) => self.add_sample(Sample { labels: self.context.labels, ..sample })?,
+            Entry::Census(census) => {
+                census.objects.iter().try_for_each(|object| self.check_site(object.thread, object.stack))?;
+                let sum = census.objects.iter().try_fold(0_u64, |sum, object| sum.checked_add(object.weight));
+                require(sum.is_some() && census.objects.iter().all(|it| it.age <= census.time), "a bad census")?;
+                if let Some(earlier) = self.censuses.iter_mut().rfind(|it| it.pid == census.pid) {
+                    earlier.sum_by_site();
+                }
+                self.censuses.push(census);
             }
+            Entry::Heartbeat(time) => self.cover(Some(time..time)),
             Entry::Lost(samples) => self.lost = Some(self.lost.unwrap_or(0).saturating_add(samples)),
             Entry::CpuTime { pid, nanoseconds } => {
                 *self.cpu_time.entry(pid).or_default() += Duration::from_nanos(nanoseconds);
@@ -154,6 +156,43 @@ impl Profile {
             Entry::KernelName { thread, name } => {
                 require(exists(thread, self.threads.len()), "an unknown thread")?;
                 self.kernel_names.insert(thread, escape(&name));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_site(&self, thread: ThreadId, stack: StackId) -> Result<(), &'static str> {
+        require(exists(thread, self.threads.len()), "an unknown thread")?;
+        require(stack != 0 && exists(stack, self.stacks.len()), "an unknown stack")
+    }
+
+    fn add_sample(&mut self, sample: Sample) -> Result<(), &'static str> {
+        let Amount { samples, weight } = sample.amount;
+        self.check_site(sample.thread, sample.stack)?;
+        let fits = self.total.samples.checked_add(samples).and(self.total.weight.checked_add(weight)).is_some();
+        require(fits && samples > 0 && weight > 0, "a bad count")?;
+        self.total += sample.amount;
+        self.cover(self.span(&sample));
+        self.samples.push(sample);
+        Ok(())
+    }
+
+    /// Each process's last.
+    pub fn last_censuses(&self) -> impl Iterator<Item = &Census> {
+        BTreeMap::from_iter(self.censuses.iter().map(|census| (census.pid, census))).into_values()
+    }
+
+    /// Call it once, after the last chunk. Each sample has the time of its object's allocation.
+    pub(crate) fn add_samples_of_last_censuses(&mut self) -> Result<(), &'static str> {
+        let mut labels_by_size = FxHashMap::default();
+        for Census { time, objects, .. } in self.last_censuses().cloned().collect::<Vec<_>>() {
+            for LiveObject { thread, stack, age, size, weight } in objects {
+                let labels = *labels_by_size.entry(size).or_insert_with(|| {
+                    self.label_sets.push(vec![Label::new(Label::BYTES, size)]);
+                    self.label_sets.len() as LabelsId
+                });
+                let amount = Amount { samples: 1, weight };
+                self.add_sample(Sample { thread, stack, time: Some(time - age), amount, labels })?;
             }
         }
         Ok(())
@@ -235,6 +274,14 @@ impl Profile {
         let with_its_name = self.functions_by_name.get(&function.name).copied().unwrap_or(0);
         function.label(with_its_name != u32::from(self.has_location[id as usize]))
     }
+}
+
+fn require(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+fn exists(id: u32, count: usize) -> bool {
+    (id as usize) < count
 }
 
 fn span(sample: &Sample, is_by_wall_clock: bool) -> Option<Range<u64>> {

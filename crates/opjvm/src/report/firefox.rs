@@ -169,6 +169,6 @@ fn colour(kind: Kind) -> CategoryColor {
         Kind::Jvm | Kind::JvmWait => CategoryColor::Yellow,
         Kind::Native | Kind::Paused => CategoryColor::Red,
         Kind::Kernel => CategoryColor::Orange,
-        Kind::Unknown | Kind::Sleep => CategoryColor::Gray,
+        Kind::Unknown | Kind::Class | Kind::Sleep => CategoryColor::Gray,
     }
 }

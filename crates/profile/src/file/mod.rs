@@ -34,8 +34,8 @@ fn read_as_far_as_possible(mut input: impl Read, event: Option<&str>) -> (Profil
         1 => {
             let (mut only, mut merger) = (Profile::default(), Merger::default());
             let result = blocks::read_blocks(input, &mut version_1::Reader::new(&mut only));
-            merger.add(only).map_err(|what| ReadError::Damaged { what, offset: 0 })?;
-            profile = merger.finish();
+            let merged = merger.add(only).and_then(|()| merger.finish());
+            profile = merged.map_err(|what| ReadError::Damaged { what, offset: 0 })?;
             result
         }
         2..=entries::VERSION => {
