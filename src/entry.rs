@@ -1,12 +1,12 @@
 //! The three exported functions and the JVMTI callbacks. No panic gets past them.
 
-use crate::agent::{self, Connection, Outcome, code_log, events, pauses, timer};
-use crate::jvm::{Callbacks, Class, CompiledMethod, Thread, generated_code};
+use crate::agent::{self, Connection, Outcome, code_log, events, memory, pauses, timer};
+use crate::jvm::{Callbacks, Class, CompiledMethod, SampledObject, Thread, generated_code};
 use crate::logging;
 use crate::os::twin;
 use jni::JavaVM;
-use jni::sys::{self, JNI_ERR, JNI_OK, jclass, jint, jlong, jmethodID};
-use jvmti_sys::{jthread, jvmtiAddrLocationMap, jvmtiEnv};
+use jni::sys::{self, JNI_ERR, JNI_OK, jclass, jint, jlong, jmethodID, jobject};
+use jvmti_sys::{jthread, jvmtiAddrLocationMap, jvmtiEnv, jvmtiEventCallbacks};
 use std::ffi::{CStr, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use wire::code::MethodKey;
@@ -69,7 +69,7 @@ fn with_connection(work: impl FnOnce(&Connection)) {
 
 /// `Jni` stands for the JNIEnv of the older `jni-sys` that `jvmti-sys` is built on. No callback uses it.
 fn callbacks() -> Callbacks {
-    Callbacks {
+    let of_version_1_2 = jvmtiEventCallbacks {
         VMInit: Some(vm_init),
         VMDeath: Some(vm_death),
         ThreadStart: Some(thread_start),
@@ -82,8 +82,9 @@ fn callbacks() -> Callbacks {
         CompiledMethodLoad: Some(compiled_method_load),
         CompiledMethodUnload: Some(compiled_method_unload),
         DynamicCodeGenerated: Some(dynamic_code_generated),
-        ..Callbacks::default()
-    }
+        ..Default::default()
+    };
+    Callbacks { of_version_1_2, reserved: 0, sampled_object_alloc }
 }
 
 extern "C" fn vm_init<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread) {
@@ -118,6 +119,18 @@ unsafe extern "C" fn class_load<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread, 
 unsafe extern "C" fn class_prepare<Jni>(_: *mut jvmtiEnv, _: *mut Jni, _: jthread, class: jclass) {
     // SAFETY: the reference lasts as long as the callback.
     with_connection(|connection| code_log::classes::prepared(unsafe { Class::from_raw(&connection.jvm, class) }));
+}
+
+unsafe extern "C" fn sampled_object_alloc(
+    _: *mut jvmtiEnv,
+    _: *mut sys::JNIEnv,
+    _: jthread,
+    object: jobject,
+    class: jclass,
+    size: jlong,
+) {
+    // SAFETY: the references last as long as the callback.
+    with_connection(|it| memory::object_sampled(&unsafe { SampledObject::from_raw(&it.jvm, object, class, size) }));
 }
 
 extern "C" fn object_free(_: *mut jvmtiEnv, tag: jlong) {

@@ -1,4 +1,6 @@
 /* The native half of the programs in truth/. Build it with -fno-stack-clash-protection, which would touch each page of a frame. */
+#include <malloc.h>
+#include <stdlib.h>
 #include <time.h>
 
 static long nanos(clockid_t clock) {
@@ -25,3 +27,18 @@ long Java_truth_Cpu_withLargeFrame(void *env, void *type, long duration) {
     } while (nanos(CLOCK_THREAD_CPUTIME_ID) < end);
     return buffer[0];
 }
+
+/* The forms are in the order of Blocks.java's methods. */
+long Java_truth_Blocks_take(void *env, void *type, int form, long size) {
+    void *block = NULL;
+    switch (form) {
+    case 0: return (long)malloc(size);
+    case 1: return (long)calloc(size / 8, 8);
+    case 2: return (long)realloc(malloc(1), size);
+    case 3: return posix_memalign(&block, 64, size) == 0 ? (long)block : 0;
+    case 4: return (long)aligned_alloc(64, size);
+    default: return (long)memalign(4096, size);
+    }
+}
+
+void Java_truth_Blocks_give(void *env, void *type, long block) { free((void *)block); }

@@ -3,8 +3,8 @@
 use super::catch_up::catch_up;
 use super::claims::LogClaims;
 use super::outputs::{self, CLOSE_TIMEOUT};
-use super::state::{Connection, OUTPUTS, connection};
-use super::{code_log, timer};
+use super::state::{Connection, OUTPUTS, connection, set_started};
+use super::{code_log, memory, timer};
 use crate::logging;
 use parking_lot::Mutex;
 use std::time::Instant;
@@ -51,6 +51,9 @@ impl Lifecycle {
 
     pub fn advance_to(&mut self, phase: Phase) {
         self.phase = self.phase.max(phase);
+        if phase == Phase::Running {
+            set_started();
+        }
     }
 
     /// The options that a request starts from. Of an earlier attach's settings, only `debug` and `log` carry over.
@@ -88,6 +91,7 @@ pub fn shut_down() {
     {
         lifecycle.advance_to(Phase::ShutDown);
         timer::at_exit();
+        memory::at_exit();
         outputs::close_at_exit();
         logging::flush_at_exit();
     }

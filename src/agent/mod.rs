@@ -2,7 +2,7 @@
 //!
 //! `request` answers a launch or an attach, `recording` serves `opjvm record`, and `lifecycle` has the state of both.
 //! They open and close files through `outputs`. Code goes from `events` through `queue` to those outputs, and all else
-//! that the code log holds comes from `code_log`.
+//! that the code log holds comes from `code_log`. `timer` and `memory` take samples, by the means in `sampling`.
 
 mod batch;
 mod capture;
@@ -13,6 +13,7 @@ mod dispatcher;
 pub mod events;
 mod known;
 mod lifecycle;
+pub mod memory;
 mod outcome;
 mod outputs;
 pub mod pauses;
@@ -21,6 +22,7 @@ mod recorder;
 mod recording;
 mod reply;
 mod request;
+mod sampling;
 mod state;
 pub mod timer;
 

@@ -1,15 +1,19 @@
 //! `recorder=`: the agent's connection to one `opjvm record`.
 //!
-//! The connection is that recording's claim on the code log and its timer. However `opjvm` ends, the kernel hangs up
+//! The connection is that recording's claim on the code log and its samplers. However `opjvm` ends, the kernel hangs up
 //! for it, and the JVM is left as it was.
 
+use super::memory::MemorySampler;
+use super::sampling::Sink;
 use super::timer::Timer;
+use crate::jvm::Jvm;
 use crate::os::fork::NotInherited;
 use rustix::fs::{Mode, OFlags};
 use rustix::net::{self, SocketAddrUnix};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use wire::format::recorder::{Address, Hello, Order};
 use wire::format::reply::{self, Line};
@@ -24,7 +28,11 @@ pub struct Recorder {
     _not_inherited: NotInherited,
     socket: OwnedFd,
     address: Address,
+    order: Order,
+    /// From the first order that asks for samples.
+    sink: Option<Arc<Sink>>,
     timer: Option<Timer>,
+    memory: Option<MemorySampler>,
 }
 
 impl Recorder {
@@ -32,7 +40,8 @@ impl Recorder {
     pub fn call(address: &Address) -> io::Result<Option<(Self, File)>> {
         let Some(socket) = connect(address) else { return Ok(None) };
         let _not_inherited = NotInherited::new(socket.as_raw_fd());
-        let mut recorder = Self { _not_inherited, socket, address: address.clone(), timer: None };
+        let (order, sink, timer, memory) = Default::default();
+        let mut recorder = Self { _not_inherited, socket, address: address.clone(), order, sink, timer, memory };
         _ = packets::send(&recorder.socket, &Hello { version: VERSION }.encode(address), &[]);
         let deadline = Instant::now() + ANSWER_TIMEOUT;
         while !packets::wait([recorder.socket.as_fd()], deadline.saturating_duration_since(Instant::now())) {
@@ -41,11 +50,15 @@ impl Recorder {
             }
         }
         let Some((order, mut next)) = recorder.receive_order() else { return Ok(None) };
-        match next().and_then(|log| Ok((log, order.timer.map(|order| Timer::new(order, next()?)).transpose()?))) {
-            Ok((log, timer)) => {
-                recorder.timer = timer;
-                Ok(Some((recorder, log.into())))
-            }
+        let mut accept = || {
+            let (log, needs_ring) = (next()?, order.timer.is_some() || order.has_allocations());
+            (recorder.order, recorder.sink) = (order, needs_ring.then(|| Sink::open(next()?)).transpose()?);
+            let timer = order.timer.zip(recorder.sink.clone());
+            recorder.timer = timer.map(|(order, sink)| Timer::new(order, sink)).transpose()?;
+            Ok(log)
+        };
+        match accept() {
+            Ok(log) => Ok(Some((recorder, log.into()))),
             Err(refusal) => {
                 recorder.tell(&Line::Error(refusal));
                 Ok(None)
@@ -69,10 +82,35 @@ impl Recorder {
         _ = packets::send(&self.socket, &packet, &[]);
     }
 
-    /// Runs the timer, if one has been ordered or comes to be, until the recorder hangs up.
+    /// Call it once the code log has been opened. An event that this JVM cannot give leaves the others as they are.
+    pub fn start_sampling_memory(&mut self, jvm: &'static Jvm) {
+        if let Some(sink) = self.sink.clone().filter(|_| self.order.has_allocations()) {
+            self.memory = MemorySampler::start(jvm, sink, self.order.allocations, |text| self.warn(text));
+        }
+    }
+
+    fn warn(&self, warning: String) {
+        self.tell(&Line::Warning(warning));
+    }
+
+    /// Runs the samplers until the recorder hangs up.
     pub fn serve(&mut self, has_log_failed: impl Fn() -> bool) {
-        let (mut timer, mut next_check) = (self.timer.take(), Some(Instant::now()));
-        let warn = |warning| self.tell(&Line::Warning(warning));
+        let (timer, memory, recorder) = (self.timer.take(), self.memory.take(), &*self);
+        std::thread::scope(|scope| {
+            let (_running, stopped) = mpsc::channel::<()>();
+            if let Some(memory) = memory {
+                let thread = std::thread::Builder::new().name("opjvm-memory".into());
+                if let Err(cause) = thread.spawn_scoped(scope, move || memory.run(&stopped, |it| recorder.warn(it))) {
+                    recorder.warn(format!("has no samples of memory, since it cannot start a thread: {cause}"));
+                }
+            }
+            recorder.run_timer(timer, has_log_failed);
+        });
+    }
+
+    /// Runs the one that has been ordered, or comes to be.
+    fn run_timer(&self, mut timer: Option<Timer>, has_log_failed: impl Fn() -> bool) {
+        let (warn, mut next_check) = (|warning| self.warn(warning), Some(Instant::now()));
         let mut rest = |time| {
             if next_check.take_if(|due| *due <= Instant::now()).is_some() {
                 if has_log_failed() {
@@ -86,9 +124,10 @@ impl Recorder {
         loop {
             timer.take().into_iter().for_each(|timer| timer.run(&mut rest, warn));
             while rest(LOG_CHECK_INTERVAL) {}
-            let Some((Order { timer: Some(order) }, mut next)) = self.receive_order() else { return };
+            let Some((Order { timer: Some(order), .. }, mut next)) = self.receive_order() else { return };
             let refuse = |cause| warn(format!("needs the timer, but cannot have it, since {cause}"));
-            timer = next().and_then(|memory| Timer::new(order, memory)).map_err(refuse).ok();
+            let sink = self.sink.clone().map_or_else(|| Sink::open(next()?), Ok);
+            timer = sink.and_then(|sink| Timer::new(order, sink)).map_err(refuse).ok();
         }
     }
 }

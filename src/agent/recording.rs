@@ -21,7 +21,7 @@ pub fn join(lifecycle: &mut Lifecycle, vm: JavaVM, callbacks: &Callbacks, addres
         return;
     }
     let called = Recorder::call(address).inspect_err(|cause| log::warn!("opjvm record does not answer ({cause})"));
-    let Ok(Some((recorder, log))) = called else { return };
+    let Ok(Some((mut recorder, log))) = called else { return };
     let change = match outputs::start_log_in(log, vm, callbacks, options) {
         Ok(opened) if opened.is_empty() => Change::Kept,
         Ok(_) => Change::Opened,
@@ -35,6 +35,7 @@ pub fn join(lifecycle: &mut Lifecycle, vm: JavaVM, callbacks: &Callbacks, addres
     if matches!(lifecycle.activity, Activity::Idle) {
         lifecycle.activity = Activity::Active(options.clone().into());
     }
+    connection().inspect(|connection| recorder.start_sampling_memory(&connection.jvm));
     let number = address.number;
     match std::thread::Builder::new().name("opjvm-record".into()).spawn(move || serve(recorder, number)) {
         Ok(_) => lifecycle.claims.add(number),

@@ -13,7 +13,7 @@ use super::{Error, Jvm};
 use crate::os::own_memory::OwnMemory;
 use jni::sys::{jobject, jvalue};
 use std::ffi::CStr;
-use wire::format::timer::WORDS_BELOW_FRAMES;
+use wire::format::samples::WORDS_BELOW_FRAMES;
 
 const FIRST_JDK: u32 = 21;
 const WORD: u64 = 8;
@@ -114,10 +114,10 @@ impl Continuations {
         unsafe { read::<u8>(state) == initialised }
     }
 
-    /// The calling thread's structure in HotSpot, or 0. Unlike a thread-local variable, this is safe in a signal handler.
-    pub fn current_thread(&self) -> u64 {
+    /// The calling thread's structure in HotSpot. Unlike a thread-local variable, this is safe in a signal handler.
+    pub fn current_thread(&self) -> Option<u64> {
         // SAFETY: HotSpot never deletes the key.
-        unsafe { libc::pthread_getspecific(self.thread_key) as u64 }
+        Some(unsafe { libc::pthread_getspecific(self.thread_key) } as u64).filter(|&thread| thread != 0)
     }
 
     /// Fills the start of `copy` with a record's heap frames, and returns their size. It allocates nothing.

@@ -4,14 +4,21 @@ use super::service_thread;
 use super::vm_structs::{UnknownLayout, VmStructs};
 use crate::logging::warn_once;
 use jni::JavaVM;
+use jni::sys::{JNIEnv, jclass, jlong, jobject};
 use jvmti_sys::jvmtiEvent::{self, *};
 use jvmti_sys::jvmtiEventMode::{self, JVMTI_DISABLE, JVMTI_ENABLE};
-use jvmti_sys::{JVMTI_VERSION_1_2, jthread, jvmtiCapabilities, jvmtiEnv, jvmtiPhase};
+use jvmti_sys::{JVMTI_VERSION_1_2, jthread, jvmtiCapabilities, jvmtiEnv, jvmtiEventCallbacks, jvmtiPhase};
 use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::{mem, ptr};
 
-pub use jvmti_sys::jvmtiEventCallbacks as Callbacks;
+/// The crate's table ends with JVMTI 1.2. An older JVM ignores the rest.
+#[repr(C)]
+pub struct Callbacks {
+    pub of_version_1_2: jvmtiEventCallbacks,
+    pub reserved: usize,
+    pub sampled_object_alloc: unsafe extern "C" fn(*mut jvmtiEnv, *mut JNIEnv, jthread, jobject, jclass, jlong),
+}
 
 /// Calls a JVMTI function. Its status is read as an integer, because the crate's enum lacks the newest codes.
 macro_rules! jvmti {
@@ -39,6 +46,7 @@ pub struct Error {
 
 impl Error {
     const INVALID_METHODID: i32 = 23;
+    const NOT_AVAILABLE: i32 = 98;
     const MUST_POSSESS_CAPABILITY: i32 = 99;
     const ABSENT_INFORMATION: i32 = 101;
     const NATIVE_METHOD: i32 = 104;
@@ -51,6 +59,10 @@ impl Error {
     /// The class file does not have what was asked for.
     pub(super) fn is_absent_information(self) -> bool {
         matches!(self.code, Self::ABSENT_INFORMATION | Self::NATIVE_METHOD)
+    }
+
+    pub(super) fn is_not_available(self) -> bool {
+        self.code == Self::NOT_AVAILABLE
     }
 
     pub(super) fn lacks_capability(self) -> bool {
@@ -82,7 +94,7 @@ const OPTIONAL: [jvmtiCapabilities; 2] = [
     jvmtiCapabilities { _bindgen_bitfield_1_: capability(13), ..CAPABILITIES },
 ];
 
-const fn capability(number: u32) -> u32 {
+pub(super) const fn capability(number: u32) -> u32 {
     if cfg!(target_endian = "little") { 1 << (number % 32) } else { 1 << (31 - number % 32) }
 }
 
@@ -144,7 +156,12 @@ impl Jvm {
             let prepare = || -> Result<(), ConnectError> {
                 jvm.require_hotspot()?;
                 jvmti!(jvm, AddCapabilities, ptr::from_ref(&CAPABILITIES))?;
-                Ok(jvmti!(jvm, SetEventCallbacks, ptr::from_ref(callbacks), size_of::<Callbacks>() as i32)?)
+                Ok(jvmti!(
+                    jvm,
+                    SetEventCallbacks,
+                    ptr::from_ref(callbacks).cast::<jvmtiEventCallbacks>(),
+                    size_of::<Callbacks>() as i32
+                )?)
             };
             prepare().inspect_err(|_| _ = jvmti!(jvm, DisposeEnvironment))?;
             OPTIONAL.iter().for_each(|capability| _ = jvmti!(jvm, AddCapabilities, ptr::from_ref(capability)));
@@ -234,19 +251,20 @@ impl Jvm {
     }
 
     fn enable(&self, events: impl IntoIterator<Item = jvmtiEvent>) -> Result<(), Error> {
-        events.into_iter().try_for_each(|event| self.switch(JVMTI_ENABLE, event))
+        events.into_iter().try_for_each(|event| self.switch(JVMTI_ENABLE, event as u32))
     }
 
     fn disable(&self, events: impl DoubleEndedIterator<Item = jvmtiEvent>) {
-        events.rev().for_each(|event| self.switch(JVMTI_DISABLE, event).unwrap_or_else(Error::report));
+        events.rev().for_each(|event| self.switch(JVMTI_DISABLE, event as u32).unwrap_or_else(Error::report));
     }
 
-    fn switch(&self, mode: jvmtiEventMode, event: jvmtiEvent) -> Result<(), Error> {
-        type Variadic<R> = unsafe extern "C" fn(*mut jvmtiEnv, jvmtiEventMode, jvmtiEvent, jthread, ...) -> R;
+    /// It takes the event's number, since the crate's enum lacks the newest.
+    pub(super) fn switch(&self, mode: jvmtiEventMode, event: u32) -> Result<(), Error> {
+        type Variadic<E, R> = unsafe extern "C" fn(*mut jvmtiEnv, jvmtiEventMode, E, jthread, ...) -> R;
         // SAFETY: the environment is valid, a null thread means all threads, and the status is an integer.
         let status = unsafe {
             let declared = (**self.env).SetEventNotificationMode.expect("JVMTI 1.2 has this function");
-            mem::transmute::<Variadic<_>, Variadic<u32>>(declared)(self.env, mode, event, ptr::null_mut())
+            mem::transmute::<Variadic<_, _>, Variadic<u32, u32>>(declared)(self.env, mode, event, ptr::null_mut())
         };
         Error::check("SetEventNotificationMode", status)
     }

@@ -47,7 +47,7 @@ impl JvmString<'_> {
     }
 
     #[inline]
-    pub(super) fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         assert!(!self.0.start.is_null(), "JVMTI reported success and returned no string");
         // SAFETY: the JVM wrote a NUL-terminated string, which lives as long as the buffer.
         unsafe { CStr::from_ptr(self.0.start) }.to_bytes()

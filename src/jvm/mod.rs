@@ -22,6 +22,8 @@ mod event;
 #[allow(unsafe_code)]
 mod frames;
 #[allow(unsafe_code)]
+mod heap_sampling;
+#[allow(unsafe_code)]
 mod klass;
 mod line_table;
 #[allow(unsafe_code)]
@@ -60,6 +62,7 @@ pub use continuations::Continuations;
 pub use env::{Callbacks, ConnectError, Error, Jvm};
 pub use event::{CompiledMethod, generated_code};
 pub use frames::frame_of;
+pub use heap_sampling::{HeapSampling, SampledObject, WeakObject};
 pub use metadata::{Class, MethodId};
 pub use names::NameCache;
 pub use native_thread::NativeThread;

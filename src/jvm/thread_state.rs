@@ -3,7 +3,7 @@
 use super::Jvm;
 use super::vm_structs::UnknownLayout;
 use crate::os::own_memory::OwnMemory;
-use wire::format::timer::{JavaFrame, JavaState};
+use wire::format::samples::{JavaFrame, JavaState};
 
 /// Offsets in a `JavaThread`.
 pub struct ThreadStateReader {

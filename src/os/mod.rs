@@ -3,6 +3,8 @@
 #[allow(unsafe_code)]
 pub mod fork;
 #[allow(unsafe_code)]
+pub mod imports;
+#[allow(unsafe_code)]
 pub mod marker;
 #[allow(unsafe_code)]
 pub mod own_memory;

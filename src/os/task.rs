@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use wire::format::timer::NAME_SIZE;
+use wire::format::samples::NAME_SIZE;
 use wire::os::processes::numbers_in;
 
 pub const TASKS: &str = "/proc/self/task";

@@ -9,6 +9,7 @@ use crate::model::*;
 use crate::stacks::StackInterner;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::borrow::Cow;
 use std::hash::Hash;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -50,7 +51,7 @@ struct Numbers {
     /// The functions of each location, outermost first.
     locations: Vec<Box<[FunctionId]>>,
     by_place: FxHashMap<(CodeKey, u64, u32), LocationId>,
-    placeholders: FxHashMap<&'static str, LocationId>,
+    placeholders: FxHashMap<(Kind, Cow<'static, str>), LocationId>,
     stacks: StackInterner,
 }
 
@@ -100,6 +101,11 @@ impl Builder {
             self.entries.extend([Entry::Thread(thread)].into_iter().chain(kernel_name));
         }
         id as ThreadId
+    }
+
+    /// What [`Self::thread_known_as`] needs to number it in a later chunk.
+    pub fn thread_and_kernel_name(&self, id: ThreadId) -> (Thread, String) {
+        self.numbers.threads[id as usize].clone()
     }
 
     /// `java_name` is called only for a function that is new.
@@ -173,19 +179,25 @@ impl Builder {
 
     /// A location that stands for no code, such as [`INCOMPLETE`].
     pub fn placeholder(&mut self, name: &'static str) -> LocationId {
-        self.placeholder_of(name, Kind::Unknown, String::from)
+        self.placeholder_of(name.into(), Kind::Unknown, str::to_owned)
     }
 
     /// The innermost location of a thread that waits, such as `[sleeping]`.
     pub fn state(&mut self, kind: Kind) -> LocationId {
-        self.placeholder_of(kind.name(), kind, |name| format!("[{name}]"))
+        self.placeholder_of(kind.name().into(), kind, |name| format!("[{name}]"))
     }
 
-    fn placeholder_of(&mut self, key: &'static str, kind: Kind, name: fn(&'static str) -> String) -> LocationId {
-        if let Some(&known) = self.numbers.placeholders.get(key) {
+    /// The innermost location of an allocation on the heap.
+    pub fn class(&mut self, name: &str) -> LocationId {
+        self.placeholder_of(name.to_owned().into(), Kind::Class, str::to_owned)
+    }
+
+    fn placeholder_of(&mut self, text: Cow<'static, str>, kind: Kind, name: fn(&str) -> String) -> LocationId {
+        let key = (kind, text);
+        if let Some(&known) = self.numbers.placeholders.get(&key) {
             return known;
         }
-        let frame = self.frame(Function { name: name(key), ..Function::default() }, kind);
+        let frame = self.frame(Function { name: name(&key.1), ..Function::default() }, kind);
         let id = self.add_location(Location { code: None, address: 0, frames: vec![frame] });
         self.numbers.placeholders.insert(key, id);
         id

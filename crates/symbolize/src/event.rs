@@ -1,11 +1,11 @@
 //! What a sampler tells the symbolizer, in no sampler's terms.
 
-use profile::{Amount, EventType};
+use profile::{Amount, EventId, EventType};
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use wire::format::timer::JavaState;
+use wire::format::samples::JavaState;
 use wire::unwind::Registers;
 
 /// The path of the library that the kernel maps into every process.
@@ -45,6 +45,9 @@ pub enum Event {
     },
     Exit(Task),
     Sample(Box<Sample>),
+    Census(Census),
+    /// Memory is being sampled at this time.
+    Heartbeat(u64),
     /// So many samples were taken and dropped.
     Lost(u64),
     /// Something that is missing from the samples, with its cause and cure.
@@ -68,12 +71,25 @@ impl Event {
     pub fn size(&self) -> usize {
         let heap = match self {
             Self::Sample(sample) => size_of::<Sample>() + sample.position.heap_size(),
+            Self::Census(census) => size_of_val(&census.ids[..]),
             Self::Map { mapping, .. } => mapping.file.as_ref().map_or(0, MappedFile::heap_size),
             Self::Name { name: text, .. } | Self::KernelBase { symbol: text, .. } | Self::Warning(text) => text.len(),
             _ => 0,
         };
         size_of::<TimedEvent>() + heap
     }
+}
+
+/// The tracked allocations that a process still has, of all that have come before it.
+#[derive(Clone)]
+pub struct Census {
+    pub pid: u32,
+    pub time: u64,
+    /// As in [`profile::Census`].
+    pub examined_until: Option<u64>,
+    /// From now on each stands for at least so many bytes.
+    pub least_weight: u64,
+    pub ids: Vec<u64>,
 }
 
 /// A thread.
@@ -179,6 +195,8 @@ pub enum Position {
     StillWaiting { is_in_pause: bool },
     /// It waits for a CPU: at the end of its last wait if it `has_woken`, or else where its last sample was.
     Runnable { has_woken: bool },
+    /// It allocates. The innermost frames are the agent's.
+    Allocating { user: Snapshot, allocation: Allocation },
     /// Not known: it stands for CPU time that has had no sample.
     NotSampled,
     /// Only an address in generated code.
@@ -203,10 +221,20 @@ impl Position {
     pub fn snapshot(&self) -> Option<&Snapshot> {
         match self {
             Self::Stack { user, .. } => user.as_ref(),
-            Self::Waiting { user, .. } => Some(user),
+            Self::Waiting { user, .. } | Self::Allocating { user, .. } => Some(user),
             _ => None,
         }
     }
+}
+
+/// The one object or block of a sample.
+#[derive(Clone)]
+pub struct Allocation {
+    /// Its signature, for an object on the heap.
+    pub class: Option<String>,
+    pub size: u64,
+    /// The event whose censuses list it, and its id there.
+    pub tracked_as: Option<(EventId, u64)>,
 }
 
 /// A thread in user space.
@@ -217,7 +245,7 @@ pub struct Snapshot {
     pub stack: Vec<u8>,
     /// The kernel has stopped copying before the top of the stack.
     pub is_cut_off: bool,
-    /// As [`wire::format::timer::Frames::heap`].
+    /// As [`wire::format::samples::Frames::heap`].
     pub heap_frames: Vec<u8>,
 }
 

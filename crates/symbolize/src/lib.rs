@@ -7,6 +7,7 @@ mod code_log;
 pub mod event;
 mod jvm;
 mod jvms;
+mod live_objects;
 mod native;
 pub mod processor;
 mod symbolizer;

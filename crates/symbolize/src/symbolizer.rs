@@ -1,8 +1,10 @@
 //! Follows a sampler's events, and makes a profile's entries of them.
 
-use crate::event::{Event, Position, Sample, Task};
+use crate::event::{Allocation, Event, Position, Sample, Task};
 use crate::jvm::LogFile;
+use crate::jvm::java_names::type_name;
 use crate::jvms::Jvms;
+use crate::live_objects::{AllocationSite, LiveObjects};
 use crate::native::kernel::Kernel;
 use crate::native::libraries::Libraries;
 use crate::tasks::Tasks;
@@ -14,6 +16,7 @@ use crate::walk::place::{Place, Walk};
 use crate::walk::walk;
 use profile::{Builder, ChunkHeader, Entry, EventId, EventType, INCOMPLETE, Label, NOT_SAMPLED, UNKNOWN};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 use wire::os::libraries::LibraryWatch;
 use wire::os::process::Process;
 
@@ -29,6 +32,8 @@ pub struct Symbolizer {
     recent: FxHashMap<Task, (OuterFrames, LastStacks)>,
     /// The recording's event that is by the wall clock. Only its samples say where a thread waited for a CPU.
     wall: Option<EventId>,
+    /// By process and event.
+    live: BTreeMap<(u32, EventId), LiveObjects>,
     /// So many copies of stacks have not led to their root.
     pub broken_walks: u64,
 }
@@ -36,6 +41,7 @@ pub struct Symbolizer {
 impl Symbolizer {
     /// Add it before the samples of its process.
     pub fn add_log(&mut self, pid: u32, log: LogFile) {
+        self.end_live_objects(pid);
         self.jvms.add_log(pid, log);
         self.recent.retain(|task, _| task.pid != pid);
     }
@@ -62,6 +68,7 @@ impl Symbolizer {
 
     /// The entries from now on refer to none of the earlier ones.
     pub fn begin_chunk(&mut self, header: ChunkHeader) {
+        self.store_censuses(|_| true);
         self.builder.begin_chunk(header);
         self.tasks.forget_thread_numbers();
     }
@@ -91,6 +98,13 @@ impl Symbolizer {
             Event::Name { task, name } => self.tasks.rename(task, name),
             Event::Exit(task) => self.exit(task),
             Event::Sample(sample) => self.sample(*sample),
+            Event::Census(census) => {
+                let key = (census.pid, recorded);
+                if self.live.entry(key).or_default().update(census) {
+                    self.store_censuses(|it| it == key);
+                }
+            }
+            Event::Heartbeat(time) => self.builder.push(Entry::Heartbeat(time)),
             Event::Lost(samples) => self.builder.push(Entry::Lost(samples)),
             Event::Warning(warning) => self.jvms.warnings.give_once(warning, &mut self.builder),
         }
@@ -103,6 +117,7 @@ impl Symbolizer {
         last: impl IntoIterator<Item = (EventId, Entry)>,
         is_import: bool,
     ) -> impl Iterator<Item = Entry> {
+        self.store_censuses(|_| true);
         self.jvms.push_last_markers(None, &mut self.builder);
         self.libraries.warnings(is_import).for_each(|warning| self.builder.push(Entry::Warning(warning)));
         for (event, entry) in last {
@@ -110,6 +125,21 @@ impl Symbolizer {
             self.builder.push(entry);
         }
         self.builder.drain()
+    }
+
+    /// `is_wanted` takes a process and an event.
+    fn store_censuses(&mut self, is_wanted: impl Fn((u32, EventId)) -> bool) {
+        let Self { live, jvms, libraries, builder, .. } = self;
+        for (&(pid, event), objects) in live.iter_mut().filter(|(key, _)| is_wanted(**key)) {
+            builder.event = event;
+            objects.store(jvms.history(pid, builder), libraries, builder);
+        }
+    }
+
+    /// Call it before the JVM's history is forgotten, which their stacks refer to.
+    fn end_live_objects(&mut self, pid: u32) {
+        self.store_censuses(|(process, _)| process == pid);
+        self.live.retain(|&(process, _), _| process != pid);
     }
 
     fn forget_frames(&mut self, pid: u32) {
@@ -123,6 +153,7 @@ impl Symbolizer {
         self.recent.remove(&task);
         // A build's many JVMs must not add up in memory.
         if self.tasks.exit(task) {
+            self.end_live_objects(task.pid);
             self.jvms.push_last_markers(Some(task.pid), &mut self.builder);
             self.jvms.forget(task.pid);
             self.recent.retain(|other, _| other.pid != task.pid);
@@ -165,6 +196,7 @@ impl Symbolizer {
         });
         // Innermost first, until it is turned round.
         let (mut stack, mut state, mut running_in) = (Vec::with_capacity(64), None, [None; 2]);
+        let mut allocated_at = None;
         match (&sample.position, walked) {
             (Position::Stack { kernel: chain, .. }, Some(walked)) => {
                 kernel.push_chain(chain, builder, &mut stack);
@@ -195,6 +227,13 @@ impl Symbolizer {
                     return builder.push(Entry::Lost(sample.amount.samples));
                 }
             }
+            (Position::Allocating { allocation, .. }, walked) => {
+                let (class, mut walk) = (allocation.class.as_deref().map(type_name), walked.unwrap_or_default());
+                walk.trim_to_allocating_code(class.is_some(), jvm, libraries);
+                running_in = walk.innermost_and_java_caller(jvm);
+                let (_, site) = allocated_at.insert((allocation, AllocationSite { class, walk }));
+                site.push_locations(jvm, libraries, builder, &mut stack);
+            }
             (Position::NotSampled, _) => stack.push(builder.placeholder(NOT_SAMPLED)),
             (&Position::Generated(address), _) => {
                 let site = sample.time.map_or_else(|| jvm.code.longest_at(address), |time| jvm.code.at(address, time));
@@ -217,10 +256,19 @@ impl Symbolizer {
             });
         }
         libraries.new_jdks.drain(..).for_each(|jdk| builder.push(Entry::Jdk(jdk)));
-        let (thread, stack) = (self.tasks.thread_id(&sample, &jvm.thread_names, builder), builder.stack(&stack));
+        let thread = self.tasks.thread_id(&sample, &jvm.thread_names, builder);
+        let size = allocated_at.as_ref().map(|(allocation, _)| Label::new(Label::BYTES, allocation.size));
+        if let Some((&Allocation { size, tracked_as: Some((event, id)), .. }, site)) = allocated_at {
+            let (objects, thread) = (self.live.entry((sample.task.pid, event)), builder.thread_and_kernel_name(thread));
+            objects.or_default().add(id, thread, site, time, size, sample.amount.weight);
+            // The event that counts every allocation is not being recorded.
+            if event == builder.event {
+                return;
+            }
+        }
         let labels = [(Label::STATE, state.map(|kind| kind.name())), (Label::SAMPLER, sample.other_sampler)];
-        let labels: Vec<_> = labels.into_iter().filter_map(|(key, value)| Some(Label::new(key, value?))).collect();
-        let labels = builder.labels(&labels);
+        let labels = labels.into_iter().filter_map(|(key, value)| Some(Label::new(key, value?))).chain(size);
+        let (stack, labels) = (builder.stack(&stack), builder.labels(&Vec::from_iter(labels)));
         builder.push(Entry::Sample(profile::Sample {
             thread,
             stack,

@@ -5,7 +5,7 @@ use crate::jvm::JvmHistory;
 use crate::native::libraries::Libraries;
 use crate::walk::place::Walk;
 use profile::{Builder, EventId, Kind, LocationId};
-use wire::format::timer::JavaState;
+use wire::format::samples::JavaState;
 
 /// HotSpot's functions and stubs for a monitor that another thread holds, in lower case. Some JDKs lack the former.
 const ENTERS_MONITOR: [&str; 5] = [

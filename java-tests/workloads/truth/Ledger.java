@@ -4,7 +4,7 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.LongAdder;
 
-/** A program's own account of its CPU time. The clocks are in native/truth.c, since Java has none for a virtual thread. */
+/** A program's own account of its CPU time or its memory. The clocks are in native/truth.c, since Java has none for a virtual thread. */
 final class Ledger {
     interface Round {
         void run() throws Exception;
@@ -26,8 +26,12 @@ final class Ledger {
 
     /** Books this thread's time since an earlier reading of its clock. */
     static void book(String method, long since) {
-        LongAdder account = SPENT.computeIfAbsent(method, name -> new LongAdder());
+        LongAdder account = account(method);
         account.add(threadNanos() - since);
+    }
+
+    static LongAdder account(String method) {
+        return SPENT.computeIfAbsent(method, name -> new LongAdder());
     }
 
     static void compute(long nanos) {
@@ -49,7 +53,11 @@ final class Ledger {
 
     /** Prints "truth METHOD NANOSECONDS" for each method, and last "truth total NANOSECONDS" for the process. */
     static void print() {
-        SPENT.forEach((method, nanos) -> System.out.println("truth " + method + " " + nanos));
+        printMethods();
         System.out.println("truth total " + processNanos());
+    }
+
+    static void printMethods() {
+        SPENT.forEach((method, amount) -> System.out.println("truth " + method + " " + amount));
     }
 }

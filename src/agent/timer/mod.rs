@@ -2,10 +2,6 @@
 
 #[allow(unsafe_code)]
 mod admission;
-mod heap_frames;
-mod mappings;
-#[allow(unsafe_code)]
-mod own_stack;
 #[allow(unsafe_code)]
 mod signal;
 #[allow(unsafe_code)]
@@ -17,6 +13,7 @@ mod thread;
 mod wall;
 
 use super::code_log;
+use super::sampling::Sink;
 use crate::jvm::NativeThread;
 use crate::os::own_memory::OwnMemory;
 use crate::os::task::{self, TASKS};
@@ -27,15 +24,13 @@ use signal::Handler;
 use state::TimerState;
 use std::fs;
 use std::num::NonZeroU64;
-use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use wall::WallClock;
 use wire::format::recorder::{Clock, TimerOrder};
-use wire::format::timer::Body;
+use wire::format::samples::Body;
 use wire::os::clock::{monotonic_nanos, thread_cpu_time};
-use wire::os::ring::Ring;
 
 /// How often it looks for new libraries, and for the threads that JVMTI does not announce.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -84,16 +79,15 @@ pub fn at_exit() {
 
 impl Timer {
     /// The error has the cause and the cure.
-    pub fn new(order: TimerOrder, memory: OwnedFd) -> Result<Self, String> {
+    pub fn new(order: TimerOrder, sink: Arc<Sink>) -> Result<Self, String> {
         let own_id = NativeThread::current_id();
         if fs::metadata(format!("{TASKS}/{own_id}")).is_err() {
             return Err("its /proc is not that of its PID namespace: mount one, or use another --profiler".into());
         }
-        let ring = Ring::open(memory).map_err(|cause| format!("it cannot map the samples' memory: {cause}"))?;
         let no_pipe = |cause| format!("it cannot make a pipe ({cause}): raise its `ulimit -n`");
         let wall = (order.clock == Clock::Wall).then(WallClock::new).transpose().map_err(no_pipe)?;
         let memory = OwnMemory::open().map_err(no_pipe)?;
-        let handler = Handler::install(ring, order).map_err(|refusal| refusal.to_string())?;
+        let handler = Handler::install(sink, order).map_err(|refusal| refusal.to_string())?;
         let shortfall = (wall.is_some() && task::run_delay(own_id).is_none()).then(|| {
             "runs on a kernel that does not count waits for a CPU, so those are missing, or part of the wait before"
                 .into()
@@ -101,8 +95,7 @@ impl Timer {
         let state = Arc::new(TimerState::new(Arc::clone(&handler.sink), memory));
         state.shortfalls.lock().extend(shortfall);
         // A sample that came before them could not be named.
-        state.send_mappings();
-        state.sink.heap_frames.prepare_if_needed();
+        state.sink.poll();
         STATES.lock().push(Arc::clone(&state));
         // At launch this is the main thread, which is not a Java thread yet.
         state.add_current_thread();
@@ -130,8 +123,7 @@ impl Timer {
                             give it another timer, such as async-profiler's ctimer, or use --profiler kernel";
                 warn_once(text.into());
             }
-            state.send_mappings();
-            sink.heap_frames.prepare_if_needed();
+            sink.poll();
             self.list_threads_if_due();
             let now = Instant::now();
             if now >= due {

@@ -1,8 +1,7 @@
 //! What a timer's own thread shares with the JVM's threads, which add themselves as they start and flush it at exit.
 
 use super::admission::{self, Verdict};
-use super::mappings;
-use super::signal::Sink;
+use super::signal::TimerSink;
 use super::table::ThreadTable;
 use super::thread::{self, CpuTimer};
 use crate::jvm::NativeThread;
@@ -11,24 +10,21 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use std::io::ErrorKind;
 use std::sync::Arc;
-use wire::format::timer::Body;
+use wire::format::samples::Body;
 use wire::os::clock::monotonic_nanos;
-use wire::os::libraries::LoadWatch;
 
 /// No lock here is held for long.
 pub struct TimerState {
-    pub sink: Arc<Sink>,
+    pub sink: Arc<TimerSink>,
     pub threads: ThreadTable,
-    loads: Mutex<LoadWatch>,
     /// What the samples lack, and why, as far as it has not been passed on.
     pub shortfalls: Mutex<FxHashSet<String>>,
     pub memory: Mutex<OwnMemory>,
 }
 
 impl TimerState {
-    pub fn new(sink: Arc<Sink>, memory: OwnMemory) -> Self {
-        let (loads, shortfalls) = Default::default();
-        Self { sink, threads: ThreadTable::new(), loads, shortfalls, memory: Mutex::new(memory) }
+    pub fn new(sink: Arc<TimerSink>, memory: OwnMemory) -> Self {
+        Self { sink, threads: ThreadTable::new(), shortfalls: Mutex::default(), memory: Mutex::new(memory) }
     }
 
     pub fn add_current_thread(&self) {
@@ -76,12 +72,8 @@ impl TimerState {
         self.sink.push(monotonic_nanos(), tid, Body::Exit);
     }
 
-    pub fn send_mappings(&self) {
-        mappings::send(&mut self.loads.lock(), &self.sink);
-    }
-
     pub fn flush(&self) {
-        self.send_mappings();
+        self.sink.poll();
         self.threads.watches().iter().for_each(|watch| watch.report_wait(&self.sink));
     }
 }

@@ -3,8 +3,9 @@
 //! A signal would wake a waiting thread, and end some system calls early. So the timer's own thread copies its stack,
 //! once for each wait: while the thread's CPU clock stands still, so does the thread.
 
-use super::signal::{Sink, scrambled};
-use super::{own_stack, thread};
+use super::signal::TimerSink;
+use super::thread;
+use crate::agent::sampling::{own_stack, scrambled};
 use crate::agent::state::connection;
 use crate::agent::{code_log, pauses};
 use crate::jvm::ThreadStateReader;
@@ -14,7 +15,7 @@ use crate::os::task;
 use parking_lot::Mutex;
 use std::io;
 use std::sync::{Arc, OnceLock};
-use wire::format::timer::{Body, Frames, JavaState, NAME_SIZE, Ticks};
+use wire::format::samples::{Body, Frames, JavaState, NAME_SIZE, Ticks};
 use wire::os::clock::monotonic_nanos;
 
 /// A wait is reported in pieces of so many nanoseconds, so that a recording that is killed has most of it.
@@ -35,7 +36,7 @@ pub struct WallState(Mutex<Option<WatchedThread>>);
 
 /// One round over the threads.
 struct Tick<'a> {
-    sink: &'a Sink,
+    sink: &'a TimerSink,
     memory: &'a OwnMemory,
     time: u64,
     /// Since the tick before.
@@ -72,7 +73,7 @@ impl WallClock {
         Ok(Self { memory: OwnMemory::open()?, last_tick: monotonic_nanos() })
     }
 
-    pub fn tick(&mut self, sink: &Sink, threads: impl Iterator<Item = (u32, Arc<WallState>)>) {
+    pub fn tick(&mut self, sink: &TimerSink, threads: impl Iterator<Item = (u32, Arc<WallState>)>) {
         let (time, is_in_pause) = (monotonic_nanos(), pauses::is_pause(pauses::phase()));
         let elapsed = time - std::mem::replace(&mut self.last_tick, time);
         let tick = Tick { sink, memory: &self.memory, time, elapsed, is_in_pause };
@@ -85,13 +86,13 @@ impl WallClock {
 
 impl WallState {
     /// Reports as much of the thread's wait as has not been.
-    pub fn report_wait(&self, sink: &Sink) {
+    pub fn report_wait(&self, sink: &TimerSink) {
         self.0.lock().iter_mut().for_each(|thread| thread.report_wait(sink));
     }
 }
 
 impl WatchedThread {
-    fn new(tid: u32, cpu_time: u64, sink: &Sink) -> Self {
+    fn new(tid: u32, cpu_time: u64, sink: &TimerSink) -> Self {
         let (run_delay, unreported_delay) =
             (task::run_delay(tid).unwrap_or(0), scrambled(monotonic_nanos()) % sink.interval());
         Self { tid, cpu_time, run_delay, unreported_delay, balance: 0, uncopied: 0, wait: None }
@@ -162,7 +163,8 @@ impl WatchedThread {
         let top = own_stack::tops(sp, thread::control_block(self.tid).unwrap_or(0)).next();
         let size = top.map_or(BLIND_COPY_SIZE, |top| top - sp).min(tick.sink.max_stack_size() as u64);
         let stack = &tick.memory.read(sp..sp.saturating_add(size));
-        let heap = &tick.sink.heap_frames.with(Some(java_thread.unwrap_or(0)), <[u8]>::to_vec);
+        let heap = java_thread.and_then(|it| tick.sink.heap_frames.with(Some(it), |heap| heap.map(<[u8]>::to_vec)));
+        let heap = &heap.unwrap_or_default();
         // One that has been woken meanwhile, and has not got a CPU yet, no longer shows its registers.
         let has_woken = pc == 0 && self.stat_if_waiting().is_none();
         if has_woken || thread::cpu_time(self.tid) != Some(self.cpu_time) {
@@ -176,7 +178,7 @@ impl WatchedThread {
         }
     }
 
-    fn report_wait(&mut self, sink: &Sink) {
+    fn report_wait(&mut self, sink: &TimerSink) {
         if let Some(wait) = self.wait.as_mut().filter(|wait| wait.unreported > 0) {
             let ticks = Ticks::of(std::mem::take(&mut wait.unreported), sink.interval());
             sink.push(wait.until, self.tid, Body::StillWaiting { ticks, is_in_pause: wait.is_in_pause });

@@ -1,6 +1,7 @@
 //! Arguments that several subcommands take.
 
 use profile::{Filter, Offset};
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 #[derive(clap::Args)]
@@ -40,6 +41,11 @@ impl From<Filters> for Filter {
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     time(text).filter(|duration| !duration.is_zero()).ok_or("give a time above zero, such as 1.5, 500ms, 30s or 2m")
+}
+
+pub fn alloc_interval(text: &str) -> Result<NonZeroU64, &'static str> {
+    let bytes = wire::options::size(text).ok().filter(|&bytes| bytes <= 1 << 30);
+    bytes.and_then(NonZeroU64::new).ok_or("give a size from 1k to 1G, such as 16k or 2M")
 }
 
 fn offset(text: &str) -> Result<Offset, &'static str> {

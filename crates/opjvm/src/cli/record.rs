@@ -1,12 +1,13 @@
 //! `opjvm record`
 
-use super::arguments::duration;
+use super::arguments::{alloc_interval, duration};
 use crate::attach::Target;
 use crate::record::{self, Request, Subject};
 use crate::sampler::{self, CPU, DRIVERS};
 use crate::terminal::{self, TROUBLE};
 use clap::builder::PossibleValuesParser;
 use std::ffi::OsString;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -23,14 +24,19 @@ pub struct Record {
     #[arg(long, default_value = "auto")]
     #[arg(value_parser = PossibleValuesParser::new(["auto"].into_iter().chain(DRIVERS.iter().map(|it| it.name))))]
     profiler: String,
-    /// What to sample: cpu, wall (every thread, running or waiting), or a count such as page-faults or cache-misses.
-    /// Several, such as cpu,wall, are recorded in one run
+    /// What to sample: cpu; wall (every thread, running or waiting); alloc and live (the heap); malloc and native-live
+    /// (the C allocator); or a count such as page-faults. Several, such as cpu,alloc, are recorded in one run, and all
+    /// stands for cpu,wall,alloc,live
     #[arg(long, short, default_value = CPU, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     event: String,
     /// Samples a second, for each thread [default: 999, or 199 with --event wall]
     #[arg(long, value_name = "HZ")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
     frequency: Option<u32>,
+    /// Sample an allocation about once in SIZE bytes, such as 16k [default: 512k on the heap and 64k for malloc, or
+    /// more if that would give over 4,000 samples a second]
+    #[arg(long, value_name = "SIZE", value_parser = alloc_interval)]
+    alloc_interval: Option<NonZeroU64>,
     /// Begin a new chunk, which is whole by itself, after each TIME
     #[arg(long, value_name = "TIME", default_value = "1m", value_parser = duration)]
     chunk: Duration,
@@ -58,8 +64,18 @@ impl Record {
             None => Subject::Command(self.command),
         };
         let (folder, driver) = (self.output, sampler::driver(&self.profiler));
-        let Self { event: events, frequency, chunk: chunk_length, keep_raw, keep_command, .. } = self;
-        let request = Request { subject, folder, driver, events, frequency, chunk_length, keep_raw, keep_command };
+        let Self { event: events, frequency, alloc_interval, chunk: chunk_length, keep_raw, keep_command, .. } = self;
+        let request = Request {
+            subject,
+            folder,
+            driver,
+            events,
+            frequency,
+            alloc_interval,
+            chunk_length,
+            keep_raw,
+            keep_command,
+        };
         let (status, result) = record::record(request)?;
         let has_failed = result.inspect_err(|error| terminal::message(error)).is_err();
         // The command's own failure says more than this tool's.

@@ -8,7 +8,7 @@ use super::rendezvous::{Call, Rendezvous};
 use crate::attach::Peer;
 use crate::cancel::Cancel;
 use crate::recording::{Draft, Part, Recording};
-use crate::sampler::{SamplerFiles, Samplers, WALL};
+use crate::sampler::{SamplerFiles, Samplers};
 use crate::{progress, terminal};
 use anyhow::{Error, Result, anyhow, ensure};
 use profile::{Entry, Origin};
@@ -139,7 +139,7 @@ impl Capture {
         let reason = self.samplers.keeper.as_mut()?.check(pid, poll, has_virtual_threads)?;
         match self.samplers.rings.take_over(&jvm.process) {
             // An agent that cannot be told has hung up.
-            Ok(timer @ Some(_)) => _ = self.rendezvous.as_ref()?.send_order(agent, None, timer),
+            Ok(Some(order)) => _ = self.rendezvous.as_ref()?.send_order(agent, None, &order),
             Ok(None) => {}
             Err(error) => self.warn(format!("process {pid} needs the timer, because {reason}, but opjvm {error:#}")),
         }
@@ -173,11 +173,11 @@ impl Capture {
              this version's"
         );
         let process = Process::open(call.pid)?;
-        let mut timer = self.samplers.rings.open(&process)?;
+        let order = self.samplers.rings.open(&process)?;
         let log = self.draft.create_log(call.pid).map_err(|cause| self.draft.cannot_write(cause));
         let log = log.inspect_err(|_| self.samplers.rings.close(call.pid))?;
         // An agent that has given up waiting shows as one that has hung up.
-        self.rendezvous.iter().for_each(|it| _ = it.send_order(&call.socket, Some(log.file.as_fd()), timer.take()));
+        self.rendezvous.iter().for_each(|it| _ = it.send_order(&call.socket, Some(log.file.as_fd()), &order));
         self.samplers.keeper.iter_mut().for_each(|keeper| keeper.add_jvm(call.pid));
         self.jvms.push(RecordedJvm::new(process, call.socket, log));
         Ok(())
@@ -283,7 +283,7 @@ impl Capture {
     /// Call it after `end`.
     pub fn keep(self) -> Result<Captured> {
         let Self { samplers, outcomes, mut symbolizer, naming, draft, .. } = self;
-        let demand = outcomes.demand().filter(|_| samplers.events().iter().all(|event| event.name != WALL));
+        let demand = outcomes.demand().filter(|_| samplers.misses_waits());
         let hand_overs = samplers.keeper.iter().flat_map(|keeper| keeper.hand_over_notes());
         let notes = hand_overs.chain(demand.and_then(Demand::hint).map(String::from)).collect();
         let last = outcomes.into_entries(samplers.blind_to_kernel());

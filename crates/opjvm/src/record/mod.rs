@@ -23,6 +23,7 @@ use anyhow::{Context, Result, ensure};
 use capture::{Capture, Captured};
 use profile::{HIDDEN, Origin};
 use std::ffi::OsString;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -35,6 +36,7 @@ pub struct Request {
     pub events: String,
     /// `None` for each event's default.
     pub frequency: Option<u32>,
+    pub alloc_interval: Option<NonZeroU64>,
     pub chunk_length: Duration,
     pub keep_raw: bool,
     pub keep_command: bool,
@@ -47,7 +49,8 @@ pub enum Subject {
 
 /// Returns the command's exit status, with what came of the recording once the command had started.
 pub fn record(request: Request) -> Result<(u8, Result<()>)> {
-    let Request { subject, folder, driver, events, frequency, chunk_length, keep_raw, keep_command } = request;
+    let Request { subject, folder, driver, events, frequency, alloc_interval, chunk_length, keep_raw, keep_command } =
+        request;
     let (command, jvm) = match &subject {
         Subject::Command(command) => {
             // It may be a whole line for a shell, or a variable with its value.
@@ -68,7 +71,7 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
         (event, frequency.unwrap_or(default))
     };
     let events: Vec<_> = sampler::event_names(&events)?.into_iter().map(with_frequency).collect();
-    let samplers = Samplers::choose(driver, keep_raw, &events, jvm)?;
+    let samplers = Samplers::choose(driver, keep_raw, &events, alloc_interval, jvm)?;
     let origin = Origin { command, keep_command, ..Origin::default() }.with_event(samplers.events().swap_remove(0));
     let has_large_raw_data = samplers.first_driver().raw.is_some_and(|raw| raw.is_large);
     let mut signals = Signals::catch().context("cannot catch signals")?;

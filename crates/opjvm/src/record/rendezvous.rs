@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
-use wire::format::recorder::{Address, Hello, Order, Secret, TimerOrder};
+use wire::format::recorder::{Address, Hello, Order, Secret};
 use wire::os::packets;
 use wire::os::process::Process;
 
@@ -82,11 +82,10 @@ impl Rendezvous {
         &self,
         agent: &OwnedFd,
         log: Option<BorrowedFd>,
-        timer: Option<(TimerOrder, OwnedFd)>,
+        (order, ring): &(Order, Option<OwnedFd>),
     ) -> io::Result<()> {
-        let (timer, memory) = timer.unzip();
-        let descriptors: Vec<_> = log.into_iter().chain(memory.as_ref().map(AsFd::as_fd)).collect();
-        packets::send(agent, &Order { timer }.encode(&self.secret), &descriptors)
+        let descriptors: Vec<_> = log.into_iter().chain(ring.as_ref().map(AsFd::as_fd)).collect();
+        packets::send(agent, &order.encode(&self.secret), &descriptors)
     }
 
     pub fn agent_options(&self) -> String {
@@ -162,7 +161,7 @@ mod tests {
         });
         let calls = rendezvous.take_calls();
         assert_eq!(calls.iter().map(|call| (call.pid, call.version)).collect::<Vec<_>>(), [(std::process::id(), 9)]);
-        rendezvous.send_order(&calls[0].socket, Some(callers[0].as_fd()), None).unwrap();
+        rendezvous.send_order(&calls[0].socket, Some(callers[0].as_fd()), &Default::default()).unwrap();
         let descriptors = callers.map(|socket| packets::receive(socket).map_or(0, |(_, all)| all.len()));
         assert_eq!(descriptors, [0, 0, 1]);
     }

@@ -7,14 +7,14 @@
 //! What the timer misses too, such as the starts and ends of threads, becomes a sample without a stack.
 
 use super::coverage::{Coverage, Fault};
-use super::rings::{NO_THREAD, Source};
+use super::jvm_ring::{NO_THREAD, Source};
 use super::set::NumberedEvent;
 use profile::Amount;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::fmt;
 use symbolize::event::{Event, Position, Sample, Task};
-use wire::format::timer::Ticks;
+use wire::format::samples::Ticks;
 use wire::os::process::CpuTime;
 
 /// Why a JVM is handed over.

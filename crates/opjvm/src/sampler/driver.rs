@@ -53,9 +53,14 @@ pub trait Sampler {
         Ok(())
     }
 
-    /// What it asks of each JVM's agent, if it is the agent that takes its samples.
+    /// What it asks of each JVM's agent, if it is the timer.
     fn timer_order(&self) -> Option<TimerOrder> {
         None
+    }
+
+    /// Whether it sees only the JVMs that have the agent.
+    fn is_in_agent(&self) -> bool {
+        self.timer_order().is_some()
     }
 
     /// Appends the events since the last call, in any order. A sampler with raw data has none.

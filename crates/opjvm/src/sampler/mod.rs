@@ -6,9 +6,11 @@ mod cpus;
 mod driver;
 mod import;
 pub mod input;
+mod jvm_ring;
 mod kernel;
 mod machine;
 mod maps;
+mod memory;
 mod operf;
 mod perf;
 mod perf_event;
@@ -45,6 +47,11 @@ pub fn driver(name: &str) -> Option<&'static Driver> {
     DRIVERS.iter().find(|driver| driver.name == name)
 }
 
+/// For a message.
+fn known_events() -> String {
+    format!("cpu, wall, {}, all, {}", memory::EVENTS.as_flattened().join(", "), kernel::counter_names())
+}
+
 /// Prepares the named sampler, or else the first that works. `pass_over` learns why each before that does not.
 fn choose(
     named: Option<&'static Driver>,
@@ -54,6 +61,9 @@ fn choose(
     pass_over: &mut dyn FnMut(Problem),
 ) -> Result<(&'static Driver, Box<dyn Sampler>)> {
     let event = &settings.event;
+    if memory::knows(event) {
+        return Ok((&memory::DRIVER, (memory::DRIVER.prepare)(machine, settings)?));
+    }
     if let Some(driver) = named.or_else(|| driver(timer::DRIVER.name).filter(|_| event == WALL)) {
         ensure!(suits(driver), "the {} sampler has no raw data: leave out --keep-raw", driver.name);
         return Ok((driver, (driver.prepare)(machine, settings)?));
@@ -78,7 +88,7 @@ fn choose(
         None => bail!(
             "there is no event {event} here; give {}, or an event that `perf list` or `ophelp` shows (--profiler perf \
              or operf says why that refuses it)",
-            kernel::known_events()
+            known_events()
         ),
     }
 }

@@ -2,9 +2,10 @@
 
 use super::cpu_time::{CpuTimeKeeper, Reason};
 use super::driver::{CPU, Driver, Sampler, SamplerFiles, Settings};
+use super::jvm_ring::Source;
 use super::machine::{Access, Machine};
-use super::rings::{Rings, Source};
-use super::{DEFAULT_FREQUENCY, choose, cpus, kernel, perf, timer};
+use super::rings::Rings;
+use super::{DEFAULT_FREQUENCY, choose, cpus, kernel, known_events, memory, perf, timer};
 use crate::problem::Problem;
 use crate::terminal;
 use anyhow::{Result, ensure};
@@ -15,6 +16,9 @@ use symbolize::event::{Event, Position};
 use wire::format::recorder::TimerOrder;
 use wire::os::clock::monotonic_nanos;
 use wire::os::process::Process;
+
+/// What `--event all` stands for.
+const ALL: [&str; 4] = [CPU, EventType::WALL, EventType::ALLOC, EventType::LIVE];
 
 /// With its time, and the number of the recording's event whose sampler has given it.
 pub type NumberedEvent = (u64, (EventId, Event));
@@ -77,13 +81,17 @@ impl Chosen {
 
 /// The events in the value of `--event`. A name of perf's or operf's may itself hold commas, so that stays as typed.
 pub fn event_names(typed: &str) -> Result<Vec<&str>> {
-    let names: Vec<_> = typed.split(',').map(str::trim).collect();
-    let is_ours = |name: &&str| *name == EventType::WALL || kernel::knows(name);
-    if names.len() == 1 || !names.iter().any(is_ours) || typed.contains(['/', '{']) {
+    let mut names: Vec<_> = typed.split(',').map(str::trim).collect();
+    if let Some(place) = names.iter().position(|&name| name == "all") {
+        let unnamed: Vec<_> = ALL.into_iter().filter(|event| !names.contains(event)).collect();
+        names.splice(place..=place, unnamed);
+    }
+    let is_ours = |name: &&str| *name == EventType::WALL || memory::knows(name) || kernel::knows(name);
+    if !names.iter().any(is_ours) || typed.contains(['/', '{']) {
         return Ok(vec![typed]);
     }
     for (place, name) in names.iter().enumerate() {
-        ensure!(is_ours(name), "`{name}` cannot be one of several events; give {}", kernel::known_events());
+        ensure!(is_ours(name), "`{name}` cannot be one of several events; give {}", known_events());
         ensure!(!names[..place].contains(name), "--event has {name} twice; give it once");
     }
     Ok(names)
@@ -101,11 +109,22 @@ impl Samplers {
         named: Option<&'static Driver>,
         needs_raw: bool,
         events: &[(&str, u32)],
+        alloc_interval: Option<NonZeroU64>,
         jvm: Option<&Process>,
     ) -> Result<Self> {
         let (machine, has_several) = (Machine::probe(), events.len() > 1);
+        let wants_raw = needs_raw || named.is_some_and(|driver| driver.raw.is_some());
+        let memory = memory::sources(&Vec::from_iter(events.iter().map(|&(name, _)| name)), alloc_interval);
+        if memory.iter().any(Option::is_some) {
+            ensure!(!wants_raw, "perf and operf cannot record memory: leave out --profiler and --keep-raw");
+        } else {
+            ensure!(
+                alloc_interval.is_none(),
+                "--alloc-interval is for the events of memory: add one, such as -e alloc"
+            );
+        }
         ensure!(
-            !has_several || !needs_raw && named.is_none_or(|driver| driver.raw.is_none()),
+            !has_several || !wants_raw,
             "perf and operf record one event at a time: give one --event, or leave out --profiler and --keep-raw"
         );
         let (mut chosen, mut sources, mut keeper) = (Vec::new(), Vec::new(), None);
@@ -126,7 +145,7 @@ impl Samplers {
             chosen.push(new);
         }
         let standby = keeper.as_ref().filter(|keeper| keeper.is_standby).map(|keeper| keeper.timer);
-        let rings = Rings::new(&sources, standby, machine.online_cpus);
+        let rings = Rings::new(&sources, standby, memory, machine.online_cpus);
         let has_small_buffers =
             machine.limits_buffers() && [kernel::DRIVER.name, perf::DRIVER.name].contains(&chosen[0].driver.name);
         Ok(Self { chosen, rings, keeper, has_small_buffers })
@@ -141,6 +160,12 @@ impl Samplers {
         self.chosen.iter().map(event).collect()
     }
 
+    /// Whether it is asked where time goes, and cannot tell where threads wait.
+    pub fn misses_waits(&self) -> bool {
+        let events = || self.chosen.iter().map(|it| &*it.event);
+        !events().all(memory::knows) && events().all(|event| event != EventType::WALL)
+    }
+
     /// That of the first event. Only a recording of one event has raw data.
     pub fn first_driver(&self) -> &'static Driver {
         self.chosen[0].driver
@@ -148,7 +173,7 @@ impl Samplers {
 
     /// Every process that has been seen to load HotSpot. `None` if all samples come from the agent, which sees only its own.
     pub fn seen_jvms(&self) -> Option<&FxHashSet<u32>> {
-        let is_outside = |it: &Chosen| it.backup.is_some() || it.sampler.timer_order().is_none();
+        let is_outside = |it: &Chosen| it.backup.is_some() || !it.sampler.is_in_agent();
         let has_stopped = self.keeper.as_ref().is_some_and(CpuTimeKeeper::has_kernel_stopped);
         (self.chosen.iter().any(is_outside) && !has_stopped).then_some(&self.rings.followed_jvms)
     }
@@ -266,6 +291,7 @@ mod tests {
     #[test]
     fn only_a_list_of_our_own_events_is_split() {
         assert_eq!(event_names("cpu, wall,page-faults").unwrap(), ["cpu", "wall", "page-faults"]);
+        assert_eq!(event_names("live,all,malloc").unwrap(), ["live", "cpu", "wall", "alloc", "malloc"]);
         for typed in ["cpu", "cpu/event=0x3c,cycles/", "{cycles,instructions}", "A:1,B:2"] {
             assert_eq!(event_names(typed).unwrap(), [typed]);
         }

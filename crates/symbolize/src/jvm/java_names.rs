@@ -61,30 +61,40 @@ fn parameters(descriptor: &str) -> String {
 fn parameter_types(descriptor: &str) -> Option<Vec<String>> {
     let (mut rest, mut types) = (descriptor.strip_prefix('(')?, Vec::new());
     while !rest.starts_with(')') {
-        let element = rest.trim_start_matches('[');
-        let dimensions = rest.len() - element.len();
-        let (letter, after) = element.split_at_checked(1)?;
-        rest = after;
-        let name = match letter {
-            "B" => "byte",
-            "C" => "char",
-            "D" => "double",
-            "F" => "float",
-            "I" => "int",
-            "J" => "long",
-            "S" => "short",
-            "Z" => "boolean",
-            "L" => {
-                let (name, after) = rest.split_once(';')?;
-                rest = after;
-                &class(name)
-            }
-            _ => return None,
-        };
+        let name;
+        (name, rest) = first_type(rest)?;
         let simple = name.strip_prefix("java.lang.").filter(|simple| !simple.contains('.'));
-        types.push(simple.unwrap_or(name).to_owned() + &"[]".repeat(dimensions));
+        types.push(simple.unwrap_or(&name).to_owned());
     }
     Some(types)
+}
+
+/// `java.lang.String[]` for `[Ljava/lang/String;`. A signature that makes no sense stays as it is.
+pub fn type_name(signature: &str) -> String {
+    first_type(signature).map_or_else(|| signature.into(), |(name, _)| name)
+}
+
+/// Returns it with the rest of the text.
+fn first_type(signatures: &str) -> Option<(String, &str)> {
+    let element = signatures.trim_start_matches('[');
+    let (letter, mut rest) = element.split_at_checked(1)?;
+    let name = match letter {
+        "B" => "byte",
+        "C" => "char",
+        "D" => "double",
+        "F" => "float",
+        "I" => "int",
+        "J" => "long",
+        "S" => "short",
+        "Z" => "boolean",
+        "L" => {
+            let name;
+            (name, rest) = rest.split_once(';')?;
+            &class(name)
+        }
+        _ => return None,
+    };
+    Some((name.to_owned() + &"[]".repeat(signatures.len() - element.len()), rest))
 }
 
 /// A stub's name without addresses, or an adapter's fingerprint.
@@ -144,6 +154,12 @@ mod tests {
         for senseless in ["", "(", "(La", "(π)V", "([)V"] {
             assert_eq!(parameters(senseless), senseless);
         }
+    }
+
+    #[test]
+    fn a_type_has_its_package_and_dimensions() {
+        let signatures = ["[J", "[[Ljava/lang/String;", "La/Foo$$Lambda.0x800000028;", "L"];
+        assert_eq!(signatures.map(type_name), ["long[]", "java.lang.String[][]", "a.Foo$$Lambda", "L"]);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 pub mod classes;
 pub mod code_cache;
 mod frame_kind;
-mod java_names;
+pub mod java_names;
 mod markers;
 pub mod thread_names;
 

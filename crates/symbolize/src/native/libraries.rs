@@ -26,7 +26,7 @@ use wire::os::process::{Process, without_deleted_mark};
 /// File systems stamp files by a coarser clock than the sampler's.
 pub const CLOCK_SLACK: Duration = Duration::from_millis(20);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct LibraryId(usize);
 
 #[derive(Default)]

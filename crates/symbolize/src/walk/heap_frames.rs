@@ -6,7 +6,7 @@ use super::frames::SampleContext;
 use super::place::Place;
 use crate::processor::UNWINDER;
 use crate::processor::generated::{CodeMap, Owner, Role};
-use wire::format::timer::{WORDS_BELOW_FRAMES, chunks_of};
+use wire::format::samples::{WORDS_BELOW_FRAMES, chunks_of};
 use wire::unwind::NATIVE;
 
 /// The outermost frame in the heap.

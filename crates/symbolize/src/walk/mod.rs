@@ -17,7 +17,7 @@ use frames::{Arrival, Next, SampleContext, WalkedFrame};
 use outer_frames::{KeptFrame, OuterFrames};
 use place::Place;
 use profile::{IN_HEAP, MISSING};
-use wire::format::timer::JavaFrame;
+use wire::format::samples::JavaFrame;
 use wire::unwind::{NATIVE, Registers};
 
 /// The frames that one sample's searches may try, over all their candidates.

@@ -11,7 +11,7 @@ pub mod oprofile;
 pub mod perfmap;
 pub mod recorder;
 pub mod reply;
-pub mod timer;
+pub mod samples;
 pub mod version;
 
 pub use lines::{LineEntries, LineEntry};

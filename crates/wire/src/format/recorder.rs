@@ -74,10 +74,23 @@ impl Hello {
     }
 }
 
-/// The first comes with a file for the code log. One that has a timer comes with the memory for that one's samples.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The first comes with a file for the code log. One that asks for samples comes with the ring for them, which is the
+/// same each time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Order {
     pub timer: Option<TimerOrder>,
+    /// For each [`Allocator`](super::samples::Allocator).
+    pub allocations: [Option<AllocationOrder>; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AllocationOrder {
+    /// The bytes that a sample of a small allocation stands for.
+    pub interval: NonZeroU64,
+    /// The interval grows while it would give more samples a second than this.
+    pub max_rate: Option<NonZeroU64>,
+    /// Whether censuses are to tell which samples are still there.
+    pub is_tracked: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,13 +113,20 @@ pub enum Clock {
 }
 
 impl Order {
+    pub fn has_allocations(&self) -> bool {
+        self.allocations.iter().any(Option::is_some)
+    }
+
     pub fn encode(&self, secret: &Secret) -> Vec<u8> {
         let timer = self.timer.map_or([0; 5], |it| {
             let [interval, running, period] = [it.interval, it.running_interval, it.timer_period].map(NonZeroU64::get);
             [it.clock as u64, interval, running, period, it.counts_system_time.into()]
         });
-        let words: Vec<_> = [Address::of(secret).order_tag].into_iter().chain(timer).map(u64::to_ne_bytes).collect();
-        [words.as_flattened(), secret].concat()
+        let allocations = self.allocations.into_iter().flat_map(|order| {
+            order.map_or([0; 3], |it| [it.interval.get(), it.max_rate.map_or(0, NonZeroU64::get), it.is_tracked.into()])
+        });
+        let words = [Address::of(secret).order_tag].into_iter().chain(timer).chain(allocations);
+        words.flat_map(u64::to_ne_bytes).chain(*secret).collect()
     }
 
     /// `None` unless it comes from the recorder that made this address.
@@ -114,11 +134,16 @@ impl Order {
         let mut words = Cursor(packet);
         let (tag, clock, times) = (words.u64()?, words.u64()?, [words.u64()?, words.u64()?, words.u64()?]);
         let counts_system_time = words.u64()? != 0;
+        let mut allocation = || {
+            let (interval, max_rate, is_tracked) = (words.u64()?, NonZeroU64::new(words.u64()?), words.u64()? != 0);
+            Some(NonZeroU64::new(interval).map(|interval| AllocationOrder { interval, max_rate, is_tracked }))
+        };
+        let allocations = [allocation()?, allocation()?];
         if tag != address.order_tag || !address.is_made_from(words.0.first_chunk()?) {
             return None;
         }
         let clock = match clock {
-            0 => return Some(Self { timer: None }),
+            0 => return Some(Self { timer: None, allocations }),
             1 => Clock::Cpu,
             2 => Clock::Wall,
             _ => return None,
@@ -126,7 +151,8 @@ impl Order {
         let [Some(interval), Some(running_interval), Some(timer_period)] = times.map(NonZeroU64::new) else {
             return None;
         };
-        Some(Self { timer: Some(TimerOrder { clock, interval, running_interval, timer_period, counts_system_time }) })
+        let timer = Some(TimerOrder { clock, interval, running_interval, timer_period, counts_system_time });
+        Some(Self { timer, allocations })
     }
 }
 
@@ -158,16 +184,17 @@ mod tests {
             })
         };
         for timer in [None, timer(Clock::Wall), timer(Clock::Cpu)] {
-            let (order, address) = (Order { timer }, Address::of(&SECRET));
+            let malloc = AllocationOrder { interval: NonZeroU64::MAX, max_rate: NonZeroU64::new(6), is_tracked: true };
+            let (order, address) = (Order { timer, allocations: [None, Some(malloc)] }, Address::of(&SECRET));
             let packet = order.encode(&SECRET);
-            assert_eq!([64, 63].map(|size| Order::decode(&packet[..size], &address)), [Some(order), None]);
+            assert_eq!([112, 111].map(|size| Order::decode(&packet[..size], &address)), [Some(order), None]);
         }
     }
 
     #[test]
     fn an_order_with_the_right_tag_and_another_secret_is_refused() {
-        let mut packet = Order { timer: None }.encode(&SECRET);
-        packet[63] ^= 1;
+        let mut packet = Order::default().encode(&SECRET);
+        packet[111] ^= 1;
         assert_eq!(Order::decode(&packet, &Address::of(&SECRET)), None);
     }
 }

@@ -9,7 +9,7 @@ mod value;
 pub use error::OptionError;
 pub use outputs::{OutputKind, Selection};
 pub use settings::{Opagent, Options, When, default_folder};
-pub use value::bfd_arch;
+pub use value::{bfd_arch, size};
 
 use std::ffi::OsStr;
 use std::fmt::Write;

@@ -4,12 +4,12 @@
 //! otherwise seldom.
 
 use super::clock::monotonic_nanos;
-use super::loader::for_each_object;
+use super::loader::load_count;
 use super::maps::MapsLine;
 use crate::format::codelog::library::Presence;
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -109,17 +109,6 @@ impl LoadWatch {
         }
         has_loaded
     }
-}
-
-/// How many libraries this process has ever loaded. It grows even if a new one takes an old one's place exactly.
-fn load_count() -> u64 {
-    let mut count = 0;
-    // Each object has the count, since glibc 2.4. Stopping at the first holds the loader's lock for an instant only.
-    for_each_object(|_, object| {
-        count = object.dlpi_adds;
-        ControlFlow::Break(())
-    });
-    count
 }
 
 /// Without times. It is empty if the process has ended, or is closed to this user.

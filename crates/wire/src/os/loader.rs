@@ -11,6 +11,17 @@ pub fn for_each_object<F: FnMut(&OsStr, &dl_phdr_info) -> ControlFlow<()>>(mut v
     unsafe { libc::dl_iterate_phdr(Some(call::<F>), (&raw mut visit).cast()) };
 }
 
+/// How many libraries this process has ever loaded. It grows even if a new one takes an old one's place exactly.
+pub fn load_count() -> u64 {
+    let mut count = 0;
+    // Each object has the count, since glibc 2.4. Stopping at the first holds the loader's lock for an instant only.
+    for_each_object(|_, object| {
+        count = object.dlpi_adds;
+        ControlFlow::Break(())
+    });
+    count
+}
+
 unsafe extern "C" fn call<F: FnMut(&OsStr, &dl_phdr_info) -> ControlFlow<()>>(
     object: *mut dl_phdr_info,
     _size: usize,

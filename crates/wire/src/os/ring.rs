@@ -13,13 +13,21 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 // The counters, each in a cache line of its own. The first two are positions, which only grow.
 const HEAD: usize = 0;
 const TAIL: usize = 64;
-const LOST_RUNNING: usize = 128;
-const LOST_WAITING: usize = 136;
+const LOST: usize = 128;
 const RECORDS: usize = 4096;
 /// A record begins with its seal and its size, and is padded to a multiple of this.
 const HEADER_SIZE: u64 = 16;
 /// A record is whole once its seal is its position with these bits flipped. So old records need not be wiped.
 const SEAL: u64 = u64::from_le_bytes(*b"opjvmRNG");
+
+/// The kinds of sample whose losses are counted apart.
+#[derive(Clone, Copy)]
+pub enum Loss {
+    Running,
+    Waiting,
+    Heap,
+    Malloc,
+}
 
 pub struct Ring {
     memory: SharedMemory,
@@ -90,13 +98,19 @@ impl Ring {
         true
     }
 
-    pub fn add_lost(&self, samples: u64, is_running: bool) {
-        self.memory.word(if is_running { LOST_RUNNING } else { LOST_WAITING }).fetch_add(samples, Relaxed);
+    /// The share of it, from 0 to 1, that waits to be taken.
+    pub fn fill(&self) -> f64 {
+        let tail = self.memory.word(TAIL).load(Acquire);
+        (self.memory.word(HEAD).load(Relaxed).saturating_sub(tail) as f64 / self.capacity() as f64).min(1.0)
     }
 
-    /// The samples that found no room since the last call: those of running threads, and those of the others.
-    pub fn take_lost(&self) -> [u64; 2] {
-        [LOST_RUNNING, LOST_WAITING].map(|counter| self.memory.word(counter).swap(0, Relaxed))
+    pub fn add_lost(&self, kind: Loss, samples: u64) {
+        self.memory.word(LOST + 8 * kind as usize).fetch_add(samples, Relaxed);
+    }
+
+    /// The samples that have found no room since the last call.
+    pub fn take_lost(&self, kind: Loss) -> u64 {
+        self.memory.word(LOST + 8 * kind as usize).swap(0, Relaxed)
     }
 
     fn word_at(&self, position: u64) -> &AtomicU64 {

@@ -1,7 +1,7 @@
 //! What a stack walker needs to know of a processor, and the state that it carries from frame to frame.
 
 use crate::code::{Register, Rule};
-use crate::format::timer::CONTEXT_WORDS;
+use crate::format::samples::CONTEXT_WORDS;
 
 /// A walk copies them several times for each frame, so there is no room to spare. Tests walk any processor's stacks.
 const GENERAL_REGISTERS: usize = if cfg!(target_arch = "x86_64") && !cfg!(feature = "testing") { 16 } else { 32 };

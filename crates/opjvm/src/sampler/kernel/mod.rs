@@ -6,6 +6,8 @@ mod buffer;
 mod counters;
 mod reader;
 
+pub use counters::names as counter_names;
+
 use super::driver::{Driver, Sampler, SamplerFiles, Settings, refuse_wall};
 use super::machine::{Access, Machine};
 use super::maps::code_mappings;
@@ -60,16 +62,11 @@ pub fn knows(event: &str) -> bool {
     counters::find(event).is_some()
 }
 
-/// With the timer's, for a message.
-pub fn known_events() -> String {
-    format!("cpu, wall, {}", counters::names())
-}
-
 fn prepare(machine: &Machine, settings: &Settings) -> Result<Box<dyn Sampler>, Problem> {
     refuse_wall("the kernel", settings)?;
     let name = &settings.event;
     let (event, counter) = counters::find(name).ok_or_else(|| {
-        Problem::new(format!("the kernel sampler knows no event {name}"), format!("give {}", known_events()))
+        Problem::new(format!("the kernel sampler knows no event {name}"), format!("give cpu, {}", counter_names()))
     })?;
     let refusal = |cause: &dyn std::fmt::Display, cure: &str| {
         Problem::new(format!("the kernel sampler cannot sample {name} here ({cause})"), cure)

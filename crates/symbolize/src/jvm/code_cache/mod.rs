@@ -31,7 +31,7 @@ const RETURN_BARRIER: [&str; 3] = ["Cont thaw return barrier", "cont return barr
 const STILL_LOADED: u64 = u64::MAX;
 
 /// A region, by its number, and an offset in it.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Site {
     region: usize,
     offset: u32,

@@ -1,7 +1,7 @@
 //! x86-64's registers, and what the kernel and glibc do with them.
 
 use crate::code::{Register, Rule};
-use crate::format::timer::CONTEXT_WORDS;
+use crate::format::samples::CONTEXT_WORDS;
 use crate::unwind::processor::{Processor, Registers, StackCopy};
 
 pub const RAX: Register = Register(0);

@@ -1,10 +1,10 @@
 //! Tells `opjvm` where the process has code, as the kernel would for another sampler.
 
-use super::signal::Sink;
+use super::Sink;
 use rustc_hash::FxBuildHasher;
 use std::fs;
 use std::hash::BuildHasher;
-use wire::format::timer::Body;
+use wire::format::samples::Body;
 use wire::os::clock::monotonic_nanos;
 use wire::os::libraries::{self, LoadWatch};
 use wire::os::library_memory::Memory;

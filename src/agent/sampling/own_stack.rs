@@ -10,7 +10,7 @@ const MAX_DEPTH: u64 = 256 << 20;
 
 static FIRST_THREAD_TOP: AtomicU64 = AtomicU64::new(0);
 
-/// Call it before the first signal.
+/// Call it before the first sample.
 pub fn prepare() {
     // SAFETY: the loader's variable holds the first thread's initial stack pointer, and never changes.
     let top = unsafe { Library::this().get::<*const u64>("__libc_stack_end").map(|variable| **variable) };

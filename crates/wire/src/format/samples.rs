@@ -1,6 +1,7 @@
-//! The records that the agent's timer leaves in the ring for `opjvm`. `docs/formats.md` has the layout.
+//! The records that the agent's samplers leave in the ring for `opjvm`. `docs/formats.md` has the layout.
 
 use super::cursor::Cursor;
+use crate::os::ring::Loss;
 
 /// Enough of a signal's `mcontext_t` to hold the general registers of any processor that is supported.
 pub const CONTEXT_WORDS: usize = 34;
@@ -19,6 +20,38 @@ const RUNNABLE: u64 = 5;
 const TIMED: u64 = 6;
 const LEFT_JAVA: u64 = 7;
 const STOPPED: u64 = 8;
+const ALLOCATED: u64 = 9;
+const CENSUS: u64 = 10;
+const HEARTBEAT: u64 = 11;
+
+/// Where memory is taken from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Allocator {
+    Heap = 0,
+    Malloc = 1,
+}
+
+impl Allocator {
+    pub const ALL: [Self; 2] = [Self::Heap, Self::Malloc];
+
+    pub fn loss(self) -> Loss {
+        match self {
+            Self::Heap => Loss::Heap,
+            Self::Malloc => Loss::Malloc,
+        }
+    }
+}
+
+/// One object or block that has been sampled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allocation {
+    pub allocator: Allocator,
+    /// By which a census lists it. 0 if none will.
+    pub id: u64,
+    pub size: u64,
+    /// The bytes that it stands for.
+    pub weight: u64,
+}
 
 /// A number of samples, and the nanoseconds that they stand for. Those end at the time of their record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -90,6 +123,25 @@ pub enum Body<'a> {
         since: u64,
         lines: &'a [u8],
     },
+    /// The innermost frames are the agent's. `class` is a signature, and empty outside the heap.
+    Allocated {
+        allocation: Allocation,
+        class: &'a [u8],
+        name: &'a [u8; NAME_SIZE],
+        context: &'a [u8; 8 * CONTEXT_WORDS],
+        frames: Frames<'a>,
+    },
+    /// The allocations that are still there, of all that have come before it.
+    Census {
+        allocator: Allocator,
+        /// Only for those until this time has a collection confirmed that. It is 0 before the first.
+        examined_until: u64,
+        /// The table has been thinned so that each stands for at least so many bytes.
+        least_weight: u64,
+        ids: &'a [[u8; 8]],
+    },
+    /// Memory is being sampled.
+    Heartbeat,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,7 +195,16 @@ impl Body<'_> {
             | Self::Waiting { ticks, .. }
             | Self::StillWaiting { ticks, .. }
             | Self::Runnable { ticks, .. } => Some(ticks),
-            Self::Timed { .. } | Self::LeftJava { .. } | Self::Exit | Self::Stopped | Self::Mappings { .. } => None,
+            _ => None,
+        }
+    }
+
+    /// The samples that are lost if it finds no room.
+    pub fn loss(&self) -> Option<(Loss, u64)> {
+        match self {
+            Self::Allocated { allocation, .. } => Some((allocation.allocator.loss(), 1)),
+            Self::Running { ticks, .. } => Some((Loss::Running, ticks.samples)),
+            _ => Some((Loss::Waiting, self.ticks()?.samples)),
         }
     }
 }
@@ -151,36 +212,55 @@ impl Body<'_> {
 impl<'a> Record<'a> {
     /// Gives `take` the record's pieces. It allocates nothing, so a signal handler may call it.
     pub fn encode<T>(&self, take: impl FnOnce(&[&[u8]]) -> T) -> T {
-        let (words, heap_size);
-        let (kind, detail, [name, state, size, heap, rest]): (_, _, [&[u8]; 5]) = match self.body {
+        let Ticks { samples, nanoseconds } = self.body.ticks().unwrap_or_default();
+        let send = |kind, detail, own: [&[u8]; 4], frames: Option<Frames>| {
+            let header = [kind, self.time, self.tid.into(), samples, nanoseconds, detail].map(u64::to_ne_bytes);
+            let heap_size = frames.map(|frames| (frames.heap.len() as u64).to_ne_bytes());
+            let (heap, stack) = frames.map(|frames| (frames.heap, frames.stack)).unwrap_or_default();
+            let [a, b, c, d] = own;
+            take(&[header.as_flattened(), a, b, c, d, heap_size.as_slice().as_flattened(), heap, stack])
+        };
+        const NONE: [&[u8]; 4] = [&[]; 4];
+        match self.body {
             Body::Running { cpu_time, name, context, frames, .. } => {
-                heap_size = (frames.heap.len() as u64).to_ne_bytes();
-                (RUNNING, cpu_time, [name, context, &heap_size, frames.heap, frames.stack])
+                send(RUNNING, cpu_time, [name, context, &[], &[]], Some(frames))
             }
             Body::Waiting { is_in_pause, name, sp, pc, java, frames, .. } => {
                 let JavaState { last_frame: frame, is_in_jvm, awaits_monitor } = java.unwrap_or_default();
-                words = [sp, pc, frame.sp, frame.pc, frame.fp, is_in_jvm.into(), awaits_monitor.into()]
+                let words = [sp, pc, frame.sp, frame.pc, frame.fp, is_in_jvm.into(), awaits_monitor.into()]
                     .map(u64::to_ne_bytes);
-                heap_size = (frames.heap.len() as u64).to_ne_bytes();
-                (WAITING, is_in_pause.into(), [name, words.as_flattened(), &heap_size, frames.heap, frames.stack])
+                send(WAITING, is_in_pause.into(), [name, words.as_flattened(), &[], &[]], Some(frames))
             }
-            Body::StillWaiting { is_in_pause, .. } => (STILL_WAITING, is_in_pause.into(), Default::default()),
-            Body::Runnable { has_woken, .. } => (RUNNABLE, has_woken.into(), Default::default()),
-            Body::Timed { cpu_time } => (TIMED, cpu_time, Default::default()),
-            Body::LeftJava { cpu_time } => (LEFT_JAVA, cpu_time, Default::default()),
-            Body::Stopped => (STOPPED, 0, Default::default()),
-            Body::Exit => (EXIT, 0, Default::default()),
-            Body::Mappings { since, lines } => (MAPPINGS, since, [&[], &[], &[], &[], lines]),
-        };
-        let Ticks { samples, nanoseconds } = self.body.ticks().unwrap_or_default();
-        let header = [kind, self.time, self.tid.into(), samples, nanoseconds, detail].map(u64::to_ne_bytes);
-        take(&[header.as_flattened(), name, state, size, heap, rest])
+            Body::StillWaiting { is_in_pause, .. } => send(STILL_WAITING, is_in_pause.into(), NONE, None),
+            Body::Runnable { has_woken, .. } => send(RUNNABLE, has_woken.into(), NONE, None),
+            Body::Timed { cpu_time } => send(TIMED, cpu_time, NONE, None),
+            Body::LeftJava { cpu_time } => send(LEFT_JAVA, cpu_time, NONE, None),
+            Body::Stopped => send(STOPPED, 0, NONE, None),
+            Body::Exit => send(EXIT, 0, NONE, None),
+            Body::Mappings { since, lines } => send(MAPPINGS, since, [lines, &[], &[], &[]], None),
+            Body::Allocated {
+                allocation: Allocation { allocator, id, size, weight },
+                class,
+                name,
+                context,
+                frames,
+            } => {
+                let words = [id, size, weight, class.len() as u64].map(u64::to_ne_bytes);
+                send(ALLOCATED, allocator as u64, [name, context, words.as_flattened(), class], Some(frames))
+            }
+            Body::Census { allocator, examined_until, least_weight, ids } => {
+                let words = [examined_until, least_weight].map(u64::to_ne_bytes);
+                send(CENSUS, allocator as u64, [words.as_flattened(), ids.as_flattened(), &[], &[]], None)
+            }
+            Body::Heartbeat => send(HEARTBEAT, 0, NONE, None),
+        }
     }
 
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
         let mut fields = Cursor(bytes);
         let (kind, time, tid) = (fields.u64()?, fields.u64()?, fields.u64()?.try_into().ok()?);
         let (ticks, detail) = (Ticks { samples: fields.u64()?, nanoseconds: fields.u64()? }, fields.u64()?);
+        let allocator = Allocator::ALL.into_iter().find(|&it| it as u64 == detail);
         let body = match kind {
             RUNNING => {
                 let (name, rest) = fields.0.split_first_chunk()?;
@@ -201,6 +281,21 @@ impl<'a> Record<'a> {
             STOPPED => Body::Stopped,
             EXIT => Body::Exit,
             MAPPINGS => Body::Mappings { since: detail, lines: fields.0 },
+            ALLOCATED => {
+                let (name, context) =
+                    (fields.bytes(NAME_SIZE)?.first_chunk()?, fields.bytes(8 * CONTEXT_WORDS)?.first_chunk()?);
+                let allocation =
+                    Allocation { allocator: allocator?, id: fields.u64()?, size: fields.u64()?, weight: fields.u64()? };
+                let class = fields.u64().and_then(|size| fields.bytes(size.try_into().ok()?))?;
+                Body::Allocated { allocation, class, name, context, frames: Frames::decode(fields)? }
+            }
+            CENSUS => Body::Census {
+                allocator: allocator?,
+                examined_until: fields.u64()?,
+                least_weight: fields.u64()?,
+                ids: fields.0.as_chunks().0,
+            },
+            HEARTBEAT => Body::Heartbeat,
             _ => return None,
         };
         Some(Self { time, tid, body })
@@ -236,6 +331,15 @@ mod tests {
             Body::Exit,
             Body::Stopped,
             Body::Mappings { since: 6, lines: b"line\n" },
+            Body::Allocated {
+                allocation: Allocation { allocator: Allocator::Malloc, id: 17, size: 18, weight: 19 },
+                class: b"[J",
+                name,
+                context,
+                frames,
+            },
+            Body::Census { allocator: Allocator::Heap, examined_until: 20, least_weight: 21, ids: &[[1; 8], [2; 8]] },
+            Body::Heartbeat,
         ] {
             let record = Record { time: 7, tid: 8, body };
             let bytes = record.encode(|pieces| pieces.concat());

@@ -1,4 +1,4 @@
-//! The pipes and buffers with which signal handlers copy virtual threads' outer frames.
+//! The pipes and buffers with which signal handlers and hooks copy virtual threads' outer frames.
 
 use crate::agent::code_log::continuations;
 use crate::agent::pauses;
@@ -24,7 +24,7 @@ struct Copier {
 }
 
 impl HeapFrames {
-    /// Call it often, on the timer's own thread.
+    /// It allocates, so no signal handler or hook may call it.
     pub fn prepare_if_needed(&self) {
         let open = || Some(Mutex::new(Copier { memory: OwnMemory::open().ok()?, buffer: vec![0; BUFFER_SIZE] }));
         if self.0.get().is_none() && continuations::in_use().is_some() {
@@ -38,16 +38,18 @@ impl HeapFrames {
         }
     }
 
-    /// Gives `work` the heap frames of a waiting thread, or else of the calling one. They are empty if there are none,
-    /// or none for certain. A signal handler may call it.
-    pub fn with<T>(&self, java_thread: Option<u64>, work: impl FnOnce(&[u8]) -> T) -> T {
+    /// Gives `work` the heap frames of a waiting thread, or else of the calling one, or `None` if they cannot be had for
+    /// certain. A signal handler may call it.
+    pub fn with<T>(&self, java_thread: Option<u64>, work: impl FnOnce(Option<&[u8]>) -> T) -> T {
+        let Some(continuations) = continuations::in_use() else { return work(Some(&[])) };
         let free = self.0.get().and_then(|copiers| copiers.iter().find_map(Mutex::try_lock));
-        let Some((mut copier, continuations)) = free.zip(continuations::in_use()) else { return work(&[]) };
+        let Some(mut copier) = free else { return work(None) };
         let (Copier { memory, buffer }, phase) = (&mut *copier, pauses::phase());
-        let size = Some(java_thread.unwrap_or_else(|| continuations.current_thread()))
-            .filter(|&thread| thread != 0 && !pauses::is_pause(phase))
+        let size = java_thread
+            .or_else(|| continuations.current_thread())
+            .filter(|_| !pauses::is_pause(phase))
             .and_then(|thread| continuations.copy_frames(thread, memory, buffer))
             .filter(|_| pauses::phase() == phase);
-        work(&buffer[..size.unwrap_or(0)])
+        work(size.map(|size| &buffer[..size]))
     }
 }
