@@ -99,6 +99,7 @@ unsafe extern "C" fn thread_start<Jni>(_: *mut jvmtiEnv, _: *mut Jni, thread: jt
     // SAFETY: the reference lasts as long as the callback.
     catch_panic(|| code_log::threads::started(unsafe { Thread::from_raw(thread) }));
     catch_panic(timer::thread_started);
+    catch_panic(memory::thread_started);
 }
 
 unsafe extern "C" fn thread_end<Jni>(_: *mut jvmtiEnv, _: *mut Jni, thread: jthread) {

@@ -1,6 +1,9 @@
 /* The native half of the programs in truth/. Build it with -fno-stack-clash-protection, which would touch each page of a frame. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 static long nanos(clockid_t clock) {
@@ -42,3 +45,16 @@ long Java_truth_Blocks_take(void *env, void *type, int form, long size) {
 }
 
 void Java_truth_Blocks_give(void *env, void *type, long block) { free((void *)block); }
+
+/* The environment names the library, and says whether to bind it deeply. */
+void Java_truth_Leaks_callPlugin(void *env, void *type, int leaks, long size) {
+    void *plugin = dlopen(getenv("PLUGIN"), RTLD_LAZY | (getenv("DEEP") ? RTLD_DEEPBIND : 0));
+    ((void (*)(long))dlsym(plugin, leaks ? "plugin_leaks" : "plugin_frees"))(size);
+    dlclose(plugin);
+}
+
+/* Whether this library's own calls go to the agent. */
+int Java_truth_Leaks_isHooked(void *env, void *type) {
+    Dl_info owner;
+    return dladdr(valloc, &owner) && strstr(owner.dli_fname, "oprofile_jvmti") != NULL;
+}

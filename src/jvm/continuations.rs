@@ -8,6 +8,7 @@ use super::klass::KlassField;
 use super::metadata::{Buffer, Class};
 use super::raw_jni::{Global, Jni, call_jni};
 use super::references::References;
+use super::thread_key::ThreadKey;
 use super::vm_structs::{UnknownLayout, read, require};
 use super::{Error, Jvm};
 use crate::os::own_memory::OwnMemory;
@@ -17,8 +18,6 @@ use wire::format::samples::WORDS_BELOW_FRAMES;
 
 const FIRST_JDK: u32 = 21;
 const WORD: u64 = 8;
-/// glibc has no more.
-const PTHREAD_KEYS: libc::pthread_key_t = 1024;
 /// Enough for a chunk's header and fields.
 const MAX_CHUNK_HEAD: usize = 128;
 /// It ends a walk through objects that have changed meanwhile. A real thread has a few.
@@ -26,8 +25,7 @@ const MAX_CHUNKS: usize = 1024;
 
 pub struct Continuations {
     references: References,
-    /// Under it, HotSpot keeps each of its threads' own structure.
-    thread_key: libc::pthread_key_t,
+    pub threads: ThreadKey,
     // The offsets of `JavaThread::_threadObj`, `Thread.cont` and `Continuation.tail`.
     thread_object: u64,
     cont: u64,
@@ -92,7 +90,7 @@ impl Continuations {
         };
         Ok(Some(Self {
             references: References::new(structs)?,
-            thread_key: thread_key(jni, structs.size("JavaThread")?)?,
+            threads: ThreadKey::find(jni, structs)?,
             thread_object: structs.location(&["JavaThread::_threadObj"], "OopHandle")? as u64,
             cont: offset(&thread, c"cont")?,
             tail: offset(&continuation, c"tail")?,
@@ -112,12 +110,6 @@ impl Continuations {
         let (state, initialised) = self.init_state;
         // SAFETY: it is a field of a class that is never unloaded.
         unsafe { read::<u8>(state) == initialised }
-    }
-
-    /// The calling thread's structure in HotSpot. Unlike a thread-local variable, this is safe in a signal handler.
-    pub fn current_thread(&self) -> Option<u64> {
-        // SAFETY: HotSpot never deletes the key.
-        Some(unsafe { libc::pthread_getspecific(self.thread_key) } as u64).filter(|&thread| thread != 0)
     }
 
     /// Fills the start of `copy` with a record's heap frames, and returns their size. It allocates nothing.
@@ -225,12 +217,4 @@ fn field_offset(jni: Jni, the_unsafe: &Global, class: &Global, name: &CStr) -> R
         if has_failed { 0 } else { offset }
     };
     require(offset > 0, &format!("it has no field {}", name.to_string_lossy())).map(|()| offset as u64)
-}
-
-/// A thread's JNIEnv is a part of its `JavaThread`.
-fn thread_key(jni: Jni, thread_size: usize) -> Result<libc::pthread_key_t, UnknownLayout> {
-    // SAFETY: glibc gives null for a key that is not in use.
-    let value = |key| unsafe { libc::pthread_getspecific(key) } as usize;
-    let key = (0..PTHREAD_KEYS).find(|&key| (1..thread_size).contains(&(jni.env as usize).wrapping_sub(value(key))));
-    key.ok_or_else(|| UnknownLayout("it keeps its threads under no key".into()))
 }

@@ -53,6 +53,16 @@ impl HeapSampling {
         Ok(sampling)
     }
 
+    /// From JDK 25 on a thread counts its bytes while nothing is sampled too, so its first sample comes at once.
+    pub fn counts_earlier_bytes(jvm: &Jvm) -> bool {
+        jvm.feature >= 25 && jvm.is_live()
+    }
+
+    /// Older JDKs sample nothing in the rest of a thread's buffer, once an object has been too large for that.
+    pub fn skips_bytes(jvm: &Jvm) -> bool {
+        jvm.feature < 17
+    }
+
     fn set_interval(&self, interval: i32) -> Result<(), Error> {
         let env = self.0.raw();
         // SAFETY: from JDK 11 on the table has this function, which the crate lacks.

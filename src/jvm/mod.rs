@@ -4,6 +4,8 @@
 //! the VM's last one it never returns.
 
 #[allow(unsafe_code)]
+mod allocated_bytes;
+#[allow(unsafe_code)]
 mod class_layout;
 #[allow(unsafe_code)]
 mod class_refs;
@@ -48,6 +50,8 @@ mod reported;
 mod safepoints;
 pub mod service_thread;
 mod source_map;
+#[allow(unsafe_code)]
+mod thread_key;
 mod thread_state;
 #[allow(unsafe_code)]
 mod threads;
@@ -56,6 +60,7 @@ mod tiers;
 #[allow(unsafe_code)]
 mod vm_structs;
 
+pub use allocated_bytes::AllocatedBytes;
 pub use class_refs::WeakClass;
 pub use classes::ClassReader;
 pub use continuations::Continuations;

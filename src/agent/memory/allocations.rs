@@ -73,8 +73,8 @@ impl AllocationSampler {
         Self { sink: Arc::clone(sink), order, allocator, allowed_at, count, level }
     }
 
-    /// Takes an allocation that was sampled at the order's interval, and stands for `weight` bytes. `None` if there are
-    /// too many samples to keep it. One with an id must be in the table before it is sent.
+    /// Takes an allocation that was sampled at no more than the order's interval, and stands for `weight` bytes. `None`
+    /// if it is thinned away. One with an id must be in the table before it is sent.
     pub fn admit(&self, size: u64, weight: f64) -> Option<Allocation> {
         let now = monotonic_nanos();
         let ahead = self.allowed_at.load(Relaxed).saturating_sub(now) as f64 / SECOND as f64;

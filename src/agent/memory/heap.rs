@@ -5,6 +5,7 @@
 
 use super::IN_USE;
 use super::allocations::{AllocationSampler, Source, rank};
+use super::heap_weights::HeapWeights;
 use crate::agent::code_log::continuations;
 use crate::agent::sampling::{Sink, Slot};
 use crate::jvm::{self, HeapSampling, Jvm, SampledObject, WeakObject};
@@ -23,6 +24,7 @@ static CURRENT: Slot<Heap> = Slot::new();
 struct Heap {
     jvm: &'static Jvm,
     sampler: AllocationSampler,
+    weights: HeapWeights,
     /// Since the last sweep, oldest first.
     new: Mutex<Vec<TrackedObject>>,
 }
@@ -46,12 +48,17 @@ pub fn start(jvm: &'static Jvm, sink: &Arc<Sink>, order: AllocationOrder) -> Res
     if !CURRENT.is_empty() {
         return Err(IN_USE.into());
     }
-    let interval = order.interval.get().try_into().unwrap_or(i32::MAX);
-    let sampling = Some(HeapSampling::start(jvm, interval).map_err(|refusal| refusal.to_string())?);
+    let weights = HeapWeights::new(jvm, order.interval.get());
+    let sampling = Some(HeapSampling::start(jvm, weights.interval as i32).map_err(|refusal| refusal.to_string())?);
     let sampler = AllocationSampler::new(sink, Allocator::Heap, order);
-    let heap = Arc::new(Heap { jvm, sampler, new: Mutex::default() });
+    let heap = Arc::new(Heap { jvm, sampler, weights, new: Mutex::default() });
     CURRENT.fill(Arc::clone(&heap));
     Ok(Box::new(HeapSource { heap, sampling, tracked: Vec::new(), examined_until: 0 }))
+}
+
+/// ThreadStart, on that thread.
+pub fn thread_started() {
+    CURRENT.with(|heap| heap.weights.thread_started());
 }
 
 /// SampledObjectAlloc, on the allocating thread.
@@ -61,9 +68,7 @@ pub fn object_sampled(object: &SampledObject) {
 
 impl Heap {
     fn sample(&self, object: &SampledObject) -> Option<()> {
-        // HotSpot draws the bytes between two samples from an exponential distribution.
-        let chance = -(-(object.size as f64) / self.sampler.order.interval.get() as f64).exp_m1();
-        let allocation @ Allocation { id, .. } = self.sampler.admit(object.size, object.size as f64 / chance)?;
+        let allocation @ Allocation { id, .. } = self.sampler.admit(object.size, self.weights.weigh(object.size)?)?;
         let class = object.class_signature().map_err(jvm::Error::report).ok()?;
         if let Some(reference) = (id != 0).then(|| object.downgrade(self.jvm)).flatten() {
             self.new.lock().push(TrackedObject { id, allocated: monotonic_nanos(), reference });

@@ -5,13 +5,14 @@
 mod allocations;
 mod blocks;
 mod heap;
+mod heap_weights;
 #[allow(unsafe_code)]
 mod hooks;
 mod malloc;
 #[allow(unsafe_code)]
 mod patching;
 
-pub use heap::object_sampled;
+pub use heap::{object_sampled, thread_started};
 
 use super::sampling::Sink;
 use super::state;

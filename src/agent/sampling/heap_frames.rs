@@ -46,7 +46,7 @@ impl HeapFrames {
         let Some(mut copier) = free else { return work(None) };
         let (Copier { memory, buffer }, phase) = (&mut *copier, pauses::phase());
         let size = java_thread
-            .or_else(|| continuations.current_thread())
+            .or_else(|| continuations.threads.current())
             .filter(|_| !pauses::is_pause(phase))
             .and_then(|thread| continuations.copy_frames(thread, memory, buffer))
             .filter(|_| pauses::phase() == phase);

@@ -199,7 +199,14 @@ impl Capture {
                     jvm.has_left = true;
                 }
             },
-            Line::Warning(warning) => self.warn(format!("process {pid} {warning}")),
+            Line::Warning(warning) => {
+                // Whoever waits for an event that cannot come must not learn that only at the end. A build's many JVMs
+                // would all say the same.
+                if self.outcomes.warnings.iter().all(|earlier| !earlier.ends_with(&warning)) {
+                    terminal::warning(format_args!("process {pid} {warning}"));
+                }
+                self.warn(format!("process {pid} {warning}"));
+            }
             Line::Error(error) => self.outcomes.refusals.push((pid, self.draft.blame_disk(anyhow!(error)))),
             Line::Done => {}
         }

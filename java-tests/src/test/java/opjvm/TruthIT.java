@@ -15,7 +15,6 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
-import opjvm.harness.Applies;
 import opjvm.harness.Command;
 import opjvm.harness.Expect;
 import opjvm.harness.Io;
@@ -24,6 +23,7 @@ import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.Native;
 import opjvm.harness.OnG1;
+import opjvm.harness.OnOneJdk;
 import opjvm.harness.OnPerfJdks;
 import opjvm.harness.Pace;
 import opjvm.harness.PrivateTmp;
@@ -39,12 +39,18 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Holds a recording with default options against the program's own measurements. Those are of CPU time, so a busy machine
- * does not change them. A program prints "truth METHOD AMOUNT" and "truth total AMOUNT", in the unit of the event's weights.
+ * Holds a recording with default options against the program's own measurements. Those are of CPU time or bytes, so a busy
+ * machine does not change them. A program prints "truth METHOD AMOUNT" in the unit of the event's weights, and for CPU time
+ * "truth total AMOUNT".
  */
 @OnG1
 class TruthIT {
     private static final int CPU_MILLIS = 5000 * Pace.SLOWDOWN;
+    private static final int MEMORY_MILLIS = 2500 * Pace.SLOWDOWN;
+    /** Before JDK 25 HotSpot miscounts the bytes around large objects. */
+    private static final double MAX_HEAP_PERCENT = Jdk.FEATURE >= 25 ? 10 : 25;
+    private static final double MAX_MALLOC_PERCENT = 10;
+    private static final double MIN_WHOLE_PERCENT = 99;
     private static final double MAX_POINTS = 5;
     private static final double MAX_TOTAL_PERCENT = 10;
     private static final int USER_ID = 54321;
@@ -62,8 +68,18 @@ class TruthIT {
         }
     }
 
+    private interface Check {
+        /** Returns the checks, and appends what it has compared. */
+        List<Executable> of(Map<String, Double> truth, JsonObject profile, StringBuilder figures);
+    }
+
     /** {@code options} are those that choose the event, and no others. */
-    private record Row(String name, boolean applies, List<String> options, List<Collector> collectors, Supplier<Launch> program) {
+    private record Row(String name, boolean applies, List<String> options, List<Collector> collectors, Check check, Supplier<Launch> program) {
+        /** The setting decides who samples CPU time. To memory it makes no difference, which one JDK is enough to show. */
+        Stream<Setting> settings() {
+            return options.isEmpty() || OnOneJdk.Condition.isMet() ? Stream.of(Setting.values()) : Stream.of(Setting.USER);
+        }
+
         @Override
         public String toString() {
             return name;
@@ -75,38 +91,61 @@ class TruthIT {
             cpu("deep"),
             cpu("tasks"),
             cpu("native"),
-            new Row("virtual", Jdk.FEATURE >= 21, List.of(), List.of(Collector.values()),
-                    () -> Workloads.newer("truth.Resumed", Workloads.truthLibrary(), CPU_MILLIS).flags("-Xmx64m")));
+            new Row("virtual", Jdk.FEATURE >= 21, List.of(), List.of(Collector.values()), TruthIT::shares,
+                    () -> Workloads.newer("truth.Resumed", Workloads.truthLibrary(), CPU_MILLIS).flags("-Xmx64m")),
+            new Row("alloc", Jdk.FEATURE >= 11, List.of("-e", "alloc"), List.of(Collector.G1), bytesWithin(MAX_HEAP_PERCENT),
+                    () -> Launch.of("truth.Garbage", Workloads.truthLibrary(), MEMORY_MILLIS)),
+            new Row("alloc-virtual", Jdk.FEATURE >= 21, List.of("-e", "alloc"), List.of(Collector.values()), bytesWithin(MAX_HEAP_PERCENT),
+                    () -> Workloads.newer("truth.Requests", Workloads.truthLibrary(), MEMORY_MILLIS)),
+            new Row("malloc", true, List.of("-e", "malloc"), List.of(Collector.G1), bytesWithin(MAX_MALLOC_PERCENT),
+                    () -> Launch.of("truth.Blocks", Workloads.truthLibrary(), MEMORY_MILLIS)));
 
     private static Row cpu(String name) {
-        return new Row(name, OnPerfJdks.Condition.isMet() && Jdk.FEATURE >= 17, List.of(), List.of(Collector.G1),
+        return new Row(name, OnPerfJdks.Condition.isMet() && Jdk.FEATURE >= 17, List.of(), List.of(Collector.G1), TruthIT::shares,
                 () -> Launch.of("truth.Cpu", Workloads.truthLibrary(), CPU_MILLIS, name));
     }
 
     static List<Arguments> runs() {
-        List<Arguments> runs = TABLE.stream().filter(Row::applies).flatMap(row -> row.collectors.stream()
-                .flatMap(collector -> Stream.of(Setting.values()).map(setting -> Arguments.of(row, collector, setting)))).toList();
-        // Maven fails where it finds no test, and Runner where one is left out. So one is left out only if there is no other.
-        return runs.isEmpty() ? List.of(Arguments.of(TABLE.get(0), Collector.G1, Setting.ROOT)) : runs;
+        return TABLE.stream().filter(Row::applies).flatMap(row -> row.collectors.stream()
+                .flatMap(collector -> row.settings().map(setting -> Arguments.of(row, collector, setting)))).toList();
     }
 
     @ParameterizedTest(name = "{0} {1} {2}")
     @MethodSource("runs")
     @Execution(ExecutionMode.CONCURRENT)
     void eachMethodHasItsMeasuredShare(Row row, Collector collector, Setting setting) {
-        Applies.onlyIf(row.applies, "no row is for this JDK");
         Path recording = Scratch.folder("truth").resolve("recording");
         Launch launch = row.program.get().unattached().flags(collector.flags(setting)).flags("--enable-native-access=ALL-UNNAMED");
         Map<String, Double> truth = new TreeMap<>();
         record(setting, row.options, recording, launch).succeeded().stdout().lines().filter(line -> line.startsWith("truth "))
                 .map(line -> line.split(" ")).forEach(words -> truth.put(words[1], Double.valueOf(words[2])));
-        Expect.atLeast(3, truth.size(), "measurements, of two methods and the total");
-        double total = truth.remove("total");
+        Expect.atLeast(2, truth.keySet().stream().filter(name -> !name.equals("total")).count(), "measured methods");
 
         JsonObject profile = Recorder.json(recording);
-        double weight = profile.get("weight").getAsDouble();
         String run = "JDK " + Jdk.FEATURE + ", " + row + " " + collector + " " + setting;
         StringBuilder figures = new StringBuilder(run + ", by " + profile.get("profiler").getAsString() + ":");
+        List<Executable> checks = row.check.of(truth, profile, figures);
+        System.out.printf("%s %s samples, %s incomplete%n", figures, profile.get("samples"), profile.get("incomplete_samples"));
+        assertAll(run + ", in " + recording, checks);
+    }
+
+    private static Check bytesWithin(double maxPercent) {
+        return (truth, profile, figures) -> {
+            List<Executable> checks = new ArrayList<>();
+            truth.forEach((method, bytes) -> {
+                double percent = 100 * weightUnder(method, profile) / bytes;
+                figures.append(String.format(" %s %.1f%%,", method.replaceFirst(".*\\.", ""), percent));
+                checks.add(() -> assertEquals(100, percent, maxPercent, "the bytes of " + method + ", in percent of the real ones"));
+            });
+            double whole = 100 - 100 * profile.get("incomplete_samples").getAsDouble() / profile.get("samples").getAsDouble();
+            checks.add(() -> assertTrue(whole > MIN_WHOLE_PERCENT, "whole stacks: " + whole + "%"));
+            return checks;
+        };
+    }
+
+    private static List<Executable> shares(Map<String, Double> truth, JsonObject profile, StringBuilder figures) {
+        double total = truth.remove("total");
+        double weight = profile.get("weight").getAsDouble();
         List<Executable> checks = new ArrayList<>();
         truth.forEach((method, amount) -> {
             double measured = 100 * amount / total;
@@ -119,9 +158,8 @@ class TruthIT {
         double notSampled = 100 * weightUnder("[not sampled]", profile) / total;
         double unmeasured = 100 - 100 * truth.values().stream().mapToDouble(amount -> amount).sum() / total;
         checks.add(() -> assertTrue(notSampled <= Math.max(unmeasured, MAX_POINTS), "not sampled: " + notSampled + "%"));
-        System.out.printf("%s total %.1f%% of the real one, %.1f%% not sampled, %s samples, %s incomplete%n", figures, 100 * weight / total, notSampled,
-                profile.get("samples"), profile.get("incomplete_samples"));
-        assertAll(run + ", in " + recording, checks);
+        figures.append(String.format(" total %.1f%% of the real one, %.1f%% not sampled,", 100 * weight / total, notSampled));
+        return checks;
     }
 
     private static Result record(Setting setting, List<String> options, Path recording, Launch launch) {

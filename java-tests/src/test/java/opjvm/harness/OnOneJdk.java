@@ -19,7 +19,7 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 @ExtendWith(OnOneJdk.Condition.class)
 public @interface OnOneJdk {
     final class Condition implements ExecutionCondition {
-        static boolean isMet() {
+        public static boolean isMet() {
             return System.getProperty("test.once") == null
                     ? Io.call(() -> Files.isSameFile(Jdk.HOME, Layout.property("java.home")))
                     : Boolean.getBoolean("test.once");

@@ -123,8 +123,8 @@ public final class Recorder {
                 .run().succeeded().stdout().lines().toList();
     }
 
-    public static JsonObject json(Path recording) {
-        return JsonParser.parseString(Command.opjvm("report", recording, "--format", "json").run().succeeded().stdout())
+    public static JsonObject json(Path recording, String... filters) {
+        return JsonParser.parseString(Command.of(Layout.opjvm(), "report", recording, "--format", "json", List.of(filters)).run().succeeded().stdout())
                 .getAsJsonObject();
     }
 

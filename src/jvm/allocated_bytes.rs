@@ -1,0 +1,38 @@
+//! HotSpot's exact count of the bytes that a thread has allocated on the heap.
+
+use super::Jvm;
+use super::raw_jni::Jni;
+use super::thread_key::ThreadKey;
+use super::vm_structs::{UnknownLayout, read};
+
+/// Offsets in a `JavaThread`.
+pub struct AllocatedBytes {
+    threads: ThreadKey,
+    /// It lacks those in the thread's current buffer.
+    count: usize,
+    buffer_start: usize,
+    buffer_top: usize,
+}
+
+impl AllocatedBytes {
+    /// Call it on a thread of the JVM's.
+    pub fn new(jvm: &Jvm) -> Result<Self, UnknownLayout> {
+        let (structs, jni) = (jvm.structs()?, Jni::of_this_thread(jvm).map_err(|it| UnknownLayout(it.to_string()))?);
+        let buffer = structs.location(&["Thread::_tlab"], "ThreadLocalAllocBuffer")?;
+        Ok(Self {
+            threads: ThreadKey::find(jni, structs)?,
+            count: structs.location(&["Thread::_allocated_bytes"], "jlong")?,
+            buffer_start: buffer + structs.location(&["ThreadLocalAllocBuffer::_start"], "HeapWord*")?,
+            buffer_top: buffer + structs.location(&["ThreadLocalAllocBuffer::_top"], "HeapWord*")?,
+        })
+    }
+
+    /// A pause that retires the buffer meanwhile can make one reading wrong by that buffer's size.
+    pub fn of_this_thread(&self) -> Option<u64> {
+        let thread = self.threads.current()? as usize;
+        // SAFETY: these are fields of the calling thread's own structure.
+        let [count, start, top] =
+            [self.count, self.buffer_start, self.buffer_top].map(|offset| unsafe { read::<u64>(thread + offset) });
+        (start != 0).then(|| count + top.saturating_sub(start))
+    }
+}
