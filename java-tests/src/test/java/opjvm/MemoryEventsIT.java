@@ -96,16 +96,14 @@ class MemoryEventsIT {
             double leaked = weightUnder("truth.Leaks.neverEnded", live) + weightUnder("truth.Leaks.keptBuffer", live);
             assertTrue(weightUnder("truth.Leaks.neverEnded", live) > 400 * 200_000 && leaked > 0.9 * live.get("weight").getAsDouble(), live::toString);
             // The JVM may keep something of its own from a first call.
-            for (String method : List.of("truth.Leaks.ended", "truth.Leaks.freedBuffer")) {
-                Expect.none(Recorder.folded(recorder.recording(), "--filter", method).stream()
-                        .filter(stack -> stack.matches(".*(Deflater\\.init|Unsafe\\.allocateMemory).*")).toList(), "freed blocks");
-            }
+            String freed = ".*Leaks\\.(ended|freedBuffer);.*(deflateInit|Unsafe\\.allocateMemory).*";
+            Expect.none(Recorder.folded(recorder.recording()).stream().filter(stack -> stack.matches(freed)).toList(), "freed blocks");
             if (Jdk.FEATURE >= 11) {
                 assertBytes(100_000 * LEAKED_SIZE, 35, LEAK, profile(recorder, "live"));
                 Path rival = Native.withJni("heap_sampler_agent.c");
                 assertEquals(0, Attach.attempt(jvm, rival), "the capability is free again");
             } else {
-                Expect.contains(result.toString().replaceAll("\\s+", " "), "alloc and live, since they need JDK 11 or later");
+                Expect.contains(result.stderr(), "alloc and live, since they need JDK 11 or later");
             }
             assertEquals(List.of("hooked true", "hooked false"),
                     jvm.finish().result().succeeded().stdout().lines().filter(line -> line.startsWith("hooked")).toList());

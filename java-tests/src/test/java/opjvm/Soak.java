@@ -1,6 +1,7 @@
 package opjvm;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assertions.fail;
 
@@ -17,7 +18,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.ToLongFunction;
+import java.util.regex.Pattern;
 import opjvm.dump.CodeLog;
 import opjvm.dump.Dump;
 import opjvm.harness.Attach;
@@ -134,6 +137,65 @@ class Soak {
         stacks.forEach((kind, counts) -> Expect.atLeast(1, counts.spelled, "whole stacks of " + kind + " that spell their route"));
     }
 
+    /** HotSpot itself grows under class churn, so that JVM only has to survive, and another is measured. */
+    @Test
+    void theMemoryEventsLeaveNothingBehind() {
+        Launch hoarding = Launch.of("truth.Hoarding", Workloads.truthLibrary()).env("PLUGIN", Native.library("plugin.c", "plugin.so"))
+                .flags("-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:MaxDirectMemorySize=32m");
+        if (Jdk.FEATURE >= 17) {
+            hoarding.flags("--enable-native-access=ALL-UNNAMED");
+        }
+        List<Map<String, Long>> rounds = new ArrayList<>();
+        long samples = 0;
+        try (Jvm steady = Attach.expectedBy(hoarding).unattached().start();
+                Jvm churning = Attach.expectedBy(RedefinitionIT.redefining("probe.Turmoil")).unattached().start()) {
+            List.of(steady, churning).forEach(jvm -> jvm.process().expect("ready"));
+            for (Instant end = Instant.now().plus(LENGTH); Instant.now().isBefore(end); ) {
+                samples += memoryRound(steady, rounds.size()) + memoryRound(churning, rounds.size());
+                rounds.add(resources(steady));
+            }
+            steady.tell("hooked");
+            Expect.contains(steady.finish().result().succeeded().stdout(), "hooked false");
+            assertEquals("", churning.finish().result().succeeded().stderr());
+        }
+        System.out.printf("soak: %d rounds of memory events on JDK %d, %d samples of malloc%n", rounds.size(), Jdk.FEATURE, samples);
+        int quarter = rounds.size() / 4;
+        Map.of("resident MiB", 16, "descriptors", 0, "mappings", 20, "weak references", 0).forEach((what, allowance) -> {
+            long early = median(rounds.subList(quarter, 2 * quarter), held -> held.get(what));
+            long late = median(rounds.subList(3 * quarter, rounds.size()), held -> held.get(what));
+            System.out.printf("  %s: %d in the second quarter, %d in the last%n", what, early, late);
+            assertTrue(late - early <= allowance, what + " grew");
+        });
+    }
+
+    private static long memoryRound(Jvm jvm, int number) {
+        Recorder recorder = Recorder.withTimer();
+        String events = "malloc,native-live,alloc,live" + (number % 2 == 0 ? "" : ",cpu,wall");
+        List<String> interval = number % 4 < 2 ? List.of() : List.of("--alloc-interval", "1k");
+        boolean isKilled = number % 3 == 2;
+        long samples = 0;
+        try (Child record = recorder.record("-e", events, interval, "--chunk", "500ms", "--pid", jvm.pid()).start()) {
+            Recorder.awaitStart(recorder.recording());
+            LockSupport.parkNanos(number % 5 * 400_000_000L);
+            Result result = record.signal(isKilled ? "KILL" : "INT").finish();
+            assertFalse(result.stderr().contains("another recording has them"), result::toString);
+            if (!isKilled && number % 5 > 0) {
+                result.succeeded();
+                samples = Recorder.json(recorder.recording()).get("samples").getAsLong();
+            }
+        }
+        Command.of("rm", "-r", recorder.folder).run().succeeded();
+        return samples;
+    }
+
+    private static Map<String, Long> resources(Jvm jvm) {
+        String threads = Command.of(Jdk.tool("jcmd"), jvm.pid(), "Thread.print").run().succeeded().stdout();
+        long weak = Pattern.compile("weak refs: (\\d+)").matcher(threads).results().mapToLong(it -> Long.parseLong(it.group(1))).sum();
+        Path process = Path.of("/proc/" + jvm.pid());
+        return Map.of("resident MiB", Observe.residentBytes(jvm.pid()) >> 20, "weak references", weak,
+                "descriptors", (long) Recorder.names(process.resolve("fd")).size(), "mappings", Io.text(process.resolve("maps")).lines().count());
+    }
+
     /** Two recordings overlap, with a redefinition between their starts. */
     private static long timerRound(Jvm jvm, boolean isKilled) {
         Recorder wall = Recorder.withTimer();
@@ -178,7 +240,7 @@ class Soak {
         return new Held(median(rounds, Held::agentBytes), median(rounds, Held::descriptors), median(rounds, Held::residentBytes));
     }
 
-    private static long median(List<Held> rounds, ToLongFunction<Held> figure) {
+    private static <T> long median(List<T> rounds, ToLongFunction<T> figure) {
         return rounds.stream().mapToLong(figure).sorted().skip(rounds.size() / 2).findFirst().orElseThrow();
     }
 }

@@ -25,7 +25,7 @@ import org.junit.jupiter.api.parallel.Isolated;
 @Isolated
 class RecordBench {
     private static final int ROUNDS = Integer.getInteger("bench.rounds", 7);
-    private static final Optional<Path> PEER = Stream.of(System.getenv().getOrDefault("BENCH_PEERS", "").split("\n"))
+    static final Optional<Path> PEER = Stream.of(System.getenv().getOrDefault("BENCH_PEERS", "").split("\n"))
             .filter(path -> path.endsWith("libasyncProfiler.so")).map(Path::of).findAny();
     private static final List<String> PROFILERS = List.of("async-profiler", "kernel", "timer");
     /** The kernel counts CPU time in hundredths of a second. */

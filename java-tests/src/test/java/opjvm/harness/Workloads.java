@@ -56,6 +56,10 @@ public final class Workloads {
         return Launch.of("real.Database", args).classPathFirst(jars("/com/h2database/"));
     }
 
+    public static Launch databaseShifts() {
+        return Launch.of("real.Shifts").classPathFirst(jars("/com/h2database/"));
+    }
+
     /** They are dependencies of the tests. */
     public static Path jars(String group) {
         return Path.of(Stream.of(System.getProperty("java.class.path").split(":")).filter(jar -> jar.contains(group))
