@@ -115,7 +115,10 @@ class TruthIT {
     @Execution(ExecutionMode.CONCURRENT)
     void eachMethodHasItsMeasuredShare(Row row, Collector collector, Setting setting) {
         Path recording = Scratch.folder("truth").resolve("recording");
-        Launch launch = row.program.get().unattached().flags(collector.flags(setting)).flags("--enable-native-access=ALL-UNNAMED");
+        Launch launch = row.program.get().unattached().flags(collector.flags(setting));
+        if (Jdk.FEATURE >= 17) {
+            launch.flags("--enable-native-access=ALL-UNNAMED");
+        }
         Map<String, Double> truth = new TreeMap<>();
         record(setting, row.options, recording, launch).succeeded().stdout().lines().filter(line -> line.startsWith("truth "))
                 .map(line -> line.split(" ")).forEach(words -> truth.put(words[1], Double.valueOf(words[2])));
