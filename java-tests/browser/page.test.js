@@ -1,43 +1,19 @@
 // Drives report.html in Chromium, and checks its figures against `opjvm report`. PageIT makes the recordings.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { after, test } from "node:test";
-import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { test } from "node:test";
 import { fitted } from "../../crates/opjvm/src/report/html/page/labels.js";
+import { browser, opjvm, pageTest, tableRow } from "./harness.js";
 
-const { CHROMIUM, OPJVM, HOSTILE, RECORDING, EARLIER, RELEASED } = process.env;
+const { HOSTILE, RECORDING, EARLIER, RELEASED } = process.env;
 const HOSTILE_METHOD = `records.Phases.w${HOSTILE}`;
 const ROW_HEIGHT = 17;
 
-const browser = await chromium.launch({ executablePath: CHROMIUM });
-after(() => browser.close());
-
-const opjvm = (...args) => execFileSync(OPJVM, args.map(String), { encoding: "utf8", stdio: "pipe" });
 const report = (...filters) => JSON.parse(opjvm("report", RECORDING, "--format", "json", ...filters));
 const whole = report();
 const methodOf = ({ methods }, name) => methods.find((method) => method.name === name);
 const samplesIn = (text) => Number(text.match(/([\d,]+) samples?/)[1].replaceAll(",", ""));
-
-/** The page must say nothing on the console, and ask for nothing but itself. */
-function pageTest(name, { file = `${RECORDING}/report.html`, make, ...options }, check) {
-  test(name, async () => {
-    make?.();
-    const page = await browser.newPage({ viewport: { width: 1300, height: 1000 }, offline: true, ...options });
-    const url = pathToFileURL(file).href, noise = [];
-    page.on("console", (message) => noise.push(message.text()));
-    page.on("pageerror", (error) => noise.push(error.stack));
-    page.on("request", (request) => request.url() === url || noise.push(request.url()));
-    await page.goto(url);
-    await page.locator("#loading", { hasText: "Loading" }).waitFor({ state: "detached" });
-    assert.deepEqual(noise, []);
-    await check(page);
-    assert.deepEqual(noise, []);
-    await page.close();
-  });
-}
 
 const status = (page) => page.textContent("#status");
 
@@ -66,7 +42,6 @@ const pixel = (page, x, depth) => page.$eval("#graph-canvas", (canvas, [x, y]) =
   copy.drawImage(canvas, -x, -y);
   return [...copy.getImageData(0, 0, 1, 1).data];
 }, [x, depth * ROW_HEIGHT + 2]);
-const tableRow = (page, name) => page.locator("#methods tr", { has: page.getByText(name, { exact: true }) });
 const sharesOf = async (row) => Promise.all((await row.locator(".share").all()).map(async (it) => samplesIn(await it.getAttribute("title"))));
 
 pageTest("it opens on the program's code, and says what was recorded", {}, async (page) => {

@@ -12,7 +12,7 @@ pub type Neighbour = (FunctionId, Option<LineId>);
 pub struct Calls {
     /// Those that match, and have samples.
     pub methods: Vec<FunctionId>,
-    /// Where one of them is the innermost frame.
+    /// Where one of them is the innermost frame, or has allocated the class that is.
     pub own: Amount,
     pub total: Amount,
     pub callers: Neighbours,
@@ -60,7 +60,7 @@ impl Calls {
         let (mut own, mut total) = (Amount::default(), Amount::default());
         for &(stack, amount) in &stacks {
             total += amount;
-            if profile.frames(stack).next().is_some_and(is_named) {
+            if profile.frames(stack).take(1).chain(profile.code_frames(stack).take(1)).any(is_named) {
                 own += amount;
             }
         }

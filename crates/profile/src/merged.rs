@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 pub struct MergedStack {
     /// In LEB128, which halves the memory of a large profile.
     key: Box<[u8]>,
-    /// Its weight, as a number of samples of the average weight.
+    /// Its weight, as a number of samples of the average weight, or of bytes.
     pub samples: u64,
 }
 

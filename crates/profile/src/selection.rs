@@ -3,7 +3,7 @@
 use crate::escape::escape;
 use crate::filter::{Filter, matching_functions};
 use crate::marker::{Label, Marker};
-use crate::model::{Amount, Frame, IN_HEAP, INCOMPLETE, Sample, StackId};
+use crate::model::{Amount, Frame, IN_HEAP, INCOMPLETE, Sample, StackId, ThreadId};
 use crate::tables::Profile;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -21,6 +21,9 @@ pub struct Selection<'a> {
     /// Whether each thread passes the filter.
     threads: Vec<bool>,
     times: RangeInclusive<u64>,
+    /// Whether each function is one that a stack must have, and one that it must not.
+    wanted: Vec<bool>,
+    excluded: Vec<bool>,
     /// What is selected of each stack.
     stacks: Vec<Amount>,
 }
@@ -29,35 +32,43 @@ impl<'a> Selection<'a> {
     pub fn new(profile: &'a Profile, filter: &'a Filter) -> Self {
         let (threads, times, (total, incomplete)) =
             (filter.threads(profile), filter.times(profile), Default::default());
-        let mut selection = Self { profile, filter, total, incomplete, threads, times, stacks: Vec::new() };
+        let (wanted, excluded) =
+            (matching_functions(profile, &filter.function), matching_functions(profile, &filter.excluded));
+        let mut selection =
+            Self { profile, filter, total, incomplete, threads, times, wanted, excluded, stacks: Vec::new() };
         let mut stacks = vec![Amount::default(); profile.stacks.len()];
         for sample in profile.samples.iter().filter_map(|sample| selection.part_of(sample)) {
             stacks[sample.stack as usize] += sample.amount;
         }
-        let (wanted, excluded) =
-            (matching_functions(profile, &filter.function), matching_functions(profile, &filter.excluded));
         let marks_gap: Vec<_> = profile.functions.iter().map(|it| [INCOMPLETE, IN_HEAP].contains(&&*it.name)).collect();
         for (stack, amount) in (0..).zip(&mut stacks).filter(|(_, amount)| amount.samples > 0) {
-            let has = |is_it: &dyn Fn(&Frame) -> bool| profile.frames(stack).any(is_it);
-            if filter.function.is_some() && !has(&|frame| wanted[frame.function as usize])
-                || !filter.excluded.is_empty() && has(&|frame| excluded[frame.function as usize])
-                || filter.java_only && !has(&|frame| frame.kind.is_java())
-            {
+            if !selection.keeps_stack(stack) {
                 *amount = Amount::default();
             }
             selection.total += *amount;
-            if has(&|frame| marks_gap[frame.function as usize]) {
+            if profile.frames(stack).any(|frame| marks_gap[frame.function as usize]) {
                 selection.incomplete += *amount;
             }
         }
         Self { stacks, ..selection }
     }
 
+    pub(crate) fn keeps_stack(&self, stack: StackId) -> bool {
+        let has = |is_it: &dyn Fn(&Frame) -> bool| self.profile.frames(stack).any(is_it);
+        (self.filter.function.is_none() || has(&|frame| self.wanted[frame.function as usize]))
+            && (self.filter.excluded.is_empty() || !has(&|frame| self.excluded[frame.function as usize]))
+            && (!self.filter.java_only || has(&|frame| frame.kind.is_java()))
+    }
+
+    pub(crate) fn keeps_thread(&self, thread: ThreadId) -> bool {
+        self.threads[thread as usize]
+    }
+
     /// The part of a sample that is in the selected threads and times.
     fn part_of(&self, sample: &Sample) -> Option<Sample> {
         let (first, last) = (*self.times.start(), *self.times.end());
         match self.profile.span(sample) {
-            _ if !self.threads[sample.thread as usize] => None,
+            _ if !self.keeps_thread(sample.thread) => None,
             Some(span) if span.start < first || span.end > last => {
                 let (start, end) = (span.start.max(first), span.end.min(last));
                 let weight = end.checked_sub(start).filter(|&weight| weight > 0)?;
@@ -140,8 +151,33 @@ impl<'a> Selection<'a> {
         100.0 * part.weight as f64 / self.total.weight.max(1) as f64
     }
 
+    /// Of the part of the recording that `--from` and `--to` leave, in nanoseconds. 0 if the samples have no times.
+    pub fn duration(&self) -> u64 {
+        let Some(recorded) = &self.profile.times else { return 0 };
+        recorded.end().min(self.times.end()).saturating_sub(*recorded.start().max(self.times.start()))
+    }
+
+    /// In bytes a second. Bytes that are still held have none.
+    pub fn allocation_rate(&self) -> Option<f64> {
+        let has_rate = self.profile.weighs_bytes() && !self.profile.is_of_held_bytes() && self.duration() > 0;
+        has_rate.then(|| self.total.weight as f64 * 1e9 / self.duration() as f64)
+    }
+
+    /// Its total in a format that has only counts, which are of samples or of bytes.
+    pub fn count(&self) -> u64 {
+        if self.profile.weighs_bytes() { self.total.weight } else { self.total.samples }
+    }
+
+    /// The count that a kept sample stands for, if such a format has room for only one in `stride`.
+    pub fn count_of_stride(&self, stride: u64) -> u64 {
+        if stride > 1 { stride.saturating_mul((self.count() / self.total.samples.max(1)).max(1)) } else { 1 }
+    }
+
     pub fn resampler(&self) -> Resampler {
-        Resampler { total: self.total, remainder: u128::from(self.total.weight / 2) }
+        Resampler {
+            total: Amount { samples: self.count(), ..self.total },
+            remainder: u128::from(self.total.weight / 2),
+        }
     }
 }
 
@@ -153,7 +189,7 @@ fn samples_within(all: Amount, weight: u64) -> u64 {
 /// Turns weights into whole samples of the average weight, for formats that have only counts.
 ///
 /// What is rounded off is carried to the next call, so the counts add up to the selection's samples. Where all
-/// samples weigh the same, they are the true counts.
+/// samples weigh the same, they are the true counts. Bytes stay as they are.
 pub struct Resampler {
     total: Amount,
     remainder: u128,

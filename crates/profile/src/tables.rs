@@ -3,6 +3,7 @@
 use crate::census::{Census, LiveObject};
 use crate::chunk::{ChunkHeader, Date, RecordedEvent};
 use crate::escape::escape;
+use crate::kind::Kind;
 use crate::marker::{Label, Marker};
 use crate::model::*;
 use crate::stacks::Stacks;
@@ -242,6 +243,30 @@ impl Profile {
         self.event.as_ref().is_some_and(|event| event.unit == EventType::NANOSECONDS)
     }
 
+    pub fn weighs_bytes(&self) -> bool {
+        self.event.as_ref().is_some_and(|event| event.unit == EventType::BYTES)
+    }
+
+    /// Whether its bytes are those that are still held, and not all that were allocated.
+    pub fn is_of_held_bytes(&self) -> bool {
+        self.event.as_ref().is_some_and(|event| [EventType::LIVE, EventType::NATIVE_LIVE].contains(&&*event.name))
+    }
+
+    /// Whether its bytes are on the Java heap, so that each stack ends in a class.
+    pub fn has_classes(&self) -> bool {
+        self.event.as_ref().is_some_and(|event| [EventType::ALLOC, EventType::LIVE].contains(&&*event.name))
+    }
+
+    /// The bytes of the one object or block that was sampled.
+    pub fn object_size(&self, sample: &Sample) -> Option<u64> {
+        self.labels(sample).iter().find(|label| label.key == Label::BYTES)?.value.parse().ok()
+    }
+
+    /// A time on the samples' clock, in nanoseconds after the first sample.
+    pub fn since_start(&self, time: u64) -> u64 {
+        self.times.as_ref().map_or(0, |times| time.saturating_sub(*times.start()))
+    }
+
     pub fn labels(&self, sample: &Sample) -> &[Label] {
         sample.labels.checked_sub(1).map_or(&[], |index| &self.label_sets[index as usize])
     }
@@ -254,6 +279,16 @@ impl Profile {
     /// Innermost first.
     pub fn frames(&self, stack: StackId) -> impl Iterator<Item = &Frame> {
         self.stacks.locations(stack).flat_map(|location| self.locations[location as usize].frames.iter().rev())
+    }
+
+    /// The same without an allocated class, so the first is the frame that has the sample as its own.
+    pub fn code_frames(&self, stack: StackId) -> impl Iterator<Item = &Frame> {
+        self.frames(stack).skip_while(|frame| frame.kind == Kind::Class)
+    }
+
+    /// The location of that frame.
+    pub fn sampled_location(&self, stack: StackId) -> Option<LocationId> {
+        self.stacks.locations(stack).find(|&id| self.locations[id as usize].frames[0].kind != Kind::Class)
     }
 
     pub fn is_running(&self, stack: StackId) -> bool {

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 #[derive(Clone, Copy, Default)]
 pub struct Row {
     pub id: u32,
-    /// Where it is the innermost frame.
+    /// Where it is the innermost frame, not counting an allocated class.
     pub own: Amount,
     /// Where it is anywhere on the stack.
     pub total: Amount,
@@ -43,7 +43,7 @@ impl<'a> Totals<'a> {
         let rows = |count: usize| (0..count as u32).map(|id| Row { id, ..Row::default() }).collect::<Vec<_>>();
         let (mut functions, mut lines) = (rows(profile.functions.len()), rows(profile.lines.len()));
         for (stack, amount) in selection.stacks() {
-            for (height, frame) in profile.frames(stack).enumerate() {
+            for (height, frame) in profile.code_frames(stack).enumerate() {
                 let line = frame.line.map(|line| &mut lines[line as usize]);
                 for row in [Some(&mut functions[frame.function as usize]), line].into_iter().flatten() {
                     if height == 0 {
@@ -58,7 +58,7 @@ impl<'a> Totals<'a> {
             }
         }
         let tiers = sum_by_key(
-            selection.stacks().filter_map(|(stack, amount)| Some((profile.frames(stack).next()?.tier(), amount))),
+            selection.stacks().filter_map(|(stack, amount)| Some((profile.code_frames(stack).next()?.tier(), amount))),
         );
         Self {
             functions: ranked(functions, |id| &profile.function(id).name),

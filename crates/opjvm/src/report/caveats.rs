@@ -1,6 +1,6 @@
 //! What a reader must know before trusting a report: what is missing from it.
 
-use super::labels::{grouped, percent};
+use super::labels::{duration, grouped, percent};
 use profile::{Amount, NOT_SAMPLED, Profile, Sample, Selection};
 
 /// Samples that stand for less of the real CPU time get a warning, unless that is too little to tell.
@@ -12,6 +12,9 @@ const CHANCE: f64 = 3.0;
 const MIN_INCOMPLETE: f64 = 0.1;
 /// In percent. From here on, a sampler that would do better is worth naming.
 const MIN_CURABLE: f64 = 2.0;
+/// In nanoseconds, and as a part of the recording. A shorter time since the last collection hides little.
+const MIN_UNEXAMINED: u64 = 1_000_000_000;
+const MIN_UNEXAMINED_PART: f64 = 0.2;
 
 pub struct Caveat {
     /// A few words, for a title.
@@ -39,6 +42,7 @@ pub fn caveats(selection: &Selection) -> Vec<Caveat> {
         let cure = match &*profile.origin.profiler {
             "operf" => "oprofile_data/samples/current/stats has the causes",
             _ if profile.origin.imported => "give perf record a lower -F, or a larger buffer with -m",
+            _ if profile.weighs_bytes() => "raise --alloc-interval",
             _ => "lower --frequency",
         };
         let rest = format!(" ({} of {}): {cure}", grouped(lost), grouped(taken));
@@ -56,7 +60,25 @@ pub fn lost_percent(profile: &Profile) -> Option<f64> {
 
 /// Those that have no figure of their own in a report.
 pub fn warnings(profile: &Profile) -> Vec<String> {
-    profile.warnings.iter().cloned().chain(hidden_cpu_time(profile)).chain(missed_cpu_time(profile)).collect()
+    let of_cpu_time = hidden_cpu_time(profile).into_iter().chain(missed_cpu_time(profile));
+    profile.warnings.iter().cloned().chain(of_cpu_time).chain(missing_collections(profile)).collect()
+}
+
+/// An object counts as live only once a collection has looked at it.
+pub fn missing_collections(profile: &Profile) -> impl Iterator<Item = String> {
+    profile.last_censuses().filter_map(|census| {
+        let (pid, length) = (census.pid, profile.since_start(census.time));
+        let cause = match census.examined_until.map(|time| census.time.saturating_sub(time)) {
+            None => format!("no collection has run in process {pid}, so no object is known to be live"),
+            Some(time) if time >= MIN_UNEXAMINED && time as f64 >= MIN_UNEXAMINED_PART * length as f64 => format!(
+                "the last collection in process {pid} was {} before the end, so newer objects are missing, and some \
+                 of these may have died",
+                duration(time)
+            ),
+            Some(_) => return None,
+        };
+        Some(format!("{cause}. opjvm forces none: record for longer, or run `jcmd PID GC.run` while it records"))
+    })
 }
 
 /// For an event of CPU time, which the user may not sample in the kernel.

@@ -1,6 +1,6 @@
 //! Why a report has nothing to show.
 
-use super::caveats::{caveats, missed_cpu_time};
+use super::caveats::{caveats, missed_cpu_time, missing_collections};
 use super::format::Report;
 use super::labels::thread_label;
 use crate::list::listed_with;
@@ -39,6 +39,15 @@ fn reason(profile: &Profile, filter: &Filter) -> String {
     let (thread, all) = (filter.thread.clone(), Filter::default);
     if profile.total.samples == 0 {
         match &profile.origin.chosen_event {
+            Some(event) if missing_collections(profile).next().is_some() => {
+                format!("the recording has no samples of {}", escape(event))
+            }
+            Some(event) if profile.weighs_bytes() => {
+                format!(
+                    "the recording has no samples of {}; record for longer, or lower --alloc-interval",
+                    escape(event)
+                )
+            }
             Some(event) => format!("the recording has no samples of {}; record for longer", escape(event)),
             // The caveats say what has kept a busy JVM from being sampled.
             None if missed_cpu_time(profile).is_some() => "the recording has no samples".into(),
@@ -54,7 +63,12 @@ fn reason(profile: &Profile, filter: &Filter) -> String {
         format!("no sample is from a thread that matches `{text}`; the threads are {names}")
     } else if is_empty(Filter { from: filter.from, to: filter.to, ..all() }) {
         let seconds = profile.times.as_ref().map_or(0, |times| times.end() - times.start()) as f64 / 1e9;
-        format!("no sample lies between --from and --to; the last one is {seconds:.3} s after the first")
+        match profile.is_of_held_bytes() {
+            true => format!(
+                "nothing that is still held was allocated between --from and --to, in {seconds:.3} s of recording"
+            ),
+            false => format!("no sample lies between --from and --to; the last one is {seconds:.3} s after the first"),
+        }
     } else if let Some(text) = &filter.function
         && is_empty(Filter { thread: thread.clone(), function: Some(text.clone()), ..all() })
     {

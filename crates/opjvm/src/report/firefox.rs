@@ -5,7 +5,7 @@ use super::format::{Format, Notes};
 use super::labels::command;
 use fxprof_processed_profile::{
     CategoryColor, CategoryHandle, CpuDelta, Frame, FrameFlags, FrameHandle, FrameInfo, ProcessHandle, Profile,
-    ReferenceTimestamp, SamplingInterval, StackHandle, ThreadHandle, Timestamp,
+    ReferenceTimestamp, SamplingInterval, StackHandle, ThreadHandle, Timestamp, WeightType,
 };
 use profile::{FunctionId, Kind, Sample, Selection, StackId, Thread};
 use rustc_hash::FxHashMap;
@@ -29,6 +29,10 @@ const NODE_SIZE: u64 = 90;
 const FRAME_SIZE: u64 = 500;
 const STACK_SIZE: u64 = 70;
 const VISIBLE_THREADS: usize = 10;
+/// In nanoseconds. Samples of bytes have no interval, but the format draws each as wide as one.
+const INTERVAL_OF_BYTES: u64 = 1_000_000;
+/// A weight has 31 bits, so a larger one is written as several samples: up to so many, which hold 1 TiB.
+const MAX_PIECES: usize = 512;
 
 /// If the samples do not all fit, only one in each `stride` is kept, with that weight.
 pub(super) fn write_within(selection: &Selection, max_bytes: u64, out: &mut dyn Write) -> io::Result<Notes> {
@@ -53,8 +57,9 @@ pub(super) fn write_within(selection: &Selection, max_bytes: u64, out: &mut dyn 
     writeln!(out).and_then(|()| out.flush())?;
     Ok(Notes::from_iter((stride > 1).then(|| {
         format!(
-            "the profile is large, so it has one sample in {stride}, each with weight {stride}; \
-             --thread or --filter can make room for all"
+            "the profile is large, so it has one sample in {stride}, each with weight {}; \
+             --thread or --filter can make room for all",
+            selection.count_of_stride(stride)
         )
     })))
 }
@@ -64,6 +69,7 @@ struct Builder<'a> {
     profile: Profile,
     /// The nanoseconds that one sample stands for.
     interval: u64,
+    /// Each weight is a multiple of it.
     stride: u64,
     size: u64,
     categories: [CategoryHandle; Kind::ALL.len()],
@@ -83,25 +89,40 @@ struct Track {
 impl<'a> Builder<'a> {
     fn new(selection: &Selection<'a>, stride: u64) -> Self {
         let source = selection.profile;
-        let interval = 1_000_000_000 / u64::from(source.origin.frequency.max(1));
+        let period = 1_000_000_000 / u64::from(source.origin.frequency.max(1));
+        let interval = if source.weighs_bytes() { INTERVAL_OF_BYTES } else { period };
         let (title, start) =
             (titled(&command(source, 100), selection), ReferenceTimestamp::from_millis_since_unix_epoch(0.0));
         let mut profile = Profile::new(&title, start, SamplingInterval::from_nanos(interval));
         profile.set_symbolicated(true);
         let categories = Kind::ALL.map(|kind| profile.add_category(kind.name(), colour(kind)));
         let (processes, tracks) = Default::default();
-        Self { source, profile, interval, stride, size: 0, categories, processes, tracks }
+        Self {
+            source,
+            profile,
+            interval,
+            stride: selection.count_of_stride(stride),
+            size: 0,
+            categories,
+            processes,
+            tracks,
+        }
     }
 
     fn add(&mut self, sample: &Sample, count: u64) {
         let (source, profile) = (self.source, &mut self.profile);
         let thread = &source.threads[sample.thread as usize];
         let track = self.tracks.entry(thread).or_insert_with(|| {
-            let start = Timestamp::from_nanos_since_reference(sample.time.unwrap_or(0));
+            // Objects that are still held come in any order.
+            let start = source.times.as_ref().filter(|_| source.is_of_held_bytes()).map(|times| *times.start());
+            let start = Timestamp::from_nanos_since_reference(start.or(sample.time).unwrap_or(0));
             let process = self.processes.entry(thread.pid);
             let process = *process.or_insert_with(|| profile.add_process(&command(source, 100), thread.pid, start));
             let handle = profile.add_thread(process, thread.tid, start, thread.pid == thread.tid);
             profile.set_thread_name(handle, &thread.name);
+            if source.weighs_bytes() {
+                profile.set_thread_samples_weight_type(handle, WeightType::Bytes);
+            }
             Track { handle, samples: 0, frames: FxHashMap::default(), stacks: FxHashMap::default(), newest: None }
         });
         // Samples without a time are laid end to end.
@@ -136,15 +157,13 @@ impl<'a> Builder<'a> {
                 node
             })
         });
-        self.size += SAMPLE_SIZE;
-        let is_running = source.is_running(sample.stack);
-        profile.add_sample(
-            track.handle,
-            Timestamp::from_nanos_since_reference(time),
-            stack,
-            CpuDelta::from_nanos(if is_running { weight.saturating_mul(self.interval) } else { 0 }),
-            weight.try_into().unwrap_or(i32::MAX),
-        );
+        let uses_cpu = source.is_running(sample.stack) && !source.weighs_bytes();
+        for written in (0..weight).step_by(i32::MAX as usize).take(MAX_PIECES) {
+            let piece = (weight - written).min(i32::MAX as u64);
+            let cpu = CpuDelta::from_nanos(if uses_cpu { piece.saturating_mul(self.interval) } else { 0 });
+            profile.add_sample(track.handle, Timestamp::from_nanos_since_reference(time), stack, cpu, piece as i32);
+            self.size += SAMPLE_SIZE;
+        }
     }
 
     /// Has the profile open on its busiest threads.
@@ -163,12 +182,12 @@ fn colour(kind: Kind) -> CategoryColor {
         Kind::C2 | Kind::Jvmci | Kind::OtherJava => CategoryColor::Green,
         Kind::InlinedInC2 | Kind::InlinedInJvmci | Kind::InlinedInOther => CategoryColor::LightGreen,
         Kind::C1 | Kind::CpuWait => CategoryColor::Blue,
-        Kind::InlinedInC1 => CategoryColor::LightBlue,
+        Kind::InlinedInC1 | Kind::Class => CategoryColor::LightBlue,
         Kind::Interpreter | Kind::MonitorWait | Kind::LockWait => CategoryColor::Purple,
         Kind::Stub => CategoryColor::Brown,
         Kind::Jvm | Kind::JvmWait => CategoryColor::Yellow,
         Kind::Native | Kind::Paused => CategoryColor::Red,
         Kind::Kernel => CategoryColor::Orange,
-        Kind::Unknown | Kind::Class | Kind::Sleep => CategoryColor::Gray,
+        Kind::Unknown | Kind::Sleep => CategoryColor::Gray,
     }
 }

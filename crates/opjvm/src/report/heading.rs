@@ -1,7 +1,7 @@
 //! What was recorded, and what is missing from it, as a report for people begins.
 
 use super::caveats::caveats;
-use super::labels::{command, grouped, truncated};
+use super::labels::{bytes, command, duration, grouped, truncated};
 use profile::escape::escape;
 use profile::{EventType, Selection};
 use std::io::{self, Write};
@@ -37,6 +37,14 @@ pub fn describe(selection @ Selection { profile, filter, total, .. }: &Selection
         }
         Some(EventType { name, unit }) if unit == EventType::EVENTS => {
             format!(", about {} {name}", grouped(total.weight))
+        }
+        Some(EventType { name, unit }) if unit == EventType::BYTES => {
+            let (size, length) = (bytes(total.weight), duration(selection.duration()));
+            match selection.allocation_rate() {
+                Some(rate) => format!(", {name}: about {size} in {length}, {}/s", bytes(rate as u64)),
+                None if profile.is_of_held_bytes() => format!(", {name}: about {size} still held"),
+                None => format!(", {name}: about {size}"),
+            }
         }
         Some(EventType { name, .. }) => format!(", of {name}"),
         None if profile.origin.frequency > 0 => {

@@ -2,6 +2,7 @@
 
 use super::caveats::warnings;
 use super::format::{Format, Notes, Report};
+use super::json_sites::Memory;
 use profile::calls::{Calls, Neighbour};
 use profile::totals::{Row, ThreadRow};
 use profile::{Amount, Function, Mix, Origin, RecordedEvent, Selection};
@@ -33,6 +34,8 @@ struct Document<'a> {
     methods: Vec<Method<'a>>,
     lines: Vec<Line<'a>>,
     markers: Vec<Marker<'a>>,
+    #[serde(flatten)]
+    memory: Option<Memory<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     callers: Option<Vec<Call<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,6 +55,8 @@ pub struct Summary<'a> {
     recorded_samples: u64,
     samples: u64,
     weight: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bytes_per_second: Option<f64>,
     lost_samples: Option<u64>,
     incomplete_samples: u64,
     cpu_seconds: Option<f64>,
@@ -70,6 +75,7 @@ impl<'a> Summary<'a> {
             recorded_samples: profile.total.samples,
             samples: total.samples,
             weight: total.weight,
+            bytes_per_second: selection.allocation_rate(),
             lost_samples: profile.lost,
             incomplete_samples: incomplete.samples,
             cpu_seconds: profile.total_cpu_time().map(|sum| sum.as_secs_f64()),
@@ -195,8 +201,7 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
         let (function, amounts) = (profile.function(line.function), row.into());
         Line { file: &line.file, line: line.number, method: &function.name, parameters: &function.parameters, amounts }
     });
-    let seconds =
-        |time: u64| profile.times.as_ref().map_or(0, |times| time.saturating_sub(*times.start())) as f64 / 1e9;
+    let seconds = |time: u64| profile.since_start(time) as f64 / 1e9;
     let markers = selection.markers().map(|marker| Marker {
         kind: &marker.kind,
         pid: marker.pid,
@@ -213,6 +218,7 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
         methods: methods.collect(),
         lines: lines.collect(),
         markers: markers.collect(),
+        memory: profile.weighs_bytes().then(|| Memory::of(selection, top)),
         callers: tables.callers.as_ref().map(|text| calls(Calls::of(selection, text).callers.direct)),
         callees: tables.callees.as_ref().map(|text| calls(Calls::of(selection, text).callees.direct)),
     };

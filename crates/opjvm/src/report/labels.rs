@@ -6,6 +6,8 @@ use profile::{Line, Profile};
 /// With its heading and its share, a thread fits on a line.
 const MAX_THREAD_WIDTH: usize = 83;
 const MAX_LINE_WIDTH: usize = 36;
+/// Of the longest that [`bytes`] gives.
+pub const BYTES_WIDTH: usize = 8;
 
 /// The recorded command, in at most `width` characters.
 pub fn command(profile: &Profile, width: usize) -> String {
@@ -21,6 +23,32 @@ pub fn line_label(line: &Line) -> String {
 /// `1,234,567`
 pub fn grouped(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
+}
+
+/// `512 B`, `1.5 MiB`, `640 GiB`
+pub fn bytes(number: u64) -> String {
+    let power = number.checked_ilog(1024).unwrap_or(0);
+    let (value, unit) = (number as f64 / 1024_f64.powi(power as i32), ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]);
+    format!("{value:.0$} {1}", usize::from(power > 0 && value < 99.95), unit[power as usize])
+}
+
+/// `0.4 s`, `75 s`, `12 min`, `3.5 h`
+pub fn duration(nanoseconds: u64) -> String {
+    match nanoseconds as f64 / 1e9 {
+        seconds @ ..10.0 => format!("{seconds:.1} s"),
+        seconds @ ..300.0 => format!("{seconds:.0} s"),
+        seconds @ ..7200.0 => format!("{:.0} min", seconds / 60.0),
+        seconds => format!("{:.1} h", seconds / 3600.0),
+    }
+}
+
+/// `1,234 samples`, or in a profile of bytes `1.5 MiB`.
+pub fn counted(profile: &Profile, count: u64) -> String {
+    match count {
+        _ if profile.weighs_bytes() => bytes(count),
+        1 => "1 sample".into(),
+        _ => format!("{} samples", grouped(count)),
+    }
 }
 
 pub fn percent(part: u64, whole: u64) -> f64 {
@@ -66,6 +94,12 @@ pub fn fitted(label: &str, width: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn bytes_fit_their_column() {
+        let texts = [0, 1023, 1536, 102_399, (1 << 30) - 1, u64::MAX].map(bytes);
+        assert_eq!(texts, ["0 B", "1023 B", "1.5 KiB", "100 KiB", "1024 MiB", "16.0 EiB"]);
+    }
 
     #[test]
     fn a_long_thread_name_keeps_both_ends() {

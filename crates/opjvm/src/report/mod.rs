@@ -10,9 +10,11 @@ mod format;
 pub mod heading;
 pub mod html;
 pub mod json;
+mod json_sites;
 pub mod labels;
 mod missing_lines;
 mod pprof;
+mod sites;
 mod svg;
 #[cfg(test)]
 pub mod tests;

@@ -6,11 +6,11 @@
 
 use super::caveats::titled;
 use super::format::{Format, Notes, Report};
-use super::labels::{command, grouped, percent, truncated};
+use super::labels::{command, counted, percent, truncated};
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
 use inferno::flamegraph::{self, Direction, FuncFrameAttrsMap, Options};
 use profile::flame_graph::{self, Node};
-use profile::{Kind, Selection};
+use profile::{Kind, Profile, Selection};
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
@@ -47,7 +47,7 @@ const CHARACTER_WIDTH: f64 = 7.3;
 const LEGEND_BASELINE: usize = 4 * FONT_SIZE;
 
 fn write(Report { selection, .. }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
-    let samples = selection.total.samples;
+    let samples = selection.count();
     let mut nodes = widest(flame_graph::nodes(selection, samples.div_ceil(10 * PIXELS)));
     let is_tall = nodes.iter().any(|node| node.depth > ROWS_ON_A_SCREEN && node.mix.total() > samples / PIXELS);
     nodes.retain(|node| is_tall || node.depth <= ROWS_ON_A_SCREEN);
@@ -59,7 +59,7 @@ fn write(Report { selection, .. }: &Report, out: &mut dyn Write) -> io::Result<N
         let label = selection.profile.label(node.function);
         let (name, kind) = (unique_name(&label, number), node.mix.largest());
         let class = if kind.is_inlined() { "\tclass=inlined" } else { "" };
-        attributes += &format!("{name}\ttitle=\"{}\"{class}\n", tooltip(&label, node, samples));
+        attributes += &format!("{name}\ttitle=\"{}\"{class}\n", tooltip(selection.profile, &label, node, samples));
         palette.insert(&name, colour(kind.rgb()));
         names.push(name);
     }
@@ -70,6 +70,7 @@ fn write(Report { selection, .. }: &Report, out: &mut dyn Write) -> io::Result<N
     options.title = title(selection);
     options.subtitle = Some(String::new());
     options.font_size = FONT_SIZE;
+    options.count_name = if selection.profile.weighs_bytes() { "bytes" } else { "samples" }.into();
     options.name_type = String::new();
     // Upright, a tall graph would open on a few thin spikes and nothing else.
     options.direction = if is_tall { Direction::Inverted } else { Direction::Straight };
@@ -119,15 +120,14 @@ fn unique_name(label: &str, number: usize) -> String {
 }
 
 /// inferno's script takes what comes before the last parenthesis as the frame's label.
-fn tooltip(label: &str, node: &Node, samples: u64) -> String {
+fn tooltip(profile: &Profile, label: &str, node: &Node, samples: u64) -> String {
     let total = node.mix.total();
     let share = |(kind, count): (Kind, u64)| match percent(count, total) {
         _ if count == total => kind.name().to_owned(),
         share => format!("{share:.1}% {}", kind.name()),
     };
     let shares: Vec<_> = node.mix.parts().into_iter().map(share).collect();
-    let noun = if total == 1 { "sample" } else { "samples" };
-    format!("{label} ({} {noun}, {:.2}%; {})", grouped(total), percent(total, samples), shares.join(", "))
+    format!("{label} ({}, {:.2}%; {})", counted(profile, total), percent(total, samples), shares.join(", "))
 }
 
 /// A folded line for each node that is wider than its drawn children.

@@ -3,12 +3,12 @@
 use super::format::{Format, Notes, Report};
 use super::heading::{SHARE_WIDTH, WIDTH, write_heading, write_wrapped};
 use super::labels::{fitted, line_label, percent, thread_label};
-use super::{missing_lines, text_calls};
+use super::{missing_lines, sites, text_calls};
 use profile::hot_path::hottest_path;
 use profile::roles::Role;
 use profile::totals::{Row, sum_by_key};
-use profile::waits;
 use profile::{Amount, FunctionId, Selection};
+use profile::{memory, waits};
 use std::io::{self, Write};
 
 pub const FORMAT: Format = Format {
@@ -22,15 +22,23 @@ pub const FORMAT: Format = Format {
 };
 
 const DEFAULT_ROWS: usize = 10;
+/// The sites take the rest of the screen.
+const DEFAULT_ROWS_OF_BYTES: usize = 5;
 /// Unless `--top` allows more.
 const PATH_STEPS: usize = 8;
-const MAX_THREADS: usize = 4;
+const MAX_SHARES: usize = 4;
 
 fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
-    let (profile, top) = (selection.profile, tables.top.unwrap_or(DEFAULT_ROWS));
+    let profile = selection.profile;
     write_heading(out, selection)?;
     if tables.callers.is_some() || tables.callees.is_some() {
-        return text_calls::write(out, report, top).map(|()| Notes::new());
+        return text_calls::write(out, report, tables.top.unwrap_or(DEFAULT_ROWS)).map(|()| Notes::new());
+    }
+    let top = tables.top.unwrap_or(if profile.weighs_bytes() { DEFAULT_ROWS_OF_BYTES } else { DEFAULT_ROWS });
+    if profile.is_of_held_bytes() {
+        sites::write_held(out, selection, top)?;
+    } else if profile.weighs_bytes() {
+        sites::write_allocated(out, selection, top)?;
     }
     let totals = report.totals();
 
@@ -45,22 +53,27 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
         (row, line_label(line), line.function)
     });
     write_table(out, selection, "line", lines.collect())?;
-    let innermost = selection.stacks().filter_map(|(stack, amount)| {
-        Some((&profile.locations[profile.stacks.locations(stack).next()? as usize], amount))
-    });
+    let innermost = selection
+        .stacks()
+        .filter_map(|(stack, amount)| Some((&profile.locations[profile.sampled_location(stack)? as usize], amount)));
     if let Some(note) = missing_lines::note(selection, innermost) {
         write_wrapped(out, "note:", note.split(' ').map(String::from))?;
     }
     write_path(out, selection, tables.top.unwrap_or(0).max(PATH_STEPS))?;
     if profile.is_by_wall_clock() { write_states(out, selection, top) } else { writeln!(out) }?;
     let threads = sum_by_key(totals.threads.iter().map(|row| (row.thread.name.clone(), row.amount)));
-    write_shares(out, selection, "tiers:  ", &totals.tiers)?;
-    write_shares(out, selection, "threads:", &busiest(threads.clone()))?;
+    if !profile.weighs_bytes() {
+        write_shares(out, selection, "tiers:  ", &totals.tiers)?;
+    } else if profile.is_of_held_bytes() && profile.has_classes() {
+        let classes = memory::innermost(selection).into_iter().map(|(class, amount)| (profile.label(class), amount));
+        write_shares(out, selection, "classes:", &largest(classes.collect()))?;
+    }
+    write_shares(out, selection, "threads:", &largest(threads.clone()))?;
     // In a short run the JIT's own functions crowd the program's out of the table.
     let is_compiler = |name: &str| Role::of_thread(name) == Some(Role::Compiler);
     let compiling = threads.iter().filter(|(name, _)| is_compiler(name));
     let share: f64 = compiling.map(|&(_, amount)| selection.percent(amount)).sum();
-    if share >= 25.0 && !threads.iter().all(|(name, _)| is_compiler(name)) {
+    if share >= 25.0 && !profile.weighs_bytes() && !threads.iter().all(|(name, _)| is_compiler(name)) {
         writeln!(
             out,
             "\nThe JIT compilers took {share:.0}%. To leave them out: opjvm report DIR --java, or --thread NAME"
@@ -116,13 +129,12 @@ fn write_states(out: &mut dyn Write, selection: &Selection, top: usize) -> io::R
 }
 
 /// The first few, and the rest as one.
-fn busiest(mut threads: Vec<(String, Amount)>) -> Vec<(String, Amount)> {
-    if threads.len() > MAX_THREADS + 1 {
-        let mut rest = Amount::default();
-        threads.drain(MAX_THREADS..).for_each(|(_, amount)| rest += amount);
-        threads.push(("others".into(), rest));
+fn largest(mut shares: Vec<(String, Amount)>) -> Vec<(String, Amount)> {
+    if shares.len() > MAX_SHARES + 1 {
+        let rest = shares.drain(MAX_SHARES..).map(|(_, amount)| amount).sum();
+        shares.push(("others".into(), rest));
     }
-    threads
+    shares
 }
 
 fn write_shares(

@@ -4,8 +4,9 @@ use super::call_sites::CallSites;
 use super::listing::Listing;
 use super::model::{Compilation, HotRegion};
 use super::regions::hot_regions;
+use profile::memory::SiteFinder;
 use profile::totals::sum_by_key;
-use profile::{Amount, CodeId, Kind, Location, LocationId, Profile, Selection};
+use profile::{Amount, CodeId, Frame, Kind, Location, LocationId, Profile, Selection};
 use rustc_hash::FxHashMap;
 use symbolize::processor::disassembler;
 use symbolize::processor::disassembly::Disassembler;
@@ -27,11 +28,22 @@ pub struct SampledLocation<'a> {
     pub is_wanted: bool,
 }
 
+impl<'a> SampledLocation<'a> {
+    pub fn innermost(&self) -> SampledFrame<'a> {
+        (&self.location.frames[self.location.frames.len() - 1], self.pid, self.amount)
+    }
+}
+
+/// A frame, its process and its samples.
+pub type SampledFrame<'a> = (&'a Frame, u32, Amount);
+
 pub struct Annotator<'a> {
     profile: &'a Profile,
     call_sites: CallSites,
     /// Under `None` are those that have no instructions.
     locations: FxHashMap<Option<CodeId>, Vec<SampledLocation<'a>>>,
+    /// In a profile of bytes, the wanted ones of the program's own frames that they were allocated for.
+    pub sites: Vec<SampledFrame<'a>>,
 }
 
 impl<'a> Annotator<'a> {
@@ -39,7 +51,7 @@ impl<'a> Annotator<'a> {
     pub fn new(selection: &Selection<'a>, call_sites: CallSites, wanted: Option<&[bool]>) -> Self {
         let (profile, mut amounts) = (selection.profile, FxHashMap::<(LocationId, u32), Amount>::default());
         for sample in selection.samples() {
-            if let Some(innermost) = profile.stacks.locations(sample.stack).next() {
+            if let Some(innermost) = profile.sampled_location(sample.stack) {
                 *amounts.entry((innermost, profile.threads[sample.thread as usize].pid)).or_default() += sample.amount;
             }
         }
@@ -52,7 +64,9 @@ impl<'a> Annotator<'a> {
             let code = location.code.filter(|&code| !is_interpreter && disassembler_for(profile, code).is_some());
             locations.entry(code).or_default().push(SampledLocation { location, pid, amount, is_wanted });
         }
-        Self { profile, call_sites, locations }
+        let mut sites = if profile.weighs_bytes() { sites(selection) } else { Vec::new() };
+        sites.retain(|(frame, ..)| wanted.is_none_or(|wanted| wanted[frame.function as usize]));
+        Self { profile, call_sites, locations, sites }
     }
 
     /// Hottest first. `None` gives those that have no instructions.
@@ -101,6 +115,13 @@ impl<'a> Annotator<'a> {
             regions: regions.collect(),
         }
     }
+}
+
+fn sites<'a>(selection: &Selection<'a>) -> Vec<SampledFrame<'a>> {
+    let (profile, finder) = (selection.profile, SiteFinder::new(selection.profile));
+    let stacks = selection.samples().map(|it| ((it.stack, profile.threads[it.thread as usize].pid), it.amount));
+    let stacks = sum_by_key(stacks).into_iter();
+    stacks.filter_map(|((stack, pid), amount)| Some((finder.method(stack)?, pid, amount))).collect()
 }
 
 fn disassembler_for(profile: &Profile, code: CodeId) -> Option<&'static dyn Disassembler> {

@@ -22,7 +22,7 @@ impl Change {
     }
 }
 
-/// In percent of each selection.
+/// In percent of each selection, or for an event of memory in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Shares {
     pub before: f64,

@@ -18,6 +18,8 @@ pub struct Comparison<'a> {
     /// The factor by which the share of a typical method moved, because others changed.
     pub scale: f64,
     pub is_by_total: bool,
+    /// If not, the changes are of shares.
+    pub is_in_bytes: bool,
 }
 
 impl<'a> Comparison<'a> {
@@ -31,10 +33,13 @@ impl<'a> Comparison<'a> {
         let growth = has_one_unit.then(|| after.total.weight as f64 / before.total.weight as f64);
         let rows: Vec<_> = methods.values().copied().collect();
         let noise = Noise::of(&rows, tallies.each_ref().map(|tally| tally.effective_samples), growth);
+        let is_in_bytes = before.profile.weighs_bytes() && after.profile.weighs_bytes();
+        let totals = [&before, &after].map(|side| side.total.weight as f64);
+        let judge = |pair| if is_in_bytes { noise.judge_bytes(pair, totals) } else { noise.judge(pair) };
         let changes = methods.into_iter().map(|(function, rows)| Change {
             function: function.clone(),
-            own: noise.judge(rows.map(|row| row.own)),
-            total: noise.judge(rows.map(|row| row.total)),
+            own: judge(rows.map(|row| row.own)),
+            total: judge(rows.map(|row| row.total)),
         });
         let mut changes: Vec<_> = changes.collect();
         let size = |change: &Change| if is_by_total { change.total } else { change.own }.difference().abs();
@@ -44,6 +49,14 @@ impl<'a> Comparison<'a> {
         for (side, selection) in [("before", &before), ("after", &after)] {
             warnings.extend(caveats(selection).into_iter().map(|caveat| format!("{side}: {}", caveat.sentence)));
         }
-        Self { before, after, changes, warnings, scale: noise.scale, is_by_total }
+        Self {
+            before,
+            after,
+            changes,
+            warnings,
+            scale: if is_in_bytes { 1.0 } else { noise.scale },
+            is_by_total,
+            is_in_bytes,
+        }
     }
 }

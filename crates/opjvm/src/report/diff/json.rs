@@ -19,6 +19,7 @@ struct Document<'a> {
     after: Summary<'a>,
     warnings: &'a [String],
     real_changes: usize,
+    unit: &'static str,
     scale: f64,
     methods: Vec<Method<'a>>,
 }
@@ -59,6 +60,7 @@ fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io
         after: Summary::of(&comparison.after),
         warnings: &comparison.warnings,
         real_changes: comparison.changes.iter().filter(|change| change.is_real()).count(),
+        unit: if comparison.is_in_bytes { "bytes" } else { "percent" },
         scale: comparison.scale,
         methods: methods.collect(),
     };

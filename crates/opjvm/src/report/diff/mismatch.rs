@@ -7,7 +7,7 @@ use profile::{Origin, Selection};
 
 /// A run is still warming up if the JIT compilers have this share of it.
 const WARMING_UP: f64 = 0.1;
-/// Runs that warm up are unlike if one has this many times the other's weight.
+/// Runs are unlike if one is this many times as long.
 const UNEQUAL: f64 = 1.25;
 const CPU: &str = "cpu";
 /// What perf and OProfile call CPU time, without a modifier or a unit mask.
@@ -63,7 +63,17 @@ pub fn mismatches(selections: [&Selection; 2]) -> Vec<String> {
         );
     }
     warnings.extend(unequal_warm_up(selections));
+    warnings.extend(unequal_lengths(selections));
     warnings
+}
+
+/// Bytes are not compared as shares, so a longer recording has more.
+fn unequal_lengths(selections: [&Selection; 2]) -> Option<String> {
+    let [before, after] = selections.map(|selection| selection.duration().max(1) as f64);
+    let ratio = (before / after).max(after / before);
+    (selections[0].profile.weighs_bytes() && ratio >= UNEQUAL).then(|| {
+        format!("one recording is {ratio:.1} times as long, so their bytes compare only if both runs did the same work")
+    })
 }
 
 /// A run that is ended by the clock gets less far on a busy machine. Only `--from` and `--to` leave a warm-up out.

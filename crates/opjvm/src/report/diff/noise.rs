@@ -21,6 +21,8 @@ const HOT_SPOT: f64 = 0.1;
 const MIN_SCATTER: f64 = 0.0003;
 /// However unlike the runs are, a very large change must show.
 const MAX_SCATTER: f64 = 0.005;
+/// The JIT's escape analysis sets in at another moment in each run, so a method's bytes may differ by this part.
+const MIN_CHANGE_OF_BYTES: f64 = 0.05;
 
 /// Before and after.
 pub type Pair<T> = [T; 2];
@@ -60,6 +62,14 @@ impl Noise {
         let unchanged = before * self.far_scale;
         let is_real = after > before.max(unchanged) + noise || after < before.min(unchanged) - noise;
         Shares { before: 100.0 * before, after: 100.0 * after, is_real, noise: 100.0 * noise }
+    }
+
+    /// Bytes are compared as they are, since a leak that doubles may keep its share. `totals` are the selections' bytes.
+    pub fn judge_bytes(&self, pair: Pair<Estimate>, totals: Pair<f64>) -> Shares {
+        let [before, after] = [0, 1].map(|side| (pair[side].share * totals[side]).round());
+        let least = (MIN_CHANGE_OF_BYTES * before.max(after)).max(MIN_DIFFERENCE * totals[0].max(totals[1]));
+        let noise = (self.threshold * (pair[0].variance_of_bytes + pair[1].variance_of_bytes).sqrt()).max(least);
+        Shares { before, after, is_real: (after - before).abs() > noise, noise }
     }
 
     /// The variance of a difference: that of counting, or more where samples came in bursts.

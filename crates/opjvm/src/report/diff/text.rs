@@ -4,7 +4,7 @@ use super::change::{Change, Shares};
 use super::comparison::Comparison;
 use super::format::Format;
 use crate::report::heading::{WIDTH, describe, write_wrapped};
-use crate::report::labels::{command, fitted, truncated};
+use crate::report::labels::{BYTES_WIDTH, bytes, command, fitted, truncated};
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 
@@ -14,21 +14,24 @@ pub const FORMAT: Format =
 const DEFAULT_ROWS: usize = 10;
 const SIDE_WIDTH: usize = "before: ".len();
 const COLUMNS: &str = "  self   after  change   total   after  change  ";
+const COLUMNS_OF_BYTES: &str = "    self    after    change     total    after    change  ";
 
 fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
     write_heading(comparison, out)?;
     let (top, is_by_total) = (top.unwrap_or(DEFAULT_ROWS), comparison.is_by_total);
+    let columns = if comparison.is_in_bytes { COLUMNS_OF_BYTES } else { COLUMNS };
+    let cells = if comparison.is_in_bytes { cells_of_bytes } else { cells };
     // An overload may be in the other recording.
     let mut namesakes = FxHashMap::<&str, u32>::default();
     comparison.changes.iter().for_each(|change| *namesakes.entry(&change.function.name).or_default() += 1);
     let has_real_change = comparison.changes.iter().any(Change::is_real);
     if !has_real_change {
         let noise = comparison.changes.iter().map(|it| it.own.noise.max(it.total.noise)).fold(0.0, f64::max);
-        writeln!(
-            out,
-            "\nNo real change. Noise can move a share by up to {:.1} points in these runs.",
-            noise.min(100.0)
-        )?;
+        let reach = match comparison.is_in_bytes {
+            true => format!("a method's bytes by up to {}", bytes(noise as u64)),
+            false => format!("a share by up to {:.1} points", noise.min(100.0)),
+        };
+        writeln!(out, "\nNo real change. Noise can move {reach} in these runs.")?;
     }
     let titles = [
         ("grew", "grew"),
@@ -50,14 +53,14 @@ fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io
             is_real_as_sorted(other).cmp(&is_real_as_sorted(one)).then(size(other).total_cmp(&size(one)))
         });
         if !rows.is_empty() {
-            writeln!(out, "\n{COLUMNS}{title}")?;
+            writeln!(out, "\n{columns}{title}")?;
         }
         for Change { function, own, total } in rows.iter().take(top) {
-            let label = fitted(&function.label(namesakes[&*function.name] > 1), WIDTH - COLUMNS.len());
+            let label = fitted(&function.label(namesakes[&*function.name] > 1), WIDTH - columns.len());
             writeln!(out, "{} {} {label}", cells(own), cells(total))?;
         }
         if rows.len() > top && rows[0].is_real() {
-            writeln!(out, "{:1$}and {2} more: raise --top", "", COLUMNS.len(), rows.len() - top)?;
+            writeln!(out, "{:1$}and {2} more: raise --top", "", columns.len(), rows.len() - top)?;
         }
     }
     Ok(())
@@ -69,12 +72,25 @@ fn write_heading(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()>
         writeln!(out, "{name:SIDE_WIDTH$}{}", command(side.profile, width))?;
         writeln!(out, "{:SIDE_WIDTH$}{}", "", truncated(&describe(side), width))?;
     }
-    if let [Some(before), Some(after)] = sides.map(|side| side.profile.total_cpu_time().filter(|it| !it.is_zero())) {
+    if comparison.is_in_bytes {
+        let [before, after] = sides.map(|side| side.total.weight);
+        let change = 100.0 * (after as f64 / before as f64 - 1.0);
+        writeln!(out, "in all: {}, then {} ({change:+.1}%)", bytes(before), bytes(after))?;
+    } else if let [Some(before), Some(after)] =
+        sides.map(|side| side.profile.total_cpu_time().filter(|it| !it.is_zero()))
+    {
         let (before, after) = (before.as_secs_f64(), after.as_secs_f64());
         let change = 100.0 * (after / before - 1.0);
         writeln!(out, "CPU time of the whole JVMs: {before:.2} s, then {after:.2} s ({change:+.1}%)")?;
     }
     (comparison.warnings.iter()).try_for_each(|text| write_wrapped(out, "warning:", text.split(' ').map(String::from)))
+}
+
+fn cells_of_bytes(shares: &Shares) -> String {
+    let [before, after, size] = [shares.before, shares.after, shares.difference().abs()].map(|it| bytes(it as u64));
+    let change = format!("{}{size}", if shares.after < shares.before { '-' } else { '+' });
+    let mark = if shares.is_real { '*' } else { ' ' };
+    format!("{before:>BYTES_WIDTH$} {after:>BYTES_WIDTH$} {change:>0$}{mark}", BYTES_WIDTH + 1)
 }
 
 fn cells(shares: &Shares) -> String {

@@ -7,8 +7,10 @@ use crate::report::caveats::{caveats, lost_percent};
 use crate::report::format::Notes;
 use crate::report::heading::describe;
 use crate::report::labels::command;
+use crate::report::sites;
 use profile::call_tree::Preorder;
 use profile::escape::escape;
+use profile::memory::{LiveSite, live_sites};
 use profile::own_code::is_own_name;
 use profile::roles::Role;
 use profile::{Function, Kind, Selection};
@@ -16,8 +18,11 @@ use serde::Serialize;
 
 /// A build's class path can be far longer.
 const MAX_COMMAND_LENGTH: usize = 4000;
+const MAX_SITES: usize = 30;
+const MAX_SITE_LENGTH: usize = 300;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Data {
     recordings: Vec<Recording>,
     /// Also for standard error.
@@ -28,10 +33,14 @@ pub struct Data {
     frames: Vec<(u32, Option<u32>, u32)>,
     nodes: Nodes,
     threads: Vec<Thread>,
-    stride: u64,
+    is_in_bytes: bool,
+    /// The samples or bytes that a row counts in.
+    unit: u64,
     rows: Rows,
     timeline: Option<Timeline>,
     listings: Vec<Listing>,
+    /// Of one recording of `live` or `native-live` only.
+    held: Option<Held>,
     /// Of a comparison only.
     changes: Option<Vec<(u32, Change)>>,
 }
@@ -55,6 +64,7 @@ struct KindOfFrame {
     tier: &'static str,
     colour: String,
     is_java: bool,
+    is_class: bool,
 }
 
 #[derive(Serialize)]
@@ -82,7 +92,22 @@ struct Thread {
     role: Option<Role>,
 }
 
-/// One method of a comparison: its shares before and after, and whether the change is more than noise.
+#[derive(Serialize)]
+struct Held {
+    sites: Vec<Site>,
+    note: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct Site {
+    label: String,
+    bytes: u64,
+    sparkline: String,
+    verdict: String,
+    ages: String,
+}
+
+/// One method of a comparison: its shares or bytes before and after, and whether the change is more than noise.
 #[derive(Serialize)]
 pub struct Change {
     #[serde(skip)]
@@ -94,7 +119,8 @@ pub struct Change {
 
 impl Data {
     pub fn of_one(selection: &Selection) -> Self {
-        Self::new(&[selection], Timeline::of(selection), listings::hottest(selection), None)
+        let held = selection.profile.is_of_held_bytes().then(|| Held::of(selection));
+        Self { held, ..Self::new(&[selection], Timeline::of(selection), listings::hottest(selection), None) }
     }
 
     pub fn of_two(recordings: [&Selection; 2], changes: Vec<Change>, warnings: Vec<String>) -> Self {
@@ -137,6 +163,7 @@ impl Data {
             tier: kind.tier(),
             colour: format!("#{:06x}", kind.rgb()),
             is_java: kind.is_java(),
+            is_class: kind == Kind::Class,
         };
         let method = |function: Function| Method {
             is_own: function.library.is_empty() && is_own_name(&function.name),
@@ -152,12 +179,29 @@ impl Data {
             frames: frames.frames.into_iter().map(|(function, line, kind)| (function, line, kind as u32)).collect(),
             nodes,
             threads: threads.collect(),
-            stride,
+            is_in_bytes: recordings[0].profile.weighs_bytes(),
+            unit: samples.unit,
             rows,
             timeline,
             listings,
+            held: None,
             changes,
         }
+    }
+}
+
+impl Held {
+    fn of(selection: &Selection) -> Self {
+        let (profile, mut largest) = (selection.profile, live_sites(selection));
+        largest.truncate(MAX_SITES);
+        let site = |site: &LiveSite| Site {
+            label: sites::site_label(profile, site, MAX_SITE_LENGTH),
+            bytes: site.amount.weight,
+            sparkline: sites::sparkline(site),
+            verdict: sites::verdict(profile, site.trend),
+            ages: sites::ages(site.ages),
+        };
+        Self { sites: largest.iter().map(site).collect(), note: sites::growth_note(profile, &largest) }
     }
 }
 

@@ -48,7 +48,7 @@ impl InstructionIndex {
 
     /// Of the instruction at which a stack was sampled, or 0.
     pub fn number(&self, profile: &Profile, stack: StackId) -> u32 {
-        let location = profile.stacks.locations(stack).next().map(|id| &profile.locations[id as usize]);
+        let location = profile.sampled_location(stack).map(|id| &profile.locations[id as usize]);
         location.and_then(|it| self.at(it.code?, it.address)).unwrap_or(0)
     }
 

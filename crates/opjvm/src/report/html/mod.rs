@@ -41,6 +41,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("page/heading.js"),
     include_str!("page/timeline.js"),
     include_str!("page/table.js"),
+    include_str!("page/sites.js"),
     include_str!("page/instructions.js"),
     include_str!("page/method.js"),
     include_str!("page/recording_view.js"),

@@ -63,7 +63,7 @@ pub struct Rows {
     slice: Vec<u32>,
     /// 0 for one that the page does not list.
     instruction: Vec<u32>,
-    /// In strides.
+    /// In units.
     count: Vec<u64>,
 }
 
@@ -73,6 +73,8 @@ pub struct Samples {
     pub frames: Frames,
     /// One sample in so many is kept, and counts for them all.
     pub stride: u64,
+    /// The samples or the bytes that it then stands for.
+    pub unit: u64,
     counts: FxHashMap<Row, u64>,
 }
 
@@ -86,7 +88,7 @@ impl Samples {
     pub fn within(max_size: usize, inputs: &Inputs) -> Self {
         let mut stride = 1_u64;
         loop {
-            let mut samples = Self { stride, ..Self::default() };
+            let mut samples = Self { stride, unit: inputs.recordings[0].count_of_stride(stride), ..Self::default() };
             let Err(share) = samples.fill(max_size, inputs) else { return samples };
             // The tree grows fastest at first, so this alone would thin too much.
             stride = stride.saturating_add(stride.div_ceil(4)).max((stride as f64 / share.sqrt()) as u64);
@@ -105,12 +107,12 @@ impl Samples {
             let (profile, mut resampler, mut seen) = (selection.profile, selection.resampler(), Seen::default());
             // Each thread begins somewhere within a stride, so that brief ones get their share.
             let mut carried: Vec<_> =
-                (0..profile.threads.len()).map(|it| FxBuildHasher.hash_one(it) % self.stride).collect();
+                (0..profile.threads.len()).map(|it| FxBuildHasher.hash_one(it) % self.unit).collect();
             for sample in selection.samples_in_steps(timeline.map_or(u64::MAX, |it| it.nanoseconds)) {
                 let carry = &mut carried[sample.thread as usize];
                 let due = carry.saturating_add(resampler.samples(sample.amount.weight));
-                (*carry, done) = (due % self.stride, done + sample.amount.samples as f64);
-                if due < self.stride {
+                (*carry, done) = (due % self.unit, done + sample.amount.samples as f64);
+                if due < self.unit {
                     continue;
                 }
                 let row = Row {
@@ -119,7 +121,7 @@ impl Samples {
                     slice: timeline.zip(sample.time).map_or(0, |(timeline, time)| timeline.slice(time)),
                     instruction: instructions.number(profile, sample.stack),
                 };
-                *self.counts.entry(row).or_default() += due / self.stride;
+                *self.counts.entry(row).or_default() += due / self.unit;
                 if self.size() > max_size {
                     return Err(done / recordings.iter().map(|recording| recording.total.samples as f64).sum::<f64>());
                 }

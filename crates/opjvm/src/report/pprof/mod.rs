@@ -10,7 +10,7 @@ use super::format::{Format, Notes, Report};
 use super::heading::{WIDTH, describe};
 use super::labels::command;
 use flate2::{Compression, write::GzEncoder};
-use profile::{Amount, EventType, Profile, Selection, Thread};
+use profile::{Amount, EventType, Label, Profile, Thread};
 use prost::Message;
 use std::io::{self, Write};
 use tables::Tables;
@@ -43,12 +43,21 @@ fn write(Report { selection, .. }: &Report, out: &mut dyn Write) -> io::Result<N
         for alike in of_thread.chunk_by(|one, other| (one.stack, one.labels) == (other.stack, other.labels)) {
             let mut sum = Amount::default();
             alike.iter().for_each(|sample| sum += sample.amount);
-            let own = profile.labels(&alike[0]).iter();
-            let own = own.map(|it| proto::Label { key: tables.string(&it.key), text: tables.string(&it.value) });
+            let size = profile.object_size(&alike[0]);
+            let own = profile.labels(&alike[0]).iter().map(|it| match size.filter(|_| it.key == Label::BYTES) {
+                Some(size) => {
+                    let key = tables.string(&it.key);
+                    proto::Label { key, text: 0, number: signed(size), unit: key }
+                }
+                None => text_label(&it.key, &it.value, &mut tables),
+            });
+            // A sample of bytes stands for as many objects of its size as make up its weight.
+            let count =
+                size.filter(|&size| size > 0).map_or(sum.samples, |size| sum.weight.saturating_add(size / 2) / size);
             let label = labels.into_iter().chain(own).collect();
             batch.sample.push(proto::Sample {
                 location_id: profile.stacks.locations(alike[0].stack).map(|id| tables.location(id)).collect(),
-                value: [sum.samples, sum.weight].into_iter().take(sample_type.len()).map(signed).collect(),
+                value: [count, sum.weight].into_iter().take(sample_type.len()).map(signed).collect(),
                 label,
             });
             if batch.sample.len() == BATCH {
@@ -63,7 +72,7 @@ fn write(Report { selection, .. }: &Report, out: &mut dyn Write) -> io::Result<N
     let rest = proto::Profile {
         sample: batch.sample,
         comment: comments.filter(|text| !text.is_empty()).map(|text| tables.string(&text)).collect(),
-        duration_nanos: signed(duration(selection)),
+        duration_nanos: signed(selection.duration()),
         period: signed(profile.total.weight / profile.total.samples.max(1)),
         period_type: sample_type.last().copied(),
         sample_type,
@@ -75,6 +84,12 @@ fn write(Report { selection, .. }: &Report, out: &mut dyn Write) -> io::Result<N
 
 /// The name and unit of a sample's count, and of its weight if the event is known. pprof shows the last unless asked.
 fn value_types(profile: &Profile) -> Vec<(&str, &str)> {
+    // Go's names for a heap profile.
+    if profile.is_of_held_bytes() {
+        return vec![("inuse_objects", "count"), ("inuse_space", "bytes")];
+    } else if profile.weighs_bytes() {
+        return vec![("alloc_objects", "count"), ("alloc_space", "bytes")];
+    }
     let weight = profile.event.as_ref().map(|EventType { name, unit }| match &**unit {
         // Go's own name for CPU time, which other tools look for.
         EventType::NANOSECONDS if profile.origin.chosen_event.is_none() => ("cpu", &**unit),
@@ -87,14 +102,11 @@ fn value_types(profile: &Profile) -> Vec<(&str, &str)> {
 /// The ids are texts too, as pprof would scale numbers and put them in ranges.
 fn labels(thread: &Thread, tables: &mut Tables) -> [proto::Label; 3] {
     [("thread", &thread.name), ("tid", &thread.tid.to_string()), ("pid", &thread.pid.to_string())]
-        .map(|(key, text)| proto::Label { key: tables.string(key), text: tables.string(text) })
+        .map(|(key, text)| text_label(key, text, tables))
 }
 
-/// Of the part of the recording that `--from` and `--to` leave, in nanoseconds. 0 if the samples have no times.
-fn duration(Selection { profile, filter, .. }: &Selection) -> u64 {
-    let Some(recorded) = &profile.times else { return 0 };
-    let wanted = filter.times(profile);
-    recorded.end().min(wanted.end()).saturating_sub(*recorded.start().max(wanted.start()))
+fn text_label(key: &str, text: &str, tables: &mut Tables) -> proto::Label {
+    proto::Label { key: tables.string(key), text: tables.string(text), ..proto::Label::default() }
 }
 
 fn signed(number: u64) -> i64 {

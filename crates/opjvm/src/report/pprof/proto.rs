@@ -46,12 +46,17 @@ pub struct Sample {
     pub label: Vec<Label>,
 }
 
+/// It has a text, or a number with its unit.
 #[derive(Clone, Copy, Message)]
 pub struct Label {
     #[prost(int64, tag = 1)]
     pub key: i64,
     #[prost(int64, tag = 2)]
     pub text: i64,
+    #[prost(int64, tag = 3)]
+    pub number: i64,
+    #[prost(int64, tag = 4)]
+    pub unit: i64,
 }
 
 #[derive(Message)]

@@ -1,5 +1,6 @@
 use super::*;
-use profile::{Builder, Code, Entry, Filter, Frame, Function, Kind, Location, Offset};
+use crate::report::tests::memory::{SAMPLES, allocated, held};
+use profile::{Builder, Code, Entry, Filter, Frame, Function, Kind, Location, Offset, Selection};
 use std::io::Read;
 use std::time::Duration;
 use symbolize::testing::profile_of;
@@ -60,6 +61,22 @@ fn a_location_has_its_inlined_frames_innermost_first_and_no_address_in_the_kerne
     assert_eq!(lines.collect::<Vec<_>>(), [("a.B.mix(int[])", "a/B.java", 7), ("a.B.<init>()", "a/B.java", 3)]);
     let places = file.location.iter().map(|it| (text(file.mapping[it.mapping_id as usize - 1].filename), it.address));
     assert_eq!(places.collect::<Vec<_>>(), [("[jit]", 0x1000), ("[kernel]", 0)]);
+}
+
+#[test]
+fn memory_has_the_types_of_a_heap_profile_and_sizes_as_numbers() {
+    let described = |profile| {
+        let (file, _) = written(&profile, &Filter::default());
+        let text = |index: i64| &file.string_table[index as usize];
+        let types = file.sample_type.iter().zip(&file.sample[0].value);
+        let types = types.map(|(it, value)| format!("{value} {}/{}, ", text(it.name), text(it.unit)));
+        let size = file.sample[0].label.last().unwrap();
+        format!("{}{}={} {}", types.collect::<String>(), text(size.key), size.number, text(size.unit))
+    };
+    let alloc = "1638400 alloc_objects/count, 52428800 alloc_space/bytes, bytes=32 bytes";
+    assert_eq!(described(allocated(EventType::MALLOC, SAMPLES)), alloc);
+    let inuse = "102400 inuse_objects/count, 104857600 inuse_space/bytes, bytes=1024 bytes";
+    assert_eq!(described(held(EventType::NATIVE_LIVE, Some(10))), inuse);
 }
 
 #[test]

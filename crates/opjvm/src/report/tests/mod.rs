@@ -1,5 +1,6 @@
 pub mod example;
 mod finding;
+pub mod memory;
 
 use super::*;
 use example::{Example, example, function, named};

@@ -36,13 +36,12 @@ class PprofIT {
             Pattern.compile("(?m)^ *(\\d+)(?:ns)? +\\S+% +\\S+% +(\\d+)(?:ns)? +\\S+%  (.*?)(?: \\((?:partial-)?inline\\))?$");
     private static final Pattern SOURCE_ROW = Pattern.compile("(?m)^ *(\\d+|\\.) +(\\d+) +(\\d+):");
 
-    private static Path go;
     private static Path file;
     private static JsonObject report;
 
     @BeforeAll
     static void record() {
-        go = Programs.require("go");
+        Programs.require("go");
         Recorder recorder = Recorder.withKernel();
         Path source = Scratch.folder("odd").resolve("Odd.java");
         Io.call(() -> Files.writeString(source, """
@@ -121,8 +120,8 @@ class PprofIT {
     }
 
     /** Go builds pprof from its own sources at the first use. It must fetch nothing, and have no complaint. */
-    private static String pprof(Path profile, String... options) {
-        Result result = Command.of(go, "tool", "pprof", List.of(options), profile)
+    static String pprof(Path profile, String... options) {
+        Result result = Command.of(Programs.require("go"), "tool", "pprof", List.of(options), profile)
                 .env(Map.of("GOPROXY", "off", "GOTOOLCHAIN", "local", "GOFLAGS", "")).run().succeeded();
         assertEquals("", result.stderr());
         return result.stdout();

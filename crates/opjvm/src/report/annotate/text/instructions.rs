@@ -1,7 +1,7 @@
 //! A region's instructions, each run under its inline stack and its source line.
 
 use super::arrows::margins;
-use super::lines::columns;
+use super::lines::{columns, write_table_heading};
 use crate::report::annotate::model::{HotRegion, Instruction};
 use crate::report::annotate::source::Sources;
 use crate::report::heading::WIDTH;
@@ -111,7 +111,7 @@ pub fn write_hottest(out: &mut dyn Write, regions: &[HotRegion], top: usize, sel
     sampled.sort_by_key(|(instruction, _)| Reverse(instruction.amount.weight));
     sampled.truncate(top);
     let Some(width) = sampled.iter().map(|(instruction, _)| instruction.text.len()).max() else { return Ok(()) };
-    writeln!(out, "\n share  samples  hottest instructions in the regions below")?;
+    write_table_heading(out, selection, "hottest instructions in the regions below")?;
     sampled.into_iter().try_for_each(|(Instruction { addresses, text, target, amount, .. }, run)| {
         let place =
             innermost_line(selection.profile, &run.frames).map(|(_, line)| format!(", {line}")).unwrap_or_default();

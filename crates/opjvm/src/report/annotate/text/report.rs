@@ -6,7 +6,7 @@ use crate::report::annotate::annotator::{Annotator, SampledLocation};
 use crate::report::annotate::model::Compilation;
 use crate::report::annotate::source::Sources;
 use crate::report::heading::{write_heading, write_wrapped};
-use crate::report::labels::grouped;
+use crate::report::labels::{counted, grouped};
 use crate::report::missing_lines;
 use profile::totals::sum_by_key;
 use profile::{Amount, Kind, Selection};
@@ -33,6 +33,11 @@ impl<'a> TextReport<'a, '_> {
         let (shown, rest) = ranking.split_at(self.top.min(ranking.len()));
         let others: Vec<_> = self.annotator.locations(None).iter().filter(|sampled| sampled.is_wanted).collect();
 
+        if !self.annotator.sites.is_empty() {
+            let (sites, top) = (self.annotator.sites.iter().copied(), self.top.max(MIN_OTHER_LINES));
+            let title = "the program's own lines, with what the JDK and libraries allocate for them";
+            write_lines(out, title, sites, top, self.selection, &mut self.sources)?;
+        }
         writeln!(out)?;
         for (codes, label, advice) in
             [(shown, "shown:    ", ""), (rest, "not shown:", "; raise --top, or name a method")]
@@ -95,14 +100,12 @@ impl<'a> TextReport<'a, '_> {
             )?;
         }
         if locations.iter().any(|sampled| sampled.location.frames.iter().any(|frame| frame.line.is_some())) {
-            writeln!(out, "\n share  samples  hottest lines")?;
-            let wanted = locations.iter().filter(|sampled| sampled.is_wanted);
-            write_lines(out, wanted, LINES_OF_COMPILATION, selection, &mut self.sources)?;
+            let wanted = locations.iter().filter(|sampled| sampled.is_wanted).map(SampledLocation::innermost);
+            write_lines(out, "hottest lines", wanted, LINES_OF_COMPILATION, selection, &mut self.sources)?;
         }
         let callers = if kind(&locations[0]) == Kind::Stub { callers(selection, *code, *pid) } else { vec![] };
         if !callers.is_empty() {
-            writeln!(out, "\n share  samples  called from")?;
-            write_lines(out, callers.iter(), LINES_OF_COMPILATION, selection, &mut self.sources)?;
+            write_lines(out, "called from", callers.into_iter(), LINES_OF_COMPILATION, selection, &mut self.sources)?;
         }
         write_hottest(out, regions, INSTRUCTIONS_OF_COMPILATION, selection)?;
         for (number, region) in (1..).zip(regions) {
@@ -128,8 +131,9 @@ impl<'a> TextReport<'a, '_> {
             let locations = others.iter().copied().filter(|sampled| group(sampled) == number);
             let amount: Amount = locations.clone().map(|it| it.amount).sum();
             if amount.samples > 0 {
-                writeln!(out, "\n==== {title}: {}\n\n share  samples  hottest", self.share(amount))?;
-                write_lines(out, locations, self.top.max(MIN_OTHER_LINES), self.selection, &mut self.sources)?;
+                writeln!(out, "\n==== {title}: {}", self.share(amount))?;
+                let (frames, top) = (locations.map(SampledLocation::innermost), self.top.max(MIN_OTHER_LINES));
+                write_lines(out, "hottest", frames, top, self.selection, &mut self.sources)?;
             }
         }
         Ok(())
@@ -151,8 +155,9 @@ impl<'a> TextReport<'a, '_> {
 
     /// `96.1%, 1,972 samples`
     fn share(&self, amount: Amount) -> String {
-        let plural = if amount.samples == 1 { "" } else { "s" };
-        format!("{:.1}%, {} sample{plural}", self.selection.percent(amount), grouped(amount.samples))
+        let profile = self.selection.profile;
+        let count = if profile.weighs_bytes() { amount.weight } else { amount.samples };
+        format!("{:.1}%, {}", self.selection.percent(amount), counted(profile, count))
     }
 }
 

@@ -1,6 +1,6 @@
 // What the page shows of two recordings: red for what grew, blue for what shrank, and the table of changes.
 
-import { byId, element, legendEntry, percent } from "./dom.js";
+import { byId, bytesText, element, legendEntry, percent } from "./dom.js";
 import { GROUP_COLOUR } from "./recording_view.js";
 import { SortedTable } from "./table.js";
 
@@ -11,7 +11,6 @@ import { SortedTable } from "./table.js";
 
 /** A frame whose share has changed by this part of itself has the full colour. */
 const FULL_CHANGE = 0.3;
-const MAX_POINTS = 100;
 /** A real change has at least the first strength, and noise at most the second. */
 const MIN_REAL_STRENGTH = 0.45, MAX_NOISE_STRENGTH = 0.15;
 
@@ -31,12 +30,12 @@ export class ComparisonView {
    * @param {[number, Change][]} changes
    */
   constructor(selection, changes) {
-    const { labels } = selection.profile;
+    const { labels, data: { isInBytes } } = selection.profile, largest = isInBytes ? Math.max(...selection.totals) : 100;
     this.#selection = selection;
     this.#changes = new Map(changes);
     this.#table = new SortedTable(byId("methods", HTMLElement), [
-      ...changeColumns("self"),
-      ...changeColumns("total"),
+      ...changeColumns("self", isInBytes, largest),
+      ...changeColumns("total", isInBytes, largest),
       { heading: "method", value: ([method]) => labels[method], cell: ([method]) => element("td", {}, labels[method]) },
     ], 2);
     byId("method", HTMLElement).hidden = true;
@@ -60,7 +59,8 @@ export class ComparisonView {
 
   /** @param {Branch} branch */
   colour(branch) {
-    const [before, after] = this.#selection.totals.map((all, recording) => branch.samples[recording] / (all || 1));
+    const { totals, profile: { data: { isInBytes } } } = this.#selection;
+    const [before, after] = isInBytes ? branch.samples : totals.map((all, recording) => branch.samples[recording] / (all || 1));
     if (branch.method < 0) return GROUP_COLOUR;
     const size = Math.min(1, Math.abs(after - before) / Math.max(before, after) / FULL_CHANGE);
     const isReal = this.#isReal(branch) && before !== after;
@@ -69,7 +69,8 @@ export class ComparisonView {
 
   /** @param {Branch} branch */
   describe(branch) {
-    const [before, after] = this.#selection.totals.map((all, recording) => percent(branch.samples[recording], all));
+    const { totals, profile: { data: { isInBytes } } } = this.#selection;
+    const [before, after] = branch.samples.map((count, recording) => isInBytes ? bytesText(count) : percent(count, totals[recording]));
     const verdict = branch.method < 0 ? "" : ` · the method's change is ${this.#isReal(branch) ? "real" : "noise, or comes from other methods"}`;
     return `${branch.label}: ${before} before, ${after} after${verdict}`;
   }
@@ -81,26 +82,29 @@ export class ComparisonView {
   }
 }
 
-/** @type {(part: keyof Change) => Column<[number, Change]>[]} */
-function changeColumns(part) {
+/**
+ * No change is above `largest`.
+ * @type {(part: keyof Change, isInBytes: boolean, largest: number) => Column<[number, Change]>[]}
+ */
+function changeColumns(part, isInBytes, largest) {
   /** @type {(heading: string, recording: 0 | 1) => Column<[number, Change]>} */
   const share = (heading, recording) => ({
     heading,
     value: ([, change]) => change[part][recording],
-    cell: ([, change]) => element("td", { className: "figure" }, percent(change[part][recording], 100)),
+    cell: ([, change]) => element("td", { className: "figure" }, isInBytes ? bytesText(change[part][recording]) : percent(change[part][recording], 100)),
   });
   return [share(`${part} before`, 0), share("after", 1), {
     heading: "change",
     // Real changes in this column come first, then those in the other, and then noise.
     value: ([, change]) => {
       const [before, after, isReal] = change[part];
-      return Math.abs(after - before) + MAX_POINTS * (Number(isReal) + Number(isRealChange(change)));
+      return Math.abs(after - before) + largest * (Number(isReal) + Number(isRealChange(change)));
     },
-    cell: ([, change]) => changeCell(change[part]),
+    cell: ([, change]) => changeCell(change[part], isInBytes ? bytesText : (points) => points.toFixed(1)),
   }];
 }
 
-/** @type {(shares: Shares) => HTMLTableCellElement} */
-const changeCell = ([before, after, isReal]) => element("td",
+/** @type {(shares: Shares, text: (size: number) => string) => HTMLTableCellElement} */
+const changeCell = ([before, after, isReal], text) => element("td",
   { className: `figure ${!isReal ? "faint" : after > before ? "grew" : "shrank"}` },
-  `${isReal ? "" : "~ "}${after < before ? "−" : "+"}${Math.abs(after - before).toFixed(1)}`);
+  `${isReal ? "" : "~ "}${after < before ? "−" : "+"}${text(Math.abs(after - before))}`);

@@ -4,16 +4,19 @@ export interface Data {
   /** One, or for a comparison two. */
   recordings: Recording[];
   notes: string[];
-  kinds: { name: string; tier: string; colour: string; isJava: boolean }[];
+  kinds: { name: string; tier: string; colour: string; isJava: boolean; isClass: boolean }[];
   functions: Method[];
   lines: string[];
   frames: [method: number, line: number | null, kind: number][];
   nodes: { frame: number[]; rise: number[] };
   threads: { name: string; pid: number; recording: number; role: JvmRole }[];
-  stride: number;
+  /** If so, whatever the script calls samples is bytes. */
+  isInBytes: boolean;
+  unit: number;
   rows: { nodeStep: number[]; thread: number[]; slice: number[]; instruction: number[]; count: number[] };
   timeline: { nanoseconds: number; first: number; slices: number } | null;
   listings: Listing[];
+  held: { sites: Site[]; note: string | null } | null;
   changes: [method: number, Change][] | null;
 }
 
@@ -51,9 +54,18 @@ export interface Instruction {
   target: string | null;
 }
 
+export interface Site {
+  label: string;
+  bytes: number;
+  sparkline: string;
+  verdict: string;
+  ages: string;
+}
+
 export interface Change {
   self: Shares;
   total: Shares;
 }
 
+/** In percent, or in bytes. */
 export type Shares = [before: number, after: number, isReal: boolean];

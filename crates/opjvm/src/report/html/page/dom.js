@@ -28,8 +28,21 @@ export function byId(id, type) {
 /** @type {(part: number, whole: number) => string} */
 export const percent = (part, whole) => `${(100 * part / (whole || 1)).toFixed(1)}%`;
 
+const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+
 /** @type {(count: number) => string} */
-export const samplesText = (count) => `${count.toLocaleString("en")} sample${count === 1 ? "" : "s"}`;
+export function bytesText(count) {
+  const power = Math.floor(Math.log2(Math.max(count, 1)) / 10), value = count / 1024 ** power;
+  return `${value.toFixed(power > 0 && value < 99.95 ? 1 : 0)} ${BYTE_UNITS[power]}`;
+}
+
+/** @type {(count: number) => string} */
+export let countText = (count) => `${count.toLocaleString("en")} sample${count === 1 ? "" : "s"}`;
+
+/** From now on, the page's counts are bytes. */
+export function countInBytes() {
+  countText = bytesText;
+}
 
 /** @type {(text: string) => HTMLElement} */
 export const remark = (text) => element("p", { className: "faint" }, text);

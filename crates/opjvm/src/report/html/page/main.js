@@ -2,17 +2,23 @@
 
 import { CallTree } from "./call_tree.js";
 import { ComparisonView } from "./comparison_view.js";
-import { byId, percent, remark } from "./dom.js";
+import { byId, countInBytes, percent, remark } from "./dom.js";
 import { FlameGraph } from "./flame_graph.js";
 import { showHeading } from "./heading.js";
 import { Profile, readData } from "./profile.js";
 import { RecordingView } from "./recording_view.js";
 import { SampleSelection } from "./selection.js";
+import { showSites } from "./sites.js";
 import { Timeline } from "./timeline.js";
 
 /** @param {Profile} profile */
 function showProfile(profile) {
   const { data } = profile;
+  if (data.isInBytes) {
+    countInBytes();
+    byId("timeline-canvas", HTMLElement).ariaLabel = "Bytes by the time of their allocation. Drag over it to narrow the views below.";
+  }
+  if (data.held) showSites(data.held);
   const [search, reversed, jvmThreads, launchers, own] =
     ["search", "reversed", "jvm-threads", "launchers", "own"].map((id) => byId(id, HTMLInputElement));
   const [split, widths] = ["split", "widths"].map((id) => byId(id, HTMLSelectElement));

@@ -1,6 +1,6 @@
 // The chosen method: its callers and callees, its hot lines and its instructions.
 
-import { byId, element, percent, remark } from "./dom.js";
+import { byId, bytesText, element, percent, remark } from "./dom.js";
 import { instructionsOf } from "./instructions.js";
 import { methodCell, shareCell } from "./table.js";
 
@@ -23,10 +23,12 @@ export function showMethod(selection, chosen, choose) {
   const [{ self, total } = { self: 0, total: 0 }] = ownSums(() => 0);
   const kinds = ownSums((node) => kind[node]).map((sum) => `${data.kinds[sum.key].name} ${percent(sum.total, all)}`);
   const callees = selection.sumBy((node) => method[selection.caller(node)] === chosen ? method[node] : -1);
+  /** @type {(count: number) => string} */
+  const amount = (count) => percent(count, all) + (data.isInBytes ? ` (${bytesText(count)})` : "");
   const pane = byId("method", HTMLElement);
   pane.replaceChildren(
     element("h2", {}, name + parameters),
-    remark([`total ${percent(total, all)}, self ${percent(self, all)}`, kinds.join(", "), library].filter(Boolean).join(" · ")),
+    remark([`total ${amount(total)}, self ${amount(self)}`, kinds.join(", "), library].filter(Boolean).join(" · ")),
     ...listOf("Callers", ownSums((node) => method[selection.caller(node)]), call),
     ...listOf("Callees", callees, call),
     ...listOf("Hot lines: total and self", ownSums((node) => line[node]), (sum) =>

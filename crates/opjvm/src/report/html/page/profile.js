@@ -24,13 +24,21 @@ export class Profile {
     const node = nodeStep.map((step) => last += step);
     const role = node.map((it, row) => this.roles.of(it, thread[row]));
     /** Samples that are alike, in the order of their nodes. */
-    this.rows = { node, role, thread, slice, instruction, samples: count.map((strides) => strides * data.stride) };
+    this.rows = { node, role, thread, slice, instruction, samples: count.map((units) => units * data.unit) };
     /** @type {Map<string, number>} */
     const namesakes = new Map();
     for (const { name } of data.functions) namesakes.set(name, (namesakes.get(name) ?? 0) + 1);
     /** Each method's bare name, unless another has it too. */
     this.labels = data.functions.map(({ name, parameters, library }) =>
       namesakes.get(name) === 1 ? name : library ? `${name} [${library}]` : name + parameters);
+  }
+
+  /**
+   * The node that has a node's samples as its own. For an allocated class, that is the code that allocates it.
+   * @type {(node: number) => number}
+   */
+  codeNode(node) {
+    return this.data.kinds[this.nodes.kind[node]].isClass ? this.nodes.parent[node] || node : node;
   }
 
   /**

@@ -1,6 +1,6 @@
 // What the page shows of one recording: colours by kind of frame, the table of methods, and the chosen one.
 
-import { byId, legendEntry, percent, remark, samplesText } from "./dom.js";
+import { byId, legendEntry, percent, remark, countText } from "./dom.js";
 import { showMethod } from "./method.js";
 import { SortedTable, methodCell, shareCell } from "./table.js";
 
@@ -75,6 +75,6 @@ export class RecordingView {
   describe({ label, weight, kinds }) {
     const shares = kinds.map(([kind, samples]) =>
       `${kinds.length > 1 ? `${percent(samples, weight)} ` : ""}${this.#selection.profile.data.kinds[kind].name}`);
-    return [`${label}: ${samplesText(weight)}, ${percent(weight, this.#selection.totals[0])}`, shares.join(", ")].filter(Boolean).join(" · ");
+    return [`${label}: ${countText(weight)}, ${percent(weight, this.#selection.totals[0])}`, shares.join(", ")].filter(Boolean).join(" · ");
   }
 }

@@ -24,13 +24,14 @@ export class SampleSelection {
     this.totals = data.recordings.map(() => 0);
     /** For each node. */
     this.self = new Float64Array(nodes.count);
+    this.total = new Float64Array(nodes.count);
     for (let row = 0; row < rows.node.length; row++) {
       if (rows.slice[row] < start || rows.slice[row] >= end || !this.hasRole(rows.role[row])) continue;
       this.rows.push(row);
-      this.self[rows.node[row]] += rows.samples[row];
+      this.self[profile.codeNode(rows.node[row])] += rows.samples[row];
+      this.total[rows.node[row]] += rows.samples[row];
       this.totals[data.threads[rows.thread[row]].recording] += rows.samples[row];
     }
-    this.total = this.self.slice();
     for (let node = nodes.count - 1; node > 0; node--) this.total[this.caller(node)] += this.total[node];
   }
 

@@ -1,6 +1,6 @@
 // Tables of methods: their cells, and sorting by a click on a heading.
 
-import { element, percent, samplesText } from "./dom.js";
+import { element, percent, countText } from "./dom.js";
 
 /**
  * @template Row
@@ -14,7 +14,7 @@ const ROWS_AT_A_TIME = 200;
 
 /** @type {(samples: number, all: number) => HTMLTableCellElement} */
 export function shareCell(samples, all) {
-  const cell = element("td", { className: "figure share", title: samplesText(samples) }, samples > 0 ? percent(samples, all) : "");
+  const cell = element("td", { className: "figure share", title: countText(samples) }, samples > 0 ? percent(samples, all) : "");
   cell.style.setProperty("--share", percent(samples, all));
   return cell;
 }

@@ -45,7 +45,8 @@ export class Timeline {
     const tierOf = kinds.map(({ tier }) => kinds.findIndex((kind) => kind.tier === tier));
     this.#tiers = kinds.map(({ colour }) => ({ colour, samples: new Float64Array(this.#scale.slices) }));
     rows.node.forEach((node, row) => {
-      if (selection.hasRole(rows.role[row])) this.#tiers[tierOf[nodes.kind[node]]].samples[rows.slice[row]] += rows.samples[row];
+      const kind = nodes.kind[selection.profile.codeNode(node)];
+      if (selection.hasRole(rows.role[row])) this.#tiers[tierOf[kind]].samples[rows.slice[row]] += rows.samples[row];
     });
     byId("tiers", HTMLElement).replaceChildren(...this.#tiers.flatMap(({ colour, samples }, kind) => {
       const sum = samples.subarray(this.range.start, this.range.end).reduce((one, other) => one + other, 0);
