@@ -10,7 +10,7 @@ const SHORT_OF_A_LEAK: f64 = 2.0;
 /// A change within this part of a site's bytes leaves it level.
 const LEVEL_TOLERANCE: f64 = 0.05;
 /// As a part of the history: the shortest stretch that shows a site to be level, and one that shows it to grow.
-const MIN_LEVEL_STRETCH: f64 = 0.25;
+const MIN_LEVEL_STRETCH: f64 = 1.0 / 3.0;
 const MIN_GROWING_STRETCH: f64 = 0.1;
 /// Growth is steady if each of the last two quarters has this part of their common rate.
 const MIN_STEADINESS: f64 = 0.4;
