@@ -11,12 +11,24 @@ use rustc_hash::FxHashMap;
 
 /// A history has at most one point more than this.
 pub const HISTORY_STEPS: u64 = 20;
+/// All of HotSpot's blocks pass through these, so only their callers tell what a block is for.
+const WRAPPERS: [&str; 9] = [
+    "os::malloc",
+    "os::realloc",
+    "os::strdup",
+    "AllocateHeap",
+    "ReallocateHeap",
+    "Arena::Arena",
+    "Arena::grow",
+    "ChunkPool::allocate",
+    "ChunkPool::allocate_chunk",
+];
 
 /// What was allocated, and for whom.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Site {
-    /// The innermost frame: the class, or the function that called the C allocator.
-    pub innermost: FunctionId,
+    /// The class, or the function that asked the C allocator for the block.
+    pub subject: FunctionId,
     /// `None` for a stack without Java frames.
     pub method: Option<FunctionId>,
     pub line: Option<LineId>,
@@ -42,8 +54,8 @@ impl<'a> SiteFinder<'a> {
     }
 
     fn site(&self, stack: StackId) -> Option<Site> {
-        let (innermost, frame) = (self.profile.frames(stack).next()?.function, self.method(stack));
-        Some(Site { innermost, method: frame.map(|it| it.function), line: frame.and_then(|it| it.line) })
+        let (subject, frame) = (subject(self.profile, stack)?, self.method(stack));
+        Some(Site { subject, method: frame.map(|it| it.function), line: frame.and_then(|it| it.line) })
     }
 }
 
@@ -53,10 +65,15 @@ pub fn sites(selection: &Selection) -> Vec<(Site, Amount)> {
     sum_by_key(selection.stacks().filter_map(|(stack, amount)| Some((finder.site(stack)?, amount))))
 }
 
-/// By [`Site::innermost`], largest first.
-pub fn innermost(selection: &Selection) -> Vec<(FunctionId, Amount)> {
-    let function = |stack| Some(selection.profile.frames(stack).next()?.function);
-    sum_by_key(selection.stacks().filter_map(|(stack, amount)| Some((function(stack)?, amount))))
+/// By [`Site::subject`], largest first.
+pub fn subjects(selection: &Selection) -> Vec<(FunctionId, Amount)> {
+    sum_by_key(selection.stacks().filter_map(|(stack, amount)| Some((subject(selection.profile, stack)?, amount))))
+}
+
+fn subject(profile: &Profile, stack: StackId) -> Option<FunctionId> {
+    let is_wrapper = |name: &str| WRAPPERS.contains(&name) || name.contains("operator new");
+    let functions = || profile.frames(stack).map(|frame| frame.function);
+    functions().find(|&id| !is_wrapper(&profile.function(id).name)).or_else(|| functions().next())
 }
 
 /// What one site of one process still holds.

@@ -20,7 +20,7 @@ struct Class<'a> {
 
 #[derive(Serialize)]
 struct Site<'a> {
-    innermost: &'a str,
+    name: &'a str,
     method: Option<&'a str>,
     parameters: Option<&'a str>,
     file: Option<&'a str>,
@@ -52,8 +52,8 @@ impl<'a> Memory<'a> {
             let method = site.method.map(|id| profile.function(id));
             let (method, parameters) = method.map(|it| (&*it.name, &*it.parameters)).unzip();
             let (file, line) = site.line.map(|id| &profile.lines[id as usize]).map(|it| (&*it.file, it.number)).unzip();
-            let innermost = &profile.function(site.innermost).name;
-            Site { innermost, method, parameters, file, line, samples, weight, held }
+            let name = &profile.function(site.subject).name;
+            Site { name, method, parameters, file, line, samples, weight, held }
         };
         let sites = if profile.is_of_held_bytes() {
             let sites = memory::live_sites(selection).into_iter().take(top);
@@ -61,7 +61,7 @@ impl<'a> Memory<'a> {
         } else {
             memory::sites(selection).into_iter().take(top).map(|(it, amount)| site(it, amount, None)).collect()
         };
-        let classes = if profile.has_classes() { memory::innermost(selection) } else { Vec::new() };
+        let classes = if profile.has_classes() { memory::subjects(selection) } else { Vec::new() };
         Self { classes: classes.into_iter().take(top).map(class).collect(), sites }
     }
 }

@@ -19,9 +19,9 @@ pub fn write_allocated(out: &mut dyn Write, selection: &Selection, top: usize) -
     let (profile, sites) = (selection.profile, memory::sites(selection));
     let what = if profile.has_classes() { "class" } else { "allocating function" };
     writeln!(out, "\n share     bytes  {what}, and the program's own methods behind it")?;
-    for (function, amount) in memory::innermost(selection).into_iter().take(top) {
+    for (function, amount) in memory::subjects(selection).into_iter().take(top) {
         write_row(out, selection, amount, &fitted(&profile.label(function), WIDTH - AMOUNT_WIDTH))?;
-        let methods = sites.iter().filter(|(site, _)| site.innermost == function).take(METHODS_OF_CLASS);
+        let methods = sites.iter().filter(|(site, _)| site.subject == function).take(METHODS_OF_CLASS);
         for (rank, (site, amount)) in methods.enumerate() {
             if rank == 0 || selection.percent(*amount) >= MIN_PERCENT {
                 write_row(out, selection, *amount, &format!("  {}", place(profile, site, WIDTH - AMOUNT_WIDTH - 2)))?;
@@ -57,9 +57,9 @@ fn place(profile: &Profile, site: &Site, width: usize) -> String {
 /// `long[] in a.B.load at B.java:7`. The class gives way if that is longer than `width`.
 pub fn site_label(profile: &Profile, LiveSite { site, pid, .. }: &LiveSite, width: usize) -> String {
     let process = if profile.last_censuses().count() > 1 { format!(", process {pid}") } else { String::new() };
-    let (innermost, width) = (profile.label(site.innermost), width - process.len() - 1);
-    let place = place(profile, site, width - innermost.chars().count().min(MAX_CLASS_WIDTH));
-    format!("{} {place}{process}", fitted(&innermost, width.saturating_sub(place.chars().count())))
+    let (subject, width) = (profile.label(site.subject), width - process.len() - 1);
+    let place = place(profile, site, width - subject.chars().count().min(MAX_CLASS_WIDTH));
+    format!("{} {place}{process}", fitted(&subject, width.saturating_sub(place.chars().count())))
 }
 
 /// Time runs evenly from the history's first point to its last, and the highest bar is the site's own peak.

@@ -42,7 +42,9 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
     }
     let totals = report.totals();
 
-    let functions = totals.functions.iter().take(top).map(|row| {
+    // Few functions call an allocator, and the frames that start a thread would fill the rest of the table.
+    let is_listed = |row: &&Row| !profile.weighs_bytes() || tables.is_by_total || row.own.samples > 0;
+    let functions = totals.functions.iter().take_while(is_listed).take(top).map(|row| {
         let mix = if row.own.samples > 0 { row.own_mix } else { row.total_mix };
         (row, mix.largest().name().to_owned(), row.id)
     });
@@ -65,7 +67,7 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
     if !profile.weighs_bytes() {
         write_shares(out, selection, "tiers:  ", &totals.tiers)?;
     } else if profile.is_of_held_bytes() && profile.has_classes() {
-        let classes = memory::innermost(selection).into_iter().map(|(class, amount)| (profile.label(class), amount));
+        let classes = memory::subjects(selection).into_iter().map(|(class, amount)| (profile.label(class), amount));
         write_shares(out, selection, "classes:", &largest(classes.collect()))?;
     }
     write_shares(out, selection, "threads:", &largest(threads.clone()))?;

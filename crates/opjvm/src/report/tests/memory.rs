@@ -109,8 +109,6 @@ java
  50.0%   50.0%  C2         a.B.leak
  30.0%   30.0%  C2         a.B.cache
  20.0%   20.0%  C2         java.util.Arrays.copyOf
-  0.0%  100.0%  stub       call_stub
-  0.0%   20.0%  C2         a.B.copy
 
   self   total  line      method
  50.0%   50.0%  B.java:3  a.B.leak
@@ -123,6 +121,7 @@ threads: main 70.0%, C2 CompilerThread0 30.0%
 ";
     assert_eq!(whole(&allocated(EventType::ALLOC, SAMPLES), text::FORMAT), expected);
     let native = whole(&allocated(EventType::MALLOC, SAMPLES), text::FORMAT);
+    assert!(native.contains("MiB  java.util.Arrays.copyOf\n 20.0%") && !native.contains("MiB  os::malloc"), "{native}");
     assert!(
         native.contains("allocating function, and")
             && native.contains("MiB  zcalloc\n 30.0%  30.0 MiB    in a.B.cache")
@@ -148,7 +147,7 @@ note: what grows may be";
     let document = parsed(&profile, json::FORMAT, Filter::default());
     let history: Vec<_> = (1..=10).map(|second| (second as f64, 10 * second * MIB)).collect();
     let leak = json!({
-        "innermost": "long[]", "method": "a.B.leak", "parameters": "", "file": "a/B.java", "line": 3, "samples": 100,
+        "name": "long[]", "method": "a.B.leak", "parameters": "", "file": "a/B.java", "line": 3, "samples": 100,
         "weight": 100 * MIB, "pid": 1, "youngest": 0.0, "median_age": 4.9, "oldest": 9.9, "trend": "grows",
         "bytes_per_second": 10.0 * MIB as f64, "level_since": null, "history": history,
     });

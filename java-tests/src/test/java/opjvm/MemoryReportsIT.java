@@ -109,7 +109,7 @@ class MemoryReportsIT {
     }
 
     private static String report(String event, Object... options) {
-        return Command.opjvm("report", recording, "--event", event, List.of(options)).run().succeeded().stdout();
+        return Command.of(Layout.opjvm(), "report", recording, "--event", event, List.of(options)).run().succeeded().stdout();
     }
 
     private static JsonObject json(String event) {
