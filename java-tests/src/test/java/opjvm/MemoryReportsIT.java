@@ -66,7 +66,9 @@ class MemoryReportsIT {
     void foldedStacksAndTheFlameGraphWeighBytes() {
         long bytes = json("alloc").get("weight").getAsLong();
         assertEquals(bytes, Recorder.samples(Recorder.folded(recording), ""));
-        find(String.format("all \\(%,d bytes(?s:.*)long\\[] \\(\\d+ MiB, ", bytes), report("alloc", "--format", "svg", "-o", "-"));
+        String svg = report("alloc", "--format", "svg", "-o", "-");
+        assertEquals(bytes, Long.parseLong(find(">all \\(([\\d,]+) bytes", svg).group(1).replace(",", "")));
+        find(">long\\[] \\(\\d+ MiB, ", svg);
         long[] sum = {0};
         for (JsonObject thread : objects(parse(report("alloc", "--format", "firefox", "-o", "-")), "threads")) {
             thread.getAsJsonObject("samples").getAsJsonArray("weight").forEach(weight -> sum[0] += weight.getAsLong());
@@ -82,8 +84,10 @@ class MemoryReportsIT {
             Expect.contains(PprofIT.pprof(file, "-top", "-unit=B"), "Type: " + names[1] + "_space\n",
                     " of " + json(names[0]).get("weight") + "B total");
         }
-        String objects = PprofIT.pprof(file, "-top", "-sample_index=alloc_objects", "-tagfocus=bytes=1kb:2kb");
+        String objects = PprofIT.pprof(file, "-top", "-sample_index=alloc_objects");
         assertEquals(16 * 1024 * ROUNDS, Long.parseLong(find("(?m)^ *(\\d+) .* long\\[]$", objects).group(1)), 4 * 1024 * ROUNDS);
+        // pprof scales only a label that is a number.
+        find("bytes: Total.*\\n.*: 1.02kB\\n", PprofIT.pprof(file, "-tags"));
     }
 
     @Test
