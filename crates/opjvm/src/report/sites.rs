@@ -10,6 +10,8 @@ use std::io::{self, Write};
 const METHODS_OF_CLASS: usize = 3;
 /// A class's further methods are left out if they have less of all the bytes.
 const MIN_PERCENT: f64 = 1.0;
+/// With fewer, even a steady leak often gets no verdict.
+const FEW_SAMPLES: u64 = 30;
 const AMOUNT_WIDTH: usize = SHARE_WIDTH + BYTES_WIDTH + 2;
 const MAX_CLASS_WIDTH: usize = 36;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -38,7 +40,7 @@ pub fn write_held(out: &mut dyn Write, selection: &Selection, top: usize) -> io:
     writeln!(out, "\n share     bytes  site, with its bytes over time and the ages of what it holds")?;
     for site in &sites {
         write_row(out, selection, site.amount, &site_label(profile, site, WIDTH - AMOUNT_WIDTH))?;
-        writeln!(out, "{:SHARE_WIDTH$}{}  {}; {}", "", sparkline(site), verdict(profile, site.trend), ages(site.ages))?;
+        writeln!(out, "{:SHARE_WIDTH$}{}  {}; {}", "", sparkline(site), verdict(profile, site), ages(site.ages))?;
     }
     growth_note(profile, &sites).map_or(Ok(()), |note| write_wrapped(out, "note:", note.split(' ').map(String::from)))
 }
@@ -73,13 +75,14 @@ pub fn sparkline(LiveSite { history, .. }: &LiveSite) -> String {
     (0..=HISTORY_STEPS).map(|step| bar(step).filter(|_| history.len() > 1).unwrap_or(' ')).collect()
 }
 
-pub fn verdict(profile: &Profile, trend: Trend) -> String {
-    match trend {
+pub fn verdict(profile: &Profile, site: &LiveSite) -> String {
+    match site.trend {
         Trend::Grows { bytes_per_second } => format!("grows, {}/s", bytes(bytes_per_second as u64)),
         Trend::Level { since } => format!("level since {}", duration(profile.since_start(since))),
         Trend::Varies => "rises and falls".into(),
         Trend::TooShort if profile.has_classes() => "too few collections to tell".into(),
         Trend::TooShort => "too brief to tell".into(),
+        Trend::Unclear if site.amount.samples < FEW_SAMPLES => "too few samples to tell".into(),
         Trend::Unclear => "no clear trend".into(),
     }
 }

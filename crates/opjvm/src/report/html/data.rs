@@ -198,7 +198,7 @@ impl Held {
             label: sites::site_label(profile, site, MAX_SITE_LENGTH),
             bytes: site.amount.weight,
             sparkline: sites::sparkline(site),
-            verdict: sites::verdict(profile, site.trend),
+            verdict: sites::verdict(profile, site),
             ages: sites::ages(site.ages),
         };
         Self { sites: largest.iter().map(site).collect(), note: sites::growth_note(profile, &largest) }

@@ -139,7 +139,7 @@ fn held_bytes_have_their_growth_and_ages_and_no_rate() {
  28.4%  40.0 MiB  byte[] in a.B.cache at B.java:5
         ▅▅▅██████████████████  level since 2.0 s; ages 8.0 s to 9.9 s, median 8.9 s
   0.7%   1.0 MiB  long[] in a.B.copy at B.java:7
-        █████████████████████  no clear trend; age 9.0 s
+        █████████████████████  too few samples to tell; age 9.0 s
 note: what grows may be";
     let profile = held(EventType::LIVE, Some(10));
     let report = whole(&profile, text::FORMAT);
