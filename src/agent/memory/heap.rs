@@ -1,12 +1,13 @@
 //! `alloc` and `live`: the objects that HotSpot samples, each held by a weak reference.
 //!
 //! A collector's events do not tell what it has looked at, and some pauses free nothing. But once an object has been
-//! collected, each older one that is still there has survived a collection.
+//! collected, a collection has begun after it. Each object from before the next pause has then survived that.
 
 use super::IN_USE;
 use super::allocations::{AllocationSampler, Source, rank};
 use super::heap_weights::HeapWeights;
 use crate::agent::code_log::continuations;
+use crate::agent::pauses;
 use crate::agent::sampling::{Sink, Slot};
 use crate::jvm::{self, HeapSampling, Jvm, SampledObject, WeakObject};
 use parking_lot::Mutex;
@@ -32,7 +33,15 @@ struct Heap {
 struct TrackedObject {
     id: u64,
     allocated: u64,
+    /// The collector's, at that time.
+    phase: u64,
     reference: WeakObject,
+}
+
+impl TrackedObject {
+    fn new(id: u64, reference: WeakObject) -> Self {
+        Self { id, allocated: monotonic_nanos(), phase: pauses::phase(), reference }
+    }
 }
 
 struct HeapSource {
@@ -41,6 +50,8 @@ struct HeapSource {
     /// Oldest first.
     tracked: Vec<TrackedObject>,
     examined_until: u64,
+    /// The collector's, when the agent last made garbage of its own.
+    garbage_phase: Option<u64>,
 }
 
 /// Only requests call it, and those come one at a time.
@@ -53,7 +64,7 @@ pub fn start(jvm: &'static Jvm, sink: &Arc<Sink>, order: AllocationOrder) -> Res
     let sampler = AllocationSampler::new(sink, Allocator::Heap, order);
     let heap = Arc::new(Heap { jvm, sampler, weights, new: Mutex::default() });
     CURRENT.fill(Arc::clone(&heap));
-    Ok(Box::new(HeapSource { heap, sampling, tracked: Vec::new(), examined_until: 0 }))
+    Ok(Box::new(HeapSource { heap, sampling, tracked: Vec::new(), examined_until: 0, garbage_phase: None }))
 }
 
 /// ThreadStart, on that thread.
@@ -71,7 +82,7 @@ impl Heap {
         let allocation @ Allocation { id, .. } = self.sampler.admit(object.size, self.weights.weigh(object.size)?)?;
         let class = object.class_signature().map_err(jvm::Error::report).ok()?;
         if let Some(reference) = (id != 0).then(|| object.downgrade(self.jvm)).flatten() {
-            self.new.lock().push(TrackedObject { id, allocated: monotonic_nanos(), reference });
+            self.new.lock().push(TrackedObject::new(id, reference));
         }
         let heap_frames = &self.sampler.sink.heap_frames;
         let send = |frames: &[u8]| self.sampler.send(allocation, class.bytes(), frames);
@@ -97,23 +108,33 @@ impl Source for HeapSource {
     }
 
     fn sweep(&mut self, level: u32) -> (Vec<u64>, u64) {
-        let mut new = std::mem::take(&mut *self.heap.new.lock());
-        // The samples may all stay alive, so one object of the agent's own is there to be collected after them.
-        if let Some(reference) = new.last().and_then(|_| WeakObject::of_garbage(self.heap.jvm)) {
-            new.push(TrackedObject { id: level.into(), allocated: monotonic_nanos(), reference });
-        }
-        self.tracked.append(&mut new);
+        let (now, mut collected_phase) = (monotonic_nanos(), None);
+        self.tracked.append(&mut self.heap.new.lock());
         // The newest come first, so that a collection in the midst of this cannot make garbage pass for survivors.
         self.tracked.reverse();
         self.tracked.retain(|object| {
             let is_collected = object.reference.is_cleared();
-            if is_collected {
-                self.examined_until = self.examined_until.max(object.allocated);
-            }
+            collected_phase = collected_phase.max(is_collected.then_some(object.phase));
             !is_collected && rank(object.id) >= level
         });
         self.tracked.reverse();
+        if let Some(phase) = collected_phase {
+            let later = self.tracked.iter().filter(|object| object.phase > phase).map(|object| object.allocated - 1);
+            self.examined_until = self.examined_until.max(later.fold(now, u64::min));
+        }
         (self.tracked.iter().map(|object| object.id).collect(), self.examined_until)
+    }
+
+    /// The samples may all stay alive, so each stretch between two pauses gets one object that will not.
+    fn poll(&mut self) -> Option<String> {
+        let Heap { jvm, sampler, new, .. } = &*self.heap;
+        if sampler.order.is_tracked && self.garbage_phase != Some(pauses::phase()) {
+            // Its id is no sample's, and is thinned like one of the least weight.
+            let garbage = TrackedObject::new(sampler.level().into(), WeakObject::of_garbage(jvm)?);
+            self.garbage_phase = Some(garbage.phase);
+            new.lock().push(garbage);
+        }
+        None
     }
 }
 

@@ -185,12 +185,16 @@ impl Samplers {
 
     /// `kernel, sampling the CPU clock (cpu-clock) at 999 Hz`, for each.
     pub fn describe(&self) -> String {
-        let describe = |Chosen { driver, sampler, .. }: &Chosen| {
+        let what = |Chosen { sampler, .. }: &Chosen| {
             let rate = Some(sampler.frequency()).filter(|&hertz| hertz > 0).map(|hertz| format!(" at {hertz} Hz"));
             let scope = if sampler.sees_kernel() { "" } else { ", in user code only" };
-            format!("{}, sampling {}{}{scope}", driver.name, sampler.event(), rate.unwrap_or_default())
+            format!("{}{}{scope}", sampler.event(), rate.unwrap_or_default())
         };
-        self.chosen.iter().map(describe).collect::<Vec<_>>().join(", and with ")
+        let describe = |same: &[Chosen]| {
+            format!("{}, sampling {}", same[0].driver.name, Vec::from_iter(same.iter().map(what)).join(" and "))
+        };
+        let by_driver = self.chosen.chunk_by(|one, next| one.driver.name == next.driver.name);
+        Vec::from_iter(by_driver.map(describe)).join(", and with ")
     }
 
     pub fn start(&mut self, pid: u32, files: Option<&SamplerFiles>) -> Result<()> {
