@@ -70,10 +70,10 @@ impl Builder {
         self.entries.drain(..)
     }
 
-    /// For an entry that has no number. Every later chunk repeats an event's type, a JDK, and `Lost(0)`, which says that
+    /// For an entry that has no number. Every later chunk repeats an event's type, a JDK, the own packages, and `Lost(0)`, which says that
     /// losses are counted.
     pub fn push(&mut self, entry: Entry) {
-        if matches!(entry, Entry::Event(_) | Entry::Lost(0) | Entry::Jdk(_)) {
+        if matches!(entry, Entry::Event(_) | Entry::Lost(0) | Entry::Jdk(_) | Entry::OwnPackages(_)) {
             self.repeated.push((self.event, entry.clone()));
         }
         self.push_of(self.event, entry);
@@ -190,6 +190,11 @@ impl Builder {
     /// The innermost location of an allocation on the heap.
     pub fn class(&mut self, name: &str) -> LocationId {
         self.placeholder_of(name.to_owned().into(), Kind::Class, str::to_owned)
+    }
+
+    /// The class of a monitor or a lock.
+    pub fn lock(&mut self, name: &str) -> LocationId {
+        self.placeholder_of(name.to_owned().into(), Kind::Lock, str::to_owned)
     }
 
     fn placeholder_of(&mut self, text: Cow<'static, str>, kind: Kind, name: fn(&str) -> String) -> LocationId {

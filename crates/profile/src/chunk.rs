@@ -114,6 +114,9 @@ impl Merger {
                 targets: targets.iter().map(|(address, target)| (*address, frame(target))).collect(),
             }));
         }
+        for (&function, &size) in &chunk.bytecode_sizes {
+            builder.push(Entry::BytecodeSize { function: functions[function as usize], size });
+        }
         for (&code, id) in &chunk.build_ids {
             builder.push(Entry::BuildId { code: codes[code as usize], id: id.clone() });
         }

@@ -54,6 +54,7 @@ kinds! {
     JvmWait: "waiting for the JVM", "jvm-wait", 0xf7e9a8;
     CpuWait: "waiting for a CPU", "cpu-wait", 0x8f9bb3;
     Class: "allocated class", "class", 0x7fd6e8;
+    Lock: "lock", "lock", 0xf0a0e8;
 }
 
 impl Kind {

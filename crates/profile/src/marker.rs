@@ -34,6 +34,8 @@ impl Label {
     pub const SAMPLER: &str = "sampler";
     /// Of a sample of memory: the size of the one object or block that was sampled.
     pub const BYTES: &str = "bytes";
+    /// Of a sample that stands for several threads at once: how many. Its weight is so many times its span of time.
+    pub const THREADS: &str = "threads";
 
     pub fn new(key: &str, value: impl ToString) -> Self {
         Self { key: key.into(), value: value.to_string() }

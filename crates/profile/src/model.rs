@@ -21,6 +21,14 @@ pub const NOT_SAMPLED: &str = "[not sampled]";
 pub const IN_HEAP: &str = "[frames in heap]";
 /// Stands for native frames that could not be followed, below Java callers that a search of the stack has found.
 pub const MISSING: &str = "[missing frames]";
+/// These three stand for a holder's stack. The lock was free, and no waiter had taken it yet.
+pub const HANDED_OVER: &str = "[being handed over]";
+/// Readers held it, or it is of a kind that does not note its owner.
+pub const NO_SINGLE_OWNER: &str = "[no single owner]";
+/// The holder was not found, or has had no sample while it held that lock.
+pub const HOLDER_NOT_SAMPLED: &str = "[holder not sampled]";
+/// The name of the one thread, with the id 0, that stands for the virtual threads that are on no carrier.
+pub const VIRTUAL_THREADS: &str = "virtual threads";
 
 // Each kind of part is numbered from 0, in the order of its entries in the chunk.
 pub type EventId = u32;
@@ -85,6 +93,13 @@ pub enum Entry {
     Census(Census),
     /// Memory was being sampled at this time. A rate must count the time in which nothing was allocated too.
     Heartbeat(u64),
+    /// Of a Java method that has had a sample in the interpreter.
+    BytecodeSize {
+        function: FunctionId,
+        size: u32,
+    },
+    /// Where a JVM's own code lies, as its class path tells. Each is a package with all below it, such as `com.example`.
+    OwnPackages(Vec<String>),
 }
 
 impl Entry {
@@ -151,6 +166,8 @@ pub struct EventType {
 impl EventType {
     pub const CPU: &str = "cpu";
     pub const WALL: &str = "wall";
+    /// It comes with `wall`: each wait for a lock, under the lock's class and then the stack of the thread that held it.
+    pub const HOLDERS: &str = "holders";
     pub const ALLOC: &str = "alloc";
     pub const LIVE: &str = "live";
     pub const MALLOC: &str = "malloc";

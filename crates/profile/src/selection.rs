@@ -71,7 +71,7 @@ impl<'a> Selection<'a> {
             _ if !self.keeps_thread(sample.thread) => None,
             Some(span) if span.start < first || span.end > last => {
                 let (start, end) = (span.start.max(first), span.end.min(last));
-                let weight = end.checked_sub(start).filter(|&weight| weight > 0)?;
+                let weight = end.checked_sub(start).filter(|&length| length > 0)? * self.profile.thread_count(sample);
                 let amount = Amount { samples: samples_within(sample.amount, weight).max(1), weight };
                 Some(Sample { time: Some(end), amount, ..*sample })
             }
@@ -91,15 +91,21 @@ impl<'a> Selection<'a> {
         let origin = self.profile.times.as_ref().map_or(0, |times| *times.start());
         self.samples().flat_map(move |sample| {
             let span = self.profile.span(&sample).unwrap_or_default();
-            let is_span = span.end - span.start == sample.amount.weight;
-            let step = step.max(sample.amount.weight / MAX_PIECES).max(1);
+            let threads = self.profile.thread_count(&sample);
+            let is_span = (span.end - span.start) * threads == sample.amount.weight;
+            let step = step.max((span.end - span.start) / MAX_PIECES).max(1);
             let piece_at = move |start: u64| {
                 let end = start.saturating_add(step - start.saturating_sub(origin) % step).min(span.end);
-                let [before, after] = [start, end].map(|time| samples_within(sample.amount, time - span.start));
-                Sample { time: Some(start), amount: Amount { samples: after - before, weight: end - start }, ..sample }
+                let [before, after] =
+                    [start, end].map(|time| samples_within(sample.amount, (time - span.start) * threads));
+                Sample {
+                    time: Some(start),
+                    amount: Amount { samples: after - before, weight: (end - start) * threads },
+                    ..sample
+                }
             };
             let next = move |piece: &Sample| {
-                Some(piece.time? + piece.amount.weight).filter(|&start| start < span.end).map(piece_at)
+                Some(piece.time? + piece.amount.weight / threads).filter(|&start| start < span.end).map(piece_at)
             };
             std::iter::successors(Some(if is_span { piece_at(span.start) } else { sample }), move |piece| {
                 is_span.then(|| next(piece))?

@@ -8,7 +8,7 @@ use crate::marker::{Label, Marker};
 use crate::model::*;
 use crate::stacks::Stacks;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
@@ -30,6 +30,9 @@ pub struct Profile {
     pub threads: Vec<Thread>,
     pub functions: Vec<Function>,
     pub java_names: FxHashMap<FunctionId, JavaName>,
+    pub bytecode_sizes: FxHashMap<FunctionId, u32>,
+    /// Of all its JVMs.
+    pub own_packages: BTreeSet<String>,
     pub lines: Vec<Line>,
     pub codes: Vec<Code>,
     pub build_ids: FxHashMap<CodeId, Vec<u8>>,
@@ -64,7 +67,7 @@ impl Profile {
         match entry {
             Entry::Sample(sample) if self.context.event != self.own_event => {
                 let is_wall = self.events.get(self.context.event as usize).is_some_and(|it| it.name == EventType::WALL);
-                self.cover(span(&sample, is_wall));
+                self.cover(self.span_if(is_wall, &Sample { labels: self.context.labels, ..sample }));
             }
             _ if entry.is_of_one_event() && self.context.event != self.own_event => {}
             Entry::Chunk(ChunkHeader { date, events }) => {
@@ -87,6 +90,11 @@ impl Profile {
                 let [class, name, descriptor] = [class, name, descriptor].map(|part| escape(&part));
                 self.java_names.insert(function, JavaName { class, name, descriptor });
             }
+            Entry::BytecodeSize { function, size } => {
+                require(exists(function, self.functions.len()), "an unknown function")?;
+                self.bytecode_sizes.insert(function, size);
+            }
+            Entry::OwnPackages(packages) => self.own_packages.extend(packages.iter().map(|it| escape(it))),
             Entry::BuildId { code, id } => {
                 require(exists(code, self.codes.len()), "unknown code")?;
                 self.build_ids.insert(code, id);
@@ -214,6 +222,7 @@ impl Profile {
         self.hidden_time = self.hidden_time.saturating_add(chunk.hidden_time);
         self.warnings.extend(chunk.warnings);
         self.jdks.extend(chunk.jdks);
+        self.own_packages.extend(chunk.own_packages);
         self.markers.extend(chunk.markers);
         self.cover(chunk.times.map(|times| *times.start()..*times.end()));
     }
@@ -235,7 +244,18 @@ impl Profile {
 
     /// By the wall clock a sample stands for the time up to its own, which for a wait can be long. Any other is a moment.
     pub fn span(&self, sample: &Sample) -> Option<Range<u64>> {
-        span(sample, self.is_by_wall_clock())
+        self.span_if(self.is_by_wall_clock(), sample)
+    }
+
+    fn span_if(&self, is_by_wall_clock: bool, sample: &Sample) -> Option<Range<u64>> {
+        let length = if is_by_wall_clock { sample.amount.weight / self.thread_count(sample) } else { 0 };
+        sample.time.map(|end| end.saturating_sub(length)..end)
+    }
+
+    /// How many threads it stands for: the virtual threads of a subset, or a lock's waiters.
+    pub fn thread_count(&self, sample: &Sample) -> u64 {
+        let label = self.labels(sample).iter().find(|label| label.key == Label::THREADS);
+        label.and_then(|label| label.value.parse().ok()).unwrap_or(1).max(1)
     }
 
     /// Whether its samples' weights are nanoseconds.
@@ -317,11 +337,6 @@ fn require(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
 
 fn exists(id: u32, count: usize) -> bool {
     (id as usize) < count
-}
-
-fn span(sample: &Sample, is_by_wall_clock: bool) -> Option<Range<u64>> {
-    let length = if is_by_wall_clock { sample.amount.weight } else { 0 };
-    sample.time.map(|end| end.saturating_sub(length)..end)
 }
 
 fn escaped(labels: &[Label]) -> Vec<Label> {

@@ -183,7 +183,7 @@ fn colour(kind: Kind) -> CategoryColor {
         Kind::InlinedInC2 | Kind::InlinedInJvmci | Kind::InlinedInOther => CategoryColor::LightGreen,
         Kind::C1 | Kind::CpuWait => CategoryColor::Blue,
         Kind::InlinedInC1 | Kind::Class => CategoryColor::LightBlue,
-        Kind::Interpreter | Kind::MonitorWait | Kind::LockWait => CategoryColor::Purple,
+        Kind::Interpreter | Kind::MonitorWait | Kind::LockWait | Kind::Lock => CategoryColor::Purple,
         Kind::Stub => CategoryColor::Brown,
         Kind::Jvm | Kind::JvmWait => CategoryColor::Yellow,
         Kind::Native | Kind::Paused => CategoryColor::Red,

@@ -12,7 +12,7 @@ pub const VERSION: u32 = 3;
 /// A block ends with the record that takes it past this size.
 pub const BLOCK_SIZE: usize = 64 << 10;
 /// The number of [`Entry`]'s variants. A record of a higher type is from a later release, and is skipped.
-const KNOWN_TYPES: u64 = 24;
+const KNOWN_TYPES: u64 = 26;
 
 pub struct Writer<W> {
     out: W,
