@@ -204,7 +204,7 @@ impl Import<'_> {
     /// have made it writable for good.
     pub fn replace(&self, old: usize, new: usize) -> bool {
         let Some(place) = self.place().filter(|place| place.load(SeqCst) == old) else { return false };
-        let (size, was_writable) = (rustix::param::page_size(), is_writable(place));
+        let (size, Some(was_writable)) = (rustix::param::page_size(), is_writable(place)) else { return false };
         // SAFETY: the page holds data that the loader has made read-only, and stays readable.
         let protect = |rights| unsafe { mprotect((place.as_ptr() as usize / size * size) as _, size, rights) }.is_ok();
         if !was_writable && !protect(MprotectFlags::READ | MprotectFlags::WRITE) {
@@ -218,12 +218,14 @@ impl Import<'_> {
     }
 }
 
-/// Has the kernel add 0 to it, which fails where a write would fault.
-fn is_writable(word: &AtomicUsize) -> bool {
+/// Has the kernel add 0 to it, which fails where a write would fault. `None` if a sandbox has refused that.
+fn is_writable(word: &AtomicUsize) -> Option<bool> {
     let (address, add_nothing) = (word.as_ptr(), libc::FUTEX_OP(libc::FUTEX_OP_ADD, 0, libc::FUTEX_OP_CMP_EQ, 0));
     let operation = libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG;
     // SAFETY: the addition is atomic, and nobody waits on this word.
-    unsafe { libc::syscall(libc::SYS_futex, address, operation, 0, 0_usize, address, add_nothing) >= 0 }
+    let has_added =
+        unsafe { libc::syscall(libc::SYS_futex, address, operation, 0, 0_usize, address, add_nothing) } >= 0;
+    (has_added || std::io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT)).then_some(has_added)
 }
 
 #[cfg(test)]
@@ -251,6 +253,6 @@ mod tests {
         static CONSTANT: usize = 7;
         // SAFETY: nothing but the kernel's check touches it.
         let constant = unsafe { AtomicUsize::from_ptr((&raw const CONSTANT).cast_mut()) };
-        assert_eq!([constant, &AtomicUsize::new(7)].map(is_writable), [false, true]);
+        assert_eq!([constant, &AtomicUsize::new(7)].map(is_writable), [Some(false), Some(true)]);
     }
 }

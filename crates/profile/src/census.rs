@@ -34,7 +34,7 @@ pub struct LiveObject {
 
 impl Census {
     /// Keeps one object for each thread and stack, with their whole weight. That is all that an earlier census is read for.
-    pub(crate) fn sum_by_site(&mut self) {
+    pub(crate) fn sum_by_stack(&mut self) {
         let mut sites = IndexMap::<_, LiveObject, FxBuildHasher>::default();
         for object in std::mem::take(&mut self.objects) {
             let site = sites.entry((object.thread, object.stack));

@@ -151,7 +151,7 @@ impl Profile {
                 let sum = census.objects.iter().try_fold(0_u64, |sum, object| sum.checked_add(object.weight));
                 require(sum.is_some() && census.objects.iter().all(|it| it.age <= census.time), "a bad census")?;
                 if let Some(earlier) = self.censuses.iter_mut().rfind(|it| it.pid == census.pid) {
-                    earlier.sum_by_site();
+                    earlier.sum_by_stack();
                 }
                 self.censuses.push(census);
             }

@@ -18,7 +18,9 @@ const SECOND: u64 = 1_000_000_000;
 /// The pressure is the ring's fill, or the seconds by which the samples are ahead of their rate. Above this, the
 /// interval doubles with each step, which leaves the timer's samples most of the ring.
 const HARMLESS_PRESSURE: f64 = 0.25;
-const PRESSURE_STEP: f64 = 1.0 / 32.0;
+const PRESSURE_STEP: f64 = 1.0 / 24.0;
+/// A ring that is fuller is not being read. A few huge samples would then say nothing, so they count as lost instead.
+const MAX_FILL: f64 = 0.5;
 /// An id ends in its rank.
 const RANK_BITS: u32 = 6;
 
@@ -40,7 +42,7 @@ pub trait Source: Send {
 pub struct AllocationSampler {
     pub sink: Arc<Sink>,
     pub order: AllocationOrder,
-    allocator: Allocator,
+    pub allocator: Allocator,
     /// The time by which the highest rate would have allowed the samples so far.
     allowed_at: AtomicU64,
     count: AtomicU64,
@@ -78,12 +80,15 @@ impl AllocationSampler {
     pub fn admit(&self, size: u64, weight: f64) -> Option<Allocation> {
         let now = monotonic_nanos();
         let ahead = self.allowed_at.load(Relaxed).saturating_sub(now) as f64 / SECOND as f64;
-        let steps = (self.sink.ring.fill().max(ahead) - HARMLESS_PRESSURE).max(0.0) / PRESSURE_STEP;
+        let fill = self.sink.ring.fill();
+        let steps = (fill.min(MAX_FILL).max(ahead) - HARMLESS_PRESSURE).max(0.0) / PRESSURE_STEP;
         let threshold = self.order.interval.get() as f64 * (1_u64 << (steps as u32).min(32)) as f64;
         let weight = thinned(weight, threshold, random_fraction(now))?;
-        if let Some(rate) = self.order.max_rate {
-            self.allowed_at.fetch_max(now, Relaxed);
-            self.allowed_at.fetch_add(SECOND / rate, Relaxed);
+        self.allowed_at.fetch_max(now, Relaxed);
+        self.allowed_at.fetch_add(SECOND / self.order.max_rate, Relaxed);
+        if fill > MAX_FILL {
+            self.sink.ring.add_lost(self.allocator.loss(), 1);
+            return None;
         }
         let rank = draw_rank(weight, random_fraction(!now));
         let is_tracked = self.order.is_tracked && rank >= self.level();
@@ -107,10 +112,10 @@ impl AllocationSampler {
     }
 }
 
-/// Each census is whole by itself, so one that finds no room in the ring costs nothing but time.
-pub fn take_census(source: &mut dyn Source) {
+/// Returns whether the ring had room. Each census is whole by itself, so the next makes up for one that is lost.
+pub fn take_census(source: &mut dyn Source) -> bool {
     if !source.sampler().order.is_tracked {
-        return;
+        return true;
     }
     // Every sample that has an earlier time is in the table by now.
     let time = monotonic_nanos();
@@ -123,9 +128,11 @@ pub fn take_census(source: &mut dyn Source) {
     let (sampler, ids) = (source.sampler(), &Vec::from_iter(ids.into_iter().map(u64::to_ne_bytes)));
     let census = Body::Census { allocator: sampler.allocator, examined_until, least_weight: 1 << level, ids };
     // `opjvm` must have learnt of a level before it falls, since the survivors keep its weight.
-    if sampler.sink.push(time, 0, census) && ids.len() < MAX_TRACKED / 4 {
+    let is_sent = sampler.sink.push(time, 0, census);
+    if is_sent && ids.len() < MAX_TRACKED / 4 {
         sampler.level.store(level.saturating_sub(1), Relaxed);
     }
+    is_sent
 }
 
 #[cfg(test)]

@@ -12,12 +12,13 @@ use crate::agent::sampling::{Sink, Slot};
 use crate::jvm::{self, HeapSampling, Jvm, SampledObject, WeakObject};
 use parking_lot::Mutex;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use wire::format::recorder::AllocationOrder;
 use wire::format::samples::{Allocation, Allocator};
 use wire::os::clock::monotonic_nanos;
 
-/// How often a thread tries to copy its frames in the heap, which a collector may be moving.
-const ATTEMPTS: u32 = 3;
+/// How often a thread tries again to copy its frames in the heap, which a collector may be moving.
+const RETRIES: u32 = 2;
 
 static CURRENT: Slot<Heap> = Slot::new();
 
@@ -26,6 +27,10 @@ struct Heap {
     jvm: &'static Jvm,
     sampler: AllocationSampler,
     weights: HeapWeights,
+    /// The collector's phase when a callback last brought ZGC's references up to date.
+    refreshed_in: AtomicU64,
+    /// The same for when the agent last made garbage of its own.
+    littered_in: AtomicU64,
     /// Since the last sweep, oldest first.
     new: Mutex<Vec<TrackedObject>>,
 }
@@ -50,8 +55,6 @@ struct HeapSource {
     /// Oldest first.
     tracked: Vec<TrackedObject>,
     examined_until: u64,
-    /// The collector's, when the agent last made garbage of its own.
-    garbage_phase: Option<u64>,
 }
 
 /// Only requests call it, and those come one at a time.
@@ -62,9 +65,16 @@ pub fn start(jvm: &'static Jvm, sink: &Arc<Sink>, order: AllocationOrder) -> Res
     let weights = HeapWeights::new(jvm, order.interval.get());
     let sampling = Some(HeapSampling::start(jvm, weights.interval as i32).map_err(|refusal| refusal.to_string())?);
     let sampler = AllocationSampler::new(sink, Allocator::Heap, order);
-    let heap = Arc::new(Heap { jvm, sampler, weights, new: Mutex::default() });
+    let heap = Arc::new(Heap {
+        jvm,
+        sampler,
+        weights,
+        refreshed_in: AtomicU64::new(0),
+        littered_in: AtomicU64::new(u64::MAX),
+        new: Mutex::default(),
+    });
     CURRENT.fill(Arc::clone(&heap));
-    Ok(Box::new(HeapSource { heap, sampling, tracked: Vec::new(), examined_until: 0, garbage_phase: None }))
+    Ok(Box::new(HeapSource { heap, sampling, tracked: Vec::new(), examined_until: 0 }))
 }
 
 /// ThreadStart, on that thread.
@@ -78,26 +88,42 @@ pub fn object_sampled(object: &SampledObject) {
 }
 
 impl Heap {
+    /// The samples may all stay alive, so each stretch between two pauses gets one object that will not.
+    fn make_garbage(&self) {
+        let phase = pauses::phase();
+        if self.sampler.order.is_tracked
+            && self.littered_in.load(Relaxed) != phase
+            && let Some(garbage) = WeakObject::of_garbage(self.jvm)
+        {
+            self.littered_in.store(phase, Relaxed);
+            // This id is no sample's, and has the lowest rank that the table holds.
+            self.new.lock().push(TrackedObject::new(self.sampler.level().into(), garbage));
+        }
+    }
+
     fn sample(&self, object: &SampledObject) -> Option<()> {
-        let allocation @ Allocation { id, .. } = self.sampler.admit(object.size, self.weights.weigh(object.size)?)?;
+        let allocation @ Allocation { id, .. } = self.sampler.admit(object.size, self.weights.weigh(object.size))?;
         let class = object.class_signature().map_err(jvm::Error::report).ok()?;
         if let Some(reference) = (id != 0).then(|| object.downgrade(self.jvm)).flatten() {
             self.new.lock().push(TrackedObject::new(id, reference));
+            self.make_garbage();
         }
         let heap_frames = &self.sampler.sink.heap_frames;
         let send = |frames: &[u8]| self.sampler.send(allocation, class.bytes(), frames);
-        for _ in 0..ATTEMPTS {
+        for _ in 0..RETRIES {
             if heap_frames.with(None, |frames| frames.map(send)).is_some() {
                 return Some(());
             }
             // Unlike a signal handler, a callback can do something about it. A call into the JVM waits for a pause's end.
             heap_frames.prepare_if_needed();
             _ = object.class_signature();
-            if let Some(continuations) = continuations::in_use().filter(|it| it.references_go_stale()) {
+            // That takes a look at every thread, and holds for all until the next pause.
+            let is_due = || self.refreshed_in.swap(pauses::phase(), Relaxed) != pauses::phase();
+            if let Some(continuations) = continuations::in_use().filter(|it| it.references_go_stale() && is_due()) {
                 self.jvm.with_local_frame(|| continuations.refresh_references(self.jvm));
             }
         }
-        send(&[]);
+        heap_frames.with(None, |frames| send(frames.unwrap_or_default()));
         Some(())
     }
 }
@@ -125,15 +151,9 @@ impl Source for HeapSource {
         (self.tracked.iter().map(|object| object.id).collect(), self.examined_until)
     }
 
-    /// The samples may all stay alive, so each stretch between two pauses gets one object that will not.
+    /// A program that has gone quiet has no samples that would show a collection.
     fn poll(&mut self) -> Option<String> {
-        let Heap { jvm, sampler, new, .. } = &*self.heap;
-        if sampler.order.is_tracked && self.garbage_phase != Some(pauses::phase()) {
-            // Its id is no sample's, and is thinned like one of the least weight.
-            let garbage = TrackedObject::new(sampler.level().into(), WeakObject::of_garbage(jvm)?);
-            self.garbage_phase = Some(garbage.phase);
-            new.lock().push(garbage);
-        }
+        self.heap.make_garbage();
         None
     }
 }

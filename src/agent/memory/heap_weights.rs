@@ -26,38 +26,39 @@ pub struct HeapWeights {
     pub interval: u64,
     /// It tells this sampling from earlier ones.
     began: u64,
-    drops_first_samples: bool,
+    /// The first sample of a thread that was there before then stands only for its own object.
+    counts_earlier_bytes: bool,
 }
 
 impl HeapWeights {
     pub fn new(jvm: &'static Jvm, wanted_interval: u64) -> Self {
         let longest = if HeapSampling::skips_bytes(jvm) { MAX_INTERVAL_IF_SKIPPING } else { MAX_INTERVAL };
-        let (interval, drops_first_samples) = (wanted_interval.min(longest), HeapSampling::counts_earlier_bytes(jvm));
-        Self { jvm, interval, began: monotonic_nanos(), drops_first_samples }
+        let (interval, counts_earlier_bytes) = (wanted_interval.min(longest), HeapSampling::counts_earlier_bytes(jvm));
+        Self { jvm, interval, began: monotonic_nanos(), counts_earlier_bytes }
     }
 
     pub fn thread_started(&self) {
         THREAD.set((self.began, None));
     }
 
-    /// For an object of the calling thread's. `None` if it stands for bytes from before the recording.
-    pub fn weigh(&self, size: u64) -> Option<f64> {
+    /// For an object of the calling thread's.
+    pub fn weigh(&self, size: u64) -> f64 {
         if THREAD.get().0 != self.began {
             self.thread_started();
-            if self.drops_first_samples {
-                return None;
+            if self.counts_earlier_bytes {
+                return size as f64;
             }
         }
         // HotSpot draws the bytes between two samples from an exponential distribution.
         let (size, interval) = (size as f64, self.interval as f64);
         let weight = size / -(-size / interval).exp_m1();
-        let Some(exact) = self.exact_count() else { return Some(weight) };
+        let Some(exact) = self.exact_count() else { return weight };
         let covered = THREAD.get().1.unwrap_or(exact - weight);
         // The bytes that were skipped are of the objects that fit into a buffer.
         let missing = if size < 2.0 * interval { exact - covered - weight } else { 0.0 };
         let weight = weight * (1.0 + missing / (SPREAD * interval)).clamp(0.5, 2.0);
         THREAD.set((self.began, Some(covered + weight)));
-        Some(weight)
+        weight
     }
 
     /// Only where HotSpot's samples fall short of it.

@@ -16,7 +16,9 @@ const WAITING_SHARE: u32 = 200;
 
 struct MallocSource {
     sampler: Arc<AllocationSampler>,
-    next_look: Instant,
+    looked_at: Instant,
+    /// The CPU time of the last look.
+    cost: Duration,
     has_warned: bool,
 }
 
@@ -28,7 +30,7 @@ pub fn start(sink: &Arc<Sink>, order: AllocationOrder) -> Result<Box<dyn Source>
     let sampler = Arc::new(AllocationSampler::new(sink, Allocator::Malloc, order));
     hooks::begin(Arc::clone(&sampler));
     patching::begin();
-    Ok(Box::new(MallocSource { sampler, next_look: Instant::now(), has_warned: false }))
+    Ok(Box::new(MallocSource { sampler, looked_at: Instant::now(), cost: Duration::ZERO, has_warned: false }))
 }
 
 impl Source for MallocSource {
@@ -42,13 +44,13 @@ impl Source for MallocSource {
     }
 
     fn poll(&mut self) -> Option<String> {
-        if !patching::has_new_libraries() && Instant::now() < self.next_look {
+        let share = if patching::has_unbound_imports() { WAITING_SHARE } else { IDLE_SHARE };
+        if !patching::has_new_libraries() && self.looked_at.elapsed() < self.cost * share {
             return None;
         }
         let (start, mut missed) = (thread_cpu_time(), Vec::new());
-        let has_unbound = patching::patch_all(&mut |path| missed.push(path.display().to_string()));
-        let cost: Duration = thread_cpu_time() - start;
-        self.next_look = Instant::now() + cost * if has_unbound { WAITING_SHARE } else { IDLE_SHARE };
+        patching::patch_all(&mut |path| missed.push(path.display().to_string()));
+        (self.looked_at, self.cost) = (Instant::now(), thread_cpu_time() - start);
         let first = missed.first().filter(|_| !std::mem::replace(&mut self.has_warned, true))?;
         Some(format!(
             "has libraries whose calls of malloc are not seen, such as {first}: they have an allocator of their own, \

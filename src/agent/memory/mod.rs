@@ -20,10 +20,10 @@ use crate::jvm::Jvm;
 use allocations::Source;
 use parking_lot::Mutex;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, TryRecvError};
 use std::time::{Duration, Instant};
 use wire::format::recorder::AllocationOrder;
-use wire::format::samples::Body;
+use wire::format::samples::{Allocator, Body};
 use wire::os::clock::monotonic_nanos;
 
 /// How often it looks for new libraries.
@@ -80,7 +80,12 @@ impl MemorySampler {
         // A thread cannot join a JVM that is still starting.
         while !state::has_started() {
             std::thread::sleep(POLL_INTERVAL / 5);
-            self.sources.lock().poll(&warn);
+            let mut sources = self.sources.lock();
+            if stopped.try_recv() == Err(TryRecvError::Disconnected) {
+                // Only a thread of the JVM's can end the other.
+                sources.all.retain(|source| source.sampler().allocator == Allocator::Heap);
+            }
+            sources.poll(&warn);
         }
         self.jvm.daemon(c"opjvm-memory", move || {
             let mut next_census = Instant::now() + CENSUS_INTERVAL;
@@ -110,14 +115,19 @@ impl Sources {
         self.all.iter_mut().filter_map(|source| source.poll()).for_each(warn);
     }
 
-    fn take_censuses(&mut self) {
-        self.all.iter_mut().for_each(|source| allocations::take_census(&mut **source));
-        self.sink.push(monotonic_nanos(), 0, Body::Heartbeat);
+    /// Returns whether all have found room.
+    fn take_censuses(&mut self) -> bool {
+        let lost = self.all.iter_mut().map(|source| allocations::take_census(&mut **source)).filter(|is_sent| !is_sent);
+        lost.count() == 0 && self.sink.push(monotonic_nanos(), 0, Body::Heartbeat)
     }
 
     fn end(&mut self) {
         self.sink.poll();
-        self.take_censuses();
+        // No later census will make up for this one.
+        let deadline = Instant::now() + CENSUS_INTERVAL;
+        while !self.take_censuses() && Instant::now() < deadline {
+            std::thread::sleep(POLL_INTERVAL);
+        }
         self.all.clear();
     }
 }

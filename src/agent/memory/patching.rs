@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 static IS_ON: AtomicBool = AtomicBool::new(false);
 /// The loader's count of libraries, as it was when all were last patched.
 static PATCHED_AT: AtomicU64 = AtomicU64::new(0);
+/// A look has left imports that the loader must bind first.
+static HAS_UNBOUND: AtomicBool = AtomicBool::new(false);
 
 pub fn begin() {
     IS_ON.store(true, SeqCst);
@@ -29,8 +31,12 @@ pub fn has_new_libraries() -> bool {
     PATCHED_AT.load(SeqCst) != load_count()
 }
 
-/// `missed` learns of each library whose malloc cannot be hooked. Returns whether some imports must be bound first.
-pub fn patch_all(missed: &mut dyn FnMut(&OsStr)) -> bool {
+pub fn has_unbound_imports() -> bool {
+    HAS_UNBOUND.load(SeqCst)
+}
+
+/// `missed` learns of each library whose allocator cannot be hooked.
+pub fn patch_all(missed: &mut dyn FnMut(&OsStr)) {
     let (mut has_other_allocator, mut has_unbound) = (false, false);
     let searched = for_each_settled_object(|object| has_other_allocator |= is_other_allocator(object));
     let patched = for_each_settled_object(|object| {
@@ -40,8 +46,10 @@ pub fn patch_all(missed: &mut dyn FnMut(&OsStr)) -> bool {
             has_unbound |= patch(object, has_other_allocator, missed);
         }
     });
-    patched.filter(|_| patched == searched).inspect(|&count| PATCHED_AT.store(count, SeqCst));
-    has_unbound
+    if let Some(count) = patched.filter(|_| patched == searched) {
+        HAS_UNBOUND.store(has_unbound, SeqCst);
+        PATCHED_AT.store(count, SeqCst);
+    }
 }
 
 /// Such as jemalloc. Its calls of its own functions would count twice.
@@ -56,17 +64,29 @@ fn patch(object: &LoadedObject, has_other_allocator: bool, missed: &mut dyn FnMu
     // where there are two, one of its own calls must show which it has.
     let has_our_allocator = !has_other_allocator
         || hooked_imports(object).any(|(import, hook)| hook.name != DLSYM && is_ours(&import, &hook));
+    let is_unbound = |import: &Import| import.is_lazy() && object.contains(import.target());
+    // With only some of its calls hooked, what it frees would pass for leaks.
+    let goes_elsewhere = |(import, hook): (Import, Hook)| {
+        [&b"malloc"[..], b"free"].contains(&hook.name)
+            && import.is_call()
+            && !is_ours(&import, &hook)
+            && !is_unbound(&import)
+    };
+    if hooked_imports(object).any(goes_elsewhere) {
+        missed(object.path);
+        return false;
+    }
     let mut has_unbound = false;
-    for (import, hook) in hooked_imports(object) {
+    for (import, hook) in
+        hooked_imports(object).filter(|(import, hook)| hook.name != DLSYM || !import.is_defined_here())
+    {
         let target = import.target();
-        let is_unbound = !is_ours(&import, &hook) && import.is_lazy() && object.contains(target);
-        if is_unbound && (!has_our_allocator || hook.name == DLSYM && import.is_defined_here()) {
-            has_unbound = true;
+        if target != hook.original && !is_unbound(&import) {
             continue;
         }
-        let is_hooked = target == hook.replacement
-            || (is_unbound || target == hook.original) && import.replace(target, hook.replacement);
-        if !is_hooked && hook.name == b"malloc" && import.is_call() {
+        if target != hook.original && !has_our_allocator && hook.name != DLSYM {
+            has_unbound = true;
+        } else if !import.replace(target, hook.replacement) && import.target() == target {
             missed(object.path);
         }
     }

@@ -4,7 +4,10 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicPtr, AtomicU32};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+/// A debugger can hold a thread in the midst of a callback for as long as it likes.
+const CLEAR_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Slot<T> {
     value: AtomicPtr<T>,
@@ -28,10 +31,14 @@ impl<T: Send + Sync> Slot<T> {
         self.value.store(Arc::into_raw(value).cast_mut(), SeqCst);
     }
 
-    /// Returns once no thread uses the value.
+    /// It waits for the threads that use the value, and leaks that if one takes too long.
     pub fn clear(&self) {
         let value = self.value.swap(ptr::null_mut(), SeqCst);
+        let deadline = Instant::now() + CLEAR_TIMEOUT;
         while self.users.load(SeqCst) > 0 {
+            if Instant::now() >= deadline {
+                return;
+            }
             std::thread::sleep(Duration::from_micros(100));
         }
         if !value.is_null() {

@@ -45,17 +45,27 @@ pub fn caveats(selection: &Selection) -> Vec<Caveat> {
             _ if profile.weighs_bytes() => "raise --alloc-interval",
             _ => "lower --frequency",
         };
-        let rest = format!(" ({} of {}): {cure}", grouped(lost), grouped(taken));
-        add(format!("{} of samples lost", share(percent(lost, taken))), &rest);
+        match lost_percent(profile) {
+            Some(percent) => add(
+                format!("{} of samples lost", share(percent)),
+                &format!(" ({} of {}): {cure}", grouped(lost), grouped(taken)),
+            ),
+            None => {
+                add(format!("{} samples lost", grouped(lost)), &format!(", of which some might have stayed: {cure}"))
+            }
+        }
     }
     let warning = |sentence| Caveat { summary: "see the text report's warnings".into(), sentence };
     caveats.extend(warnings(profile).into_iter().map(warning));
     caveats
 }
 
-/// Of all that were taken, if it is known.
+/// Of all that were taken, if it is known. Censuses hold only the few that have stayed.
 pub fn lost_percent(profile: &Profile) -> Option<f64> {
-    profile.lost.map(|lost| percent(lost, profile.total.samples.saturating_add(lost)))
+    profile
+        .lost
+        .filter(|&lost| lost == 0 || profile.censuses.is_empty())
+        .map(|lost| percent(lost, profile.total.samples.saturating_add(lost)))
 }
 
 /// Those that have no figure of their own in a report.

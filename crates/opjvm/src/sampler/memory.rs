@@ -18,8 +18,10 @@ pub const DRIVER: Driver = Driver { name: "agent", raw: None, may_know: knows, v
 pub const EVENTS: [[&str; 2]; 2] = [[EventType::ALLOC, EventType::LIVE], [EventType::MALLOC, EventType::NATIVE_LIVE]];
 /// For each allocator. A program takes far less from malloc, and a leak there may be a few megabytes.
 const DEFAULT_INTERVALS: [u64; 2] = [512 << 10, 64 << 10];
-/// Samples a second, unless the user has chosen the interval. Naming so many takes a tenth of a core.
+/// Samples a second. Naming so many takes a tenth of a core.
 const MAX_RATE: u64 = 4000;
+/// The same if the user has chosen the interval.
+const MAX_CHOSEN_RATE: u64 = 50_000;
 /// A JVM that claims more bytes for one sample is not to be believed.
 const MAX_WEIGHT: u64 = 1 << 48;
 
@@ -32,7 +34,7 @@ pub struct AllocationSource {
     pub live: Option<EventId>,
 }
 
-struct MemorySampler {
+struct MemoryEvent {
     description: String,
     /// They say what the samples count, and are given once.
     first_events: Vec<Event>,
@@ -49,7 +51,7 @@ pub fn sources(events: &[&str], interval: Option<NonZeroU64>) -> [Option<Allocat
             EVENTS[allocator as usize].map(|name| (0..).zip(events).find(|it| *it.1 == name).map(|it| it.0));
         let order = AllocationOrder {
             interval: interval.or(NonZeroU64::new(DEFAULT_INTERVALS[allocator as usize]))?,
-            max_rate: NonZeroU64::new(MAX_RATE).filter(|_| interval.is_none()),
+            max_rate: NonZeroU64::new(if interval.is_some() { MAX_CHOSEN_RATE } else { MAX_RATE })?,
             is_tracked: live.is_some(),
         };
         Some(AllocationSource { order, event: all.or(live)?, live })
@@ -66,13 +68,13 @@ fn prepare(_: &Machine, settings: &Settings) -> Result<Box<dyn Sampler>, Problem
         _ => "the blocks that are not freed",
     };
     let event = EventType { name: name.clone(), unit: EventType::BYTES.into() };
-    Ok(Box::new(MemorySampler {
+    Ok(Box::new(MemoryEvent {
         description: description.into(),
         first_events: vec![Event::Type(event), Event::Lost(0)],
     }))
 }
 
-impl Sampler for MemorySampler {
+impl Sampler for MemoryEvent {
     fn event(&self) -> String {
         self.description.clone()
     }

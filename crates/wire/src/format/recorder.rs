@@ -88,7 +88,7 @@ pub struct AllocationOrder {
     /// The bytes that a sample of a small allocation stands for.
     pub interval: NonZeroU64,
     /// The interval grows while it would give more samples a second than this.
-    pub max_rate: Option<NonZeroU64>,
+    pub max_rate: NonZeroU64,
     /// Whether censuses are to tell which samples are still there.
     pub is_tracked: bool,
 }
@@ -122,9 +122,10 @@ impl Order {
             let [interval, running, period] = [it.interval, it.running_interval, it.timer_period].map(NonZeroU64::get);
             [it.clock as u64, interval, running, period, it.counts_system_time.into()]
         });
-        let allocations = self.allocations.into_iter().flat_map(|order| {
-            order.map_or([0; 3], |it| [it.interval.get(), it.max_rate.map_or(0, NonZeroU64::get), it.is_tracked.into()])
-        });
+        let allocations = self
+            .allocations
+            .into_iter()
+            .flat_map(|order| order.map_or([0; 3], |it| [it.interval.get(), it.max_rate.get(), it.is_tracked.into()]));
         let words = [Address::of(secret).order_tag].into_iter().chain(timer).chain(allocations);
         words.flat_map(u64::to_ne_bytes).chain(*secret).collect()
     }
@@ -136,7 +137,11 @@ impl Order {
         let counts_system_time = words.u64()? != 0;
         let mut allocation = || {
             let (interval, max_rate, is_tracked) = (words.u64()?, NonZeroU64::new(words.u64()?), words.u64()? != 0);
-            Some(NonZeroU64::new(interval).map(|interval| AllocationOrder { interval, max_rate, is_tracked }))
+            Some(NonZeroU64::new(interval).zip(max_rate).map(|(interval, max_rate)| AllocationOrder {
+                interval,
+                max_rate,
+                is_tracked,
+            }))
         };
         let allocations = [allocation()?, allocation()?];
         if tag != address.order_tag || !address.is_made_from(words.0.first_chunk()?) {
@@ -184,7 +189,7 @@ mod tests {
             })
         };
         for timer in [None, timer(Clock::Wall), timer(Clock::Cpu)] {
-            let malloc = AllocationOrder { interval: NonZeroU64::MAX, max_rate: NonZeroU64::new(6), is_tracked: true };
+            let malloc = AllocationOrder { interval: NonZeroU64::MAX, max_rate: NonZeroU64::MIN, is_tracked: true };
             let (order, address) = (Order { timer, allocations: [None, Some(malloc)] }, Address::of(&SECRET));
             let packet = order.encode(&SECRET);
             assert_eq!([112, 111].map(|size| Order::decode(&packet[..size], &address)), [Some(order), None]);

@@ -1,5 +1,6 @@
 //! Differences in how two recordings were made, which could pass for changes in the program.
 
+use super::noise::MIN_CHANGE_OF_BYTES;
 use anyhow::{Result, ensure};
 use profile::escape::escape;
 use profile::roles::compiler_threads;
@@ -71,8 +72,8 @@ pub fn mismatches(selections: [&Selection; 2]) -> Vec<String> {
 fn unequal_lengths(selections: [&Selection; 2]) -> Option<String> {
     let [before, after] = selections.map(|selection| selection.duration().max(1) as f64);
     let ratio = (before / after).max(after / before);
-    (selections[0].profile.weighs_bytes() && ratio >= UNEQUAL).then(|| {
-        format!("one recording is {ratio:.1} times as long, so their bytes compare only if both runs did the same work")
+    (selections[0].profile.weighs_bytes() && ratio >= 1.0 + MIN_CHANGE_OF_BYTES).then(|| {
+        format!("one recording is {ratio:.2} times as long, so their bytes compare only if both runs did the same work")
     })
 }
 

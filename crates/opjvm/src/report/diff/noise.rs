@@ -22,7 +22,7 @@ const MIN_SCATTER: f64 = 0.0003;
 /// However unlike the runs are, a very large change must show.
 const MAX_SCATTER: f64 = 0.005;
 /// The JIT's escape analysis sets in at another moment in each run, so a method's bytes may differ by this part.
-const MIN_CHANGE_OF_BYTES: f64 = 0.05;
+pub const MIN_CHANGE_OF_BYTES: f64 = 0.05;
 
 /// Before and after.
 pub type Pair<T> = [T; 2];
