@@ -1,7 +1,6 @@
 //! HotSpot's exact count of the bytes that a thread has allocated on the heap.
 
 use super::Jvm;
-use super::raw_jni::Jni;
 use super::thread_key::ThreadKey;
 use super::vm_structs::{UnknownLayout, read};
 
@@ -17,10 +16,10 @@ pub struct AllocatedBytes {
 impl AllocatedBytes {
     /// Call it on a thread of the JVM's.
     pub fn new(jvm: &Jvm) -> Result<Self, UnknownLayout> {
-        let (structs, jni) = (jvm.structs()?, Jni::of_this_thread(jvm).map_err(|it| UnknownLayout(it.to_string()))?);
+        let structs = jvm.structs()?;
         let buffer = structs.location(&["Thread::_tlab"], "ThreadLocalAllocBuffer")?;
         Ok(Self {
-            threads: ThreadKey::find(jni, structs)?,
+            threads: ThreadKey::of(jvm)?,
             count: structs.location(&["Thread::_allocated_bytes"], "jlong")?,
             buffer_start: buffer + structs.location(&["ThreadLocalAllocBuffer::_start"], "HeapWord*")?,
             buffer_top: buffer + structs.location(&["ThreadLocalAllocBuffer::_top"], "HeapWord*")?,

@@ -6,6 +6,7 @@
 use super::env::jvmti;
 use super::klass::KlassField;
 use super::metadata::{Buffer, Class};
+use super::objects::this_thread;
 use super::raw_jni::{Global, Jni, call_jni};
 use super::references::References;
 use super::thread_key::ThreadKey;
@@ -63,7 +64,7 @@ impl Continuations {
             return Ok(None);
         }
         let structs = jvm.structs()?;
-        let jni = Jni::of_this_thread(jvm).map_err(|error| UnknownLayout(error.to_string()))?;
+        let jni = this_thread(jvm)?;
         let klass_field = KlassField::new(jvm, structs)?;
         let [thread, continuation, chunk] =
             [c"java.lang.Thread", c"jdk.internal.vm.Continuation", c"jdk.internal.vm.StackChunk"]
@@ -90,7 +91,7 @@ impl Continuations {
         };
         Ok(Some(Self {
             references: References::new(structs)?,
-            threads: ThreadKey::find(jni, structs)?,
+            threads: ThreadKey::of(jvm)?,
             thread_object: structs.location(&["JavaThread::_threadObj"], "OopHandle")? as u64,
             cont: offset(&thread, c"cont")?,
             tail: offset(&continuation, c"tail")?,
@@ -119,15 +120,23 @@ impl Continuations {
         let field =
             |object: u64, offset| self.references.in_field(Some(object).filter(|&it| it != 0)? + offset, memory);
         let thread = self.references.in_handle(memory.word(java_thread + self.thread_object)?, memory)?;
-        let (mut chunk, mut size) = (field(field(thread, self.cont)?, self.tail)?, 0);
-        for _ in 0..MAX_CHUNKS {
-            if chunk == 0 {
-                return Some(size);
-            }
-            size += self.copy_chunk(chunk, memory, copy.get_mut(size..)?)?;
-            chunk = field(chunk, self.chunk.parent)?;
+        let parent = |chunk: &Option<u64>| chunk.map(|chunk| field(chunk, self.chunk.parent));
+        let chunks = std::iter::successors(Some(field(field(thread, self.cont)?, self.tail)), parent);
+        self.copy_chunks(chunks.take_while(|&chunk| chunk != Some(0)), memory, copy)
+    }
+
+    /// The same for the chunks at these addresses, innermost first. It fails at one that is not known.
+    pub(super) fn copy_chunks(
+        &self,
+        mut chunks: impl Iterator<Item = Option<u64>>,
+        memory: &OwnMemory,
+        copy: &mut [u8],
+    ) -> Option<usize> {
+        let mut size = 0;
+        for chunk in chunks.by_ref().take(MAX_CHUNKS) {
+            size += self.copy_chunk(chunk?, memory, copy.get_mut(size..)?)?;
         }
-        None
+        chunks.next().is_none().then_some(size)
     }
 
     fn copy_chunk(&self, chunk: u64, memory: &OwnMemory, copy: &mut [u8]) -> Option<usize> {

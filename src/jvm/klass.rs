@@ -5,6 +5,7 @@
 
 use super::Jvm;
 use super::metadata::Class;
+use super::objects::this_thread;
 use super::raw_jni::{Global, Jni, call_jni};
 use super::vm_structs::{UnknownLayout, VmStructs, read};
 use jni::sys::{jlong, jmethodID, jvalue};
@@ -29,7 +30,7 @@ impl KlassField {
             false => (c"jdk/internal/misc/Unsafe", c"Ljdk/internal/misc/Unsafe;"),
         };
         let offset = structs.location(&["java_lang_Class::_klass_offset"], "int")?;
-        let jni = Jni::of_this_thread(jvm).map_err(|error| UnknownLayout(error.to_string()))?;
+        let jni = this_thread(jvm)?;
         // SAFETY: the offset is a static int. Each call gets only what the one before has been seen to return.
         unsafe {
             let class = jni.find_class(name)?;

@@ -30,11 +30,16 @@ mod klass;
 mod line_table;
 #[allow(unsafe_code)]
 mod metadata;
+#[allow(unsafe_code)]
+mod monitors;
 mod names;
 #[allow(unsafe_code)]
 mod native_thread;
 #[allow(unsafe_code)]
+mod objects;
+#[allow(unsafe_code)]
 mod other_agents;
+mod queued_locks;
 #[allow(unsafe_code)]
 mod raw_jni;
 mod raw_method;
@@ -57,6 +62,7 @@ mod thread_state;
 mod threads;
 #[allow(unsafe_code)]
 mod tiers;
+mod virtual_threads;
 #[allow(unsafe_code)]
 mod vm_structs;
 
@@ -69,13 +75,19 @@ pub use event::{CompiledMethod, generated_code};
 pub use frames::frame_of;
 pub use heap_sampling::{HeapSampling, SampledObject, WeakObject};
 pub use metadata::{Class, MethodId};
+pub use monitors::{Monitors, Owner};
 pub use names::NameCache;
 pub use native_thread::NativeThread;
+pub use objects::Object;
 pub use other_agents::is_hotspots_code;
+pub use queued_locks::{LockState, OwnerCheck, QueuedLock, QueuedLocks};
 pub use raw_method::{ClassSource, LineNumber, RawMethod};
 pub use redefinition::Epoch;
 pub use reported::{Nmethod, Reported};
 pub use safepoints::has_only_safepoints;
+pub use thread_key::ThreadKey;
 pub use thread_state::ThreadStateReader;
 pub use threads::{KeptName, KeptThread, Thread, ThreadFields, ThreadReader};
 pub use tiers::tier_of;
+pub use virtual_threads::VirtualThreads;
+pub use vm_structs::UnknownLayout;

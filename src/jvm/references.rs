@@ -18,6 +18,7 @@ pub(super) struct References {
     /// `None` if headers hold whole addresses.
     classes: Option<Compression>,
     has_compact_headers: bool,
+    takes_stale: bool,
 }
 
 enum Encoding {
@@ -43,7 +44,9 @@ impl References {
         let is_on = |flag| unsafe { structs.is_flag_on(flag) };
         let encoding = if is_on("UseZGC")? {
             // JDK 21 to 23 have both kinds, and call the older one X.
-            match zgc_variable(structs, 'X', "AddressBadMask") {
+            let older =
+                zgc_variable(structs, 'X', "AddressBadMask").or_else(|_| zgc_variable(structs, 'Z', "AddressBadMask"));
+            match older {
                 Ok(bad_mask) if !is_on("ZGenerational")? => Encoding::Coloured { bad_mask, shift: None },
                 _ => Encoding::Coloured {
                     bad_mask: zgc_variable(structs, 'Z', "PointerLoadBadMask")?,
@@ -58,7 +61,17 @@ impl References {
         // The JDKs that have no whole addresses in their headers lack the flag too.
         let has_whole = structs.field(&["oopDesc::_metadata._klass"]).is_ok() && !is_on("UseCompressedClassPointers")?;
         let classes = (!has_whole).then(|| Compression::of(structs, "CompressedKlassPointers", "_narrow_klass"));
-        Ok(Self { encoding, classes: classes.transpose()?, has_compact_headers: is_on("UseCompactObjectHeaders")? })
+        Ok(Self {
+            encoding,
+            classes: classes.transpose()?,
+            has_compact_headers: is_on("UseCompactObjectHeaders")?,
+            takes_stale: false,
+        })
+    }
+
+    /// For callers that only compare addresses, or check what they find. A stale reference is right unless its object has moved.
+    pub fn even_if_stale(self) -> Self {
+        Self { takes_stale: true, ..self }
     }
 
     /// Whether a reference goes stale in a pause, until some thread of the JVM's loads it.
@@ -82,7 +95,16 @@ impl References {
         let Encoding::Coloured { bad_mask, shift } = self.encoding else { return current_copy(word, memory) };
         // SAFETY: both are static variables of the JVM's, of this width.
         let (bad_mask, shift) = unsafe { (read::<u64>(bad_mask), shift.map_or(0, |it| read::<u64>(it))) };
-        if word >> COLOUR_BITS == 0 { Some(0) } else { word.checked_shr(shift as u32).filter(|_| word & bad_mask == 0) }
+        match word & bad_mask {
+            _ if word >> COLOUR_BITS == 0 => Some(0),
+            0 => word.checked_shr(shift as u32),
+            _ if !self.takes_stale => None,
+            // On x86-64 the address begins just above the colour's highest bit that is set.
+            _ if shift != 0 && cfg!(target_arch = "x86_64") => {
+                Some(word >> (u16::BITS - (word as u16).leading_zeros()))
+            }
+            _ => word.checked_shr(shift as u32),
+        }
     }
 
     /// The address of the `Klass` of the object that begins with these words.
@@ -93,10 +115,12 @@ impl References {
 }
 
 impl Compression {
-    /// Up to JDK 21 the two variables are parts of a third, `group`.
+    /// Up to JDK 21 the two variables are parts of a third, `group`, which up to JDK 11 has another owner.
     fn of(structs: &VmStructs, owner: &str, group: &str) -> Result<Self, UnknownLayout> {
         let variable = |name: &str, type_name| {
-            structs.location(&[&format!("{owner}::{name}"), &format!("{owner}::{group}.{name}")], type_name)
+            let names =
+                [format!("{owner}::{name}"), format!("{owner}::{group}.{name}"), format!("Universe::{group}.{name}")];
+            structs.location(&names.each_ref().map(String::as_str), type_name)
         };
         let (base, shift) = (variable("_base", "address")?, variable("_shift", "int")?);
         // SAFETY: both are static variables of these types.

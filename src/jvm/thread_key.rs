@@ -1,7 +1,8 @@
 //! Finds the calling thread's own structure in HotSpot. Unlike a thread-local variable, that is safe in a signal handler.
 
-use super::raw_jni::Jni;
-use super::vm_structs::{UnknownLayout, VmStructs};
+use super::Jvm;
+use super::objects::this_thread;
+use super::vm_structs::UnknownLayout;
 
 /// glibc has no more.
 const PTHREAD_KEYS: libc::pthread_key_t = 1024;
@@ -11,9 +12,9 @@ const PTHREAD_KEYS: libc::pthread_key_t = 1024;
 pub struct ThreadKey(libc::pthread_key_t);
 
 impl ThreadKey {
-    /// A thread's JNIEnv is a part of its `JavaThread`.
-    pub(super) fn find(jni: Jni, structs: &VmStructs) -> Result<Self, UnknownLayout> {
-        let size = structs.size("JavaThread")? as u64;
+    /// Call it on a thread of the JVM's, whose JNIEnv is a part of its `JavaThread`.
+    pub fn of(jvm: &Jvm) -> Result<Self, UnknownLayout> {
+        let (jni, size) = (this_thread(jvm)?, jvm.structs()?.size("JavaThread")? as u64);
         let holds_env = |thread| (1..size).contains(&(jni.env as u64).wrapping_sub(thread));
         let key = (0..PTHREAD_KEYS).map(Self).find(|key| key.current().is_some_and(holds_env));
         key.ok_or_else(|| UnknownLayout("it keeps its threads under no key".into()))

@@ -5,6 +5,7 @@
 use super::env::jvmti;
 use super::metadata::Buffer;
 use super::native_thread::{NativeThread, NativeThreadReader};
+use super::objects::this_thread;
 use super::raw_jni::{Global, Jni, call_jni};
 use super::vm_structs::{UnknownLayout, require};
 use super::{Error, Jvm};
@@ -33,6 +34,10 @@ impl Thread<'_> {
 pub struct KeptThread(Global);
 
 impl KeptThread {
+    pub(super) fn global(&self) -> &Global {
+        &self.0
+    }
+
     pub fn get(&self) -> Thread<'_> {
         Thread(self.0.raw(), PhantomData)
     }
@@ -57,7 +62,7 @@ unsafe impl Sync for ThreadFields {}
 impl ThreadFields {
     /// Call it in the live phase, on a thread of the JVM's.
     pub fn new(jvm: &'static Jvm) -> Result<Self, UnknownLayout> {
-        let jni = Jni::of_this_thread(jvm).map_err(|error| UnknownLayout(error.to_string()))?;
+        let jni = this_thread(jvm)?;
         let class = jni.find_class(c"java/lang/Thread")?;
         let field = |name: &CStr, signature: &CStr| {
             // SAFETY: the class is valid, and both are C strings.

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use wire::format::samples::JavaState;
+use wire::format::samples::{JavaState, ParkedState};
 use wire::unwind::Registers;
 
 /// The path of the library that the kernel maps into every process.
@@ -45,6 +45,12 @@ pub enum Event {
     },
     Exit(Task),
     Sample(Box<Sample>),
+    /// The thread's wait at this time is for a lock of this class, which is spelled as the agent has sent it.
+    Awaits {
+        task: Task,
+        time: u64,
+        class: String,
+    },
     Census(Census),
     /// Memory is being sampled at this time.
     Heartbeat(u64),
@@ -173,11 +179,13 @@ pub struct Sample {
     pub position: Position,
     /// The sampler that took it, if that is not its event's own.
     pub other_sampler: Option<&'static str>,
+    /// The ids of the contended locks that a running thread holds.
+    pub held_locks: Vec<u64>,
 }
 
 impl Sample {
     pub fn new(task: Task, time: Option<u64>, amount: Amount, position: Position) -> Self {
-        Self { task, time, amount, position, other_sampler: None }
+        Self { task, time, amount, position, other_sampler: None, held_locks: Vec::new() }
     }
 }
 
@@ -195,6 +203,10 @@ pub enum Position {
     StillWaiting { is_in_pause: bool },
     /// It waits for a CPU: at the end of its last wait if it `has_woken`, or else where its last sample was.
     Runnable { has_woken: bool },
+    /// A virtual thread that is on no carrier, and stands for so many. `lock` is the class of one that it waits for.
+    Parked { frames: ParkedFrames, threads: u64, lock: Option<String> },
+    /// It holds a lock for which so many threads wait.
+    Holding { lock: u64, class: String, waiters: u64, holder: Holder },
     /// It allocates. The innermost frames are the agent's.
     Allocating { user: Snapshot, allocation: Allocation },
     /// Not known: it stands for CPU time that has had no sample.
@@ -213,6 +225,7 @@ impl Position {
         copy + match self {
             Self::Stack { kernel, .. } => size_of_val(&kernel[..]),
             Self::Chain { kernel, user } => size_of_val(&kernel[..]) + size_of_val(&user[..]),
+            Self::Parked { frames, .. } | Self::Holding { holder: Holder::Unmounted(frames), .. } => frames.heap.len(),
             Self::File(file, _) => file.heap_size(),
             _ => 0,
         }
@@ -225,6 +238,24 @@ impl Position {
             _ => None,
         }
     }
+}
+
+#[derive(Clone)]
+pub struct ParkedFrames {
+    pub state: ParkedState,
+    /// As [`wire::format::samples::Frames::heap`].
+    pub heap: Vec<u8>,
+}
+
+#[derive(Clone)]
+pub enum Holder {
+    /// The sample's thread, in its last wait.
+    Waiting,
+    /// The sample's thread, where it was last seen to hold that lock.
+    Running,
+    Unmounted(ParkedFrames),
+    /// With the frame that says why there is no stack.
+    Missing(&'static str),
 }
 
 /// The one object or block of a sample.

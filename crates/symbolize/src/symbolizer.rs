@@ -1,20 +1,23 @@
 //! Follows a sampler's events, and makes a profile's entries of them.
 
-use crate::event::{Allocation, Event, Position, Sample, Task};
+use crate::event::{Allocation, Event, Holder, Position, Sample, Task};
 use crate::jvm::LogFile;
-use crate::jvm::java_names::type_name;
+use crate::jvm::java_names::{lock_class, type_name};
 use crate::jvms::Jvms;
 use crate::live_objects::{AllocationSite, LiveObjects};
 use crate::native::kernel::Kernel;
 use crate::native::libraries::Libraries;
 use crate::tasks::Tasks;
-use crate::waits::LastStacks;
+use crate::waits::{LastStacks, ThreadStack};
 use crate::walk::frame_pointers::Chain;
 use crate::walk::frames::SampleContext;
 use crate::walk::outer_frames::OuterFrames;
 use crate::walk::place::{Place, Walk};
 use crate::walk::walk;
-use profile::{Builder, ChunkHeader, Entry, EventId, EventType, INCOMPLETE, Label, NOT_SAMPLED, UNKNOWN};
+use profile::{
+    Builder, ChunkHeader, Entry, EventId, EventType, HOLDER_NOT_SAMPLED, INCOMPLETE, Label, NOT_SAMPLED, Thread,
+    UNKNOWN, VIRTUAL_THREADS,
+};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use wire::os::libraries::LibraryWatch;
@@ -97,7 +100,12 @@ impl Symbolizer {
             Event::Exec { pid } => self.tasks.exec(pid),
             Event::Name { task, name } => self.tasks.rename(task, name),
             Event::Exit(task) => self.exit(task),
-            Event::Sample(sample) => self.sample(*sample),
+            Event::Sample(sample) => {
+                let (task, time) = (sample.task, sample.time.unwrap_or(0));
+                self.sample(*sample);
+                self.add_early_samples(task, Some(time));
+            }
+            Event::Awaits { task, time, class } => self.recent.entry(task).or_default().1.set_awaited(time, class),
             Event::Census(census) => {
                 let key = (census.pid, recorded);
                 if self.live.entry(key).or_default().update(census) {
@@ -148,8 +156,7 @@ impl Symbolizer {
     }
 
     fn exit(&mut self, task: Task) {
-        self.recent.entry(task).and_modify(|(_, last)| last.give_up_on_a_stack());
-        self.add_early_delays(task);
+        self.add_early_samples(task, None);
         self.recent.remove(&task);
         // A build's many JVMs must not add up in memory.
         if self.tasks.exit(task) {
@@ -160,10 +167,11 @@ impl Symbolizer {
         }
     }
 
-    fn add_early_delays(&mut self, task: Task) {
-        for (event, delay) in self.recent.get_mut(&task).map(|(_, last)| last.take_early_delays()).unwrap_or_default() {
+    /// `now` is `None` at the thread's end.
+    fn add_early_samples(&mut self, task: Task, now: Option<u64>) {
+        for (event, early) in self.recent.get_mut(&task).map(|(_, last)| last.take_early(now)).unwrap_or_default() {
             self.builder.event = event;
-            self.sample(delay);
+            self.sample(early);
         }
     }
 
@@ -196,14 +204,15 @@ impl Symbolizer {
         });
         // Innermost first, until it is turned round.
         let (mut stack, mut state, mut running_in) = (Vec::with_capacity(64), None, [None; 2]);
-        let mut allocated_at = None;
+        // A `stand_in` is the name of a thread that the kernel does not have.
+        let (mut allocated_at, mut thread_count, mut stand_in) = (None, None, None);
         match (&sample.position, walked) {
             (Position::Stack { kernel: chain, .. }, Some(walked)) => {
                 kernel.push_chain(chain, builder, &mut stack);
                 walked.push_locations(jvm, libraries, builder, &mut stack);
                 running_in = walked.innermost_and_java_caller(jvm);
                 if self.wall == Some(builder.event) {
-                    last.set_running(walked);
+                    last.set_running(walked, &sample.held_locks);
                 }
             }
             (Position::Stack { kernel: chain, .. }, None) => {
@@ -218,14 +227,36 @@ impl Symbolizer {
                     Chain { process, jvm, libraries, builder, time, keeps_frame_pointers }.follow(user, &mut stack);
                 stack.extend((!is_whole).then(|| builder.placeholder(INCOMPLETE)));
             }
-            (
-                position @ (Position::Waiting { .. } | Position::StillWaiting { .. } | Position::Runnable { .. }),
-                walked,
-            ) => {
-                state = last.locate_wait(position, walked, jvm, libraries, builder, &mut stack);
+            (Position::Waiting { .. } | Position::StillWaiting { .. } | Position::Runnable { .. }, walked) => {
+                state = last.locate_wait(&sample, walked, jvm, libraries, builder, &mut stack);
                 if state.is_none() {
                     return builder.push(Entry::Lost(sample.amount.samples));
                 }
+            }
+            (Position::Parked { frames, threads, lock }, _) => {
+                let walk = SampleContext::of_parked(frames, time, process, jvm).parked_frames();
+                let parked = ThreadStack::parked(walk, frames.state, lock.clone(), jvm, libraries, builder);
+                parked.push_locations(jvm, libraries, builder, &mut stack);
+                (state, thread_count, stand_in) = (parked.state, Some(*threads), Some(VIRTUAL_THREADS));
+            }
+            (Position::Holding { lock, class, waiters, holder }, _) => {
+                let found = match holder {
+                    Holder::Waiting | Holder::Running => {
+                        last.holding(*lock, matches!(holder, Holder::Waiting)).ok_or(HOLDER_NOT_SAMPLED)
+                    }
+                    Holder::Unmounted(frames) => {
+                        stand_in = Some(VIRTUAL_THREADS);
+                        let walk = SampleContext::of_parked(frames, time, process, jvm).parked_frames();
+                        Ok(ThreadStack::parked(walk, frames.state, None, jvm, libraries, builder))
+                    }
+                    &Holder::Missing(reason) => Err(*stand_in.insert(reason)),
+                };
+                match &found {
+                    Ok(holder) => holder.push_locations(jvm, libraries, builder, &mut stack),
+                    Err(reason) => stack.push(builder.placeholder(reason)),
+                }
+                stack.push(builder.lock(&lock_class(class)));
+                (state, thread_count) = (found.ok().and_then(|holder| holder.state), Some(*waiters));
             }
             (Position::Allocating { allocation, .. }, walked) => {
                 let (class, mut walk) = (allocation.class.as_deref().map(type_name), walked.unwrap_or_default());
@@ -256,7 +287,10 @@ impl Symbolizer {
             });
         }
         libraries.new_jdks.drain(..).for_each(|jdk| builder.push(Entry::Jdk(jdk)));
-        let thread = self.tasks.thread_id(&sample, &jvm.thread_names, builder);
+        let thread = match stand_in {
+            Some(name) => builder.thread(Thread { pid: sample.task.pid, tid: 0, name: name.into() }),
+            None => self.tasks.thread_id(&sample, &jvm.thread_names, builder),
+        };
         let size = allocated_at.as_ref().map(|(allocation, _)| Label::new(Label::BYTES, allocation.size));
         if let Some((&Allocation { size, tracked_as: Some((event, id)), .. }, site)) = allocated_at {
             let (objects, thread) = (self.live.entry((sample.task.pid, event)), builder.thread_and_kernel_name(thread));
@@ -268,6 +302,8 @@ impl Symbolizer {
         }
         let labels = [(Label::STATE, state.map(|kind| kind.name())), (Label::SAMPLER, sample.other_sampler)];
         let labels = labels.into_iter().filter_map(|(key, value)| Some(Label::new(key, value?))).chain(size);
+        let labels =
+            labels.chain(thread_count.filter(|&count| count > 1).map(|count| Label::new(Label::THREADS, count)));
         let (stack, labels) = (builder.stack(&stack), builder.labels(&Vec::from_iter(labels)));
         builder.push(Entry::Sample(profile::Sample {
             thread,
@@ -276,9 +312,6 @@ impl Symbolizer {
             amount: sample.amount,
             labels,
         }));
-        if last.has_early_delays() {
-            self.add_early_delays(sample.task);
-        }
     }
 }
 

@@ -1,11 +1,13 @@
-//! Gives the stack of a thread that does not run its innermost frame, which says what the thread waits for.
+//! Gives the stack of a thread that does not run its innermost frames, which say what the thread waits for, and finds
+//! the stack that stands for a lock's holder.
 
-use crate::event::{Position, Sample};
+use crate::event::{Holder, Position, Sample};
 use crate::jvm::JvmHistory;
+use crate::jvm::java_names::lock_class;
 use crate::native::libraries::Libraries;
 use crate::walk::place::Walk;
-use profile::{Builder, EventId, Kind, LocationId};
-use wire::format::samples::JavaState;
+use profile::{Builder, EventId, HOLDER_NOT_SAMPLED, Kind, LocationId};
+use wire::format::samples::{JavaState, ParkedState};
 
 /// HotSpot's functions and stubs for a monitor that another thread holds, in lower case. Some JDKs lack the former.
 const ENTERS_MONITOR: [&str; 5] = [
@@ -30,77 +32,167 @@ const SLEEPS: [&str; 7] = [
     "jdk.jfr.internal.",
 ];
 
+/// A thread's stack, with what it waits for unless it runs.
+#[derive(Clone, Default)]
+pub struct ThreadStack {
+    pub walk: Walk,
+    pub state: Option<Kind>,
+    /// The class of the monitor or lock, as the agent has sent it.
+    pub lock: Option<String>,
+}
+
+/// So many locks that a thread has held keep their stacks.
+const MAX_HELD: usize = 16;
+/// In nanoseconds. A later sample under the lock would say little about this holding of it.
+const MAX_WAIT_FOR_HOLDER: u64 = 500_000_000;
+
 /// One thread's, for the samples that only say that it is still there.
 #[derive(Default)]
 pub struct LastStacks {
     /// Unless it has waited since.
     running: Option<Walk>,
-    wait: Option<(Walk, Kind)>,
-    /// The waits for a CPU from before its first stack, which they are to get.
-    early_delays: Vec<(EventId, Sample)>,
+    wait: Option<ThreadStack>,
+    /// The time of a wait that is to come, and the class of its lock.
+    awaited: Option<(u64, String)>,
+    /// Where it last ran while it held each lock, by the lock's id. The latest is last.
+    holding: Vec<(u64, Walk)>,
+    /// The samples from before the stack that they are to get: its first, or its first under a lock.
+    early: Vec<(EventId, Sample)>,
+}
+
+impl ThreadStack {
+    /// Innermost first. The state's own frame is left to the caller.
+    pub fn push_locations(
+        &self,
+        jvm: &JvmHistory,
+        libraries: &mut Libraries,
+        builder: &mut Builder,
+        stack: &mut Vec<LocationId>,
+    ) {
+        let lock = self.lock.as_ref().filter(|_| matches!(self.state, Some(Kind::MonitorWait | Kind::LockWait)));
+        stack.extend(lock.map(|class| builder.lock(&lock_class(class))));
+        self.walk.push_locations(jvm, libraries, builder, stack);
+    }
+
+    /// Of a virtual thread that is on no carrier.
+    pub fn parked(
+        walk: Walk,
+        state: ParkedState,
+        lock: Option<String>,
+        jvm: &JvmHistory,
+        libraries: &mut Libraries,
+        builder: &mut Builder,
+    ) -> Self {
+        let state = match state {
+            ParkedState::Parked => kind_of_wait(&walk, None, jvm, libraries, builder),
+            ParkedState::Blocked => Kind::MonitorWait,
+            ParkedState::Runnable => Kind::CpuWait,
+        };
+        Self { walk, state: Some(state), lock }
+    }
 }
 
 impl LastStacks {
-    pub fn set_running(&mut self, walk: Walk) {
+    pub fn set_running(&mut self, walk: Walk, held_locks: &[u64]) {
+        self.holding.retain(|(lock, _)| !held_locks.contains(lock));
+        self.holding.extend(held_locks.iter().map(|&lock| (lock, walk.clone())));
+        self.holding.drain(..self.holding.len().saturating_sub(MAX_HELD));
         self.running = Some(walk);
     }
 
-    /// Gives the sample back, unless it must wait for the thread's first stack.
+    pub fn set_awaited(&mut self, time: u64, class: String) {
+        self.awaited = Some((time, class));
+    }
+
+    /// For a thread that is found to hold a lock.
+    pub fn holding(&self, lock: u64, is_waiting: bool) -> Option<ThreadStack> {
+        if is_waiting {
+            return self.wait.clone();
+        }
+        let (_, walk) = self.holding.iter().find(|(id, _)| *id == lock)?;
+        Some(ThreadStack { walk: walk.clone(), ..ThreadStack::default() })
+    }
+
+    /// Gives the sample back, unless it must wait for a stack.
     pub fn hold_if_early(&mut self, event: EventId, sample: Sample) -> Option<Sample> {
-        if self.has_stack() || !matches!(sample.position, Position::Runnable { .. }) {
+        if self.has_stack_for(&sample) {
             return Some(sample);
         }
-        self.early_delays.push((event, sample));
+        self.early.push((event, sample));
         None
     }
 
-    /// For a thread that has ended.
-    pub fn give_up_on_a_stack(&mut self) {
-        self.running.get_or_insert_default();
+    /// Those that can have their stacks now, or have waited too long for them. `None` is the thread's end.
+    pub fn take_early(&mut self, now: Option<u64>) -> Vec<(EventId, Sample)> {
+        if now.is_none() {
+            self.running.get_or_insert_default();
+        }
+        let mut early = std::mem::take(&mut self.early);
+        for (_, sample) in &mut early {
+            let is_overdue = now.is_none_or(|now| now.saturating_sub(sample.time.unwrap_or(0)) > MAX_WAIT_FOR_HOLDER);
+            let has_stack = self.has_stack_for(sample);
+            if let Position::Holding { holder, .. } = &mut sample.position
+                && is_overdue
+                && !has_stack
+            {
+                *holder = Holder::Missing(HOLDER_NOT_SAMPLED);
+            }
+        }
+        let ready;
+        (ready, self.early) = early.into_iter().partition(|(_, sample)| self.has_stack_for(sample));
+        ready
     }
 
-    /// Whether there are any that can have a stack now.
-    pub fn has_early_delays(&self) -> bool {
-        self.has_stack() && !self.early_delays.is_empty()
-    }
-
-    pub fn take_early_delays(&mut self) -> Vec<(EventId, Sample)> {
-        std::mem::take(&mut self.early_delays)
-    }
-
-    fn has_stack(&self) -> bool {
-        self.running.is_some() || self.wait.is_some()
+    fn has_stack_for(&self, sample: &Sample) -> bool {
+        match sample.position {
+            Position::Runnable { .. } => self.running.is_some() || self.wait.is_some(),
+            Position::Holding { lock, holder: Holder::Running, .. } => self.holding.iter().any(|(id, _)| *id == lock),
+            _ => true,
+        }
     }
 
     /// Fills in the stack of a thread that does not run, innermost first, and returns its state. `walk` is that of a
     /// new wait. `None` if the sample refers to one that was lost.
     pub fn locate_wait(
         &mut self,
-        position: &Position,
+        sample: &Sample,
         walk: Option<Walk>,
         jvm: &JvmHistory,
         libraries: &mut Libraries,
         builder: &mut Builder,
         stack: &mut Vec<LocationId>,
     ) -> Option<Kind> {
-        let last_wait = self.wait.as_ref().map(|(walk, _)| walk);
-        let located = match position {
-            Position::Waiting { .. } => walk.as_ref(),
-            Position::Runnable { has_woken: true } => last_wait.or(self.running.as_ref()),
-            Position::Runnable { has_woken: false } => self.running.as_ref().or(last_wait),
-            _ => last_wait,
-        };
-        located?.push_locations(jvm, libraries, builder, stack);
-        match *position {
-            Position::Waiting { java, is_in_pause, .. } => {
-                let kind = kind_of_wait(builder.function_names(stack), java);
-                (self.running, self.wait) = (None, walk.map(|walk| (walk, kind)));
-                Some(during_pause(kind, is_in_pause))
-            }
-            Position::StillWaiting { is_in_pause } => Some(during_pause(self.wait.as_ref()?.1, is_in_pause)),
-            _ => Some(Kind::CpuWait),
+        if let Some((&Position::Waiting { java, .. }, walk)) = Some(&sample.position).zip(walk) {
+            let state = Some(kind_of_wait(&walk, java, jvm, libraries, builder));
+            // A short wait can be over before the agent has looked at its lock, which is then most likely the last one.
+            let named = self.awaited.take().filter(|(time, _)| Some(*time) == sample.time).map(|(_, class)| class);
+            let lock = named.or_else(|| self.wait.take().filter(|last| last.walk == walk)?.lock);
+            (self.running, self.wait) = (None, Some(ThreadStack { walk, state, lock }));
         }
+        let last_wait = self.wait.as_ref().map(|wait| &wait.walk);
+        let runnable = match sample.position {
+            Position::Waiting { is_in_pause, .. } | Position::StillWaiting { is_in_pause } => {
+                self.wait.as_ref()?.push_locations(jvm, libraries, builder, stack);
+                return Some(during_pause(self.wait.as_ref()?.state?, is_in_pause));
+            }
+            Position::Runnable { has_woken: true } => last_wait.or(self.running.as_ref()),
+            _ => self.running.as_ref().or(last_wait),
+        };
+        runnable?.push_locations(jvm, libraries, builder, stack);
+        Some(Kind::CpuWait)
     }
+}
+
+fn kind_of_wait(
+    walk: &Walk,
+    java: Option<JavaState>,
+    jvm: &JvmHistory,
+    libraries: &mut Libraries,
+    builder: &mut Builder,
+) -> Kind {
+    let mut stack = Vec::new();
+    walk.push_locations(jvm, libraries, builder, &mut stack);
+    kind_by_names(builder.function_names(&stack), java)
 }
 
 /// A thread that waits of its own accord loses nothing by a pause.
@@ -109,7 +201,7 @@ fn during_pause(kind: Kind, is_in_pause: bool) -> Kind {
 }
 
 /// `functions` are the stack's, innermost first.
-fn kind_of_wait<'a>(functions: impl Iterator<Item = &'a str> + Clone, java: Option<JavaState>) -> Kind {
+fn kind_by_names<'a>(functions: impl Iterator<Item = &'a str> + Clone, java: Option<JavaState>) -> Kind {
     // Only a Java method's name has a dot in its middle.
     let is_native = |name: &&str| name.starts_with('[') || !name.contains('.');
     let (mut natives, java) = (functions.clone().take_while(is_native), java.unwrap_or_default());
@@ -126,7 +218,8 @@ fn kind_of_wait<'a>(functions: impl Iterator<Item = &'a str> + Clone, java: Opti
     if java.is_in_jvm && functions.clone().find(|name| !is_native(name)).is_some_and(|method| !is_sleep(method)) {
         return Kind::JvmWait;
     }
-    let callers = functions.skip_while(|name| !name.ends_with("Unsafe.park")).skip(1);
+    let callers =
+        functions.skip_while(|name| !name.strip_prefix(LOCKS).is_some_and(|it| it.starts_with("LockSupport.park")));
     let mut callers = callers.map_while(|name| name.strip_prefix(LOCKS));
     // A condition parks by itself until it is signalled, and then has its lock acquired as any caller does.
     let acquires = callers
@@ -158,14 +251,14 @@ mod tests {
             (parked("@AbstractQueuedSynchronizer$ConditionObject.await;a.Queue.take"), Kind::Sleep),
             (parked("@AbstractQueuedSynchronizer.acquire;java.util.concurrent.CountDownLatch.await"), Kind::Sleep),
         ] {
-            assert_eq!(kind_of_wait(stack.replace('@', LOCKS).split(';'), None), expected, "{stack}");
+            assert_eq!(kind_by_names(stack.replace('@', LOCKS).split(';'), None), expected, "{stack}");
         }
     }
 
     #[test]
     fn a_thread_in_the_jvm_is_held_by_it_unless_it_has_asked_to_wait() {
         let kind = |stack: &str, is_in_jvm, awaits_monitor| {
-            kind_of_wait(stack.split(';'), Some(JavaState { is_in_jvm, awaits_monitor, ..JavaState::default() }))
+            kind_by_names(stack.split(';'), Some(JavaState { is_in_jvm, awaits_monitor, ..JavaState::default() }))
         };
         assert_eq!(kind("pthread_cond_wait;[libjvm.so];_new_array_Java;a.B.c", true, false), Kind::JvmWait);
         assert_eq!(kind("pthread_cond_wait;[libjvm.so];a.B.c", true, true), Kind::MonitorWait);

@@ -7,6 +7,7 @@ use crate::jvm::{Jvm, KeptName, KeptThread, NativeThread, Thread, ThreadFields, 
 use crate::logging::warn_once;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use wire::format::codelog::thread::Thread as ThreadRecord;
@@ -74,6 +75,17 @@ pub fn ended(thread: Thread) {
 /// The address of a thread's `JavaThread`, which is freed when it ends. Any thread may ask, also in a pause.
 pub fn java_thread(tid: u32) -> Option<u64> {
     Some(THREADS.lock().as_ref()?.get(&tid)?.java_thread)
+}
+
+/// On a thread of the JVM's.
+pub fn with<T>(tid: u32, work: impl FnOnce(&KeptThread) -> T) -> Option<T> {
+    entry(tid).map(|entry| work(&entry.thread))
+}
+
+/// The id of the first thread whose `JavaThread` and stack pass the test.
+pub fn find(test: impl Fn(u64, &Range<u64>) -> bool) -> Option<u32> {
+    let all: Vec<_> = THREADS.lock().as_ref()?.values().map(|it| (it.java_thread, it.native.clone())).collect();
+    all.into_iter().find(|(address, native)| test(*address, &native.stack)).map(|(_, native)| native.tid)
 }
 
 impl Topic for Threads {

@@ -14,7 +14,7 @@ const SPARE_COPIERS: u64 = 2;
 /// A copier takes two descriptors, so this leaves the program seven in eight.
 const DESCRIPTORS_FOR_EACH_COPIER: u64 = 16;
 
-/// Empty until the program has made a virtual thread. Nobody ever waits for one of its locks.
+/// Empty until the program has made a virtual thread, or a lock is watched. Nobody ever waits for one of its locks.
 #[derive(Default)]
 pub struct HeapFrames(OnceLock<Vec<Mutex<Copier>>>);
 
@@ -26,8 +26,13 @@ struct Copier {
 impl HeapFrames {
     /// It allocates, so no signal handler or hook may call it.
     pub fn prepare_if_needed(&self) {
+        continuations::in_use().inspect(|_| self.prepare());
+    }
+
+    /// The same, whether there are virtual threads or not.
+    pub fn prepare(&self) {
         let open = || Some(Mutex::new(Copier { memory: OwnMemory::open().ok()?, buffer: vec![0; BUFFER_SIZE] }));
-        if self.0.get().is_none() && continuations::in_use().is_some() {
+        if self.0.get().is_none() {
             let cpus = rustix::thread::sched_getaffinity(None).map_or(1, |cpus| cpus.count().into());
             let most = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / DESCRIPTORS_FOR_EACH_COPIER;
             let copiers: Vec<_> = (0..most.min(cpus + SPARE_COPIERS)).map_while(|_| open()).collect();
@@ -36,6 +41,11 @@ impl HeapFrames {
                 _ = self.0.set(copiers);
             }
         }
+    }
+
+    /// `None` if no pipe is free. A signal handler may call it.
+    pub fn with_memory<T>(&self, work: impl FnOnce(&OwnMemory) -> T) -> Option<T> {
+        Some(work(&self.0.get()?.iter().find_map(Mutex::try_lock)?.memory))
     }
 
     /// Gives `work` the heap frames of a waiting thread, or else of the calling one, or `None` if they cannot be had for

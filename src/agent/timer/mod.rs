@@ -10,6 +10,7 @@ mod state;
 mod table;
 #[allow(unsafe_code)]
 mod thread;
+mod waits;
 mod wall;
 
 use super::code_log;
@@ -85,9 +86,11 @@ impl Timer {
             return Err("its /proc is not that of its PID namespace: mount one, or use another --profiler".into());
         }
         let no_pipe = |cause| format!("it cannot make a pipe ({cause}): raise its `ulimit -n`");
-        let wall = (order.clock == Clock::Wall).then(WallClock::new).transpose().map_err(no_pipe)?;
         let memory = OwnMemory::open().map_err(no_pipe)?;
         let handler = Handler::install(sink, order).map_err(|refusal| refusal.to_string())?;
+        let wall = (order.clock == Clock::Wall).then(|| WallClock::new(Arc::clone(&handler.sink))).transpose();
+        let wall = wall
+            .map_err(|cause| format!("it cannot make a pipe or a thread ({cause}): raise its `ulimit -n` and `-u`"))?;
         let shortfall = (wall.is_some() && task::run_delay(own_id).is_none()).then(|| {
             "runs on a kernel that does not count waits for a CPU, so those are missing, or part of the wait before"
                 .into()

@@ -4,12 +4,13 @@
 
 use super::signal_stack;
 use super::thread::SIGNAL;
+use super::waits::WatchedLocks;
 use crate::agent::sampling::own_stack::PAGE_SIZE;
 use crate::agent::sampling::{Context, Sink, Slot, keeping_errno, scrambled, thread_name};
 use crate::jvm::NativeThread;
 use libc::{c_int, c_void, siginfo_t, ucontext_t};
 use parking_lot::Mutex;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::{mem, ptr};
 use wire::format::recorder::TimerOrder;
@@ -26,6 +27,7 @@ const INTERVAL_TIMERS: [(c_int, c_int); 2] =
 pub struct TimerSink {
     sink: Arc<Sink>,
     pub order: TimerOrder,
+    pub watched_locks: WatchedLocks,
     /// No recent sink has had it, so a late signal cannot reach a later one.
     number: u64,
 }
@@ -61,7 +63,8 @@ impl Handler {
         }
         *count += 1;
         let number = (*count * MAX_SINKS as u64 + index as u64) % PAGE_SIZE;
-        let (sink, slot) = (Arc::new(TimerSink { sink, order, number }), &SLOTS[index]);
+        let (sink, slot) =
+            (Arc::new(TimerSink { sink, order, watched_locks: WatchedLocks::default(), number }), &SLOTS[index]);
         slot.fill(Arc::clone(&sink));
         set_disposition(handler_address());
         Ok(Self { sink, slot, running_interval_timers: running_interval_timers() })
@@ -204,9 +207,17 @@ impl TimerSink {
         }
         let (ticks, cpu_time) = (Ticks::of(ticked.max(interval), interval), thread_cpu_time().as_nanos() as u64);
         self.with_own_stack(context, |stack| {
+            let (Range { start, end }, mut ids) = (stack.as_ptr_range(), Default::default());
+            let held = |memory: &_| self.watched_locks.held(&(start as u64..end as u64), memory, &mut ids);
+            let count = (!self.watched_locks.is_empty()).then(|| self.heap_frames.with_memory(held)?).flatten();
+            let locks = &ids[..count.unwrap_or(0)];
             self.heap_frames.with(None, |heap| {
                 let (name, frames) = (&thread_name(), Frames { stack, heap: heap.unwrap_or_default() });
-                self.push(time, NativeThread::current_id(), Body::Running { ticks, cpu_time, name, context, frames });
+                self.push(
+                    time,
+                    NativeThread::current_id(),
+                    Body::Running { ticks, cpu_time, name, context, locks, frames },
+                );
             });
         });
     }

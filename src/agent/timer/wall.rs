@@ -5,6 +5,7 @@
 
 use super::signal::TimerSink;
 use super::thread;
+use super::waits::{WaitingThread, WaitsThread};
 use crate::agent::sampling::{own_stack, scrambled};
 use crate::agent::state::connection;
 use crate::agent::{code_log, pauses};
@@ -28,6 +29,7 @@ const BLIND_COPY_SIZE: u64 = 64 << 10;
 pub struct WallClock {
     memory: OwnMemory,
     last_tick: u64,
+    waits: WaitsThread,
 }
 
 /// What the wall clock knows of one thread, from its first tick on. Only the JVM's exit competes with a tick for it.
@@ -62,6 +64,7 @@ struct WatchedThread {
 }
 
 struct Wait {
+    copied_at: u64,
     /// The time that has not been reported, which ends at `until`.
     unreported: u64,
     until: u64,
@@ -69,18 +72,23 @@ struct Wait {
 }
 
 impl WallClock {
-    pub fn new() -> io::Result<Self> {
-        Ok(Self { memory: OwnMemory::open()?, last_tick: monotonic_nanos() })
+    pub fn new(sink: Arc<TimerSink>) -> io::Result<Self> {
+        Ok(Self { memory: OwnMemory::open()?, last_tick: monotonic_nanos(), waits: WaitsThread::start(sink)? })
     }
 
     pub fn tick(&mut self, sink: &TimerSink, threads: impl Iterator<Item = (u32, Arc<WallState>)>) {
         let (time, is_in_pause) = (monotonic_nanos(), pauses::is_pause(pauses::phase()));
         let elapsed = time - std::mem::replace(&mut self.last_tick, time);
         let tick = Tick { sink, memory: &self.memory, time, elapsed, is_in_pause };
-        for (tid, watch) in threads {
+        let mut waiting = Vec::new();
+        for (tid, watch) in threads.filter(|&(tid, _)| tid != self.waits.id()) {
             let Some(cpu_time) = thread::cpu_time(tid) else { continue };
-            watch.0.lock().get_or_insert_with(|| WatchedThread::new(tid, cpu_time, sink)).tick(cpu_time, &tick);
+            let mut watch = watch.0.lock();
+            let thread = watch.get_or_insert_with(|| WatchedThread::new(tid, cpu_time, sink));
+            thread.tick(cpu_time, &tick);
+            waiting.extend(thread.wait.as_ref().map(|wait| WaitingThread { tid, cpu_time, copied_at: wait.copied_at }));
         }
+        self.waits.tick(time, waiting);
     }
 }
 
@@ -111,7 +119,7 @@ impl WatchedThread {
         match &mut self.wait {
             Some(wait) => {
                 let unreported = wait.unreported + tick.elapsed;
-                *wait = Wait { unreported, until: tick.time, is_in_pause: tick.is_in_pause };
+                *wait = Wait { unreported, until: tick.time, is_in_pause: tick.is_in_pause, ..*wait };
                 self.balance -= tick.elapsed as i64;
             }
             None => self.look_for_wait(tick),
@@ -174,7 +182,7 @@ impl WatchedThread {
             (Ticks::of(std::mem::take(&mut self.uncopied), tick.sink.interval()), tick.is_in_pause);
         let frames = Frames { stack, heap };
         if tick.sink.push(tick.time, self.tid, Body::Waiting { ticks, is_in_pause, name, sp, pc, java, frames }) {
-            self.wait = Some(Wait { unreported: 0, until: tick.time, is_in_pause });
+            self.wait = Some(Wait { copied_at: tick.time, unreported: 0, until: tick.time, is_in_pause });
         }
     }
 

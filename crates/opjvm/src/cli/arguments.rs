@@ -10,6 +10,9 @@ pub struct Filters {
     /// Show this one of the recorded events [default: the first]
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
+    /// Give each wait for a monitor or a lock the stack of the thread that held it. It needs a recording with wall
+    #[arg(long, conflicts_with = "event")]
+    holders: bool,
     /// Keep only the threads whose name, in Java or in the kernel, contains TEXT, or whose id is TEXT
     #[arg(long, value_name = "TEXT")]
     thread: Option<String>,
@@ -34,7 +37,8 @@ pub struct Filters {
 }
 
 impl From<Filters> for Filter {
-    fn from(Filters { event, thread, process, filter, exclude, java, from, to }: Filters) -> Self {
+    fn from(Filters { event, holders, thread, process, filter, exclude, java, from, to }: Filters) -> Self {
+        let event = holders.then(|| profile::EventType::HOLDERS.into()).or(event);
         Self { event, thread, process, function: filter, excluded: exclude, java_only: java, from, to }
     }
 }

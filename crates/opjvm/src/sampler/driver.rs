@@ -86,6 +86,43 @@ pub trait Sampler {
     }
 }
 
+/// An event whose samples come through a JVM's ring, but that orders no timer of its own.
+pub struct AgentEvent {
+    description: &'static str,
+    frequency: u32,
+    /// They say what the samples count, and are given once.
+    first_events: Vec<Event>,
+}
+
+impl AgentEvent {
+    pub fn new(name: &str, unit: &str, description: &'static str, frequency: u32) -> Self {
+        let event = EventType { name: name.into(), unit: unit.into() };
+        Self { description, frequency, first_events: vec![Event::Type(event), Event::Lost(0)] }
+    }
+}
+
+impl Sampler for AgentEvent {
+    fn event(&self) -> String {
+        self.description.into()
+    }
+
+    fn frequency(&self) -> u32 {
+        self.frequency
+    }
+
+    fn sees_kernel(&self) -> bool {
+        true
+    }
+
+    fn is_in_agent(&self) -> bool {
+        true
+    }
+
+    fn take_events(&mut self, events: &mut Vec<TimedEvent>) {
+        events.extend(self.first_events.drain(..).map(|event| (0, event)));
+    }
+}
+
 /// Where a profiler writes. Both are in the recording's folder.
 pub struct SamplerFiles {
     pub raw: PathBuf,

@@ -5,12 +5,13 @@ use super::memory::AllocationSource;
 use super::set::NumberedEvent;
 use super::timed_threads::TimedThreads;
 use super::weights::Weights;
-use profile::{Amount, EventId, NOT_SAMPLED};
+use profile::{Amount, EventId, HANDED_OVER, HOLDER_NOT_SAMPLED, NO_SINGLE_OWNER, NOT_SAMPLED};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
-use symbolize::event::{Census, Event, Mapping, Position, Sample, Snapshot, Task, TimedEvent};
+use symbolize::event::{self, Census, Event, Mapping, ParkedFrames, Position, Sample, Snapshot, Task, TimedEvent};
+use wire::code::text::from_modified_utf8;
 use wire::format::recorder::TimerOrder;
-use wire::format::samples::{Allocator, Body, Frames, NAME_SIZE, Record, Ticks};
+use wire::format::samples::{Allocator, Body, Contention, Frames, Holder, NAME_SIZE, Record, Ticks};
 use wire::os::clock::monotonic_nanos;
 use wire::os::process::Process;
 use wire::os::ring::{Loss, Ring};
@@ -37,6 +38,8 @@ pub struct Source {
 pub struct Sources {
     pub cpu: Option<Source>,
     pub wall: Option<Source>,
+    /// It comes with the wall clock.
+    pub holders: Option<EventId>,
     /// For each allocator.
     pub memory: [Option<AllocationSource>; 2],
 }
@@ -55,8 +58,8 @@ pub struct JvmRing {
     mappings: Vec<(Vec<u8>, Mapping)>,
     latest: u64,
     threads_forgotten_at: u64,
-    /// Those of memory that have been read. They know their numbers at once.
-    memory_events: Vec<NumberedEvent>,
+    /// Those of memory and of holders that have been read. They know their numbers at once.
+    numbered: Vec<NumberedEvent>,
 }
 
 /// A running thread's sample, taken at another interval, as one of this interval. What is left over counts as a whole
@@ -67,23 +70,26 @@ fn resampled(sample: &Sample, interval: u64) -> Option<Box<Sample>> {
     (samples > 0).then(|| Box::new(Sample { amount, ..sample.clone() }))
 }
 
+fn text(name: &[u8]) -> String {
+    from_modified_utf8(name).into_owned()
+}
+
+fn owned(holder: Holder) -> event::Holder {
+    match holder {
+        Holder::Waiting => event::Holder::Waiting,
+        Holder::Running => event::Holder::Running,
+        Holder::HandedOver => event::Holder::Missing(HANDED_OVER),
+        Holder::Shared => event::Holder::Missing(NO_SINGLE_OWNER),
+        Holder::Unknown => event::Holder::Missing(HOLDER_NOT_SAMPLED),
+        Holder::Unmounted { state, heap } => event::Holder::Unmounted(ParkedFrames { state, heap: heap.into() }),
+    }
+}
+
 impl JvmRing {
     pub fn new(process: &Process, ring: Ring, sources: Sources, timer: Option<TimerOrder>) -> Self {
         let (pid, shares_ids) = (process.pid, process.inner_pid() == process.pid);
-        let (weights, names, mappings, latest, threads_forgotten_at, memory_events) = Default::default();
-        Self {
-            pid,
-            shares_ids,
-            sources,
-            timer,
-            ring,
-            weights,
-            names,
-            mappings,
-            latest,
-            threads_forgotten_at,
-            memory_events,
-        }
+        let (weights, names, mappings, latest, threads_forgotten_at, numbered) = Default::default();
+        Self { pid, shares_ids, sources, timer, ring, weights, names, mappings, latest, threads_forgotten_at, numbered }
     }
 
     /// Takes the last events, which end the process.
@@ -109,7 +115,9 @@ impl JvmRing {
     ) {
         let read = self.read(timed);
         self.assign_to_events(read, followed_jvms, events);
-        events.append(&mut self.memory_events);
+        events.append(&mut self.numbered);
+        let lost = self.ring.take_lost(Loss::Holder);
+        events.extend(self.sources.holders.filter(|_| lost > 0).map(|event| (0, (event, Event::Lost(lost)))));
         for (allocator, source) in Allocator::ALL.into_iter().zip(self.sources.memory) {
             let lost = self.ring.take_lost(allocator.loss());
             let of_source = source.filter(|_| lost > 0).into_iter().flat_map(|source| source.events());
@@ -192,7 +200,7 @@ impl JvmRing {
             heap_frames: heap.into(),
         };
         match body {
-            Body::Running { mut ticks, cpu_time, name, context, frames } => {
+            Body::Running { mut ticks, cpu_time, name, context, locks, frames } => {
                 // The record that said so may have found the ring full.
                 timed.start(task, time);
                 // The exact time includes that in the kernel.
@@ -201,7 +209,11 @@ impl JvmRing {
                 }
                 self.name(task, name, time, events);
                 let user = snapshot(processor.registers_from_signal(context), frames);
-                events.push(sample(ticks, Position::Stack { kernel: Vec::new(), user: Some(user) }));
+                let mut running = sample(ticks, Position::Stack { kernel: Vec::new(), user: Some(user) });
+                if let (_, Event::Sample(sample)) = &mut running {
+                    sample.held_locks.extend(locks.iter().copied().map(u64::from_ne_bytes));
+                }
+                events.push(running);
             }
             Body::Waiting { ticks, is_in_pause, name, sp, pc, java, frames } => {
                 self.name(task, name, time, events);
@@ -216,6 +228,20 @@ impl JvmRing {
             Body::Runnable { ticks, has_woken } => {
                 self.names.entry(tid).or_default();
                 events.push(sample(ticks, Position::Runnable { has_woken }));
+            }
+            Body::Awaits { class } => {
+                events.push((time, Event::Awaits { task, time: time.saturating_add(1), class: text(class) }));
+            }
+            Body::Parked { ticks, threads, state, class, heap } => {
+                let (frames, lock) =
+                    (ParkedFrames { state, heap: heap.into() }, (!class.is_empty()).then(|| text(class)));
+                events.push(sample(ticks, Position::Parked { frames, threads, lock }));
+            }
+            Body::Contended { contention: Contention { lock, waiters, nanoseconds, class }, holder } => {
+                let interval = self.timer.map_or(1, |order| order.interval.get());
+                let position = Position::Holding { lock, class: text(class), waiters, holder: owned(holder) };
+                let (_, sample) = sample(Ticks::of(nanoseconds.saturating_mul(waiters), interval), position);
+                self.numbered.extend(self.sources.holders.map(|event| (time, (event, sample))));
             }
             Body::Timed { cpu_time } => {
                 timed.start(task, time);
@@ -233,7 +259,7 @@ impl JvmRing {
                 let user = snapshot(processor.registers_from_signal(context), frames);
                 let source = self.sources.memory[allocation.allocator as usize];
                 let sample = source.and_then(|source| source.sample(task, time, allocation, class, user));
-                self.memory_events.extend(sample.map(|sample| (time, sample)));
+                self.numbered.extend(sample.map(|sample| (time, sample)));
             }
             Body::Census { allocator, examined_until, least_weight, ids } => {
                 let (examined_until, ids) = (
@@ -242,7 +268,7 @@ impl JvmRing {
                 );
                 let census = Census { pid: self.pid, time, examined_until, least_weight, ids };
                 let census = self.sources.memory[allocator as usize].and_then(|source| source.census(census));
-                self.memory_events.extend(census.map(|census| (time, census)));
+                self.numbered.extend(census.map(|census| (time, census)));
             }
             Body::Heartbeat => {
                 events.push((time, Event::Heartbeat(time)));

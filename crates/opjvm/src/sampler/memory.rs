@@ -1,11 +1,11 @@
 //! The events that weigh bytes. The agent takes their samples, and `rings` reads them.
 
-use super::driver::{Driver, Sampler, Settings};
+use super::driver::{AgentEvent, Driver, Sampler, Settings};
 use super::machine::Machine;
 use crate::problem::Problem;
 use profile::{Amount, EventId, EventType};
 use std::num::NonZeroU64;
-use symbolize::event::{self, Census, Event, Position, Sample, Snapshot, Task, TimedEvent};
+use symbolize::event::{self, Census, Event, Position, Sample, Snapshot, Task};
 use wire::code::text::from_modified_utf8;
 use wire::format::recorder::AllocationOrder;
 use wire::format::samples::{Allocation, Allocator};
@@ -32,12 +32,6 @@ pub struct AllocationSource {
     /// It gets the samples. It is the same as `live` if only that is recorded.
     pub event: EventId,
     pub live: Option<EventId>,
-}
-
-struct MemoryEvent {
-    description: String,
-    /// They say what the samples count, and are given once.
-    first_events: Vec<Event>,
 }
 
 pub fn knows(event: &str) -> bool {
@@ -67,33 +61,7 @@ fn prepare(_: &Machine, settings: &Settings) -> Result<Box<dyn Sampler>, Problem
         EventType::MALLOC => "calls of malloc",
         _ => "the blocks that are not freed",
     };
-    let event = EventType { name: name.clone(), unit: EventType::BYTES.into() };
-    Ok(Box::new(MemoryEvent {
-        description: description.into(),
-        first_events: vec![Event::Type(event), Event::Lost(0)],
-    }))
-}
-
-impl Sampler for MemoryEvent {
-    fn event(&self) -> String {
-        self.description.clone()
-    }
-
-    fn frequency(&self) -> u32 {
-        0
-    }
-
-    fn sees_kernel(&self) -> bool {
-        true
-    }
-
-    fn is_in_agent(&self) -> bool {
-        true
-    }
-
-    fn take_events(&mut self, events: &mut Vec<TimedEvent>) {
-        events.extend(self.first_events.drain(..).map(|event| (0, event)));
-    }
+    Ok(Box::new(AgentEvent::new(name, EventType::BYTES, description, 0)))
 }
 
 impl AllocationSource {

@@ -5,6 +5,7 @@ use super::memory::AllocationSource;
 use super::set::NumberedEvent;
 use super::timed_threads::TimedThreads;
 use anyhow::{Context, Result};
+use profile::EventId;
 use rustc_hash::FxHashSet;
 use std::os::fd::OwnedFd;
 use wire::format::recorder::{Clock, Order, TimerOrder};
@@ -31,11 +32,17 @@ pub struct Rings {
 }
 
 impl Rings {
-    pub fn new(timers: &[Source], standby: Option<Source>, memory: [Option<AllocationSource>; 2], cpus: usize) -> Self {
+    pub fn new(
+        timers: &[Source],
+        standby: Option<Source>,
+        holders: Option<EventId>,
+        memory: [Option<AllocationSource>; 2],
+        cpus: usize,
+    ) -> Self {
         let of = |clock| timers.iter().copied().find(|source| source.order.clock == clock);
         let (jvms, events, followed_jvms, timed) = Default::default();
         let (sources, size) =
-            (Sources { cpu: of(Clock::Cpu), wall: of(Clock::Wall), memory }, cpus * RING_FOR_EACH_CPU);
+            (Sources { cpu: of(Clock::Cpu), wall: of(Clock::Wall), holders, memory }, cpus * RING_FOR_EACH_CPU);
         Self { sources, standby, size: size.clamp(MIN_RING, MAX_RING), jvms, events, followed_jvms, timed }
     }
 

@@ -1,7 +1,7 @@
 //! A recording's samplers, one for each of its events.
 
 use super::cpu_time::{CpuTimeKeeper, Reason};
-use super::driver::{CPU, Driver, Sampler, SamplerFiles, Settings};
+use super::driver::{AgentEvent, CPU, Driver, Sampler, SamplerFiles, Settings};
 use super::jvm_ring::Source;
 use super::machine::{Access, Machine};
 use super::rings::Rings;
@@ -144,8 +144,15 @@ impl Samplers {
             }
             chosen.push(new);
         }
+        let wall_frequency = chosen.iter().find(|it| it.event == EventType::WALL).map(|it| it.sampler.frequency());
+        let holders = wall_frequency.map(|frequency| {
+            let (name, driver) = (EventType::HOLDERS, &timer::DRIVER);
+            let sampler = Box::new(AgentEvent::new(name, EventType::NANOSECONDS, "the holders of locks", frequency));
+            chosen.push(Chosen { event: name.into(), driver, sampler, backup: None });
+            chosen.len() as EventId - 1
+        });
         let standby = keeper.as_ref().filter(|keeper| keeper.is_standby).map(|keeper| keeper.timer);
-        let rings = Rings::new(&sources, standby, memory, machine.online_cpus);
+        let rings = Rings::new(&sources, standby, holders, memory, machine.online_cpus);
         let has_small_buffers =
             machine.limits_buffers() && [kernel::DRIVER.name, perf::DRIVER.name].contains(&chosen[0].driver.name);
         Ok(Self { chosen, rings, keeper, has_small_buffers })
@@ -193,7 +200,10 @@ impl Samplers {
         let describe = |same: &[Chosen]| {
             format!("{}, sampling {}", same[0].driver.name, Vec::from_iter(same.iter().map(what)).join(" and "))
         };
-        let by_driver = self.chosen.chunk_by(|one, next| one.driver.name == next.driver.name);
+        let named = self.chosen.split_last().filter(|(last, _)| last.event == EventType::HOLDERS);
+        let by_driver = named
+            .map_or(&self.chosen[..], |(_, named)| named)
+            .chunk_by(|one, next| one.driver.name == next.driver.name);
         Vec::from_iter(by_driver.map(describe)).join(", and with ")
     }
 

@@ -74,6 +74,12 @@ pub fn type_name(signature: &str) -> String {
     first_type(signature).map_or_else(|| signature.into(), |(name, _)| name)
 }
 
+/// A lock's class, which comes as `pkg/Cls`, `[I` or `pkg/Cls.class`.
+pub fn lock_class(name: &str) -> String {
+    let (stem, suffix) = name.strip_suffix(".class").map_or((name, ""), |stem| (stem, ".class"));
+    (if stem.starts_with('[') { type_name(stem) } else { class(stem) }) + suffix
+}
+
 /// Returns it with the rest of the text.
 fn first_type(signatures: &str) -> Option<(String, &str)> {
     let element = signatures.trim_start_matches('[');

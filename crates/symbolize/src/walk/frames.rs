@@ -1,7 +1,7 @@
 //! Names a frame in generated code, and finds its caller.
 
 use super::place::Place;
-use crate::event::Snapshot;
+use crate::event::{ParkedFrames, Snapshot};
 use crate::jvm::JvmHistory;
 use crate::jvm::code_cache::Site;
 use crate::processor::UNWINDER;
@@ -74,6 +74,10 @@ impl<'a> SampleContext<'a> {
             stack: StackCopy { start: snapshot.registers.stack_pointer().unwrap_or(0), bytes: &snapshot.stack },
             heap_frames: &snapshot.heap_frames,
         }
+    }
+
+    pub fn of_parked(frames: &'a ParkedFrames, time: u64, process: &'a AddressSpace, jvm: &'a JvmHistory) -> Self {
+        Self { process, jvm, time, stack: StackCopy::default(), heap_frames: &frames.heap }
     }
 
     pub fn site(&self, address: u64) -> Option<Site> {

@@ -45,7 +45,7 @@ impl Place {
 }
 
 /// What a walk has found. It holds no number of a chunk's, so it can be kept for later samples.
-#[derive(Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Walk {
     /// Innermost first.
     pub places: Vec<Place>,

@@ -27,6 +27,7 @@ pub enum Loss {
     Waiting,
     Heap,
     Malloc,
+    Holder,
 }
 
 pub struct Ring {

@@ -1,15 +1,7 @@
-//! The records that the agent's samplers leave in the ring for `opjvm`. `docs/formats.md` has the layout.
+//! The bytes of the records. `docs/formats.md` has the layout.
 
-use super::cursor::Cursor;
-use crate::os::ring::Loss;
-
-/// Enough of a signal's `mcontext_t` to hold the general registers of any processor that is supported.
-pub const CONTEXT_WORDS: usize = 34;
-/// A thread's name in the kernel, with its NUL.
-pub const NAME_SIZE: usize = 16;
-
-/// A chunk's copy begins with its innermost frame's saved frame pointer and return address.
-pub const WORDS_BELOW_FRAMES: u64 = 2;
+use super::*;
+use crate::format::cursor::Cursor;
 
 const RUNNING: u64 = 0;
 const STILL_WAITING: u64 = 1;
@@ -23,190 +15,44 @@ const STOPPED: u64 = 8;
 const ALLOCATED: u64 = 9;
 const CENSUS: u64 = 10;
 const HEARTBEAT: u64 = 11;
+const AWAITS: u64 = 12;
+const CONTENDED: u64 = 13;
+const PARKED: u64 = 14;
 
-/// Where memory is taken from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Allocator {
-    Heap = 0,
-    Malloc = 1,
+impl ParkedState {
+    fn decode(word: u64) -> Option<Self> {
+        [Self::Parked, Self::Blocked, Self::Runnable].into_iter().find(|&state| state as u64 == word)
+    }
 }
 
-impl Allocator {
-    pub const ALL: [Self; 2] = [Self::Heap, Self::Malloc];
+impl<'a> Holder<'a> {
+    const WITHOUT_FRAMES: [Self; 5] = [Self::Waiting, Self::Running, Self::HandedOver, Self::Shared, Self::Unknown];
 
-    pub fn loss(self) -> Loss {
+    fn encode(self) -> (u64, &'a [u8]) {
         match self {
-            Self::Heap => Loss::Heap,
-            Self::Malloc => Loss::Malloc,
+            Self::Unmounted { state, heap } => (Self::WITHOUT_FRAMES.len() as u64 + state as u64, heap),
+            _ => (Self::WITHOUT_FRAMES.iter().take_while(|&&it| it != self).count() as u64, &[]),
         }
     }
-}
 
-/// One object or block that has been sampled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Allocation {
-    pub allocator: Allocator,
-    /// By which a census lists it. 0 if none will.
-    pub id: u64,
-    pub size: u64,
-    /// The bytes that it stands for.
-    pub weight: u64,
-}
-
-/// A number of samples, and the nanoseconds that they stand for. Those end at the time of their record.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Ticks {
-    pub samples: u64,
-    pub nanoseconds: u64,
-}
-
-impl Ticks {
-    /// As many samples as this time holds, but one at least.
-    pub fn of(nanoseconds: u64, interval: u64) -> Self {
-        Self { samples: (nanoseconds.saturating_add(interval / 2) / interval).max(1), nanoseconds }
+    fn decode(word: u64, heap: &'a [u8]) -> Option<Self> {
+        match word.checked_sub(Self::WITHOUT_FRAMES.len() as u64) {
+            Some(state) => Some(Self::Unmounted { state: ParkedState::decode(state)?, heap }),
+            None => Some(Self::WITHOUT_FRAMES[word as usize]),
+        }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Record<'a> {
-    /// CLOCK_MONOTONIC nanoseconds.
-    pub time: u64,
-    /// As the JVM sees it.
-    pub tid: u32,
-    pub body: Body<'a>,
-}
-
-/// Each `cpu_time` is the thread's exact total, in nanoseconds. `is_in_pause` is whether a collector has stopped the program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Body<'a> {
-    Running {
-        ticks: Ticks,
-        cpu_time: u64,
-        name: &'a [u8; NAME_SIZE],
-        context: &'a [u8; 8 * CONTEXT_WORDS],
-        frames: Frames<'a>,
-    },
-    /// The thread waits in the kernel, which tells only two of its registers. Where it tells none, `pc` is 0, and `sp`
-    /// is that of the last Java frame, or 0 too.
-    Waiting {
-        ticks: Ticks,
-        is_in_pause: bool,
-        name: &'a [u8; NAME_SIZE],
-        sp: u64,
-        pc: u64,
-        java: Option<JavaState>,
-        frames: Frames<'a>,
-    },
-    /// The thread has not run since its last [`Body::Waiting`].
-    StillWaiting {
-        ticks: Ticks,
-        is_in_pause: bool,
-    },
-    /// The thread has waited for a CPU: as it left its last wait if it `has_woken`, or else after its last sample.
-    Runnable {
-        ticks: Ticks,
-        has_woken: bool,
-    },
-    /// From now on the thread's CPU time has samples.
-    Timed {
-        cpu_time: u64,
-    },
-    /// It is no longer a Java thread. As a rule it is about to end.
-    LeftJava {
-        cpu_time: u64,
-    },
-    Exit,
-    /// No thread has a timer any more, though the recording goes on.
-    Stopped,
-    /// The executable lines of `/proc/self/maps`, each after a digest of its file and a space. New ones came after `since`.
-    Mappings {
-        since: u64,
-        lines: &'a [u8],
-    },
-    /// The innermost frames are the agent's. `class` is a signature, and empty outside the heap.
-    Allocated {
-        allocation: Allocation,
-        class: &'a [u8],
-        name: &'a [u8; NAME_SIZE],
-        context: &'a [u8; 8 * CONTEXT_WORDS],
-        frames: Frames<'a>,
-    },
-    /// The allocations that are still there, of all that have come before it.
-    Census {
-        allocator: Allocator,
-        /// Only for those until this time has a collection confirmed that. It is 0 before the first.
-        examined_until: u64,
-        /// The table has been thinned so that each stands for at least so many bytes.
-        least_weight: u64,
-        ids: &'a [[u8; 8]],
-    },
-    /// Memory is being sampled.
-    Heartbeat,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Frames<'a> {
-    /// From the stack pointer upwards.
-    pub stack: &'a [u8],
-    /// A virtual thread's outer frames, if it has any: its chunks, innermost first, each after its number of words.
-    pub heap: &'a [u8],
 }
 
 impl<'a> Frames<'a> {
     /// The size of the heap's part comes first.
     fn decode(mut fields: Cursor<'a>) -> Option<Self> {
-        let size = fields.u64()?.try_into().ok()?;
-        Some(Self { heap: fields.bytes(size)?, stack: fields.0 })
+        Some(Self { heap: sized(&mut fields)?, stack: fields.0 })
     }
 }
 
-/// The words of each chunk in [`Frames::heap`].
-pub fn chunks_of(heap: &[u8]) -> impl Iterator<Item = &[[u8; 8]]> {
-    let mut words = heap.as_chunks().0;
-    std::iter::from_fn(move || {
-        let (&count, rest) = words.split_first()?;
-        let chunk;
-        (chunk, words) = rest.split_at_checked(u64::from_ne_bytes(count).try_into().ok()?)?;
-        Some(chunk)
-    })
-}
-
-/// What HotSpot knows of a waiting thread that has Java frames.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct JavaState {
-    pub last_frame: JavaFrame,
-    /// It waits in the JVM's own code, and not in a native method's.
-    pub is_in_jvm: bool,
-    pub awaits_monitor: bool,
-}
-
-/// The registers of the frame that has left Java. `pc` need not follow a call, and only an interpreted frame has `fp`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct JavaFrame {
-    pub sp: u64,
-    pub pc: u64,
-    pub fp: u64,
-}
-
-impl Body<'_> {
-    pub fn ticks(&self) -> Option<Ticks> {
-        match *self {
-            Self::Running { ticks, .. }
-            | Self::Waiting { ticks, .. }
-            | Self::StillWaiting { ticks, .. }
-            | Self::Runnable { ticks, .. } => Some(ticks),
-            _ => None,
-        }
-    }
-
-    /// The samples that are lost if it finds no room.
-    pub fn loss(&self) -> Option<(Loss, u64)> {
-        match self {
-            Self::Allocated { allocation, .. } => Some((allocation.allocator.loss(), 1)),
-            Self::Running { ticks, .. } => Some((Loss::Running, ticks.samples)),
-            _ => Some((Loss::Waiting, self.ticks()?.samples)),
-        }
-    }
+/// Bytes after a word with their number.
+fn sized<'a>(fields: &mut Cursor<'a>) -> Option<&'a [u8]> {
+    fields.u64().and_then(|size| fields.bytes(size.try_into().ok()?))
 }
 
 impl<'a> Record<'a> {
@@ -222,8 +68,9 @@ impl<'a> Record<'a> {
         };
         const NONE: [&[u8]; 4] = [&[]; 4];
         match self.body {
-            Body::Running { cpu_time, name, context, frames, .. } => {
-                send(RUNNING, cpu_time, [name, context, &[], &[]], Some(frames))
+            Body::Running { cpu_time, name, context, locks, frames, .. } => {
+                let locks = locks.as_flattened();
+                send(RUNNING, cpu_time, [name, context, &(locks.len() as u64).to_ne_bytes(), locks], Some(frames))
             }
             Body::Waiting { is_in_pause, name, sp, pc, java, frames, .. } => {
                 let JavaState { last_frame: frame, is_in_jvm, awaits_monitor } = java.unwrap_or_default();
@@ -253,6 +100,16 @@ impl<'a> Record<'a> {
                 send(CENSUS, allocator as u64, [words.as_flattened(), ids.as_flattened(), &[], &[]], None)
             }
             Body::Heartbeat => send(HEARTBEAT, 0, NONE, None),
+            Body::Awaits { class } => send(AWAITS, 0, [class, &[], &[], &[]], None),
+            Body::Contended { contention: Contention { lock, waiters, nanoseconds, class }, holder } => {
+                let (words, (holder, heap)) =
+                    ([lock, waiters, nanoseconds, class.len() as u64].map(u64::to_ne_bytes), holder.encode());
+                send(CONTENDED, holder, [words.as_flattened(), class, heap, &[]], None)
+            }
+            Body::Parked { threads, state, class, heap, .. } => {
+                let words = [threads, class.len() as u64].map(u64::to_ne_bytes);
+                send(PARKED, state as u64, [words.as_flattened(), class, heap, &[]], None)
+            }
         }
     }
 
@@ -263,9 +120,10 @@ impl<'a> Record<'a> {
         let allocator = Allocator::ALL.into_iter().find(|&it| it as u64 == detail);
         let body = match kind {
             RUNNING => {
-                let (name, rest) = fields.0.split_first_chunk()?;
-                let (context, rest) = rest.split_first_chunk()?;
-                Body::Running { ticks, cpu_time: detail, name, context, frames: Frames::decode(Cursor(rest))? }
+                let (name, context) =
+                    (fields.bytes(NAME_SIZE)?.first_chunk()?, fields.bytes(8 * CONTEXT_WORDS)?.first_chunk()?);
+                let locks = sized(&mut fields)?.as_chunks().0;
+                Body::Running { ticks, cpu_time: detail, name, context, locks, frames: Frames::decode(fields)? }
             }
             WAITING => {
                 let (name, sp, pc) = (fields.bytes(NAME_SIZE)?.first_chunk()?, fields.u64()?, fields.u64()?);
@@ -286,7 +144,7 @@ impl<'a> Record<'a> {
                     (fields.bytes(NAME_SIZE)?.first_chunk()?, fields.bytes(8 * CONTEXT_WORDS)?.first_chunk()?);
                 let allocation =
                     Allocation { allocator: allocator?, id: fields.u64()?, size: fields.u64()?, weight: fields.u64()? };
-                let class = fields.u64().and_then(|size| fields.bytes(size.try_into().ok()?))?;
+                let class = sized(&mut fields)?;
                 Body::Allocated { allocation, class, name, context, frames: Frames::decode(fields)? }
             }
             CENSUS => Body::Census {
@@ -296,6 +154,16 @@ impl<'a> Record<'a> {
                 ids: fields.0.as_chunks().0,
             },
             HEARTBEAT => Body::Heartbeat,
+            AWAITS => Body::Awaits { class: fields.0 },
+            CONTENDED => {
+                let (lock, waiters, nanoseconds) = (fields.u64()?, fields.u64()?, fields.u64()?);
+                let contention = Contention { lock, waiters, nanoseconds, class: sized(&mut fields)? };
+                Body::Contended { contention, holder: Holder::decode(detail, fields.0)? }
+            }
+            PARKED => {
+                let (threads, class) = (fields.u64()?, sized(&mut fields)?);
+                Body::Parked { ticks, threads, state: ParkedState::decode(detail)?, class, heap: fields.0 }
+            }
             _ => return None,
         };
         Some(Self { time, tid, body })
@@ -320,8 +188,9 @@ mod tests {
         let java =
             JavaState { last_frame: JavaFrame { sp: 11, pc: 12, fp: 13 }, is_in_jvm: true, awaits_monitor: false };
         let waiting = |java| Body::Waiting { ticks, is_in_pause: true, name, sp: 9, pc: 10, java, frames };
+        let contention = Contention { lock: 22, waiters: 23, nanoseconds: 24, class: b"a/B" };
         for body in [
-            Body::Running { ticks, cpu_time: 14, name, context, frames },
+            Body::Running { ticks, cpu_time: 14, name, context, locks: &[[3; 8]], frames },
             waiting(None),
             waiting(Some(java)),
             Body::StillWaiting { ticks, is_in_pause: true },
@@ -340,6 +209,10 @@ mod tests {
             },
             Body::Census { allocator: Allocator::Heap, examined_until: 20, least_weight: 21, ids: &[[1; 8], [2; 8]] },
             Body::Heartbeat,
+            Body::Awaits { class: b"a/B" },
+            Body::Contended { contention, holder: Holder::Shared },
+            Body::Contended { contention, holder: Holder::Unmounted { state: ParkedState::Runnable, heap: b"heap" } },
+            Body::Parked { ticks, threads: 25, state: ParkedState::Blocked, class: b"a/B", heap: b"heap" },
         ] {
             let record = Record { time: 7, tid: 8, body };
             let bytes = record.encode(|pieces| pieces.concat());
