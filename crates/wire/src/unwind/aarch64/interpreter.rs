@@ -13,6 +13,8 @@ const LEAVE: u32 = 0xa8c1_7bfd;
 const DISPATCH_TABLE: Register = Register(21);
 /// No entry takes more instructions to store the caller's stack pointer, and no exit to restore it.
 const MAX_DELAY: usize = 16;
+/// The part of a codelet's header that holds a pointer. Its value differs from run to run, and may read as a call.
+const HEADER_SIZE: usize = 16;
 
 pub(super) fn read(code: &[u8], sketch: &mut Sketch) -> Rule {
     // The method entries lie together, from the ordinary one up to the first bytecode's template.
@@ -56,15 +58,15 @@ fn mark_pops(code: &[u8], codelet: Range<usize>, sketch: &mut Sketch) {
     }
 }
 
-/// A codelet's header holds its size: first, or after a pointer.
+/// Each without its header, which holds its size: first, or after the pointer.
 fn codelets(code: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let size_at = |at: usize| {
         let size = words(code, at).next()? as usize;
-        (size >= 16 && size.is_multiple_of(8) && size <= code.len()).then_some(size)
+        (size >= HEADER_SIZE && size.is_multiple_of(8) && size <= code.len()).then_some(size)
     };
     let field = if size_at(0).is_some() { 0 } else { 8 };
     let at = move |start: usize| Some(start..start + size_at(start + field)?).filter(|it| it.end <= code.len());
-    std::iter::successors(at(0), move |before| at(before.end))
+    std::iter::successors(at(0), move |before| at(before.end)).map(|whole| whole.start + HEADER_SIZE..whole.end)
 }
 
 /// `stp x29, x30, [sp, N]; add x29, sp, N; ...; stp xzr, SENDER, [sp, N - 16]`: where that ends, and the register.

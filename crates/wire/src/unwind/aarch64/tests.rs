@@ -154,7 +154,11 @@ fn sender(number: u8) -> Rule {
 #[test]
 fn the_interpreter_s_way_in_and_out() {
     let listing = [
-        (0x0000_0030, sender(19)), // .word 48
+        (0x0000_0040, OWN),        // .word 64
+        (0x0000_0000, OWN),        // .word 0
+        (0x9561_b470, OWN),        // .word 0x9561b470, half of a pointer
+        (0x0000_ffff, OWN),        // .word 0xffff
+        (0xd503_201f, sender(19)), // nop
         (0xf940_0583, sender(19)), // ldr x3, [x12, 8]
         (0xa9ba_5bf4, sender(19)), // stp x20, x22, [sp, -96]!
         (0xa905_7bfd, sender(19)), // stp x29, x30, [sp, 80]
@@ -166,11 +170,19 @@ fn the_interpreter_s_way_in_and_out() {
         (0xd63f_0100, LOST),       // blr x8
         (0xa8c1_7bfd, LOST),       // ldp x29, x30, [sp], 16
         (0xd61f_0120, OWN),        // br x9
-        (0x0000_0010, sender(19)), // .word 16
+        (0x0000_0020, OWN),        // .word 32
+        (0x0000_0000, OWN),        // .word 0
+        (0x9561_b470, OWN),        // .word 0x9561b470, half of a pointer
+        (0x0000_ffff, OWN),        // .word 0xffff
+        (0xd503_201f, sender(19)), // nop
         (0x9100_027f, sender(19)), // mov sp, x19
         (0xd63f_0100, sender(19)), // blr x8
         (0xd61f_02e0, LOST),       // br x23
-        (0x0000_0028, OWN),        // .word 40
+        (0x0000_0038, OWN),        // .word 56
+        (0x0000_0000, OWN),        // .word 0
+        (0x9561_b470, OWN),        // .word 0x9561b470, half of a pointer
+        (0x0000_ffff, OWN),        // .word 0xffff
+        (0xd503_201f, OWN),        // nop
         (0xf869_5aa9, OWN),        // ldr x9, [x21, w9, uxtw 3]
         (0xd61f_0120, OWN),        // br x9
         (0x9100_03bf, OWN),        // mov sp, x29
@@ -187,11 +199,19 @@ fn the_interpreter_s_way_in_and_out() {
 #[test]
 fn the_interpreter_s_inner_frames_nest_and_end_with_their_codelet() {
     let listing = [
-        (0x0000_0010, sender(19)), // .word 16
+        (0x0000_0020, OWN),        // .word 32
+        (0x0000_0000, OWN),        // .word 0
+        (0x9561_b470, OWN),        // .word 0x9561b470, half of a pointer
+        (0x0000_ffff, OWN),        // .word 0xffff
+        (0xd503_201f, sender(19)), // nop
         (0xa905_7bfd, sender(19)), // stp x29, x30, [sp, 80]
         (0xa904_4fff, sender(19)), // stp xzr, x19, [sp, 64]
         (0xd61f_0120, OWN),        // br x9
-        (0x0000_0028, OWN),        // .word 40
+        (0x0000_0038, OWN),        // .word 56
+        (0x0000_0000, OWN),        // .word 0
+        (0x9561_b470, OWN),        // .word 0x9561b470, half of a pointer
+        (0x0000_ffff, OWN),        // .word 0xffff
+        (0xd503_201f, OWN),        // nop
         (0xf869_5aa9, OWN),        // ldr x9, [x21, w9, uxtw 3]
         (0xa9bf_7bfd, OWN),        // stp x29, x30, [sp, -16]!
         (0x9100_03fd, OWN),        // mov x29, sp
@@ -201,7 +221,11 @@ fn the_interpreter_s_inner_frames_nest_and_end_with_their_codelet() {
         (0xd503_201f, OWN),        // nop
         (0xa9bf_7bfd, OWN),        // stp x29, x30, [sp, -16]!
         (0xd61f_0120, OWN),        // br x9
-        (0x0000_0020, OWN),        // .word 32
+        (0x0000_0030, OWN),        // .word 48
+        (0x0000_0000, OWN),        // .word 0
+        (0x9561_b470, OWN),        // .word 0x9561b470, half of a pointer
+        (0x0000_ffff, OWN),        // .word 0xffff
+        (0xd503_201f, OWN),        // nop
         (0xa8c1_7bfd, OWN),        // ldp x29, x30, [sp], 16
         (0xf940_0429, LOST),       // ldr x9, [x1, 8]
         (0xf940_0434, sender(9)),  // ldr x20, [x1, 8]
