@@ -26,14 +26,21 @@ struct JitdumpEncoder {
 
 impl Encoder for JitdumpEncoder {
     fn load(&mut self, out: &mut Vec<u8>, LoadEvent { time, region, .. }: LoadEvent) {
-        let time = self.clock.load(time);
-        let code = self.unwind.encode(out, time, region);
-        if let Some(lines) = (Region { code, ..*region }).line_starts() {
-            format::encode_lines(out, time, region.start, lines);
-        }
-        self.loads += 1;
         let name = self.spelling.region(region);
-        format::encode_load(out, time, Load { pid: self.pid, index: self.loads, address: region.start, name, code });
+        for (stretch, unwind) in self.unwind.loads(region) {
+            let (time, address) = (self.clock.load(time), region.start + stretch.start as u64);
+            let code = &region.code[stretch];
+            if !unwind.data.is_empty() {
+                format::encode_unwind(out, time, unwind);
+            }
+            if address == region.start
+                && let Some(lines) = (Region { code, ..*region }).line_starts()
+            {
+                format::encode_lines(out, time, address, lines);
+            }
+            self.loads += 1;
+            format::encode_load(out, time, Load { pid: self.pid, index: self.loads, address, name, code });
+        }
     }
 
     fn unload(&mut self, _out: &mut Vec<u8>, time: u64, _span: Span) {

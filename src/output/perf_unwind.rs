@@ -3,8 +3,9 @@
 //! perf takes a table to lie after its code, and reads it by address through the profile's mappings. A table that
 //! reached into the next region would hide that region's name, or be hidden by it.
 
+use std::ops::Range;
 use wire::code::{Region, Rule, UnwindRow};
-use wire::format::jitdump::{Unwind, encode_unwind};
+use wire::format::jitdump::Unwind;
 use wire::unwind::eh_frame::{self, Covered, Dialect};
 use wire::unwind::{FrameReader, Surroundings};
 
@@ -16,24 +17,35 @@ const MAX_TAIL_DIVISOR: usize = 8;
 const SHARED_FDE_REACH: i32 = (1 << 30) - 1;
 /// A stub that others follow at once gives up its last bytes for a table only if it is larger than this.
 const MIN_HOST_SIZE: usize = 2 * eh_frame::LEAST_ROOM;
+/// The least code after which perf starts a table without a gap.
+const SECOND_LOAD_SIZE: usize = 8;
 
 #[derive(Default)]
 pub(super) struct UnwindRecords {
     reader: FrameReader,
     tables: Tables,
+    /// The table of the first of a region's two loads.
+    unmapped: Vec<u8>,
 }
 
 impl UnwindRecords {
-    /// Appends the region's unwind record, if it has one. Returns the code for its load record, which is all of it
-    /// unless the table takes the place of its last bytes.
-    pub fn encode<'a>(&mut self, out: &mut Vec<u8>, time: u64, region: &Region<'a>) -> &'a [u8] {
+    /// The region's load records: for each, a stretch of the code and its table, which is empty if there is none.
+    ///
+    /// Once a perf with libdw meets an address that a file maps but that is not the file's code, it unwinds through
+    /// that file no more. So a table that replaces code which may run is mapped by a short second load. libunwind
+    /// reads by address, and finds it there.
+    pub fn loads(&mut self, region: &Region) -> impl Iterator<Item = (Range<usize>, Unwind<'_>)> {
         let (rows, dialect) = (self.reader.read(region).rows(), Dialect::of(region.code));
         let place = TablePosition::choose(dialect, Surroundings::of(region), rows, region.code.len());
         let (kept, unwind) = self.tables.encode(dialect, place, rows, region);
-        if !unwind.data.is_empty() {
-            encode_unwind(out, time, unwind);
+        let is_split = kept < region.code.len() && place != TablePosition::Lent;
+        let split = if is_split { kept - SECOND_LOAD_SIZE } else { 0 };
+        self.unmapped.clear();
+        if is_split {
+            eh_frame::encode_earlier(&mut self.unmapped, unwind.data, SECOND_LOAD_SIZE);
         }
-        &region.code[..kept]
+        let first = is_split.then_some((0..split, Unwind { data: &self.unmapped, mapped_size: 0, ..unwind }));
+        first.into_iter().chain([(split..kept, unwind)])
     }
 }
 
@@ -253,12 +265,30 @@ mod tests {
     }
 
     fn record(records: &mut UnwindRecords, name: &str, start: u64, code: &[u8]) -> Option<Written> {
-        let mut out = Vec::new();
-        let kept = records.encode(&mut out, 7, &Region { start, code, content: Content::Stub(name) }).len();
-        let (head, data) = out.split_at_checked(40)?;
-        let field = |at: usize| u64::from_ne_bytes(*head[at..].first_chunk().unwrap()) as usize;
-        assert_eq!([int(head, 0), int(head, 4), int(head, 8)], [4, out.len() as i64, 7]);
-        Some(Written::of(kept, Unwind { data: &data[..field(16)], header_size: field(24), mapped_size: field(32) }))
+        let (stretch, unwind) = records.loads(&Region { start, code, content: Content::Stub(name) }).last()?;
+        (!unwind.data.is_empty()).then(|| Written::of(stretch.end, unwind))
+    }
+
+    #[test]
+    #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), ignore = "there are no tables")]
+    fn a_table_that_replaces_code_is_mapped_by_a_second_load_and_the_first_finds_its_header_there() {
+        // To x86-64 an entry that builds a frame, and to AArch64 a codelet that does.
+        let mut code = [0; 4096];
+        code[..4].copy_from_slice(&4096_u32.to_le_bytes());
+        code[16..24].copy_from_slice(&[0xa905_7bfd_u32, 0xa904_4fff].map(u32::to_le_bytes).concat());
+        code[32..45].copy_from_slice(&[0x48, 0x8b, 0x53, 8, 0x0f, 0xb7, 0x4a, 0x58, 0x4c, 0x8d, 0x74, 0xcc, 0xf8]);
+        code[45..52].copy_from_slice(&[0x50, 0x55, 0x48, 0x8b, 0xec, 0x41, 0x55]);
+        let mut records = UnwindRecords::default();
+        let region = Region { start: START, code: &code, content: Content::Stub("Interpreter") };
+        let loads = records.loads(&region);
+        let loads: Vec<_> = loads.map(|(stretch, unwind)| (stretch.start, Written::of(stretch.end, unwind))).collect();
+        let [(0, first), (split, second)] = &loads[..] else { panic!("{loads:?}") };
+
+        second.assert_own_table(4096);
+        assert_eq!((first.kept, first.mapped, second.kept), (*split, 0, split + 8));
+        assert_eq!(first.kept + first.table.len(), second.kept + second.table.len());
+        assert_eq!((first.entry(), first.covered()), ([0, (split + eh_frame::FDE_OFFSET) as i64], [0, 4096]));
+        assert_eq!(int(&first.header, 4), -4 - first.table.len() as i64);
     }
 
     #[test]

@@ -71,6 +71,22 @@ pub fn encode(out: &mut Vec<u8>, rows: &[UnwindRow], covered: Covered, room: usi
     Dialect::NATIVE.encode(out, rows, covered, room)
 }
 
+/// Appends what [`encode`] wrote, for a place `distance` bytes earlier. Padding keeps the header at its address.
+pub fn encode_earlier(out: &mut Vec<u8>, sections: &[u8], distance: usize) {
+    let (table, header) = sections.split_at(sections.len() - HEADER_SIZE);
+    let start = out.len();
+    out.extend_from_slice(table);
+    out.resize(out.len() + distance, 0);
+    let (end, distance) = (out.len(), distance as i32);
+    out.extend_from_slice(header);
+    // From the FDE to the code, and from the header to the table and to the FDE.
+    for (at, change) in [(start + FDE_OFFSET + 8, distance), (end + 4, -distance), (end + 16, -distance)] {
+        if let Some(field) = out[at..].first_chunk_mut() {
+            *field = i32::from_le_bytes(*field).wrapping_add(change).to_le_bytes();
+        }
+    }
+}
+
 /// A header without entries, which tells perf to guess: it follows the frame pointer, or on AArch64 the link register.
 pub fn encode_empty_header(out: &mut Vec<u8>) {
     out.extend_from_slice(&[1, PCREL_SDATA4, UDATA4, DATAREL_SDATA4]);

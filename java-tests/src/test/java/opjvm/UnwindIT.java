@@ -2,7 +2,6 @@ package opjvm;
 
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -83,14 +82,11 @@ class UnwindIT {
         Applies.onlyIf(Machine.IS_X86 || Machine.IS_AARCH64, "this processor gets no unwind tables");
     }
 
-    /** A profile names its JVM's jitdump, even if the test got no further than recording. */
     @AfterEach
-    void leaveNothingInTmp() throws IOException {
+    void leaveNothingInTmp() {
         for (Perf perf : profiles) {
             if (Files.exists(perf.raw()) && !perf.hasLibunwind()) {
-                try (Scanner raw = new Scanner(perf.raw(), StandardCharsets.ISO_8859_1)) {
-                    raw.findAll(DUMP_IN_TMP).findFirst().ifPresent(dump -> removeFromTmp(dump.group(1)));
-                }
+                filesInTmp(perf).forEach(file -> file.toFile().delete());
             }
         }
     }
@@ -189,7 +185,8 @@ class UnwindIT {
     }
 
     private static List<Stack> stacks(Perf perf) {
-        String script = perf.inject().script("--no-inline", "--max-stack", 1000, "-F", "ip,sym,dso");
+        String script = perf.inject().script("--no-inline", "--max-stack", 1000, "-F", "ip,sym,dso",
+                perf.hasLibunwind() ? List.of() : onlyInGeneratedCode(perf));
         return Arrays.stream(script.split("\n\n")).map(sample -> FRAME.matcher(sample).results().toList())
                 .filter(frames -> !frames.isEmpty())
                 .map(frames -> new Stack(frames.stream().map(frame -> frame.group(1)).toList(),
@@ -197,11 +194,21 @@ class UnwindIT {
                 .toList();
     }
 
-    private static void removeFromTmp(String pid) {
-        Io.call(() -> {
-            try (var files = Files.newDirectoryStream(Path.of("/tmp"), "{jit-" + pid + ".dump,jitted-" + pid + "-*.so}")) {
-                files.forEach(file -> file.toFile().delete());
-                return null;
+    /**
+     * From native code without a table, such as the vDSO's, libdw guesses its way to addresses that are no code. After
+     * one in a library's data, perf unwinds through that library no more. So it is not shown samples in native code.
+     */
+    private static List<String> onlyInGeneratedCode(Perf perf) {
+        List<String> names = filesInTmp(perf).stream().map(file -> file.getFileName().toString()).toList();
+        return List.of("--dsos", "file://" + Io.call(() -> Files.write(perf.folder().resolve("dsos"), names)));
+    }
+
+    /** A profile names its JVM's jitdump, even if the test got no further than recording. */
+    private static List<Path> filesInTmp(Perf perf) {
+        return Io.call(() -> {
+            try (Scanner raw = new Scanner(perf.raw(), StandardCharsets.ISO_8859_1); var files = Files.list(Path.of("/tmp"))) {
+                return raw.findAll(DUMP_IN_TMP).findFirst().map(dump -> "jit-%1$s\\.dump|jitted-%1$s-\\d+\\.so".formatted(dump.group(1)))
+                        .map(names -> files.filter(file -> file.getFileName().toString().matches(names)).toList()).orElse(List.of());
             }
         });
     }
