@@ -22,11 +22,10 @@ public final class Applies {
 
     /**
      * For a test whose variants differ in something that does not depend on the JDK. Every pass has the representative
-     * ones, and only the passes of {@link OnPerfJdks} and {@link OnOneJdk} have the others.
+     * ones, and only the pass of {@link OnOneJdk} has the others.
      */
     public static void everywhereIf(boolean isRepresentative) {
-        onlyIf(isRepresentative || OnPerfJdks.Condition.isMet() || OnOneJdk.Condition.isMet(),
-                "another variant stands for it on this JDK (-Dtest.perf=true)");
+        onlyIf(isRepresentative || OnOneJdk.Condition.isMet(), "another variant stands for it on this JDK (-Dtest.once=true)");
     }
 
     static ConditionEvaluationResult condition(boolean applies, String whyNot) {
