@@ -50,7 +50,9 @@ public final class Perf {
     /** Merges the jitdump in. From then on, the views show the merged profile. */
     public Perf inject() {
         data = folder.resolve("jit.data");
-        command("inject", "--jit", "-i", raw(), "-o", data).run().succeeded();
+        // perf 7.2 would start addr2line for the frames of the samples, which takes most of an emulated machine's time.
+        Path config = Io.call(() -> Files.writeString(folder.resolve("inject.config"), "[addr2line]\nstyle = libdw\n"));
+        command("inject", "--jit", "-i", raw(), "-o", data).env(Map.of("PERF_CONFIG", config.toString())).run().succeeded();
         return this;
     }
 
