@@ -19,6 +19,7 @@ public class Holders {
     private static Lock held;
     private static Lock wanted;
     private static volatile String holder = "";
+    private static volatile long releasedAt;
     private static volatile boolean isOver;
 
     static final class Gate {}
@@ -34,11 +35,13 @@ public class Holders {
     static void heavy() {
         holder = "truth.Holders.heavy";
         LockSupport.parkNanos(millis(60));
+        releasedAt = System.nanoTime();
     }
 
     static void light() {
         holder = "truth.Holders.light";
         compute(millis(20));
+        releasedAt = System.nanoTime();
     }
 
     static void outside() {
@@ -74,7 +77,8 @@ public class Holders {
         while (!isOver) {
             long start = System.nanoTime();
             locked(wanted, () -> {
-                if (!holder.isEmpty()) Ledger.account(holder).add(System.nanoTime() - start);
+                // The time after that is the hand-over's.
+                if (!holder.isEmpty() && releasedAt > start) Ledger.account(holder).add(releasedAt - start);
             });
             LockSupport.parkNanos(millis(1));
         }

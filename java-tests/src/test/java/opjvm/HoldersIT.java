@@ -43,7 +43,8 @@ class HoldersIT {
         Applies.onlyIf(threads.equals("platform") || Jdk.FEATURE >= 21, "it has no virtual threads");
         Recorder recorder = Recorder.withTimer();
         Result result = record(recorder, 4000, lock, threads);
-        assertTrue(!result.stdout().contains("JNI") && !result.stderr().contains("oprofile-jvmti:"), result::toString);
+        // JDK 8 complains of its own calls.
+        assertTrue((Jdk.FEATURE == 8 || !result.stdout().contains("JNI")) && !result.stderr().contains("oprofile-jvmti:"), result::toString);
         Map<String, Double> truth = result.stdout().lines().filter(line -> line.startsWith("truth ")).map(line -> line.split(" "))
                 .collect(Collectors.toMap(words -> words[1], words -> Double.valueOf(words[2])));
         JsonObject holders = Recorder.json(recorder.recording(), "--holders");
@@ -54,8 +55,7 @@ class HoldersIT {
         System.out.printf("JDK %d, %s, %s %s: heavy %.1f%% for %.1f%%, and %.0f%% of the waiting has a holder%n", Jdk.FEATURE, Jdk.COLLECTOR,
                 lock, threads, shown, measured, 100 * found / real);
         assertEquals(measured, shown, 5, "the percentage of heavy, in " + recorder.recording());
-        // The rest is the hand-over, which is long on a busy machine.
-        assertEquals(0.9, found / real, 0.25, "the part of the waiting that has a holder");
+        assertEquals(1, found / real, 0.25, "the part of the waiting that has a holder");
 
         List<String> stacks = Recorder.folded(recorder.recording(), "--holders", "--filter", lockClass);
         Expect.none(stacks.stream().filter(stack -> stack.contains("Holders.") && !stack.contains("Holders.locked")).toList(),
