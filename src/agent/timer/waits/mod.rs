@@ -23,7 +23,7 @@ use wire::os::clock::thread_cpu_time;
 
 /// The looks at locks and the rounds of virtual threads each take at most this fraction of a CPU.
 const LOCKS_SHARE: u32 = 50;
-const PARKED_SHARE: u32 = 70;
+const PARKED_SHARE: u32 = 100;
 /// A rest is the mean of about so many that the looks have asked for, none of which counts for more than so many rests.
 const SMOOTHING: u64 = 8;
 const MAX_JUMP: u64 = 16;
