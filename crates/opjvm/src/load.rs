@@ -17,6 +17,9 @@ pub fn load(recording: &Recording, filter: &Filter) -> Result<Profile> {
         "the samples in {} have no times, as OProfile's never do; leave out --from and --to, or record with another --profiler",
         recording.folder.display()
     );
+    if !filter.own.is_empty() {
+        profile.own_packages = filter.own.iter().map(|package| profile::escape::escape(package)).collect();
+    }
     if filter.java_only {
         profile.strip_to_java();
     }

@@ -23,6 +23,8 @@ pub struct Filter {
     pub java_only: bool,
     pub from: Option<Offset>,
     pub to: Option<Offset>,
+    /// The program's own packages, in place of the recording's. They are set as the profile is read.
+    pub own: Vec<String>,
 }
 
 /// A time in a recording.

@@ -6,7 +6,7 @@ use crate::stacks::StackInterner;
 use crate::tables::Profile;
 
 impl Profile {
-    /// A stack with no Java frame stays as it is. So do an allocated class, and the placeholders for a wait and for
+    /// A stack with no Java frame stays as it is. So do an allocated class, a lock, and the placeholders for a wait and for
     /// missing Java frames.
     pub fn strip_to_java(&mut self) {
         let frame = |location: LocationId| self.locations[location as usize].frames[0];
@@ -14,7 +14,7 @@ impl Profile {
             let frame = frame(location);
             frame.kind.is_java()
                 || frame.kind.is_wait()
-                || frame.kind == Kind::Class
+                || matches!(frame.kind, Kind::Class | Kind::Lock)
                 || [INCOMPLETE, IN_HEAP].contains(&&*self.function(frame.function).name)
         };
         let (mut interner, mut locations) = (StackInterner::default(), Vec::new());

@@ -40,6 +40,36 @@ pub const HIDDEN_THREADS: [&str; 8] = [
     "VM Periodic Task Thread",
 ];
 
+/// How the names of the JVM's threads without a role begin, in at most the kernel's 15 bytes. The agent's are among them.
+const SERVICE_THREADS: [&str; 18] = [
+    "opjvm-",
+    "ArchiveWorker",
+    "Attach Listener",
+    "Common-Cleaner",
+    "DestroyJavaVM",
+    "JFR ",
+    "Monitor Deflati",
+    "Notification Th",
+    "Reference Handl",
+    "RuntimeWorker#",
+    "Service Thread",
+    "Signal Dispatch",
+    "StrDedup",
+    "StringDedup",
+    "Surrogate Locke",
+    "VM Periodic Tas",
+    "VM Thread",
+    "VirtualThread-u",
+];
+/// What such threads run. The last is the launcher's first thread, which only waits for `main`.
+const SERVICE_FUNCTIONS: [&str; 5] = [
+    "VMThread::run",
+    "WatcherThread::run",
+    "ServiceThread::service_thread_entry",
+    "java.lang.ref.Finalizer$FinalizerThread.run",
+    "JLI_Launch",
+];
+
 const COMPILER_FUNCTIONS: [&str; 2] =
     ["CompileBroker::compiler_thread_loop", "CompileBroker::invoke_compiler_on_method"];
 /// The classes of the collectors' threads, besides those such as `G1ConcurrentMarkThread`.
@@ -88,6 +118,29 @@ pub fn compiler_threads(profile: &Profile) -> Vec<bool> {
         }
     }
     threads
+}
+
+/// Whether each thread is the JVM's or the agent's. One that runs a function that `is_own`, as a finalizer may, is not.
+pub fn jvm_threads(profile: &Profile, is_own: &[bool]) -> Vec<bool> {
+    let is_named =
+        |name: &str| Role::of_thread(name).is_some() || SERVICE_THREADS.iter().any(|it| name.starts_with(it));
+    let is_jvms = |name: &str| Role::of_function(name).is_some() || SERVICE_FUNCTIONS.contains(&name);
+    let functions: Vec<_> = profile.functions.iter().map(|function| is_jvms(&function.name)).collect();
+    // For each thread and stack: whether it is known as the JVM's, and whether it has the program's own code.
+    let mut threads: Vec<_> = profile.threads.iter().map(|thread| (is_named(&thread.name), false)).collect();
+    let mut stacks = vec![None; profile.stacks.len()];
+    for sample in &profile.samples {
+        let thread = &mut threads[sample.thread as usize];
+        if !thread.1 {
+            let frames = || profile.frames(sample.stack);
+            let (is_jvms, has_own) = *stacks[sample.stack as usize].get_or_insert_with(|| {
+                let has_own = frames().any(|frame| frame.kind.is_java() && is_own[frame.function as usize]);
+                (frames().any(|frame| functions[frame.function as usize]), has_own)
+            });
+            *thread = (thread.0 || is_jvms, has_own);
+        }
+    }
+    threads.into_iter().map(|(is_jvms, has_own)| is_jvms && !has_own).collect()
 }
 
 #[cfg(test)]

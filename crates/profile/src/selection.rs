@@ -53,6 +53,24 @@ impl<'a> Selection<'a> {
         Self { stacks, ..selection }
     }
 
+    /// The part of it that is in these threads and has these stacks. `incomplete` is not counted for it.
+    pub fn narrowed(&self, has_thread: impl Fn(ThreadId) -> bool, has_stack: impl Fn(StackId) -> bool) -> Self {
+        let mut stacks = vec![Amount::default(); self.stacks.len()];
+        for sample in self.samples().filter(|sample| has_thread(sample.thread) && has_stack(sample.stack)) {
+            stacks[sample.stack as usize] += sample.amount;
+        }
+        Self {
+            total: stacks.iter().copied().sum(),
+            incomplete: Amount::default(),
+            threads: (0..).zip(&self.threads).map(|(id, &is_kept)| is_kept && has_thread(id)).collect(),
+            times: self.times.clone(),
+            wanted: self.wanted.clone(),
+            excluded: self.excluded.clone(),
+            stacks,
+            ..*self
+        }
+    }
+
     pub(crate) fn keeps_stack(&self, stack: StackId) -> bool {
         let has = |is_it: &dyn Fn(&Frame) -> bool| self.profile.frames(stack).any(is_it);
         (self.filter.function.is_none() || has(&|frame| self.wanted[frame.function as usize]))

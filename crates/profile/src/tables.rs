@@ -242,6 +242,16 @@ impl Profile {
         self.event.as_ref().is_some_and(|event| event.name == EventType::WALL)
     }
 
+    pub fn is_of_holders(&self) -> bool {
+        self.event.as_ref().is_some_and(|event| event.name == EventType::HOLDERS)
+    }
+
+    /// Whether the stack has a placeholder instead of the frames of a lock's holder.
+    pub fn lacks_holder(&self, stack: StackId) -> bool {
+        let name = self.frames(stack).next().map(|frame| &*self.function(frame.function).name);
+        matches!(name, Some(HANDED_OVER | NO_SINGLE_OWNER | HOLDER_NOT_SAMPLED))
+    }
+
     /// By the wall clock a sample stands for the time up to its own, which for a wait can be long. Any other is a moment.
     pub fn span(&self, sample: &Sample) -> Option<Range<u64>> {
         self.span_if(self.is_by_wall_clock(), sample)

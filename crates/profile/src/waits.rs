@@ -1,27 +1,115 @@
-//! What the threads of a wall-clock profile are doing, and where.
+//! What the program's own methods spend their time on: running or waiting, and in which calls.
 
-use crate::model::{Amount, Frame, FunctionId, StackId};
-use crate::own_code::is_outside_jdk;
+use crate::kind::Kind;
+use crate::model::{Amount, Frame, FunctionId, LineId, StackId};
+use crate::own_code::{is_generated, is_outside_jdk};
 use crate::selection::Selection;
 use crate::tables::Profile;
 use crate::totals::sum_by_key;
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+
+/// So many of the innermost methods outside the JDK tell what a library waits for. The last alone is often a helper.
+const LIBRARY_CALLS: usize = 2;
+
+/// Samples that have the same nearest own method and state. Those that have asked to wait are also told apart by where.
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Activity {
+    /// `None` if the stack has none of the program's own.
+    pub method: Option<FunctionId>,
+    /// `running`, or the kind of wait. A placeholder if that stands for a lock's holder.
+    pub state: String,
+    pub line: Option<LineId>,
+    /// The class of the lock that is wanted, or under `holders` of the one that is held.
+    pub lock: Option<FunctionId>,
+    /// Outermost first: what the method called, and then the library's methods that wait.
+    pub calls: Vec<FunctionId>,
+}
+
+pub struct ActivityRow {
+    pub activity: Activity,
+    pub amount: Amount,
+    /// Where it has not asked to wait: what the method calls for most of this time.
+    pub main_callee: Option<FunctionId>,
+    /// The outermost own method that leads to most of this time and to little else, such as an endpoint.
+    pub entry: Option<FunctionId>,
+}
 
 /// Largest first.
 pub fn states(selection: &Selection) -> Vec<(String, Amount)> {
-    sum_by_key(selection.stacks().map(|(stack, amount)| (state(selection.profile, stack).into(), amount)))
+    sum_by_key(selection.stacks().map(|(stack, amount)| (state(selection.profile, stack), amount)))
 }
 
-/// Each state under the nearest of the program's own methods, largest first. The JVM's idle threads have none.
-pub fn states_by_method(selection: &Selection) -> Vec<((FunctionId, &'static str), Amount)> {
+/// Largest first. `is_own` is of each function.
+pub fn activities(selection: &Selection, is_own: &[bool]) -> Vec<ActivityRow> {
+    type Weights = FxHashMap<FunctionId, u64>;
     let profile = selection.profile;
-    // Every wait ends in the JDK's own methods, which say little about its cause.
-    let is_own = |frame: &&Frame| is_outside_jdk(profile, frame);
-    sum_by_key(selection.stacks().filter_map(|(stack, amount)| {
-        Some(((profile.frames(stack).find(is_own)?.function, state(profile, stack)), amount))
-    }))
+    let is_own = |frame: &Frame| is_own[frame.function as usize];
+    let is_shown: Vec<_> = profile.functions.iter().map(|it| !is_generated(&it.name)).collect();
+    let (mut sums, mut totals) = (FxHashMap::<Activity, (Amount, Weights, Weights)>::default(), Weights::default());
+    // Each method's greatest height above the nearest own one, and the last stack that has counted for it.
+    let (mut heights, mut last_seen_in) = (vec![0; is_shown.len()], vec![0; is_shown.len()]);
+    let mut frames = Vec::new();
+    for (stack, amount) in selection.stacks() {
+        frames.clear();
+        frames.extend(profile.frames(stack).filter(|it| it.kind.is_java() && is_shown[it.function as usize]));
+        let (called, callers) = frames.split_at(frames.iter().position(is_own).unwrap_or(frames.len()));
+        let (sum, callees, entries) = sums.entry(activity(profile, stack, called, callers.first())).or_default();
+        *sum += amount;
+        if let Some(callee) = called.last().filter(|_| !callers.is_empty() && !asks_to_wait(profile, stack)) {
+            *callees.entry(callee.function).or_default() += amount.weight;
+        }
+        for (height, &Frame { function, .. }) in callers.iter().filter(|it| is_own(it)).enumerate() {
+            if std::mem::replace(&mut last_seen_in[function as usize], stack) != stack {
+                heights[function as usize] = heights[function as usize].max(height);
+                *totals.entry(function).or_default() += amount.weight;
+                *entries.entry(function).or_default() += amount.weight;
+            }
+        }
+    }
+    let rows = sums.into_iter().map(|(activity, (amount, callees, entries))| {
+        let most = |weights: Weights| weights.into_iter().filter(move |&(_, weight)| weight > amount.weight / 2);
+        let entries = most(entries).filter(|(id, weight)| Some(*id) != activity.method && *weight > totals[id] / 2);
+        let entry = entries.map(|(id, _)| id).max_by_key(|&id| (heights[id as usize], id));
+        ActivityRow { main_callee: most(callees).next().map(|(id, _)| id), entry, activity, amount }
+    });
+    let mut rows: Vec<_> = rows.collect();
+    rows.sort_by(|one, other| {
+        (Reverse(one.amount.weight), &one.activity).cmp(&(Reverse(other.amount.weight), &other.activity))
+    });
+    rows
 }
 
-/// `running`, or the kind of wait.
-fn state(profile: &Profile, stack: StackId) -> &'static str {
-    profile.frames(stack).next().filter(|frame| frame.kind.is_wait()).map_or("running", |frame| frame.kind.name())
+/// `called` are the Java frames inside `own`, innermost first.
+fn activity(profile: &Profile, stack: StackId, called: &[Frame], own: Option<&Frame>) -> Activity {
+    let (is_waiting, mut calls) = (asks_to_wait(profile, stack), Vec::new());
+    if is_waiting {
+        let name = |id: &mut FunctionId| &profile.function(*id).name;
+        calls.extend(called.iter().filter(|it| is_outside_jdk(profile, it)).map(|it| it.function));
+        calls.dedup_by_key(name);
+        calls.truncate(LIBRARY_CALLS);
+        calls.extend(called.last().filter(|_| own.is_some()).map(|it| it.function));
+        calls.dedup_by_key(name);
+        calls.reverse();
+    }
+    Activity {
+        method: own.map(|frame| frame.function),
+        state: state(profile, stack),
+        line: own.filter(|_| is_waiting).and_then(|frame| frame.line),
+        lock: profile.frames(stack).filter(|frame| frame.kind == Kind::Lock).last().map(|frame| frame.function),
+        calls,
+    }
+}
+
+/// Any other wait can befall a thread anywhere.
+fn asks_to_wait(profile: &Profile, stack: StackId) -> bool {
+    profile.frames(stack).next().is_some_and(|it| matches!(it.kind, Kind::Sleep | Kind::MonitorWait | Kind::LockWait))
+}
+
+fn state(profile: &Profile, stack: StackId) -> String {
+    match profile.frames(stack).next() {
+        Some(frame) if frame.kind.is_wait() => frame.kind.name().into(),
+        Some(frame) if profile.lacks_holder(stack) => profile.label(frame.function),
+        _ => "running".into(),
+    }
 }

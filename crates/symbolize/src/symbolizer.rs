@@ -73,6 +73,11 @@ impl Symbolizer {
         self.tasks.forget_thread_numbers();
     }
 
+    /// For an entry that comes of no event. It is returned with those of the next.
+    pub fn push(&mut self, entry: Entry) {
+        self.builder.push(entry);
+    }
+
     /// Returns the entries that come of an event of the first or only sampler.
     pub fn handle(&mut self, event: Event) -> impl Iterator<Item = Entry> {
         self.handle_for(0, event)

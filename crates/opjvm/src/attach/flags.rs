@@ -2,7 +2,7 @@
 
 use super::files::{Files, read_start};
 use super::scripts::words_in_scripts;
-use super::words::{split, split_loosely};
+use super::words::{split, split_argument_file, split_loosely};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
@@ -97,6 +97,9 @@ fn is_use_of(variable: &str, word: &str) -> bool {
 fn expand(words: Vec<String>, read: &dyn Fn(&str) -> String, depth: u8) -> Vec<String> {
     let expanded = words.into_iter().flat_map(|word| {
         match ["@", "-XX:VMOptionsFile=", "-XX:Flags="].iter().find_map(|start| word.strip_prefix(start)) {
+            Some(file) if depth > 0 && word.starts_with('@') => {
+                expand(split_argument_file(&read(file)), read, depth - 1)
+            }
             Some(file) if depth > 0 => expand(split(&read(file)), read, depth - 1),
             _ => vec![word],
         }

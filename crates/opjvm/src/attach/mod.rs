@@ -2,7 +2,7 @@
 //!
 //! `readiness` decides whether a signal is safe, `listener` says where the JVM listens, `trigger` gives the signal its
 //! meaning, and `socket` speaks HotSpot's protocol. `files` is the only way into the JVM's file system, `stage` puts the
-//! library there, and `mirror` brings the outputs out.
+//! library there, and `mirror` brings the outputs out. `program` reads which packages are the program's own.
 
 mod files;
 mod flags;
@@ -13,6 +13,7 @@ pub mod mirror;
 mod peer;
 mod perfdata;
 mod process;
+mod program;
 mod readiness;
 mod scripts;
 mod socket;
@@ -23,4 +24,5 @@ mod words;
 
 pub use flags::Flags;
 pub use peer::{Peer, peer_of};
+pub use program::{OwnPackages, Program};
 pub use target::{NoReply, Target};

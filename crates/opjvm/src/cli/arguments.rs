@@ -31,11 +31,14 @@ pub struct Filters {
     /// End at such a time
     #[arg(long, value_name = "TIME", value_parser = offset, allow_hyphen_values = true)]
     to: Option<Offset>,
+    /// Count this package, with all below it, as the program's own code. It may be repeated [default: by the class path]
+    #[arg(long, value_name = "PACKAGE", value_parser = package)]
+    own: Vec<String>,
 }
 
 impl From<Filters> for Filter {
-    fn from(Filters { event, thread, process, filter, exclude, java, from, to }: Filters) -> Self {
-        Self { event, thread, process, function: filter, excluded: exclude, java_only: java, from, to }
+    fn from(Filters { event, thread, process, filter, exclude, java, from, to, own }: Filters) -> Self {
+        Self { event, thread, process, function: filter, excluded: exclude, java_only: java, from, to, own }
     }
 }
 
@@ -46,6 +49,12 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
 pub fn alloc_interval(text: &str) -> Result<NonZeroU64, &'static str> {
     let bytes = wire::options::size(text).ok().filter(|&bytes| bytes <= 1 << 30);
     bytes.and_then(NonZeroU64::new).ok_or("give a size from 1k to 1G, such as 16k or 2M")
+}
+
+fn package(text: &str) -> Result<String, &'static str> {
+    let name = text.replace('/', ".").trim_end_matches(['.', '*']).to_owned();
+    let is_name = name.is_empty() == text.is_empty() && !name.contains([',', ':', '*', ' ']);
+    is_name.then_some(name).ok_or("give one package, such as com.example, and repeat the option for more")
 }
 
 fn offset(text: &str) -> Result<Offset, &'static str> {
@@ -74,6 +83,12 @@ mod tests {
         for wrong in ["0", "0s", "0.0", "-1", "soon", "", "inf", "NaN", "1,5"] {
             assert!(duration(wrong).is_err(), "{wrong}");
         }
+    }
+
+    #[test]
+    fn a_package_may_be_spelled_as_an_import_or_a_folder() {
+        assert!(["a.b", "a.b.*", "a/b/"].iter().all(|text| package(text) == Ok("a.b".into())));
+        assert!(["a,b", "*", "a.*.b"].iter().all(|wrong| package(wrong).is_err()));
     }
 
     #[test]

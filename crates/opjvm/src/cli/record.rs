@@ -49,8 +49,8 @@ pub struct Record {
     /// Join this running JVM, and leave it running
     #[arg(long, short, group = "subject")]
     pid: Option<u32>,
-    /// With --pid: stop after this long, such as 1.5, 30s or 2m [default: at Ctrl-C, or when the JVM ends]
-    #[arg(long, short, value_name = "TIME", conflicts_with = "command", value_parser = duration)]
+    /// Report after this long, such as 1.5, 30s or 2m, and let the program go on [default: at Ctrl-C, or at its end]
+    #[arg(long, short, value_name = "TIME", value_parser = duration)]
     duration: Option<Duration>,
     /// What to run. Every JVM under it is profiled
     #[arg(group = "subject", trailing_var_arg = true)]
@@ -61,7 +61,7 @@ impl Record {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let subject = match self.pid {
             Some(pid) => Subject::Jvm(Target::find(pid)?, self.duration),
-            None => Subject::Command(self.command),
+            None => Subject::Command(self.command, self.duration),
         };
         let (folder, driver) = (self.output, sampler::driver(&self.profiler));
         let Self { event: events, frequency, alloc_interval, chunk: chunk_length, keep_raw, keep_command, .. } = self;

@@ -4,6 +4,7 @@ use super::demand::Demand;
 use super::jvm::{RecordedJvm, open_code_log};
 use super::live::{Live, chunk_header};
 use super::outcomes::Outcomes;
+use super::own_packages::PackageSearch;
 use super::rendezvous::{Call, Rendezvous};
 use crate::attach::Peer;
 use crate::cancel::Cancel;
@@ -41,6 +42,7 @@ pub struct Capture {
     pub outcomes: Outcomes,
     symbolizer: Symbolizer,
     naming: Naming,
+    packages: PackageSearch,
     /// The samplers have started. A running JVM is joined before that.
     is_sampling: bool,
     pub draft: Draft,
@@ -78,7 +80,8 @@ impl Capture {
         };
         let (rendezvous, outcomes, symbolizer) =
             (Some(Rendezvous::open()?), Outcomes::default(), Symbolizer::default());
-        Ok(Self { samplers, rendezvous, jvms: Vec::new(), outcomes, symbolizer, naming, is_sampling: false, draft })
+        let (jvms, packages) = (Vec::new(), PackageSearch::default());
+        Ok(Self { samplers, rendezvous, jvms, outcomes, symbolizer, naming, packages, is_sampling: false, draft })
     }
 
     pub fn agent_options(&self) -> String {
@@ -148,6 +151,7 @@ impl Capture {
 
     fn name_samples(&mut self) -> io::Result<()> {
         if let Naming::AsTheyCome(live) = &mut self.naming {
+            self.packages.poll().into_iter().for_each(|entry| self.symbolizer.push(entry));
             live.advance(&mut self.samplers, &mut self.symbolizer);
         }
         while let Naming::AsTheyCome(live) = &mut self.naming
@@ -176,6 +180,7 @@ impl Capture {
         let order = self.samplers.rings.open(&process)?;
         let log = self.draft.create_log(call.pid).map_err(|cause| self.draft.cannot_write(cause));
         let log = log.inspect_err(|_| self.samplers.rings.close(call.pid))?;
+        self.packages.start(&process, self.jvms.iter().map(|jvm| jvm.process.pid));
         // An agent that has given up waiting shows as one that has hung up.
         self.rendezvous.iter().for_each(|it| _ = it.send_order(&call.socket, Some(log.file.as_fd()), &order));
         self.samplers.keeper.iter_mut().for_each(|keeper| keeper.add_jvm(call.pid));
@@ -289,11 +294,12 @@ impl Capture {
 
     /// Call it after `end`.
     pub fn keep(self) -> Result<Captured> {
-        let Self { samplers, outcomes, mut symbolizer, naming, draft, .. } = self;
+        let Self { samplers, outcomes, mut symbolizer, naming, packages, draft, .. } = self;
         let demand = outcomes.demand().filter(|_| samplers.misses_waits());
         let hand_overs = samplers.keeper.iter().flat_map(|keeper| keeper.hand_over_notes());
         let notes = hand_overs.chain(demand.and_then(Demand::hint).map(String::from)).collect();
-        let last = outcomes.into_entries(samplers.blind_to_kernel());
+        let mut last = outcomes.into_entries(samplers.blind_to_kernel());
+        last.extend(packages.finish().map(|entry| (0, entry)));
         // The manifest keeps what is not in `samples.bin`.
         let unsaved = |last: Vec<(_, Entry)>| last.into_iter().map(|(_, entry)| entry);
         let (entries, failure) = match naming {

@@ -10,6 +10,7 @@ mod launch;
 mod live;
 mod orphans;
 mod outcomes;
+mod own_packages;
 mod rendezvous;
 
 use crate::attach::Target;
@@ -19,8 +20,9 @@ use crate::programs::is_runnable;
 use crate::sampler::{self, DEFAULT_FREQUENCY, DEFAULT_WALL_FREQUENCY, Driver, Samplers, WALL};
 use crate::signals::Signals;
 use crate::{progress, terminal};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use capture::{Capture, Captured};
+use launch::Progress;
 use profile::{HIDDEN, Origin};
 use std::ffi::OsString;
 use std::num::NonZeroU64;
@@ -42,8 +44,9 @@ pub struct Request {
     pub keep_command: bool,
 }
 
+/// Each with how long it is to be recorded.
 pub enum Subject {
-    Command(Vec<OsString>),
+    Command(Vec<OsString>, Option<Duration>),
     Jvm(Target, Option<Duration>),
 }
 
@@ -52,7 +55,7 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
     let Request { subject, folder, driver, events, frequency, alloc_interval, chunk_length, keep_raw, keep_command } =
         request;
     let (command, jvm) = match &subject {
-        Subject::Command(command) => {
+        Subject::Command(command, _) => {
             // It may be a whole line for a shell, or a variable with its value.
             let mut program = command[0].display().to_string();
             if let Some(end) = program.find([' ', '=']) {
@@ -81,14 +84,33 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
         }
         Ok(capture)
     });
-    let (status, capture) = match &subject {
-        Subject::Command(command) => launch::record(capture, command, &mut signals)?,
-        Subject::Jvm(target, duration) => (0, Ok(join::record(capture?, target, *duration, &mut signals)?)),
+    let (command, capture) = match &subject {
+        Subject::Command(command, duration) => launch::record(capture, command, *duration, &mut signals)?,
+        Subject::Jvm(target, duration) => {
+            (Progress::Ended(0), Ok(join::record(capture?, target, *duration, &mut signals)?))
+        }
     };
     let spinner = progress::spinner("Naming the samples");
     let captured = capture.and_then(Capture::keep);
-    signals.release();
-    Ok((status, captured.and_then(|captured| finish(captured, spinner))))
+    let report = || captured.and_then(|captured| finish(captured, spinner));
+    match command {
+        Progress::Ended(status) => {
+            signals.release();
+            Ok((status, report()))
+        }
+        Progress::Running(command) => {
+            // A service may never end, so a failure cannot wait until then.
+            let result = report().map_err(|error| {
+                terminal::message(format_args!("{error:#}"));
+                anyhow!("the command has ended, and its recording had failed")
+            });
+            terminal::message(format_args!(
+                "the recording has ended, and the command, process {}, goes on",
+                command.pid()
+            ));
+            Ok((command.wait(&mut signals)?, result))
+        }
+    }
 }
 
 fn finish(captured: Captured, spinner: indicatif::ProgressBar) -> Result<()> {

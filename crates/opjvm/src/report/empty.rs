@@ -5,7 +5,7 @@ use super::format::Report;
 use super::labels::thread_label;
 use crate::list::listed_with;
 use profile::escape::escape;
-use profile::{Filter, Profile, Selection};
+use profile::{EventType, Filter, Profile, Selection};
 use std::collections::BTreeSet;
 
 /// The causes and their cures, if there is nothing to report.
@@ -42,6 +42,7 @@ fn reason(profile: &Profile, filter: &Filter) -> String {
             Some(event) if missing_collections(profile).next().is_some() => {
                 format!("the recording has no samples of {}", escape(event))
             }
+            Some(event) if event == EventType::HOLDERS => "no thread was seen to wait for a monitor or a lock".into(),
             Some(event) if profile.weighs_bytes() => {
                 format!(
                     "the recording has no samples of {}; record for longer, or lower --alloc-interval",

@@ -157,7 +157,7 @@ impl<'a> Builder<'a> {
                 node
             })
         });
-        let uses_cpu = source.is_running(sample.stack) && !source.weighs_bytes();
+        let uses_cpu = source.is_running(sample.stack) && !source.weighs_bytes() && !source.is_of_holders();
         for written in (0..weight).step_by(i32::MAX as usize).take(MAX_PIECES) {
             let piece = (weight - written).min(i32::MAX as u64);
             let cpu = CpuDelta::from_nanos(if uses_cpu { piece.saturating_mul(self.interval) } else { 0 });

@@ -32,6 +32,7 @@ pub fn describe(selection @ Selection { profile, filter, total, .. }: &Selection
     }
     let time = |seconds: f64, what| format!(", about {seconds:.0$} s of {what}", if seconds < 1.0 { 3 } else { 1 });
     text += &match profile.event.as_ref().filter(|_| profile.origin.chosen_event.is_some()) {
+        Some(_) if profile.is_of_holders() => time(total.weight as f64 / 1e9, "waiting for locks, by their holders"),
         Some(EventType { name, unit }) if unit == EventType::NANOSECONDS => {
             time(total.weight as f64 / 1e9, if profile.is_by_wall_clock() { "thread time" } else { name })
         }

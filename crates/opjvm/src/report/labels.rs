@@ -77,18 +77,31 @@ pub fn without_package(name: &str) -> &str {
     &name[name.rmatch_indices('.').nth(1).map_or(0, |(dot, _)| dot + 1)..]
 }
 
-/// At most `width` characters of a method's label. The package goes first, then the parameters' end.
+/// At most `width` characters of a method's label. The package goes first, then the parameters' end, then the start
+/// of the class. The method's own name is cut only if it does not fit by itself.
 pub fn fitted(label: &str, width: usize) -> String {
-    let excess = label.chars().count().saturating_sub(width);
-    if excess == 0 {
+    let count = |text: &str| text.chars().count();
+    if count(label) <= width {
         return label.into();
     }
-    let name = label.split('(').next().unwrap_or(label);
-    let package = name.chars().count() - without_package(name).chars().count();
-    if package <= 3 {
-        return truncated(label, width);
+    let name = &label[..label.find('(').into_iter().chain(label.find(" [")).min().unwrap_or(label.len())];
+    let end_of = |text: &str, length: usize| match count(text).saturating_sub(length) {
+        0 => text.to_owned(),
+        excess => "...".chars().chain(text.chars().skip(excess + 3)).collect(),
+    };
+    let shortest = count(name).min(count(without_package(name)) + 3);
+    let rest = &label[name.len()..];
+    // A template's arguments may have `::` too.
+    let method = name.rsplit(['.', ':']).next().filter(|_| !name.ends_with(['>', ']'])).unwrap_or(name);
+    if shortest + count(rest) <= width {
+        end_of(name, width - count(rest)) + rest
+    } else if shortest + "(...".len() <= width {
+        end_of(name, shortest) + &truncated(rest, width - shortest)
+    } else if count(name) <= width || count(method) + 3 <= width {
+        end_of(name, width)
+    } else {
+        truncated(method, width)
     }
-    truncated(&"...".chars().chain(label.chars().skip(package.min(excess + 3))).collect::<String>(), width)
 }
 
 #[cfg(test)]
@@ -113,7 +126,10 @@ mod tests {
         assert_eq!(fitted("java.util.Map.get", 17), "java.util.Map.get");
         assert_eq!(fitted("java.util.Map.get", 15), "...util.Map.get");
         assert_eq!(fitted("java.util.Map.get(java.lang.Object)", 20), "...Map.get(java.l...");
-        assert_eq!(fitted("PhaseIdealLoop::build_loop_late", 20), "PhaseIdealLoop::b...");
+        assert_eq!(fitted("PhaseIdealLoop::build_loop_late", 20), "...::build_loop_late");
+        assert_eq!(fitted("a.AbstractBeanFactory.createBean(int)", 20), "...actory.createBean");
+        assert_eq!(fitted("a.b.C.createTheBean", 14), "createTheBean");
+        assert_eq!(fitted("inflate_fast [libzip.so.1]", 20), "inflate_fast [lib...");
         assert_eq!(fitted("имя.имя.Имя.имя", 12), "...я.Имя.имя");
     }
 }

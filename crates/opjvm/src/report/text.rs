@@ -1,19 +1,21 @@
 //! The report for people: one screen, 100 columns wide.
 
-use super::format::{Format, Notes, Report};
+use super::format::{Format, Notes, Report, Tables};
 use super::heading::{SHARE_WIDTH, WIDTH, write_heading, write_wrapped};
-use super::labels::{fitted, line_label, percent, thread_label};
-use super::{missing_lines, sites, text_calls};
+use super::labels::{fitted, line_label, thread_label};
+use super::{missing_lines, sites, text_calls, text_own};
 use profile::hot_path::hottest_path;
-use profile::roles::Role;
-use profile::totals::{Row, sum_by_key};
-use profile::{Amount, FunctionId, Selection};
+use profile::own_code::own_functions;
+use profile::parts::Parts;
+use profile::pools::pools;
+use profile::totals::{Row, Totals};
+use profile::{Amount, FunctionId, Kind, Selection};
 use profile::{memory, waits};
 use std::io::{self, Write};
 
 pub const FORMAT: Format = Format {
     name: "text",
-    help: "The hottest methods and lines, tiers and threads",
+    help: "The program's own methods, the hottest methods and lines, tiers and threads",
     suffixes: &[".txt"],
     file: None,
     has_tables: true,
@@ -22,8 +24,9 @@ pub const FORMAT: Format = Format {
 };
 
 const DEFAULT_ROWS: usize = 10;
-/// The sites take the rest of the screen.
-const DEFAULT_ROWS_OF_BYTES: usize = 5;
+/// Of the tables that share the screen with a more important one.
+const FEW_ROWS: usize = 5;
+const HOTTEST_METHODS: usize = 8;
 /// Unless `--top` allows more.
 const PATH_STEPS: usize = 8;
 const MAX_SHARES: usize = 4;
@@ -34,66 +37,87 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
     if tables.callers.is_some() || tables.callees.is_some() {
         return text_calls::write(out, report, tables.top.unwrap_or(DEFAULT_ROWS)).map(|()| Notes::new());
     }
-    let top = tables.top.unwrap_or(if profile.weighs_bytes() { DEFAULT_ROWS_OF_BYTES } else { DEFAULT_ROWS });
+    let is_own = own_functions(profile);
+    let parts = Parts::of(selection, &is_own);
+    text_own::write_scope(out, selection, &parts, &is_own)?;
+    let (selection, top) = (&parts.program, |default| tables.top.unwrap_or(default));
+    let has_waits = profile.is_by_wall_clock() || profile.is_of_holders();
     if profile.is_of_held_bytes() {
-        sites::write_held(out, selection, top)?;
+        sites::write_held(out, selection, top(FEW_ROWS))?;
     } else if profile.weighs_bytes() {
-        sites::write_allocated(out, selection, top)?;
+        sites::write_allocated(out, selection, top(FEW_ROWS))?;
+    } else if profile.is_of_holders() {
+        text_own::write_holders(out, selection, &is_own, top(DEFAULT_ROWS))?;
+    } else {
+        text_own::write_methods(out, selection, &is_own, top(if has_waits { DEFAULT_ROWS } else { FEW_ROWS + 1 }))?;
     }
-    let totals = report.totals();
-
-    // Few functions call an allocator, and the frames that start a thread would fill the rest of the table.
-    let is_listed = |row: &&Row| !profile.weighs_bytes() || tables.is_by_total || row.own.samples > 0;
-    let functions = totals.functions.iter().take_while(is_listed).take(top).map(|row| {
-        let mix = if row.own.samples > 0 { row.own_mix } else { row.total_mix };
-        (row, mix.largest().name().to_owned(), row.id)
-    });
-    write_table(out, selection, "mostly as", functions.collect())?;
-
-    let lines = totals.lines.iter().take_while(|row| tables.is_by_total || row.own.samples > 0).take(top).map(|row| {
-        let line = &profile.lines[row.id as usize];
-        (row, line_label(line), line.function)
-    });
-    write_table(out, selection, "line", lines.collect())?;
-    let innermost = selection
-        .stacks()
-        .filter_map(|(stack, amount)| Some((&profile.locations[profile.sampled_location(stack)? as usize], amount)));
-    if let Some(note) = missing_lines::note(selection, innermost) {
-        write_wrapped(out, "note:", note.split(' ').map(String::from))?;
-    }
-    write_path(out, selection, tables.top.unwrap_or(0).max(PATH_STEPS))?;
-    if profile.is_by_wall_clock() { write_states(out, selection, top) } else { writeln!(out) }?;
-    let threads = sum_by_key(totals.threads.iter().map(|row| (row.thread.name.clone(), row.amount)));
-    if !profile.weighs_bytes() {
-        write_shares(out, selection, "tiers:  ", &totals.tiers)?;
+    // All waits end in the same few functions, so only what runs is ranked by its own samples.
+    let runs = |stack| profile.is_running(stack) && !profile.lacks_holder(stack);
+    let running = (has_waits && !tables.is_by_total).then(|| selection.narrowed(|_| true, runs));
+    let totals = Totals::of(running.as_ref().unwrap_or(selection));
+    let tiers = totals.tiers.clone();
+    write_hottest(out, selection, totals, tables, has_waits)?;
+    write_path(out, selection, top(0).max(PATH_STEPS))?;
+    writeln!(out)?;
+    if has_waits {
+        write_shares(out, selection, "states: ", &waits::states(selection))?;
+    } else if !profile.weighs_bytes() {
+        write_shares(out, selection, "tiers:  ", &tiers)?;
     } else if profile.is_of_held_bytes() && profile.has_classes() {
         let classes = memory::subjects(selection).into_iter().map(|(class, amount)| (profile.label(class), amount));
         write_shares(out, selection, "classes:", &largest(classes.collect()))?;
     }
-    write_shares(out, selection, "threads:", &largest(threads.clone()))?;
-    // In a short run the JIT's own functions crowd the program's out of the table.
-    let is_compiler = |name: &str| Role::of_thread(name) == Some(Role::Compiler);
-    let compiling = threads.iter().filter(|(name, _)| is_compiler(name));
-    let share: f64 = compiling.map(|&(_, amount)| selection.percent(amount)).sum();
-    if share >= 25.0 && !profile.weighs_bytes() && !threads.iter().all(|(name, _)| is_compiler(name)) {
-        writeln!(
-            out,
-            "\nThe JIT compilers took {share:.0}%. To leave them out: opjvm report DIR --java, or --thread NAME"
-        )?;
-    }
+    let threads = pools(selection).into_iter().map(|pool| (text_own::pool_label(&pool), pool.amount));
+    write_shares(out, selection, "threads:", &largest(threads.collect()))?;
     Ok(Notes::new())
+}
+
+/// The tables of methods and of lines, whoever's they are.
+fn write_hottest(
+    out: &mut dyn Write,
+    selection: &Selection,
+    mut totals: Totals,
+    &Tables { top, is_by_total, .. }: &Tables,
+    has_waits: bool,
+) -> io::Result<()> {
+    let profile = selection.profile;
+    if is_by_total {
+        totals.sort_by_total();
+    }
+    // Few functions call an allocator, and the frames that start a thread would fill the rest of the table.
+    let is_brief = has_waits || profile.weighs_bytes();
+    let is_listed = |row: &&Row| !is_brief || is_by_total || row.own.samples > 0;
+    let functions = totals.functions.iter().take_while(is_listed).filter_map(|row| {
+        let kind = if row.own.samples > 0 { row.own_mix } else { row.total_mix }.largest();
+        (!kind.is_wait() && kind != Kind::Lock).then(|| (row, kind.name().to_owned(), row.id))
+    });
+    let functions = functions.take(top.unwrap_or(if is_brief { FEW_ROWS } else { HOTTEST_METHODS }));
+    let title = if has_waits && !is_by_total { "method, while it runs" } else { "method" };
+    write_table(out, selection, ["mostly as", title], functions.collect())?;
+
+    let lines = totals.lines.iter().take_while(|row| is_by_total || row.own.samples > 0).map(|row| {
+        let line = &profile.lines[row.id as usize];
+        (row, line_label(line), line.function)
+    });
+    let lines = lines.take(top.unwrap_or(if has_waits && !is_by_total { 0 } else { FEW_ROWS }));
+    write_table(out, selection, ["line", title], lines.collect())?;
+    let innermost = selection
+        .stacks()
+        .filter_map(|(stack, amount)| Some((&profile.locations[profile.sampled_location(stack)? as usize], amount)));
+    let note = missing_lines::note(selection, innermost);
+    note.map_or(Ok(()), |note| write_wrapped(out, "note:", note.split(' ').map(String::from)))
 }
 
 /// Each row comes with its cell under `heading`, and its function.
 fn write_table(
     out: &mut dyn Write,
     selection: &Selection,
-    heading: &str,
+    [heading, title]: [&str; 2],
     rows: Vec<(&Row, String, FunctionId)>,
 ) -> io::Result<()> {
     let Some(widest) = rows.iter().map(|(_, cell, _)| cell.chars().count()).max() else { return Ok(()) };
     let width = widest.max(heading.len());
-    writeln!(out, "\n  self   total  {heading:width$}  method")?;
+    writeln!(out, "\n  self   total  {heading:width$}  {title}")?;
     for (row, cell, function) in rows {
         let [own, total] = [row.own, row.total].map(|amount| selection.percent(amount));
         let label = fitted(&selection.profile.label(function), WIDTH - 2 * SHARE_WIDTH - width - 2);
@@ -114,20 +138,6 @@ fn write_path(out: &mut dyn Write, selection: &Selection, max_steps: usize) -> i
         let label = fitted(&selection.profile.label(step.function), WIDTH - SHARE_WIDTH - gap.len());
         writeln!(out, "{:5.1}%  {label}{gap}", selection.percent(step.amount))
     })
-}
-
-fn write_states(out: &mut dyn Write, selection: &Selection, top: usize) -> io::Result<()> {
-    let rows = waits::states_by_method(selection);
-    let whole = rows.iter().map(|(_, amount)| amount.weight).sum();
-    if let Some(width) = rows.iter().take(top).map(|((_, state), _)| state.len()).max() {
-        writeln!(out, "\n share  {:width$}  of the time in the program's own methods", "state")?;
-        for ((function, state), amount) in rows.into_iter().take(top) {
-            let label = fitted(&selection.profile.label(function), WIDTH - SHARE_WIDTH - width - 2);
-            writeln!(out, "{:5.1}%  {state:width$}  {label}", percent(amount.weight, whole))?;
-        }
-    }
-    writeln!(out)?;
-    write_shares(out, selection, "states: ", &waits::states(selection))
 }
 
 /// The first few, and the rest as one.

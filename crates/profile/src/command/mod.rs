@@ -15,7 +15,7 @@ const PATHS: [&str; 5] = ["-cp", "-classpath", "--class-path", "--module-path", 
 /// Few programs but Java's launcher have these.
 const SIGNS_OF_JAVA: [&str; 5] = ["-cp", "-classpath", "--class-path", "--module-path", "-jar"];
 /// The launcher's other options whose value may be the next word.
-const WITH_VALUE: [&str; 12] = [
+pub const LAUNCHER_OPTIONS_WITH_VALUE: [&str; 12] = [
     "-d",
     "--add-exports",
     "--add-modules",
@@ -102,7 +102,7 @@ fn keep_java_arguments(arguments: &[String], kept: &mut Vec<String>) {
             if !PATHS.contains(&name) {
                 break;
             }
-        } else if WITH_VALUE.contains(&&**word) {
+        } else if LAUNCHER_OPTIONS_WITH_VALUE.contains(&&**word) {
             kept.push(word.clone());
             kept.extend(words.next().map(|value| if is_number(value) { value } else { HIDDEN }.into()));
         } else if word.starts_with('@') || word.starts_with("--") && !has_value && !LONG_FLAGS.contains(&name) {

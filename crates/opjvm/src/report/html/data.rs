@@ -11,7 +11,7 @@ use crate::report::sites;
 use profile::call_tree::Preorder;
 use profile::escape::escape;
 use profile::memory::{LiveSite, live_sites};
-use profile::own_code::is_own_name;
+use profile::own_code::OwnCode;
 use profile::roles::Role;
 use profile::{Function, Kind, Selection};
 use serde::Serialize;
@@ -165,8 +165,9 @@ impl Data {
             is_java: kind.is_java(),
             is_class: kind == Kind::Class,
         };
+        let own: Vec<_> = recordings.iter().map(|selection| OwnCode::of(selection.profile)).collect();
         let method = |function: Function| Method {
-            is_own: function.library.is_empty() && is_own_name(&function.name),
+            is_own: own.iter().any(|code| code.has(&function)),
             role: Role::of_function(&function.name),
             function,
         };
