@@ -45,7 +45,9 @@ pub fn activities(selection: &Selection, is_own: &[bool]) -> Vec<ActivityRow> {
     type Weights = FxHashMap<FunctionId, u64>;
     let profile = selection.profile;
     let is_own = |frame: &Frame| is_own[frame.function as usize];
-    let is_shown: Vec<_> = profile.functions.iter().map(|it| !is_generated(&it.name)).collect();
+    // Only the nameless `Interpreter` has no dot.
+    let is_shown: Vec<_> =
+        profile.functions.iter().map(|it| it.name.contains('.') && !is_generated(&it.name)).collect();
     let (mut sums, mut totals) = (FxHashMap::<Activity, (Amount, Weights, Weights)>::default(), Weights::default());
     // Each method's greatest height above the nearest own one, and the last stack that has counted for it.
     let (mut heights, mut last_seen_in) = (vec![0; is_shown.len()], vec![0; is_shown.len()]);

@@ -6,7 +6,7 @@
 
 use super::caveats::titled;
 use super::format::{Format, Notes, Report};
-use super::labels::{command, counted, percent, truncated};
+use super::labels::{command, counted, fitted, percent};
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
 use inferno::flamegraph::{self, Direction, FuncFrameAttrsMap, Options};
 use profile::flame_graph::{self, Node};
@@ -113,7 +113,7 @@ fn colour(rgb: u32) -> Color {
 }
 
 fn unique_name(label: &str, number: usize) -> String {
-    let label = truncated(label, MAX_NAME_LENGTH);
+    let label = fitted(label, MAX_NAME_LENGTH);
     let label = label.chars().map(|character| if character == ';' { SEMICOLON } else { character });
     let digits = (0..DIGITS).map(|digit| char::from(ZERO + (number >> (4 * digit) & 15) as u8));
     [START].into_iter().chain(label).chain(digits).collect()

@@ -26,7 +26,7 @@ pub const FORMAT: Format = Format {
 const DEFAULT_ROWS: usize = 10;
 /// Of the tables that share the screen with a more important one.
 const FEW_ROWS: usize = 5;
-const HOTTEST_METHODS: usize = 8;
+const MANY_ROWS: usize = 8;
 /// Unless `--top` allows more.
 const PATH_STEPS: usize = 8;
 const MAX_SHARES: usize = 4;
@@ -47,9 +47,9 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
     } else if profile.weighs_bytes() {
         sites::write_allocated(out, selection, top(FEW_ROWS))?;
     } else if profile.is_of_holders() {
-        text_own::write_holders(out, selection, &is_own, top(DEFAULT_ROWS))?;
+        text_own::write_holders(out, selection, &is_own, top(MANY_ROWS))?;
     } else {
-        text_own::write_methods(out, selection, &is_own, top(if has_waits { DEFAULT_ROWS } else { FEW_ROWS + 1 }))?;
+        text_own::write_methods(out, selection, &is_own, top(if has_waits { MANY_ROWS } else { FEW_ROWS + 1 }))?;
     }
     // All waits end in the same few functions, so only what runs is ranked by its own samples.
     let runs = |stack| profile.is_running(stack) && !profile.lacks_holder(stack);
@@ -86,12 +86,13 @@ fn write_hottest(
     }
     // Few functions call an allocator, and the frames that start a thread would fill the rest of the table.
     let is_brief = has_waits || profile.weighs_bytes();
-    let is_listed = |row: &&Row| !is_brief || is_by_total || row.own.samples > 0;
+    let least = if has_waits && top.is_none() { text_own::MIN_PERCENT } else { f64::MIN_POSITIVE };
+    let is_listed = |row: &&Row| !is_brief || is_by_total || selection.percent(row.own) >= least;
     let functions = totals.functions.iter().take_while(is_listed).filter_map(|row| {
         let kind = if row.own.samples > 0 { row.own_mix } else { row.total_mix }.largest();
         (!kind.is_wait() && kind != Kind::Lock).then(|| (row, kind.name().to_owned(), row.id))
     });
-    let functions = functions.take(top.unwrap_or(if is_brief { FEW_ROWS } else { HOTTEST_METHODS }));
+    let functions = functions.take(top.unwrap_or(if is_brief { FEW_ROWS } else { MANY_ROWS }));
     let title = if has_waits && !is_by_total { "method, while it runs" } else { "method" };
     write_table(out, selection, ["mostly as", title], functions.collect())?;
 

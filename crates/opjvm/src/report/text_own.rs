@@ -12,8 +12,8 @@ use profile::{Amount, FunctionId, Profile, Selection};
 use std::io::{self, Write};
 
 const HOLDERS_OF_LOCK: usize = 4;
-/// In percent. Unless `--top` asks for more, a smaller row is left out.
-const MIN_PERCENT: f64 = 0.05;
+/// In percent. A smaller row would show as nothing.
+pub const MIN_PERCENT: f64 = 0.05;
 const DELAY_WIDTH: usize = 7;
 /// Of a row's second line.
 const INDENT: usize = SHARE_WIDTH + 2;
@@ -92,9 +92,9 @@ pub fn write_methods(out: &mut dyn Write, selection: &Selection, is_own: &[bool]
     if !has_states && rows.iter().all(|row| row.activity.method.is_none()) {
         return Ok(());
     }
-    // What runs outside the program's own methods comes after them, however much it is.
     rows.truncate(top);
     rows.retain(|row| selection.percent(row.amount) >= MIN_PERCENT);
+    // What runs outside the program's own methods comes after them, however much it is.
     rows.sort_by_key(|row| row.activity.method.is_none() && row.activity.calls.is_empty());
     let width = rows.iter().map(|row| row.activity.state.len()).fold("state".len(), usize::max);
     let cell = |state: &str| if has_states { format!("{state:width$}  ") } else { String::new() };
@@ -160,7 +160,9 @@ fn write_activity(
     if first.chars().count() + length(&rest) + entry.chars().count() <= WIDTH {
         return writeln!(out, "{first}{}{entry}", rest.concat());
     }
-    if first.chars().count() + entry.chars().count() <= WIDTH {
+    if first.chars().count() + length(&rest) <= WIDTH {
+        first += &std::mem::replace(&mut rest, vec![entry]).concat();
+    } else if first.chars().count() + entry.chars().count() <= WIDTH {
         first += &entry;
     } else if INDENT + length(&rest) + entry.chars().count() <= WIDTH {
         rest.push(entry);

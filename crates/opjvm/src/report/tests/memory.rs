@@ -98,6 +98,8 @@ fn the_summary_has_the_rate_the_classes_and_what_each_method_allocated_itself() 
 java
 73 samples by agent, alloc: about 100 MiB in 10 s, 10.0 MiB/s
 
+own code: all outside the JDK (--own changes that)
+
  share     bytes  class, and the program's own methods behind it
  70.0%  70.0 MiB  long[]
  50.0%  50.0 MiB    in a.B.leak at B.java:3
@@ -132,6 +134,8 @@ threads: main 70.0%, C2 CompilerThread0 30.0%
 fn held_bytes_have_their_growth_and_ages_and_no_rate() {
     let expected = "\
 141 samples by agent, live: about 141 MiB still held
+
+own code: all outside the JDK (--own changes that)
 
  share     bytes  site, with its bytes over time and the ages of what it holds
  70.9%   100 MiB  long[] in a.B.leak at B.java:3

@@ -1,6 +1,7 @@
 pub mod example;
 mod finding;
 pub mod memory;
+mod summary;
 
 use super::*;
 use example::{Example, example, function, named};
@@ -19,23 +20,30 @@ fn text_sums_compilations_counts_recursion_once_and_keeps_overloads_apart() {
 java a.B
 100 samples by perf at 1,000 Hz, about 0.100 s of CPU time
 
+own code: a (--own changes that)
+JVM:      15.0% is in its own threads: JIT compilers 15.0%
+The shares below are of the other 85.0%.
+
+ share  own method, with all that it calls in libraries and the JDK
+ 94.1%  a.B.mix(long), from B.main
+  5.9%  a.B.mix(int)
+
   self   total  mostly as   method
- 80.0%   80.0%  C2 inlined  a.B.mix(long)
- 15.0%   15.0%  JVM         Compile::run
-  5.0%    5.0%  C2          a.B.mix(int)
-  0.0%   85.0%  C2          a.B.main
+ 94.1%   94.1%  C2 inlined  a.B.mix(long)
+  5.9%    5.9%  C2          a.B.mix(int)
+  0.0%  100.0%  C2          a.B.main
 
   self   total  line       method
- 60.0%   60.0%  B.java:7   a.B.mix(long)
- 20.0%   20.0%  B.java:8   a.B.mix(long)
-  5.0%    5.0%  B.java:20  a.B.mix(int)
+ 70.6%   70.6%  B.java:7   a.B.mix(long)
+ 23.5%   23.5%  B.java:8   a.B.mix(long)
+  5.9%    5.9%  B.java:20  a.B.mix(int)
 
  total  the hottest path through the program's own methods
- 85.0%  a.B.main
- 80.0%  a.B.mix(long)
+100.0%  a.B.main
+ 94.1%  a.B.mix(long)
 
-tiers:   c2-osr 50.0%, c2 25.0%, jvm 15.0%, c1 10.0%
-threads: main 85.0%, C2 Compiler 15.0%
+tiers:   c2-osr 58.8%, c2 29.4%, c1 11.8%
+threads: main 100.0%
 ";
     assert_eq!(example().render(text::FORMAT), expected);
 }
@@ -145,11 +153,9 @@ fn a_run_of_interpreted_frames_is_drawn_as_one() {
 }
 
 #[test]
-fn a_run_that_is_mostly_warm_up_says_how_to_look_past_it() {
-    let mut example = example();
-    assert!(!example.render(text::FORMAT).contains("--thread"));
-    example.samples.push((1, None, 70, vec![5]));
-    assert!(example.render(text::FORMAT).contains("The JIT compilers took 50%"));
+fn the_compilers_are_in_the_tables_only_when_they_are_asked_for() {
+    assert!(!example().render(text::FORMAT).contains("Compile::run"));
+    assert!(example().select(Some("C2"), None).render(text::FORMAT).contains("100.0%  JVM        Compile::run"));
 }
 
 #[test]
@@ -268,33 +274,10 @@ fn by_the_wall_clock_a_sample_is_spread_over_the_time_that_it_stands_for() {
 }
 
 #[test]
-fn a_wall_clock_profile_shows_each_state_under_the_program_s_own_method() {
-    let marker = |kind, name| (kind, false, function(name, ""), 0);
-    let places = vec![
-        (Kind::C2, false, function("a.B.serve", "()"), 3),
-        (Kind::C2, false, function("java.lang.Thread.sleep", "(long)"), 0),
-        marker(Kind::Sleep, "[sleeping]"),
-        marker(Kind::MonitorWait, "[waiting for a monitor]"),
-    ];
-    let samples = [(6, vec![0, 1, 2]), (3, vec![0, 3]), (1, vec![0]), (10, vec![1, 2])];
-    let samples = samples.map(|(count, stack)| (0, None, count, stack)).into();
-    let others = vec![Entry::Event(EventType { name: EventType::WALL.into(), unit: EventType::NANOSECONDS.into() })];
-    let expected = " share  state                  of the time in the program's own methods
- 60.0%  sleeping               a.B.serve
- 30.0%  waiting for a monitor  a.B.serve
- 10.0%  running                a.B.serve
-
-states:  sleeping 80.0%, waiting for a monitor 15.0%, running 5.0%
-";
-    let report = Example { places, samples, others, ..example() }.render(text::FORMAT);
-    assert!(report.contains(expected), "{report}");
-}
-
-#[test]
 fn every_format_weighs_samples_by_their_periods() {
     // The 15 samples of the second thread weigh three times as much as the other 85.
     let example = Example { weights: [1, 17], ..example() };
-    assert!(example.render(text::FORMAT).contains("method\n 75.0%   75.0%  JVM         Compile::run\n"));
+    assert!(example.render(text::FORMAT).contains("JIT compilers 75.0%\n"));
     let hottest = &example.parsed(json::FORMAT)["methods"][0];
     assert_eq!(
         [&hottest["name"], &hottest["self"], &hottest["self_weight"]],

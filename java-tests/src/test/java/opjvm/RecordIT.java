@@ -242,7 +242,7 @@ class RecordIT {
         refused(recorder, 2, "cannot run jaav", "--", "jaav");
         refused(recorder, 2, "cannot make /dev/null/below", "-o", "/dev/null/below", "--", "true");
         refused(recorder, 2, "ran no JVM", "-o", "a/b/c", "--", "true");
-        refused(recorder, 2, "--duration", "--duration", "1s", "--", "true");
+        refused(recorder, 2, "no JVM with the agent within --duration", "--duration", "1ms", "--", "sleep", "1");
         Path precious = Files.writeString(recorder.home.resolve("perf.data"), "mine");
         refused(recorder, 2, "is not empty", "-o", recorder.home, "--", "touch", "ran");
         assertEquals("mine", Files.readString(precious));

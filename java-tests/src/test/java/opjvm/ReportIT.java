@@ -66,7 +66,7 @@ class ReportIT {
     @Test
     void textIsOneScreen() {
         List<String> lines = report("--thread", THREAD).succeeded().stdout().lines().toList();
-        assertTrue(lines.size() <= 42 && lines.stream().allMatch(line -> line.length() <= 100), lines::toString);
+        assertTrue(lines.size() <= 45 && lines.stream().allMatch(line -> line.length() <= 100), lines::toString);
         for (String row : List.of(".*%  C[12].* probe.Awkward.spin\\(long\\)", ".* probe.Awkward.spin\\(int\\)",
                 ".*%  Awkward.java:2[56] +" + CONSTRUCTOR, "tiers: .*c2.*", "threads: " + THREAD + " 100.0%")) {
             assertTrue(lines.stream().anyMatch(line -> line.matches(row)), () -> row + " is not in " + lines);

@@ -50,7 +50,7 @@ class TimerIT {
     void aWaitingServiceHasItsTimeInItsBackend() {
         String text = record("wall", "records.Service", "waits", 3000).stdout();
         Expect.contains(text, "s of thread time", "states:  sleeping");
-        assertTrue(text.lines().anyMatch(line -> line.matches(" *[\\d.]+%  sleeping +records.Service.sleep")), text);
+        assertTrue(text.lines().anyMatch(line -> line.matches(" *[\\d.]+%  sleeping +records.Service.sleep at .*")), text);
         assertPercent(90, 5, "Service\\.callBackend;.*\\[sleeping]", "Service\\.(callBackend|render)");
     }
 

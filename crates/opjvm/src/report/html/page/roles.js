@@ -24,9 +24,10 @@ export class Roles {
     this.isBeforeJava = new Uint8Array(parent.length).fill(1);
     this.isThreadStart = new Uint8Array(parent.length).fill(1);
     for (let node = 1; node < parent.length; node++) {
-      const above = parent[node], { isJava } = kinds[kind[node]];
+      const above = parent[node], { isJava, tier } = kinds[kind[node]];
       this.ofNode[node] = this.ofNode[above] !== Role.OTHER ? this.ofNode[above] : isJava ? Role.JAVA : ofMethod[method[node]];
-      this.isBeforeJava[node] = this.isBeforeJava[above] & Number(!isJava && !isIncomplete[method[node]]);
+      // The lock that a holder's stack begins with is no launcher.
+      this.isBeforeJava[node] = this.isBeforeJava[above] & Number(!isJava && tier !== "lock" && !isIncomplete[method[node]]);
       this.isThreadStart[node] = this.isThreadStart[above] & Number(startsThread[method[node]]);
     }
   }
