@@ -313,7 +313,7 @@ impl Profile {
 
     /// The same without an allocated class, so the first is the frame that has the sample as its own.
     pub fn code_frames(&self, stack: StackId) -> impl Iterator<Item = &Frame> {
-        self.frames(stack).skip_while(|frame| frame.kind == Kind::Class)
+        self.frames(stack).skip_while(|frame| frame.kind == Kind::Class && self.has_classes())
     }
 
     /// The location of that frame.
