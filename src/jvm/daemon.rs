@@ -11,19 +11,21 @@ use std::ptr;
 use std::sync::OnceLock;
 
 /// The group of the JVM's own threads.
-static SYSTEM_GROUP: OnceLock<Option<Global>> = OnceLock::new();
+static SYSTEM_GROUP: OnceLock<Global> = OnceLock::new();
 
 impl Jvm {
     /// Returns a function for a new thread, which runs `work` there as a daemon. The thread joins the JVM's own
     /// group, where a program that counts or interrupts its threads does not find it.
     pub fn daemon<W: FnOnce()>(&self, name: &'static CStr, work: W) -> impl FnOnce() + use<'_, W> {
-        let group = SYSTEM_GROUP.get_or_init(|| self.with_local_frame(|| self.system_group()).flatten());
+        // Only a thread of the JVM's can find it.
+        let find = || self.with_local_frame(|| self.system_group())?.map(|group| SYSTEM_GROUP.get_or_init(|| group));
+        let group = SYSTEM_GROUP.get().or_else(find);
         move || {
             let (vm, mut env) = (self.vm.get_raw(), ptr::null_mut());
             let mut arguments = JavaVMAttachArgs {
                 version: JNI_VERSION_1_2,
                 name: name.as_ptr().cast_mut(),
-                group: group.as_ref().map_or(ptr::null_mut(), Global::raw),
+                group: group.map_or(ptr::null_mut(), Global::raw),
             };
             // SAFETY: the JVM is running, and the thread detaches only if it was attached here.
             unsafe {

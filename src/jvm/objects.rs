@@ -21,10 +21,11 @@ pub struct Field {
     kind: u8,
 }
 
-/// An instance's method that takes nothing and returns an object.
+/// An instance's method that takes nothing and returns an object or a long.
 pub struct Getter {
     class: Global,
     id: jmethodID,
+    returns_long: bool,
 }
 
 // SAFETY: the id of a field may be used from any thread.
@@ -70,7 +71,7 @@ impl Getter {
         let class = jni.find_class(class)?;
         // SAFETY: the class is valid, and both are C strings.
         let id = unsafe { call_jni!(jni, GetMethodID, class.raw(), name.as_ptr(), signature.as_ptr()) };
-        Ok(Self { class, id: jni.check_look_up(id, name)? })
+        Ok(Self { class, id: jni.check_look_up(id, name)?, returns_long: signature == c"()J" })
     }
 }
 
@@ -148,8 +149,19 @@ impl Object {
     /// `None` also if the method throws.
     pub(super) fn call(&self, getter: &Getter) -> Option<Self> {
         // SAFETY: the object has this method, which takes no arguments.
-        self.is_instance_of(&getter.class).then(|| unsafe {
+        (!getter.returns_long && self.is_instance_of(&getter.class)).then(|| unsafe {
             Self::returned(self.jni, call_jni!(self.jni, CallObjectMethodA, self.raw, getter.id, ptr::null()))
+        })?
+    }
+
+    /// The same for one that returns a long.
+    pub(super) fn call_for_number(&self, getter: &Getter) -> Option<i64> {
+        // SAFETY: the object has this method, which takes no arguments.
+        (getter.returns_long && self.is_instance_of(&getter.class)).then(|| unsafe {
+            let number = call_jni!(self.jni, CallLongMethodA, self.raw, getter.id, ptr::null());
+            let has_failed = call_jni!(self.jni, ExceptionCheck);
+            call_jni!(self.jni, ExceptionClear);
+            (!has_failed).then_some(number)
         })?
     }
 

@@ -11,6 +11,9 @@ use wire::format::samples::ParkedState;
 
 const CLASS: &CStr = c"java/lang/VirtualThread";
 const CONTAINER: &CStr = c"jdk/internal/vm/ThreadContainer";
+const RUNTIME: &CStr = c"java/lang/Runtime";
+/// A list takes some 20 bytes of the heap for each thread, which itself takes a thousand. So this part of the heap is enough.
+const ROOM_FOR_LISTS: i64 = 32;
 const STREAM: &CStr = c"()Ljava/util/stream/Stream;";
 const CHUNK: &CStr = c"Ljdk/internal/vm/StackChunk;";
 const MAX_FOUND: usize = 16;
@@ -26,6 +29,9 @@ pub struct VirtualThreads {
     jni: Jni,
     continuations: &'static Continuations,
     root: Global,
+    runtime: Global,
+    /// Its greatest, its present and its free memory.
+    heap_sizes: [Getter; 3],
     threads: Getter,
     children: Getter,
     to_array: Getter,
@@ -52,11 +58,17 @@ impl VirtualThreads {
             c"root",
             c"()Ljdk/internal/vm/ThreadContainer;",
         )?;
+        let runtime = Object::from_static(jni, RUNTIME, c"getRuntime", c"()Ljava/lang/Runtime;")?;
+        let [max, total, free] =
+            [c"maxMemory", c"totalMemory", c"freeMemory"].map(|it| Getter::find(jni, RUNTIME, it, c"()J"));
+        let keep = |object: Object| object.keep().ok_or_else(|| UnknownLayout("it is out of memory".into()));
         let named = STATES.iter().flat_map(|&(state, names)| names.iter().map(move |name| (name, state)));
         Ok(Self {
             jni,
             continuations,
-            root: root.keep().ok_or_else(|| UnknownLayout("it is out of memory".into()))?,
+            root: keep(root)?,
+            runtime: keep(runtime)?,
+            heap_sizes: [max?, total?, free?],
             threads: Getter::find(jni, CONTAINER, c"threads", STREAM)?,
             children: Getter::find(jni, CONTAINER, c"children", STREAM)?,
             to_array: Elements::collector(jni)?,
@@ -71,7 +83,15 @@ impl VirtualThreads {
         })
     }
 
+    /// The agent must not be what makes the program run out of memory.
+    fn has_room(&self) -> Option<bool> {
+        let runtime = Object::of(self.jni, &self.runtime)?;
+        let [max, total, free] = self.heap_sizes.each_ref().map(|size| runtime.call_for_number(size));
+        Some(max? - total? + free? > max? / ROOM_FOR_LISTS)
+    }
+
     /// Those of each executor and scope, with the platform threads among them. It runs Java code, but needs no safepoint.
+    /// It lists none while the heap is nearly full.
     pub fn list(&self) -> Vec<Elements> {
         let (mut lists, mut unvisited) = (Vec::new(), Vec::new());
         let mut visit = |container: Object, unvisited: &mut Vec<Elements>| {
@@ -79,7 +99,10 @@ impl VirtualThreads {
             lists.extend(elements(&self.threads));
             unvisited.extend(elements(&self.children));
         };
-        Object::of(self.jni, &self.root).into_iter().for_each(|root| visit(root, &mut unvisited));
+        Object::of(self.jni, &self.root)
+            .filter(|_| self.has_room() == Some(true))
+            .into_iter()
+            .for_each(|root| visit(root, &mut unvisited));
         while let Some(children) = unvisited.pop() {
             (0..children.len).filter_map(|index| children.get(index)).for_each(|it| visit(it, &mut unvisited));
         }

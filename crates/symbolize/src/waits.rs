@@ -43,8 +43,8 @@ pub struct ThreadStack {
 
 /// So many locks that a thread has held keep their stacks.
 const MAX_HELD: usize = 16;
-/// In nanoseconds. A later sample under the lock would say little about this holding of it.
-const MAX_WAIT_FOR_HOLDER: u64 = 500_000_000;
+/// In nanoseconds. A sample under the lock that is further away would say little about this holding of it.
+const MAX_HOLDER_DISTANCE: u64 = 1_000_000_000;
 
 /// One thread's, for the samples that only say that it is still there.
 #[derive(Default)]
@@ -54,8 +54,8 @@ pub struct LastStacks {
     wait: Option<ThreadStack>,
     /// The time of a wait that is to come, and the class of its lock.
     awaited: Option<(u64, String)>,
-    /// Where it last ran while it held each lock, by the lock's id. The latest is last.
-    holding: Vec<(u64, Walk)>,
+    /// Where it last ran while it held each lock, with the lock's id and the time. The latest is last.
+    holding: Vec<(u64, u64, Walk)>,
     /// The samples from before the stack that they are to get: its first, or its first under a lock.
     early: Vec<(EventId, Sample)>,
 }
@@ -93,9 +93,9 @@ impl ThreadStack {
 }
 
 impl LastStacks {
-    pub fn set_running(&mut self, walk: Walk, held_locks: &[u64]) {
-        self.holding.retain(|(lock, _)| !held_locks.contains(lock));
-        self.holding.extend(held_locks.iter().map(|&lock| (lock, walk.clone())));
+    pub fn set_running(&mut self, walk: Walk, time: u64, held_locks: &[u64]) {
+        self.holding.retain(|(lock, ..)| !held_locks.contains(lock));
+        self.holding.extend(held_locks.iter().map(|&lock| (lock, time, walk.clone())));
         self.holding.drain(..self.holding.len().saturating_sub(MAX_HELD));
         self.running = Some(walk);
     }
@@ -109,7 +109,7 @@ impl LastStacks {
         if is_waiting {
             return self.wait.clone();
         }
-        let (_, walk) = self.holding.iter().find(|(id, _)| *id == lock)?;
+        let (.., walk) = self.holding.iter().find(|(id, ..)| *id == lock)?;
         Some(ThreadStack { walk: walk.clone(), ..ThreadStack::default() })
     }
 
@@ -129,7 +129,7 @@ impl LastStacks {
         }
         let mut early = std::mem::take(&mut self.early);
         for (_, sample) in &mut early {
-            let is_overdue = now.is_none_or(|now| now.saturating_sub(sample.time.unwrap_or(0)) > MAX_WAIT_FOR_HOLDER);
+            let is_overdue = now.is_none_or(|now| now.saturating_sub(sample.time.unwrap_or(0)) > MAX_HOLDER_DISTANCE);
             let has_stack = self.has_stack_for(sample);
             if let Position::Holding { holder, .. } = &mut sample.position
                 && is_overdue
@@ -146,7 +146,10 @@ impl LastStacks {
     fn has_stack_for(&self, sample: &Sample) -> bool {
         match sample.position {
             Position::Runnable { .. } => self.running.is_some() || self.wait.is_some(),
-            Position::Holding { lock, holder: Holder::Running, .. } => self.holding.iter().any(|(id, _)| *id == lock),
+            Position::Holding { lock, holder: Holder::Running, .. } => {
+                let is_near = |time: u64| sample.time.is_some_and(|own| own.abs_diff(time) <= MAX_HOLDER_DISTANCE);
+                self.holding.iter().any(|&(id, time, _)| id == lock && is_near(time))
+            }
             _ => true,
         }
     }

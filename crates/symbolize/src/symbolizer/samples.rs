@@ -57,7 +57,7 @@ impl Symbolizer {
                 walked.push_locations(jvm, libraries, builder, &mut stack);
                 running_in = walked.innermost_and_java_caller(jvm);
                 if self.wall == Some(builder.event) {
-                    last.set_running(walked, &sample.held_locks);
+                    last.set_running(walked, time, &sample.held_locks);
                 }
             }
             (Position::Stack { kernel: chain, .. }, None) => {

@@ -55,7 +55,9 @@ impl<'a> Locks<'a> {
     pub fn name_awaited(&mut self, waiting: &[WaitingThread]) {
         let earlier = std::mem::take(&mut self.waits);
         for &waiter @ WaitingThread { tid, copied_at, .. } in waiting {
-            let known = earlier.get(&tid).filter(|&&(time, _)| time == copied_at);
+            // A burst of other locks may have pushed its own out.
+            let is_known = |id| self.known.iter().any(|known| known.id == id);
+            let known = earlier.get(&tid).filter(|&&(time, id)| time == copied_at && id.is_none_or(is_known));
             let id = known.map_or_else(|| self.name_new_wait(waiter), |&(_, id)| id);
             self.waits.insert(tid, (copied_at, id));
         }
@@ -127,9 +129,15 @@ impl<'a> Locks<'a> {
                 Lock::Queued(lock) => queued.waiter_count(lock),
             };
             let Some(waiters @ 1..) = counted.or(platform_waiters.get(id).copied()) else { continue };
-            let contention = Contention { lock: *id, waiters, nanoseconds: elapsed, class };
-            // It must come just after the records of the tick.
-            search.find(lock, |tid, holder| _ = sink.push(time + 1, tid, Body::Contended { contention, holder }));
+            search.find(lock, |tid, holder| {
+                // One that waited at the tick may have got the lock since.
+                let has_entered = counted.is_none() && self.waits.get(&tid).is_some_and(|wait| wait.1 == Some(*id));
+                if let waiters @ 1.. = waiters - u64::from(has_entered) {
+                    let contention = Contention { lock: *id, waiters, nanoseconds: elapsed, class };
+                    // It must come just after the records of the tick.
+                    sink.push(time + 1, tid, Body::Contended { contention, holder });
+                }
+            });
             contended.push(place);
         }
         contended.into_iter().for_each(|place| self.known[place].contended_at = time);

@@ -21,7 +21,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use wire::os::clock::thread_cpu_time;
 
-/// The looks at locks and the rounds of virtual threads each take at most this fraction of a CPU.
+/// The looks at locks and the rounds of virtual threads each take this fraction of a CPU at most. Naming a new
+/// wait's lock comes on top, but costs less than the copy of its stack, which the wall clock's own share bounds.
 const LOCKS_SHARE: u32 = 50;
 const PARKED_SHARE: u32 = 100;
 /// A rest is the mean of about so many that the looks have asked for, none of which counts for more than so many rests.
@@ -54,7 +55,7 @@ struct Pace {
 
 impl WaitsThread {
     pub fn start(sink: Arc<TimerSink>) -> std::io::Result<Self> {
-        let ((ticks, received), tid) = (mpsc::sync_channel(1), Arc::new(AtomicU32::new(0)));
+        let ((ticks, received), tid) = (mpsc::sync_channel(0), Arc::new(AtomicU32::new(0)));
         let own_id = Arc::clone(&tid);
         std::thread::Builder::new().name("opjvm-waits".into()).spawn(move || {
             own_id.store(NativeThread::current_id(), Relaxed);
@@ -76,7 +77,9 @@ impl WaitsThread {
 }
 
 fn follow(jvm: &'static Jvm, sink: &TimerSink, start: u64, ticks: &Receiver<Tick>) {
-    let warn = |cause: String| warn_once!("cannot read this JVM's locks ({cause}), so waits have no holders");
+    let warn = |cause: String| {
+        warn_once!("cannot read this JVM's locks ({cause}), so holders and parked virtual threads are missing")
+    };
     let Ok(mut locks) = Locks::new(jvm, sink).map_err(warn) else { return };
     let mut parked = ParkedThreads::new(jvm, sink);
     let [mut locks_pace, mut parked_pace] =
