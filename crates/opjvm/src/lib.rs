@@ -5,6 +5,7 @@ mod attach;
 mod cancel;
 mod cli;
 mod doctor;
+mod findings;
 mod gate;
 mod import;
 mod inspect;

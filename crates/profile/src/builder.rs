@@ -43,6 +43,7 @@ struct Numbers {
     /// Each with the kernel's name for it.
     threads: Interner<(Thread, String)>,
     functions: Interner<Function>,
+    bytecode_sizes: FxHashMap<FunctionId, u32>,
     lines: Interner<Line>,
     label_sets: Interner<Vec<Label>>,
     code_count: CodeId,
@@ -115,6 +116,12 @@ impl Builder {
         let name = (id as usize == known).then(java_name).flatten();
         self.entries.extend(name.map(|name| Entry::JavaName { function: id, name }));
         id
+    }
+
+    pub fn bytecode_size(&mut self, function: FunctionId, size: u32) {
+        if self.numbers.bytecode_sizes.insert(function, size) != Some(size) {
+            self.entries.push(Entry::BytecodeSize { function, size });
+        }
     }
 
     /// A frame with no line, of a function that is no Java method.

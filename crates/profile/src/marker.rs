@@ -17,8 +17,24 @@ pub struct Marker {
 impl Marker {
     /// The collector has stopped the program.
     pub const PAUSE: &str = "pause";
-    /// The moment at which a method's new code was there. Its labels are `method`, `tier` and `bytes`.
+    /// The moment at which a method's new code was there. Its labels are `method`, `tier`, `bytes`, and `method_number`,
+    /// which tells the method from others of its name in the process.
     pub const COMPILATION: &str = "compilation";
+    /// What the process had of the processors. Its labels are `cpus`, how many it may use, and in nanoseconds summed over
+    /// its threads `cpu_time` and `run_delay`, the time that they waited for one.
+    pub const SCHEDULING: &str = "scheduling";
+    /// The process's cgroup has a CPU limit of `quota` nanoseconds in each `period`. It was stopped in `throttled_periods`
+    /// of them, for `throttled_time` nanoseconds summed over the processors.
+    pub const CPU_LIMIT: &str = "cpu-limit";
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.iter().find(|label| label.key == key).map(|label| &*label.value)
+    }
+
+    /// 0 if it has no such label.
+    pub fn number(&self, key: &str) -> u64 {
+        self.label(key).and_then(|value| value.parse().ok()).unwrap_or(0)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

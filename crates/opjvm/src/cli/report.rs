@@ -2,12 +2,12 @@
 
 use super::arguments::Filters;
 use crate::load::load;
-use crate::output;
 use crate::recording::Recording;
 use crate::report::{self, FORMATS, Tables};
+use crate::{findings, output};
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
-use profile::Selection;
+use profile::{Filter, Selection};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -60,11 +60,16 @@ impl Report {
             );
         }
         let (top, is_by_total) = (top.map(NonZeroUsize::get), sort.as_deref() == Some("total"));
-        let (recording, filter) = (Recording::open(&folder)?, filters.into());
-        let profile = load(&recording, &filter)?;
+        let (recording, filter) = (Recording::open(&folder)?, Filter::from(filters));
+        // Findings are read from whole stacks.
+        let mut profile = load(&recording, &Filter { java_only: false, ..filter.clone() })?;
+        let findings = if format.has_tables { findings::find(&recording, &profile, &filter)? } else { Vec::new() };
+        if filter.java_only {
+            profile.strip_to_java();
+        }
         let (selection, tables) = (Selection::new(&profile, &filter), Tables { top, is_by_total, callers, callees });
-        let has_samples =
-            output::write_report(&recording, &report::Report { selection, tables }, format, output.as_deref())?;
+        let report = report::Report { selection, tables, findings: &findings };
+        let has_samples = output::write_report(&recording, &report, format, output.as_deref())?;
         Ok(if has_samples { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }

@@ -3,14 +3,15 @@
 use super::write_report;
 use crate::recording::Recording;
 use crate::report::{AFTER_RECORDING, Report, Tables};
-use crate::terminal;
+use crate::{findings, terminal};
 use anyhow::Result;
 use profile::{Filter, Profile, Selection};
 
 /// Without `writes_files`, only those that go to standard output.
 pub fn summarise(recording: &Recording, profile: &Profile, writes_files: bool) -> Result<()> {
     let filter = Filter::default();
-    let report = Report { selection: Selection::new(profile, &filter), tables: Tables::default() };
+    let findings = &findings::find(recording, profile, &filter)?;
+    let report = Report { selection: Selection::new(profile, &filter), tables: Tables::default(), findings };
     for format in AFTER_RECORDING.into_iter().filter(|format| writes_files || format.file.is_none()) {
         terminal::print(|out| writeln!(out))?;
         if !write_report(recording, &report, format, None)? {

@@ -1,6 +1,6 @@
 //! A recording while it is being made: its samplers, its JVMs and its folder.
 
-use super::demand::Demand;
+use super::demand::IDLE_HINT;
 use super::jvm::{RecordedJvm, open_code_log};
 use super::live::{Live, chunk_header};
 use super::outcomes::Outcomes;
@@ -290,9 +290,9 @@ impl Capture {
     /// Call it after `end`.
     pub fn keep(self) -> Result<Captured> {
         let Self { samplers, outcomes, mut symbolizer, naming, draft, .. } = self;
-        let demand = outcomes.demand().filter(|_| samplers.misses_waits());
+        let hint = (outcomes.were_idle() && samplers.misses_waits()).then_some(IDLE_HINT);
         let hand_overs = samplers.keeper.iter().flat_map(|keeper| keeper.hand_over_notes());
-        let notes = hand_overs.chain(demand.and_then(Demand::hint).map(String::from)).collect();
+        let notes = hand_overs.chain(hint.map(String::from)).collect();
         let last = outcomes.into_entries(samplers.blind_to_kernel());
         // The manifest keeps what is not in `samples.bin`.
         let unsaved = |last: Vec<(_, Entry)>| last.into_iter().map(|(_, entry)| entry);

@@ -1,9 +1,9 @@
 //! One JVM of a recording: the connection to its agent, its code log and its CPU time.
 
-use super::demand::{Demand, RunDelays};
+use super::demand::Demand;
 use crate::recording::Part;
 use anyhow::{Context, Result};
-use profile::Entry;
+use profile::{Entry, Marker};
 use std::fs::File;
 use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
@@ -31,7 +31,7 @@ pub struct RecordedJvm {
     /// Each with its time.
     first_poll: (u64, CpuTime),
     last_poll: (u64, CpuTime),
-    run_delays: RunDelays,
+    demand: Demand,
 }
 
 /// What a JVM used while it was recorded.
@@ -39,7 +39,8 @@ pub struct Usage {
     pid: u32,
     cpu_time: CpuTime,
     /// `None` if it was too brief to tell.
-    pub demand: Option<Demand>,
+    pub was_idle: Option<bool>,
+    pub markers: Vec<Marker>,
 }
 
 impl RecordedJvm {
@@ -47,6 +48,7 @@ impl RecordedJvm {
     pub fn new(process: Process, socket: OwnedFd, log: Part) -> Self {
         let (poll, watch) = ((monotonic_nanos(), CpuTime::default()), LibraryWatch::default());
         Self {
+            demand: Demand::new(&process),
             process,
             socket: Some(socket),
             log,
@@ -55,13 +57,13 @@ impl RecordedJvm {
             has_left: false,
             first_poll: poll,
             last_poll: poll,
-            run_delays: RunDelays::new(),
         }
     }
 
     pub fn count_time_from_now(&mut self) {
         self.poll_cpu_time(true);
-        (self.first_poll, self.run_delays.total) = (self.last_poll, Duration::ZERO);
+        self.first_poll = self.last_poll;
+        self.demand.forget_the_past();
     }
 
     /// What the agent has said since the last call.
@@ -86,7 +88,7 @@ impl RecordedJvm {
             let cpu_time = stat.as_ref().map_or(self.last_poll.1, CpuTime::of);
             self.last_poll = (now, cpu_time);
             self.has_left |= stat.is_none_or(|stat| is_dead(stat.state));
-            self.run_delays.poll(&self.process, is_forced);
+            self.demand.poll(&self.process, cpu_time.user + cpu_time.kernel, is_forced);
             self.last_poll
         })
     }
@@ -94,8 +96,9 @@ impl RecordedJvm {
     pub fn usage(&self) -> Usage {
         let ((start, before), (end, after)) = (self.first_poll, self.last_poll);
         let (user, kernel) = (after.user.saturating_sub(before.user), after.kernel.saturating_sub(before.kernel));
-        let demand = Demand::of(user + kernel, self.run_delays.total, Duration::from_nanos(end - start));
-        Usage { pid: self.process.pid, cpu_time: CpuTime { user, kernel }, demand }
+        let was_idle = self.demand.was_idle(user + kernel, Duration::from_nanos(end - start));
+        let pid = self.process.pid;
+        Usage { pid, cpu_time: CpuTime { user, kernel }, was_idle, markers: self.demand.markers(pid) }
     }
 }
 

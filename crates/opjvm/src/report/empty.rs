@@ -15,7 +15,7 @@ pub fn why_empty(selection: &Selection) -> Option<Vec<String>> {
 }
 
 /// The same, if no sample has the methods whose callers or callees are wanted.
-pub fn unmatched_method(Report { selection, tables }: &Report) -> Option<Vec<String>> {
+pub fn unmatched_method(Report { selection, tables, .. }: &Report) -> Option<Vec<String>> {
     let is_unmatched = |text: &&String| !selection.named_functions(text).contains(&true);
     let among = if selection.total == selection.profile.total { "" } else { " that passes the filters" };
     Some(vec![no_such_method(

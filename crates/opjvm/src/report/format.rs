@@ -1,5 +1,6 @@
 //! What a report format is given, and what it says of itself.
 
+use crate::findings::Finding;
 use profile::Selection;
 use profile::totals::Totals;
 use std::io::{self, Write};
@@ -7,6 +8,8 @@ use std::io::{self, Write};
 pub struct Report<'a> {
     pub selection: Selection<'a>,
     pub tables: Tables,
+    /// The weightiest first. Only a format that has tables gets them, since they take a reading of every event.
+    pub findings: &'a [Finding],
 }
 
 /// What the user has asked of a format that has tables.

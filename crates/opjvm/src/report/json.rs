@@ -3,6 +3,7 @@
 use super::caveats::warnings;
 use super::format::{Format, Notes, Report};
 use super::json_sites::Memory;
+use crate::findings::Finding;
 use profile::calls::{Calls, Neighbour};
 use profile::totals::{Row, ThreadRow};
 use profile::{Amount, Function, Mix, Origin, RecordedEvent, Selection};
@@ -29,6 +30,7 @@ struct Document<'a> {
     #[serde(flatten)]
     summary: Summary<'a>,
     warnings: Vec<String>,
+    findings: &'a [Finding],
     tiers: Vec<Tier<'a>>,
     threads: Vec<Thread<'a>>,
     methods: Vec<Method<'a>>,
@@ -164,7 +166,7 @@ impl From<&Row> for Amounts {
     }
 }
 
-fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
+fn write(report @ Report { selection, tables, findings }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
     let (profile, totals, top) = (selection.profile, report.totals(), tables.top.unwrap_or(usize::MAX));
     let calls = |rows: Vec<(Neighbour, Amount)>| {
         let calls = rows.into_iter().take(top).map(|((function, line), Amount { samples, weight })| {
@@ -213,6 +215,7 @@ fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) ->
         version: VERSION,
         summary: Summary::of(selection),
         warnings: warnings(profile),
+        findings,
         tiers: tiers.collect(),
         threads: threads.collect(),
         methods: methods.collect(),

@@ -20,6 +20,7 @@ mod svg;
 pub mod tests;
 mod text;
 mod text_calls;
+mod text_findings;
 
 pub use empty::{unmatched_method, why_empty};
 pub use format::{Format, Report, Tables};

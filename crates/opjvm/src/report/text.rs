@@ -28,12 +28,13 @@ const DEFAULT_ROWS_OF_BYTES: usize = 5;
 const PATH_STEPS: usize = 8;
 const MAX_SHARES: usize = 4;
 
-fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
+fn write(report @ Report { selection, tables, findings }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
     let profile = selection.profile;
     write_heading(out, selection)?;
     if tables.callers.is_some() || tables.callees.is_some() {
         return text_calls::write(out, report, tables.top.unwrap_or(DEFAULT_ROWS)).map(|()| Notes::new());
     }
+    super::text_findings::write(out, findings, tables.top)?;
     let top = tables.top.unwrap_or(if profile.weighs_bytes() { DEFAULT_ROWS_OF_BYTES } else { DEFAULT_ROWS });
     if profile.is_of_held_bytes() {
         sites::write_held(out, selection, top)?;

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 
 const MAX_MATCHES_SHOWN: usize = 3;
 
-pub fn write(out: &mut dyn Write, Report { selection, tables }: &Report, top: usize) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, Report { selection, tables, .. }: &Report, top: usize) -> io::Result<()> {
     if let Some(text) = &tables.callers {
         let calls = Calls::of(selection, text);
         write_methods(out, selection, &calls)?;

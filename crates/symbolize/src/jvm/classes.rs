@@ -94,12 +94,24 @@ impl Classes {
         builder.location(self.key, place, |builder| {
             let frames = match self.source_frames(id, index) {
                 Some(frames) => {
-                    frames.iter().map(|(method, line)| method.frame(*line, Kind::Interpreter, builder)).collect()
+                    let frames: Vec<_> =
+                        frames.iter().map(|(method, line)| method.frame(*line, Kind::Interpreter, builder)).collect();
+                    if let Some((own, size)) = frames.first().zip(self.bytecode_size(id)) {
+                        builder.bytecode_size(own.function, size);
+                    }
+                    frames
                 }
                 None => vec![builder.frame(Function { name: UNKNOWN.into(), ..Function::default() }, Kind::Unknown)],
             };
             Location { code: None, address: 0, frames }
         })
+    }
+
+    /// Of a method that has been read from the log. A native one has none.
+    fn bytecode_size(&self, id: MethodId) -> Option<u32> {
+        let sampled = self.sampled.borrow();
+        Some(ClassVersion::decode(sampled.get(&id)?.as_ref()?)?.methods.first()?.bytecodes.size)
+            .filter(|&size| size > 0)
     }
 
     /// `None` if the log cannot be read any more.

@@ -50,12 +50,17 @@ fn marker(pid: u32, Range { start, end }: Range<u64>, cause: Cause, code: &CodeC
     let (kind, labels) = match cause {
         Cause::Pause => (Marker::PAUSE, Vec::new()),
         Cause::Compilation(site) => {
-            let (method, tier, size) = code.compiled_method(site)?;
+            let (method, number, tier, size) = code.compiled_method(site)?;
             let is_osr = tier.is_some_and(|tier| tier.is_osr);
             let tier = Frame { function: 0, line: None, kind: compiled_kind(tier, false), is_osr }.tier();
             (
                 Marker::COMPILATION,
-                vec![Label::new("method", method), Label::new("tier", tier), Label::new("bytes", size)],
+                vec![
+                    Label::new("method", method),
+                    Label::new("tier", tier),
+                    Label::new("bytes", size),
+                    Label::new("method_number", number),
+                ],
             )
         }
     };
@@ -87,7 +92,12 @@ mod tests {
     fn a_compilation_has_the_labels_of_its_own_code_after_that_has_gone() {
         let log = Log::opened(1).inlining(1, 0x1000, "Hot").compilation(0x1000, 5).pause(6..8).unload(9, 0x1000);
         let markers: Vec<_> = read(log.inlining_after(1, 10, 0x1000, "Later")).take_markers(7, u64::MAX).collect();
-        let labels = vec![Label::new("method", "demo.Hot.outer"), Label::new("tier", "c2"), Label::new("bytes", 16)];
+        let labels = vec![
+            Label::new("method", "demo.Hot.outer"),
+            Label::new("tier", "c2"),
+            Label::new("bytes", 16),
+            Label::new("method_number", 0),
+        ];
         let compilation = Marker { kind: Marker::COMPILATION.into(), pid: 7, start: 5, end: 5, labels };
         let pause = Marker { kind: Marker::PAUSE.into(), pid: 7, start: 6, end: 8, labels: Vec::new() };
         assert_eq!(markers, [compilation, pause]);

@@ -101,7 +101,9 @@ impl Example {
     pub fn write(&self, format: Format) -> (String, Vec<String>) {
         let mut out = Vec::new();
         let notes = self
-            .with(|selection| (format.write)(&Report { selection, tables: self.tables.clone() }, &mut out))
+            .with(|selection| {
+                (format.write)(&Report { selection, tables: self.tables.clone(), findings: &[] }, &mut out)
+            })
             .unwrap();
         (String::from_utf8(out).unwrap(), notes)
     }

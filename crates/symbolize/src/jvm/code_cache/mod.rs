@@ -255,10 +255,11 @@ impl CodeCache {
     }
 
     /// The name, the tier and the size of a compiled method. `None` for a stub.
-    pub fn compiled_method(&self, site: Site) -> Option<(&str, Option<Tier>, u32)> {
+    pub fn compiled_method(&self, site: Site) -> Option<(&str, usize, Option<Tier>, u32)> {
         let region = &self.regions[site.region];
         let Content::Method { compiled, first_method } = &region.content else { return None };
-        Some((&self.methods[first_method + compiled.method as usize].name, compiled.tier, region.span.size))
+        let number = first_method + compiled.method as usize;
+        Some((&self.methods[number].name, number, compiled.tier, region.span.size))
     }
 
     pub fn rule(&self, site: Site) -> Rule {

@@ -136,7 +136,8 @@ class SamplersIT {
             try (Child rival = Command.of(onOneCpu, "sh", "-c", "echo ready; while :; do :; done").start()) {
                 rival.expect("ready");
                 Result result = Recorder.withKernel().record("--pid", jvm.pid(), "--duration", "1.5").run().succeeded();
-                Expect.contains(result.stderr(), "mostly waited for a CPU");
+                Expect.contains(result.stdout(), "starved: Threads waited for a CPU");
+                assertFalse(result.stderr().contains(IDLE_HINT), result::toString);
             }
         }
     }
