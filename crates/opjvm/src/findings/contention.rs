@@ -1,12 +1,11 @@
 //! Which lock or pool costs how much waiting, and which method holds the lock.
 
 use super::evidence::{Detector, Evidence, Scope, merged};
-use super::finding::{Finding, Place};
+use super::finding::{Finding, Place, Waiting};
 use super::holders::Holders;
-use super::waits::{Obstacle, has_java, state};
+use super::waits::{Obstacle, working_time};
 use super::words::{MILLISECOND, percent, ratio, time};
-use profile::own_code::own_functions;
-use profile::{EventType, Kind, StackId};
+use profile::{EventType, StackId};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -64,15 +63,9 @@ impl Detector for Contention {
 
 impl Contention {
     fn read_waits(&mut self, evidence @ Evidence { profile, selection, .. }: &Evidence, scope: &Scope) {
-        let (is_own, mut busy, mut obstacles) = (own_functions(profile), 0, FxHashMap::default());
-        for (stack, amount) in selection.stacks().filter(|&(stack, _)| has_java(profile, stack)) {
-            let obstacle = Obstacle::of(evidence, stack).filter(|it| *it != Obstacle::Jvm);
-            let is_in_own = || profile.frames(stack).any(|it| it.kind.is_java() && is_own[it.function as usize]);
-            if obstacle.is_some() || state(profile, stack) != Some(Kind::Sleep) || is_in_own() {
-                busy += amount.weight;
-            }
-            obstacles.extend(obstacle.map(|obstacle| (stack, obstacle)));
-        }
+        let obstacle = |stack| Some((stack, Obstacle::of(evidence, stack).filter(|it| *it != Obstacle::Jvm)?));
+        let obstacles: FxHashMap<_, _> = selection.stacks().filter_map(|(stack, _)| obstacle(stack)).collect();
+        let busy = working_time(evidence);
         let mut all = BTreeMap::<_, Waits>::new();
         for sample in selection.samples() {
             let Some(obstacle) = obstacles.get(&sample.stack) else { continue };
@@ -118,7 +111,8 @@ impl Contended {
             (_, Some((waiter, _))) => scope.command("report", EventType::WALL, &[("--filter", waiter.method.clone())]),
             _ => scope.command("report", EventType::WALL, &[]),
         };
+        let waits = Some(Waiting { pid: self.pid, obstacle: obstacle.clone(), time: self.waiting });
         let place = holder.map(|holder| &holder.place).or(waiter).cloned();
-        Finding { kind: "contention", text, share: *share, command, place, period: None }
+        Finding { kind: "contention", text, share: *share, command, place, period: None, waits }
     }
 }

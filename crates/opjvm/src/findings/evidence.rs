@@ -75,10 +75,7 @@ impl<'a> Scope<'a> {
 
     /// Of the collector, cut to the scope.
     pub fn pauses(&self, pid: u32) -> Vec<Range<u64>> {
-        let mut pauses: Vec<_> =
-            self.markers(Marker::PAUSE, pid).filter_map(|it| self.clip(it.start..it.end)).collect();
-        pauses.sort_by_key(|pause| pause.start);
-        pauses
+        merged(self.markers(Marker::PAUSE, pid).filter_map(|it| self.clip(it.start..it.end)))
     }
 
     /// Widened to whole milliseconds.

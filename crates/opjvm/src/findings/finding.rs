@@ -1,5 +1,6 @@
 //! One finding, as the reports get it, and a place in the source.
 
+use super::waits::Obstacle;
 use crate::report::labels::{line_label, without_package};
 use profile::{FunctionId, LineId, Profile};
 use serde::Serialize;
@@ -17,6 +18,26 @@ pub struct Finding {
     pub place: Option<Place>,
     #[serde(flatten)]
     pub period: Option<Period>,
+    #[serde(skip)]
+    pub(super) waits: Option<Waiting>,
+}
+
+/// The waiting that a finding is about.
+#[derive(Clone, Debug)]
+pub(super) struct Waiting {
+    pub pid: u32,
+    pub obstacle: Obstacle,
+    pub time: u64,
+}
+
+impl Finding {
+    /// Whether another says when most of the same waiting happened, and so leaves this one nothing to add.
+    pub(super) fn is_explained_by(&self, other: &Self) -> bool {
+        let is_same = |(own, other): (&Waiting, &Waiting)| {
+            (own.pid, &own.obstacle) == (other.pid, &other.obstacle) && other.time >= own.time / 3 * 2
+        };
+        self.period.is_none() && other.period.is_some() && self.waits.as_ref().zip(other.waits.as_ref()).is_some_and(is_same)
+    }
 }
 
 /// In seconds after the first sample, as `--from` and `--to` take them.

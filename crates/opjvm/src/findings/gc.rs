@@ -68,7 +68,7 @@ impl Detector for Pauses {
                 _ => scope.command_for_markers(),
             };
             let place = cause.map(|cause| cause.place.clone());
-            Some(Finding { kind: "gc", text, share, command, place, period: Some(period) })
+            Some(Finding { kind: "gc", text, share, command, place, period: Some(period), waits: None })
         };
         troubled(scope).filter_map(finding).collect()
     }

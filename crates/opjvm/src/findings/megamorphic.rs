@@ -74,7 +74,7 @@ fn finding(place: Place, call: &Call, share: f64, evidence: &Evidence, scope: &S
         names.join(", "),
     );
     let command = scope.command("report", evidence.event, &[("--callees", place.method.clone())]);
-    Some(Finding { kind: "megamorphic", text, share, command, place: Some(place), period: None })
+    Some(Finding { kind: "megamorphic", text, share, command, place: Some(place), period: None, waits: None })
 }
 
 /// The hottest first.

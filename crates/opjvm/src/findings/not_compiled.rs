@@ -87,7 +87,7 @@ fn finding(
     let (process, cpu_time, part) = (scope.in_process(pid), time(cpu_time), percent(share));
     let text = format!("{place}{process} stayed in the interpreter for {cpu_time}, {part} of the CPU time. {cause}");
     let command = scope.command("report", evidence.event, &[("--filter", place.method.clone())]);
-    Some(Finding { kind: "not-compiled", text, share, command, place: Some(place), period: None })
+    Some(Finding { kind: "not-compiled", text, share, command, place: Some(place), period: None, waits: None })
 }
 
 /// A native method's wrapper is made even under `-Xint`, so it does not count.

@@ -5,12 +5,15 @@ use super::finding::{Finding, Place};
 use super::words::{percent, ratio, time};
 use profile::roles::compiler_threads;
 use profile::{Kind, Marker};
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 /// By one compiler. A large method that is warming up gets about half as many.
 const MIN_COMPILATIONS: u64 = 20;
 /// Of the CPU time.
 const MIN_SHARE: f64 = 0.01;
+/// Of a process, with the most code first. A code cache that is too small has all methods compiled again.
+const MAX_METHODS: usize = 5;
 
 #[derive(Default)]
 pub struct Recompiled(Vec<Finding>);
@@ -40,7 +43,12 @@ fn repeated<'a>(pid: u32, scope: &Scope<'a>) -> Vec<Vec<&'a Marker>> {
         marker.label("method_number").into_iter().for_each(|number| methods.entry(number).or_default().push(marker));
     }
     let most = |markers: &Vec<&Marker>| heaviest(markers.iter().map(|it| (it.label("tier"), 1))).map_or(0, |it| it.1);
-    methods.into_values().filter(|markers| most(markers) >= MIN_COMPILATIONS).collect()
+    // A method handle's generated code is compiled again with its caller, and has no source to mend.
+    let is_generated = |it: &Marker| it.label("method").is_none_or(|name| name.starts_with("java.lang.invoke.LambdaForm$"));
+    let mut repeated: Vec<_> = methods.into_values().filter(|it| most(it) >= MIN_COMPILATIONS && !is_generated(it[0])).collect();
+    repeated.sort_by_cached_key(|markers| Reverse(markers.iter().map(|it| it.number("bytes")).fold(0, u64::saturating_add)));
+    repeated.truncate(MAX_METHODS);
+    repeated
 }
 
 /// The JVM does not say what one compilation took, so each compiler's time is shared out by the size of the code.
@@ -93,6 +101,5 @@ fn finding(pid: u32, own: &[&Marker], are_compilers: &[bool], evidence: &Evidenc
         share,
         command,
         place: Some(place),
-        period: Some(period),
-    })
+        period: Some(period), waits: None })
 }

@@ -2,7 +2,7 @@
 
 use super::evidence::{Detector, Evidence, Scope, length, sums};
 use super::finding::{Finding, Place};
-use super::waits::{has_java, state};
+use super::waits::{has_java, state, working_time};
 use super::words::{MILLISECOND, counted, percent, ratio, time};
 use profile::{EventType, Kind, Marker, StackId};
 use std::collections::BTreeMap;
@@ -29,9 +29,10 @@ struct Seen {
     for_carrier: Lost,
 }
 
-#[derive(Default)]
 struct Lost {
     time: u64,
+    /// Of the working time. Threads that seldom want a CPU lose little, however long each waits for it.
+    share: f64,
     place: Option<Place>,
 }
 
@@ -54,10 +55,11 @@ impl Detector for Starvation {
                 _ => {}
             }
         }
+        let working = working_time(evidence);
         let lost = |stacks: Vec<(StackId, u64)>| {
             let time = stacks.iter().map(|(_, weight)| weight).sum();
             let site = evidence.main_site(stacks).filter(|&(_, weight)| ratio(weight, time) >= MIN_PLACE_SHARE);
-            Lost { time, place: site.map(|(place, _)| place) }
+            Lost { time, share: ratio(time, working), place: site.map(|(place, _)| place) }
         };
         for (pid, [running, for_cpu, for_carrier]) in by_process {
             let running = running.iter().map(|(_, weight)| weight).sum();
@@ -115,7 +117,7 @@ fn delayed(pid: u32, seen: Option<&Seen>, scope: &Scope) -> Option<Finding> {
     );
     if let Some(last) = scope.markers(Marker::SCHEDULING, pid).last().filter(|_| watched > 0) {
         let (got, cpus) = (ratio(cpu_time, watched), counted(last.number("cpus"), "CPU"));
-        text += &format!(", while the JVM got {got:.1} of its {cpus}");
+        text += &format!(", while the JVM used {got:.1} of {cpus}");
     }
     Some(finding(text, share, seen.map(|seen| &seen.for_cpu), scope))
 }
@@ -145,11 +147,13 @@ fn finding(mut text: String, share: f64, lost: Option<&Lost>, scope: &Scope) -> 
         None if scope.has(EventType::WALL) => ".".into(),
         None => ". Record with --event wall to see where they wait.".into(),
     };
-    let command = match lost.filter(|lost| lost.time > 0) {
+    let lost = lost.filter(|lost| lost.time > 0);
+    let share = lost.map_or(share, |lost| lost.share);
+    let command = match lost {
         Some(_) => scope.command("report", EventType::WALL, &[("--filter", Kind::CpuWait.name().into())]),
         None => scope.command_for_markers(),
     };
-    Finding { kind: "starved", text, share, command, place, period: None }
+    Finding { kind: "starved", text, share, command, place, period: None, waits: None }
 }
 
 /// The sums of some labels, and the time that their markers cover. A marker that is partly in the scope counts in part.

@@ -4,6 +4,7 @@
 
 use super::evidence::Evidence;
 use super::words::simple_class;
+use profile::own_code::own_functions;
 use profile::{Kind, Profile, StackId};
 use std::fmt::{self, Display};
 
@@ -75,6 +76,19 @@ impl Display for Obstacle {
             Self::Jvm => write!(out, "the JVM"),
         }
     }
+}
+
+/// The time of the selected Java threads, but for their sleeps outside the program's own methods.
+pub fn working_time(evidence @ Evidence { profile, selection, .. }: &Evidence) -> u64 {
+    let is_own = own_functions(profile);
+    let works = |stack| match state(profile, stack) {
+        Some(Kind::Sleep) => {
+            profile.frames(stack).any(|it| it.kind.is_java() && is_own[it.function as usize])
+                || Obstacle::of(evidence, stack).is_some()
+        }
+        _ => has_java(profile, stack),
+    };
+    selection.stacks().filter(|&(stack, _)| works(stack)).map(|(_, amount)| amount.weight).sum()
 }
 
 pub fn is_idle(evidence: &Evidence, stack: StackId) -> bool {

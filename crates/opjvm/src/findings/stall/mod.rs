@@ -3,7 +3,7 @@
 mod standstills;
 
 use super::evidence::{Detector, Evidence, Scope, covered, heaviest, length};
-use super::finding::{Finding, Place};
+use super::finding::{Finding, Place, Waiting};
 use super::holders::{Holder, Holders};
 use super::waits::Obstacle;
 use super::words::{SECOND, counted, percent, ratio, time};
@@ -128,8 +128,7 @@ impl Stall {
             share: share(&self.spans, scope),
             command: scope.command_for_period(event, period),
             place: self.holder().map(|holder| &holder.place).or(self.waiter.as_ref()).cloned(),
-            period: Some(period),
-        }
+            period: Some(period), waits: Some(Waiting { pid: self.pid, obstacle: obstacle.clone(), time: self.waiting }) }
     }
 }
 
@@ -137,13 +136,13 @@ impl Stall {
 fn long_pauses(pid: u32, scope: &Scope) -> Option<Finding> {
     let mut spans = scope.pauses(pid);
     spans.retain(|pause| length(pause) >= MIN_LENGTH);
-    matters(&spans, scope).then(|| {
+    (matters(&spans, scope) && total(&spans) >= 2 * MIN_LENGTH).then(|| {
         let (period, share, process) = (scope.period(longest(&spans)), share(&spans, scope), scope.in_process(pid));
         let (when, part) = (when(&spans, scope), percent(share));
         let text = format!("The collector stopped all Java threads{process} {when}, which is {part} of the time.");
         let event = [EventType::WALL, EventType::CPU].into_iter().find(|event| scope.has(event));
         let command = event.map_or_else(|| scope.command_for_markers(), |it| scope.command_for_period(it, period));
-        Finding { kind: "stall", text, share, command, place: None, period: Some(period) }
+        Finding { kind: "stall", text, share, command, place: None, period: Some(period), waits: None }
     })
 }
 
