@@ -4,6 +4,8 @@ import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.lang.invoke.MutableCallSite;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
@@ -21,6 +23,7 @@ public final class Troubles {
     private static final MutableCallSite RULE = new MutableCallSite(MethodType.methodType(int.class));
     private static final MethodHandle CURRENT_RULE = RULE.dynamicInvoker();
 
+    private static long millis;
     private static long end;
     private static volatile Object kept;
     private static volatile int result;
@@ -32,7 +35,8 @@ public final class Troubles {
     private Troubles() {}
 
     public static void main(String[] args) throws Throwable {
-        end = System.nanoTime() + Long.parseLong(args[1]) * 1_000_000;
+        millis = Long.parseLong(args[1]);
+        end = System.nanoTime() + millis * 1_000_000;
         switch (args[0]) {
             case "stall": stall(Executors.newFixedThreadPool(6)); break;
             case "virtual-stall": stall((ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null)); break;
@@ -42,7 +46,7 @@ public final class Troubles {
             case "gc": fillTheHeap(); break;
             case "pauses": collectByHand(); break;
             case "starved": inThreads(6, Troubles::crunch); break;
-            case "not-compiled": repeat(() -> result = huge(result)); break;
+            case "not-compiled": burn(() -> result = huge(result)); break;
             case "recompiled": changeTheRule(); break;
             case "megamorphic": dispatch(); break;
             default: throw new IllegalArgumentException(args[0]);
@@ -60,7 +64,17 @@ public final class Troubles {
         }
     }
 
-    private static void inThreads(int count, Job job) throws InterruptedException {
+    /** For a finding that needs so much CPU time, however busy the machine is. */
+    private static void burn(Job job) throws Throwable {
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+        for (long until = threads.getCurrentThreadCpuTime() + millis * 1_000_000; threads.getCurrentThreadCpuTime() < until; ) {
+            for (int i = 0; i < 20; i++) {
+                job.run();
+            }
+        }
+    }
+
+    private static void inThreads(int count, Job job) {
         ExecutorService pool = Executors.newFixedThreadPool(count);
         for (int i = 0; i < count; i++) {
             pool.execute(() -> repeat(job));
@@ -124,7 +138,7 @@ public final class Troubles {
         }
     }
 
-    private static void pool() throws InterruptedException {
+    private static void pool() {
         ConnectionPool pool = new ConnectionPool();
         pool.free.add(new Object());
         inThreads(4, () -> {
@@ -146,18 +160,16 @@ public final class Troubles {
         }
     }
 
-    private static void collectByHand() {
+    private static void collectByHand() throws InterruptedException {
         List<Object> objects = new ArrayList<>();
-        for (int i = 0; i < 5_000_000; i++) {
+        for (int i = 0; i < 8_000_000; i++) {
             objects.add(new Object[] {objects});
         }
         kept = objects;
-        System.gc();
-        end = Math.max(end, System.nanoTime() + 1_000_000_000);
-        repeat(() -> {
-            Thread.sleep(100);
+        for (int i = 0; i < 5; i++) {
+            Thread.sleep(50);
             System.gc(); // pauses
-        });
+        }
     }
 
     private static void crunch() {
@@ -184,22 +196,22 @@ public final class Troubles {
     }
 
     /** Each new target throws away the code that has inlined the old one. */
-    private static void changeTheRule() {
-        repeat(() -> {
+    private static void changeTheRule() throws Throwable {
+        for (int change = 0; change < 40; change++) {
             RULE.setTarget(MethodHandles.constant(int.class, result));
             for (int i = 0; i < 20_000; i++) {
                 result = applyRule(i);
             }
-        });
+        }
     }
 
     private static int applyRule(int x) throws Throwable {
-        return x * 31 + (int) CURRENT_RULE.invokeExact(); // recompiled
+        return x * 31 + (int) CURRENT_RULE.invokeExact();
     }
 
-    private static void dispatch() {
+    private static void dispatch() throws Throwable {
         IntUnaryOperator[] steps = {x -> x + 1, x -> x * 3, x -> x ^ 5, x -> x - 7};
-        repeat(() -> result = applyAll(steps, result));
+        burn(() -> result = applyAll(steps, result));
     }
 
     private static int applyAll(IntUnaryOperator[] steps, int x) {

@@ -64,7 +64,11 @@ impl Report {
         // Findings are read from whole stacks.
         let mut profile = load(&recording, &Filter { java_only: false, ..filter.clone() })?;
         let is_only_calls = format.name == "text" && (callers.is_some() || callees.is_some());
-        let findings = if format.has_tables && !is_only_calls { findings::find(&recording, &profile, &filter)? } else { Vec::new() };
+        let findings = if format.has_tables && !is_only_calls {
+            findings::find(&recording, &profile, &filter)?
+        } else {
+            Vec::new()
+        };
         if filter.java_only {
             profile.strip_to_java();
         }

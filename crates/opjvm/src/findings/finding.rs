@@ -36,7 +36,9 @@ impl Finding {
         let is_same = |(own, other): (&Waiting, &Waiting)| {
             (own.pid, &own.obstacle) == (other.pid, &other.obstacle) && other.time >= own.time / 3 * 2
         };
-        self.period.is_none() && other.period.is_some() && self.waits.as_ref().zip(other.waits.as_ref()).is_some_and(is_same)
+        self.period.is_none()
+            && other.period.is_some()
+            && self.waits.as_ref().zip(other.waits.as_ref()).is_some_and(is_same)
     }
 }
 

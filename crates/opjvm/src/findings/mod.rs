@@ -69,7 +69,8 @@ fn find_with(
         readers.into_iter().for_each(|detector| detector.read(&evidence, &scope));
     }
     let all: Vec<_> = detectors.iter().flat_map(|detector| detector.findings(&scope)).collect();
-    let mut findings: Vec<_> = all.iter().filter(|it| !all.iter().any(|other| it.is_explained_by(other))).cloned().collect();
+    let mut findings: Vec<_> =
+        all.iter().filter(|it| !all.iter().any(|other| it.is_explained_by(other))).cloned().collect();
     findings.sort_by(|one, other| other.share.total_cmp(&one.share).then_with(|| one.text.cmp(&other.text)));
     Ok(findings)
 }

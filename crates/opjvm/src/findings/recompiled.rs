@@ -44,9 +44,13 @@ fn repeated<'a>(pid: u32, scope: &Scope<'a>) -> Vec<Vec<&'a Marker>> {
     }
     let most = |markers: &Vec<&Marker>| heaviest(markers.iter().map(|it| (it.label("tier"), 1))).map_or(0, |it| it.1);
     // A method handle's generated code is compiled again with its caller, and has no source to mend.
-    let is_generated = |it: &Marker| it.label("method").is_none_or(|name| name.starts_with("java.lang.invoke.LambdaForm$"));
-    let mut repeated: Vec<_> = methods.into_values().filter(|it| most(it) >= MIN_COMPILATIONS && !is_generated(it[0])).collect();
-    repeated.sort_by_cached_key(|markers| Reverse(markers.iter().map(|it| it.number("bytes")).fold(0, u64::saturating_add)));
+    let is_generated =
+        |it: &Marker| it.label("method").is_none_or(|name| name.starts_with("java.lang.invoke.LambdaForm$"));
+    let mut repeated: Vec<_> =
+        methods.into_values().filter(|it| most(it) >= MIN_COMPILATIONS && !is_generated(it[0])).collect();
+    repeated.sort_by_cached_key(|markers| {
+        Reverse(markers.iter().map(|it| it.number("bytes")).fold(0, u64::saturating_add))
+    });
     repeated.truncate(MAX_METHODS);
     repeated
 }
@@ -101,5 +105,7 @@ fn finding(pid: u32, own: &[&Marker], are_compilers: &[bool], evidence: &Evidenc
         share,
         command,
         place: Some(place),
-        period: Some(period), waits: None })
+        period: Some(period),
+        waits: None,
+    })
 }

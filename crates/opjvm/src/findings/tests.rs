@@ -26,7 +26,14 @@ impl Scene {
         for thread in 1..=4 {
             let ends = (50..=LENGTH).step_by(50).filter(|end| !stops.iter().any(|it| (it.0 + 1..=it.1).contains(end)));
             for end in ends {
-                scene.samples.push((EventType::WALL, thread, "jdk.internal.vm.Continuation.enter;a.Shop.price", end, 5, 1));
+                scene.samples.push((
+                    EventType::WALL,
+                    thread,
+                    "jdk.internal.vm.Continuation.enter;a.Shop.price",
+                    end,
+                    5,
+                    1,
+                ));
             }
             stops.iter().for_each(|&(start, end)| scene.wait(thread, stack, start, end));
         }

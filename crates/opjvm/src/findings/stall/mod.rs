@@ -128,7 +128,9 @@ impl Stall {
             share: share(&self.spans, scope),
             command: scope.command_for_period(event, period),
             place: self.holder().map(|holder| &holder.place).or(self.waiter.as_ref()).cloned(),
-            period: Some(period), waits: Some(Waiting { pid: self.pid, obstacle: obstacle.clone(), time: self.waiting }) }
+            period: Some(period),
+            waits: Some(Waiting { pid: self.pid, obstacle: obstacle.clone(), time: self.waiting }),
+        }
     }
 }
 
