@@ -163,6 +163,12 @@ fn threads_that_never_move_do_not_stall() {
 }
 
 #[test]
+fn threads_that_an_exit_holds_do_not_stall_but_those_that_hang_do() {
+    assert!(!Scene::service(WAITS, &[(LENGTH - 300, LENGTH)]).has_stall());
+    assert!(Scene::service(WAITS, &[(LENGTH - 2000, LENGTH)]).has_stall());
+}
+
+#[test]
 fn parked_virtual_threads_stall_only_if_the_holder_shows_that_they_do_not_take_turns() {
     let scene = |stack, holder: fn(u64) -> u32| {
         let mut scene = Scene::service(WAITS, &[]);

@@ -19,6 +19,8 @@ const FULL_PIECE: u64 = 240 * MILLISECOND;
 const MAX_ROUND: u64 = 250 * MILLISECOND;
 /// Two samples that are this close are in a row.
 const MAX_GAP: u64 = 2 * MILLISECOND;
+/// A JVM that exits holds its threads where they are, for less than this.
+const MAX_EXIT: u64 = SECOND;
 /// A pool usually moves if it does in half of the steps of the second before or after.
 const STEP: u64 = 100 * MILLISECOND;
 const STEPS: u64 = SECOND / STEP;
@@ -81,11 +83,16 @@ pub fn find(evidence: &Evidence) -> Vec<Series> {
         }
     }
     let obstacles: FxHashMap<_, _> = keys.into_iter().map(|((obstacle, _), key)| (key, obstacle)).collect();
-    let mut threads = None;
+    let (mut threads, mut ends) = (None, FxHashMap::<u32, u64>::default());
+    for sample in &profile.samples {
+        let end = ends.entry(profile.threads[sample.thread as usize].pid).or_default();
+        *end = sample.time.unwrap_or(0).max(*end);
+    }
     let series = samples.into_iter().filter_map(|((pid, key), samples)| {
         let waits = waits(evidence, samples, &are_parked);
         let standstills = standstills(&waits, &are_parked, &mut |thread, span| {
-            threads.get_or_insert_with(|| Threads::of(evidence, &are_parked)).usually_moves(thread, span)
+            let is_exit = ends[&pid].saturating_sub(span.end) < MIN_LENGTH && length(span) < MAX_EXIT;
+            !is_exit && threads.get_or_insert_with(|| Threads::of(evidence, &are_parked)).usually_moves(thread, span)
         });
         is_unusual(evidence, &standstills, &waits).then(|| Series {
             pid,
@@ -120,10 +127,11 @@ fn waits(evidence: &Evidence, mut samples: Vec<&Sample>, are_parked: &[bool]) ->
     waits
 }
 
+/// `counts` is asked about the longest wait of each.
 fn standstills(
     waits: &[Wait],
     are_parked: &[bool],
-    usually_moves: &mut dyn FnMut(ThreadId, &Range<u64>) -> bool,
+    counts: &mut dyn FnMut(ThreadId, &Range<u64>) -> bool,
 ) -> Vec<Standstill> {
     let is_parked = |wait: &Wait| are_parked[wait.thread as usize];
     let is_still = |wait: &&Wait| if is_parked(wait) { wait.last_piece <= MAX_ROUND } else { wait.is_confirmed };
@@ -138,7 +146,7 @@ fn standstills(
         // Threads that take turns make a cluster far longer than any one wait, and one round tells nothing of a length.
         let is_one =
             if is_anonymous { length(&span) >= 2 * longest.last_piece } else { 2 * length(&span) >= length(&cluster) };
-        if !is_one || length(&span) < MIN_LENGTH || !usually_moves(longest.thread, &span) {
+        if !is_one || length(&span) < MIN_LENGTH || !counts(longest.thread, &span) {
             return None;
         }
         let mut rounds = BTreeMap::<u64, u64>::new();
