@@ -209,8 +209,15 @@ public final class Troubles {
         return x * 31 + (int) CURRENT_RULE.invokeExact();
     }
 
+    private static final class Halver implements IntUnaryOperator {
+        @Override
+        public int applyAsInt(int x) {
+            return x >>> 1;
+        }
+    }
+
     private static void dispatch() throws Throwable {
-        IntUnaryOperator[] steps = {x -> x + 1, x -> x * 3, x -> x ^ 5, x -> x - 7};
+        IntUnaryOperator[] steps = {x -> x + 1, x -> x * 3, x -> x ^ 5, new Halver()};
         burn(() -> result = applyAll(steps, result));
     }
 

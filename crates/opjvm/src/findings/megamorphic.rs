@@ -10,7 +10,7 @@ const STUBS: [&str; 2] = ["itable stub", "vtable stub"];
 /// Of the CPU time, in the stub alone.
 const MIN_SHARE: f64 = 0.03;
 const MIN_SAMPLES: u64 = 30;
-/// C2 inlines up to two, so a call with no more is in code that has yet to be optimised.
+/// C2 inlines up to two, so a call in C1's code with no more may be mended by its next compilation.
 const MIN_TARGETS: usize = 3;
 const NAMED_TARGETS: usize = 3;
 
@@ -21,6 +21,8 @@ pub struct Megamorphic(Vec<Finding>);
 struct Call {
     /// In the stubs.
     amount: Amount,
+    /// The part of that weight under code that will not be optimised further.
+    optimised: u64,
     stacks: Vec<(StackId, u64)>,
     /// Its instructions, in each compilation. Its line can have other calls.
     locations: FxHashSet<LocationId>,
@@ -39,6 +41,7 @@ impl Detector for Megamorphic {
             let Some((location, frame)) = caller.filter(|(_, frame)| frame.kind.is_java()) else { continue };
             let call = calls.entry((frame.function, frame.line)).or_default();
             call.amount += amount;
+            call.optimised += if frame.kind.tier() == Kind::C1.tier() { 0 } else { amount.weight };
             call.stacks.push((stack, amount.weight));
             call.locations.insert(location);
         }
@@ -56,23 +59,31 @@ impl Detector for Megamorphic {
 }
 
 fn finding(place: Place, call: &Call, share: f64, evidence: &Evidence, scope: &Scope) -> Option<Finding> {
-    let targets = Some(targets(call, evidence)).filter(|targets| targets.len() >= MIN_TARGETS)?;
+    let targets = targets(call, evidence);
+    if targets.len() < MIN_TARGETS && 2 * call.optimised < call.amount.weight {
+        return None;
+    }
     let name = |&(function, _): &(FunctionId, u64)| {
         let (class, method) = evidence.name(function).rsplit_once('.').unwrap_or_default();
-        format!("{}.{method}", simple_class(class))
+        // The lambdas of one class have one name, so they cannot be counted.
+        match simple_class(class).split_once("$$Lambda") {
+            Some((class, _)) => format!("lambdas of {class}"),
+            None => format!("{}.{method}", simple_class(class)),
+        }
     };
     let names: Vec<_> = targets.iter().take(NAMED_TARGETS).map(name).collect();
     let own = evidence.main_site(call.stacks.iter().copied());
     let own = own.filter(|(own, weight)| own.method != place.method && 2 * weight >= call.amount.weight);
-    let text = format!(
-        "The call in {place}{} dispatches through a table, which alone takes {} of the CPU time. It was seen to reach \
-         {} methods{} {}.",
+    let mut text = format!(
+        "The call in {place}{} dispatches through a table, which alone takes {} of the CPU time.",
         own.map_or(String::new(), |(own, _)| format!(", mostly under {own},")),
         percent(share),
-        targets.len(),
-        if targets.len() > NAMED_TARGETS { ", above all" } else { ":" },
-        names.join(", "),
     );
+    match targets.len() - names.len() {
+        _ if names.is_empty() => {}
+        0 => text += &format!(" It was seen to reach {}.", names.join(", ")),
+        more => text += &format!(" It was seen to reach {} and {more} more.", names.join(", ")),
+    }
     let command = scope.command("report", evidence.event, &[("--callees", place.method.clone())]);
     Some(Finding { kind: "megamorphic", text, share, command, place: Some(place), period: None, waits: None })
 }

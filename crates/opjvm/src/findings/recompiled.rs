@@ -14,6 +14,7 @@ const MIN_COMPILATIONS: u64 = 20;
 const MIN_SHARE: f64 = 0.01;
 /// Of a process, with the most code first. A code cache that is too small has all methods compiled again.
 const MAX_METHODS: usize = 5;
+const METHOD_HANDLES: [&str; 2] = ["java.lang.invoke.LambdaForm$", "java.lang.invoke.MethodHandle."];
 
 #[derive(Default)]
 pub struct Recompiled(Vec<Finding>);
@@ -45,7 +46,7 @@ fn repeated<'a>(pid: u32, scope: &Scope<'a>) -> Vec<Vec<&'a Marker>> {
     let most = |markers: &Vec<&Marker>| heaviest(markers.iter().map(|it| (it.label("tier"), 1))).map_or(0, |it| it.1);
     // A method handle's generated code is compiled again with its caller, and has no source to mend.
     let is_generated =
-        |it: &Marker| it.label("method").is_none_or(|name| name.starts_with("java.lang.invoke.LambdaForm$"));
+        |it: &Marker| it.label("method").is_none_or(|name| METHOD_HANDLES.iter().any(|start| name.starts_with(start)));
     let mut repeated: Vec<_> =
         methods.into_values().filter(|it| most(it) >= MIN_COMPILATIONS && !is_generated(it[0])).collect();
     repeated.sort_by_cached_key(|markers| {

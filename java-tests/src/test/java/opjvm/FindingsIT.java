@@ -97,7 +97,7 @@ class FindingsIT {
     @Test
     void aMegamorphicCallHasItsLineAndItsTargets() {
         record("megamorphic", "cpu", 1000);
-        Expect.contains(text(assertFound("megamorphic", "megamorphic", "applyAll")), "reach 4 methods");
+        Expect.contains(text(assertFound("megamorphic", "megamorphic", "applyAll")), "lambdas of Troubles", "Halver.applyAsInt");
     }
 
     /** Returns the summary. */
