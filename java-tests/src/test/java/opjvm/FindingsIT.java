@@ -32,8 +32,8 @@ class FindingsIT {
         Expect.contains(text(stall), "6 threads stood still", "ReentrantReadWriteLock", "Troubles.price", "sleeping");
         double from = stall.get("from").getAsDouble();
         assertTrue(stall.get("to").getAsDouble() - from >= 0.15, stall::toString);
-        Expect.none(findings("stall", "--thread", "Finalizer"), "stalls of an idle thread");
-        Expect.none(findings("stall", "--from", "" + from, "--to", "" + (from + 0.05)), "stalls in a moment");
+        Expect.none(findings("stall", "--event", "wall", "--thread", "Finalizer"), "stalls of an idle thread");
+        Expect.none(findings("stall", "--event", "wall", "--from", "" + from, "--to", "" + (from + 0.05)), "stalls in a moment");
     }
 
     @Test
