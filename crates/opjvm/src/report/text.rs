@@ -31,12 +31,13 @@ const MANY_ROWS: usize = 8;
 const PATH_STEPS: usize = 8;
 const MAX_SHARES: usize = 4;
 
-fn write(report @ Report { selection, tables }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
+fn write(report @ Report { selection, tables, findings }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
     let profile = selection.profile;
     write_heading(out, selection)?;
     if tables.callers.is_some() || tables.callees.is_some() {
         return text_calls::write(out, report, tables.top.unwrap_or(DEFAULT_ROWS)).map(|()| Notes::new());
     }
+    super::text_findings::write(out, findings, tables.top)?;
     let is_own = own_functions(profile);
     let parts = Parts::of(selection, &is_own);
     text_own::write_scope(out, selection, &parts, &is_own)?;
