@@ -1,6 +1,6 @@
 //! The functions that other libraries call in place of the C allocator's, while `malloc` or `native-live` is recorded.
 //!
-//! They take no lock and allocate nothing, which rules out thread-local variables too. A library may keep a pointer to
+//! Those take no lock and allocate nothing, which rules out thread-local variables too. A library may keep a pointer to
 //! one for ever, so they go on working when no recording runs.
 
 use super::allocations::AllocationSampler;
@@ -66,6 +66,11 @@ pub fn are_in_use() -> bool {
 
 pub fn is_sampled_process() -> bool {
     SAMPLED_PID.load(Relaxed) == std::process::id()
+}
+
+/// A library can be gone again before the next poll, and its frames could not be followed then.
+pub fn announce_libraries() {
+    CURRENT.with(|sampler| sampler.sink.try_to_send_mappings());
 }
 
 pub fn begin(sampler: Arc<AllocationSampler>) {

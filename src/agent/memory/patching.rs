@@ -110,7 +110,10 @@ const DLSYM: &[u8] = b"dlsym";
 extern "C" fn before_dlsym() -> usize {
     // In the child of a fork, the loader's lock may be held for ever.
     if hooks::is_sampled_process() && has_new_libraries() {
-        _ = std::panic::catch_unwind(|| patch_all(&mut |_| ()));
+        _ = std::panic::catch_unwind(|| {
+            patch_all(&mut |_| ());
+            hooks::announce_libraries();
+        });
     }
     libc::dlsym as *const () as usize
 }

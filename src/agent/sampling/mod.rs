@@ -16,6 +16,7 @@ use heap_frames::HeapFrames;
 use parking_lot::Mutex;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::time::Duration;
 use wire::format::samples::{Body, CONTEXT_WORDS, Record};
 use wire::os::libraries::LoadWatch;
 use wire::os::ring::Ring;
@@ -27,7 +28,7 @@ const RING_SHARE: usize = 4;
 /// A thread's registers, as a signal's handler gets them.
 pub type Context = [u8; 8 * CONTEXT_WORDS];
 
-/// Where one recording's samples go. A signal handler may call all but `poll`.
+/// Where one recording's samples go. A signal handler may push, and copy its own stack.
 pub struct Sink {
     pub ring: Ring,
     pub heap_frames: HeapFrames,
@@ -45,6 +46,14 @@ impl Sink {
     pub fn poll(&self) {
         mappings::send(&mut self.loads.lock(), self);
         self.heap_frames.prepare_if_needed();
+    }
+
+    /// For a thread of the program's, which may hold the loader's lock that a poll is waiting for.
+    pub fn try_to_send_mappings(&self) {
+        self.loads
+            .try_lock_for(Duration::from_millis(20))
+            .into_iter()
+            .for_each(|mut loads| mappings::send(&mut loads, self));
     }
 
     pub fn max_stack_size(&self) -> usize {

@@ -47,11 +47,6 @@ pub fn driver(name: &str) -> Option<&'static Driver> {
     DRIVERS.iter().find(|driver| driver.name == name)
 }
 
-/// For a message.
-fn known_events() -> String {
-    format!("cpu, wall, {}, all, {}", memory::EVENTS.as_flattened().join(", "), kernel::counter_names())
-}
-
 /// Prepares the named sampler, or else the first that works. `pass_over` learns why each before that does not.
 fn choose(
     named: Option<&'static Driver>,
@@ -88,7 +83,7 @@ fn choose(
         None => bail!(
             "there is no event {event} here; give {}, or an event that `perf list` or `ophelp` shows (--profiler perf \
              or operf says why that refuses it)",
-            known_events()
+            kernel::known_events()
         ),
     }
 }

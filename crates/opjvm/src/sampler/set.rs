@@ -5,7 +5,7 @@ use super::driver::{AgentEvent, CPU, Driver, Sampler, SamplerFiles, Settings};
 use super::jvm_ring::Source;
 use super::machine::{Access, Machine};
 use super::rings::Rings;
-use super::{DEFAULT_FREQUENCY, choose, cpus, kernel, known_events, memory, perf, timer};
+use super::{DEFAULT_FREQUENCY, choose, cpus, kernel, memory, perf, timer};
 use crate::problem::Problem;
 use crate::terminal;
 use anyhow::{Result, ensure};
@@ -91,7 +91,7 @@ pub fn event_names(typed: &str) -> Result<Vec<&str>> {
         return Ok(vec![typed]);
     }
     for (place, name) in names.iter().enumerate() {
-        ensure!(is_ours(name), "`{name}` cannot be one of several events; give {}", known_events());
+        ensure!(is_ours(name), "`{name}` cannot be one of several events; give {}", kernel::known_events());
         ensure!(!names[..place].contains(name), "--event has {name} twice; give it once");
     }
     Ok(names)

@@ -6,11 +6,10 @@ mod buffer;
 mod counters;
 mod reader;
 
-pub use counters::names as counter_names;
-
 use super::driver::{Driver, Sampler, SamplerFiles, Settings, refuse_wall};
 use super::machine::{Access, Machine};
 use super::maps::code_mappings;
+use super::memory;
 use super::perf_event::{self, Counter};
 use crate::problem::Problem;
 use anyhow::{Context, Result};
@@ -62,11 +61,16 @@ pub fn knows(event: &str) -> bool {
     counters::find(event).is_some()
 }
 
+/// With the agent's, for a message.
+pub fn known_events() -> String {
+    format!("cpu, wall, {}, all, {}", memory::EVENTS.as_flattened().join(", "), counters::names())
+}
+
 fn prepare(machine: &Machine, settings: &Settings) -> Result<Box<dyn Sampler>, Problem> {
     refuse_wall("the kernel", settings)?;
     let name = &settings.event;
     let (event, counter) = counters::find(name).ok_or_else(|| {
-        Problem::new(format!("the kernel sampler knows no event {name}"), format!("give cpu, {}", counter_names()))
+        Problem::new(format!("the kernel sampler knows no event {name}"), format!("give {}", known_events()))
     })?;
     let refusal = |cause: &dyn std::fmt::Display, cure: &str| {
         Problem::new(format!("the kernel sampler cannot sample {name} here ({cause})"), cure)

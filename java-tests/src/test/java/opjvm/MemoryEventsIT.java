@@ -153,7 +153,7 @@ class MemoryEventsIT {
         String preload = "LD_PRELOAD=" + (allocator.equals("glibc") ? "" : jemalloc);
         // Beside two allocators, only an import that has been bound shows which one a library has.
         String binding = "-Wl,-z," + (allocator.equals("jemalloc") ? "now" : "lazy");
-        recorder.environment.put("PLUGIN", Native.library("plugin.c", "plugin.so", binding).toString());
+        recorder.environment.put("PLUGIN", Native.library("leaky_plugin.c", "leaky_plugin.so", binding).toString());
         Launch launch = leaks("load " + Workloads.truthLibrary(), "plugin 50", "native 100");
         recorder.record("-e", "native-live,malloc", "--", "env", preload, (allocator.endsWith("deep") ? "DEEP" : "PLAIN") + "=1",
                 launch.words()).run().succeeded();

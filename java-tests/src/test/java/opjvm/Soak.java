@@ -140,7 +140,7 @@ class Soak {
     /** HotSpot itself grows under class churn, so that JVM only has to survive, and another is measured. */
     @Test
     void theMemoryEventsLeaveNothingBehind() {
-        Launch hoarding = Launch.of("truth.Hoarding", Workloads.truthLibrary()).env("PLUGIN", Native.library("plugin.c", "plugin.so"))
+        Launch hoarding = Launch.of("truth.Hoarding", Workloads.truthLibrary()).env("PLUGIN", Native.library("leaky_plugin.c", "leaky_plugin.so"))
                 .flags("-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:MaxDirectMemorySize=32m");
         if (Jdk.FEATURE >= 17) {
             hoarding.flags("--enable-native-access=ALL-UNNAMED");

@@ -46,7 +46,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 @OnG1
 class TruthIT {
     private static final int CPU_MILLIS = 5000 * Pace.SLOWDOWN;
-    private static final int MEMORY_MILLIS = 2500 * Pace.SLOWDOWN;
+    private static final int MEMORY_MILLIS = 3000 * Pace.SLOWDOWN;
     /** Before JDK 25 HotSpot miscounts the bytes around large objects. */
     private static final double MAX_HEAP_PERCENT = Jdk.FEATURE >= 25 ? 10 : 25;
     private static final double MAX_MALLOC_PERCENT = 10;
