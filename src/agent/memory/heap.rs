@@ -110,15 +110,15 @@ impl Heap {
         }
         let heap_frames = &self.sampler.sink.heap_frames;
         let send = |frames: &[u8]| self.sampler.send(allocation, class.bytes(), frames);
-        for _ in 0..RETRIES {
+        for retry in 1..=RETRIES {
             if heap_frames.with(None, |frames| frames.map(send)).is_some() {
                 return Some(());
             }
             // Unlike a signal handler, a callback can do something about it. A call into the JVM waits for a pause's end.
             heap_frames.prepare_if_needed();
             _ = object.class_signature();
-            // That takes a look at every thread, and holds for all until the next pause.
-            let is_due = || self.refreshed_in.swap(pauses::phase(), Relaxed) != pauses::phase();
+            // That takes a look at every thread, and as a rule holds for all until the next pause.
+            let is_due = || self.refreshed_in.swap(pauses::phase(), Relaxed) != pauses::phase() || retry == RETRIES;
             if let Some(continuations) = continuations::in_use().filter(|it| it.references_go_stale() && is_due()) {
                 self.jvm.with_local_frame(|| continuations.refresh_references(self.jvm));
             }

@@ -87,7 +87,11 @@ class MemoryEventsIT {
             Result result;
             try (Child record = recorder.record("-e", "native-live,live,cpu", "--pid", jvm.pid()).start()) {
                 Recorder.awaitStart(recorder.recording());
-                List.of("hooked", "native 400", "keep 100000", "collect").forEach(jvm::tell);
+                // In one burst the samples would be thinned, and then be too few for the bound below.
+                for (int i = 0; i < 10; i++) {
+                    List.of("native 40", "sleep 120").forEach(jvm::tell);
+                }
+                List.of("hooked", "keep 100000", "collect").forEach(jvm::tell);
                 result = record.signal("INT").finish().succeeded();
             }
             jvm.tell("hooked");

@@ -7,6 +7,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import opjvm.harness.Jdk;
 import opjvm.harness.Launch;
 import opjvm.harness.Workloads;
@@ -70,15 +71,20 @@ final class TripStacks {
     }
 
     private static boolean isRight(List<String> frames) {
+        // One that is parked has no carrier, and begins just after the frame that would mount it.
+        if (frames.get(0).equals(ENTRY.get(1))) {
+            return hasRightRoute(Stream.concat(Stream.of(MOUNT), frames.stream()).toList(), 0);
+        }
         int mount = frames.indexOf(MOUNT);
         if (mount < 1 || !frames.get(mount - 1).equals("java.lang.VirtualThread.runContinuation")) {
             return false;
         }
         List<String> carrier = frames.subList(0, mount);
-        if (Collections.frequency(carrier, "java.util.concurrent.ForkJoinWorkerThread.run") != 1
-                || carrier.stream().anyMatch(frame -> frame.startsWith("truth."))) {
-            return false;
-        }
+        return Collections.frequency(carrier, "java.util.concurrent.ForkJoinWorkerThread.run") == 1
+                && carrier.stream().noneMatch(frame -> frame.startsWith("truth.")) && hasRightRoute(frames, mount);
+    }
+
+    private static boolean hasRightRoute(List<String> frames, int mount) {
         int end = frames.size();
         while (!isOfTrip(frames.get(end - 1)) && !ENTRY.contains(frames.get(end - 1))) {
             end--;
