@@ -97,7 +97,6 @@ class TruthIT {
                     () -> Launch.of("truth.Garbage", Workloads.truthLibrary(), MEMORY_MILLIS)),
             new Row("alloc-virtual", Jdk.FEATURE >= 21, List.of("-e", "alloc"), List.of(Collector.values()), bytesWithin(MAX_HEAP_PERCENT),
                     () -> Workloads.newer("truth.Requests", Workloads.truthLibrary(), CPU_MILLIS)
-                            // Two carriers on two cores can keep HotSpot from announcing new code in time.
                             .flags("-Djdk.virtualThreadScheduler.parallelism=1")),
             new Row("malloc", true, List.of("-e", "malloc"), List.of(Collector.G1), bytesWithin(MAX_MALLOC_PERCENT),
                     () -> Launch.of("truth.Blocks", Workloads.truthLibrary(), MEMORY_MILLIS)));
