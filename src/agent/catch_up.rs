@@ -1,10 +1,10 @@
 //! Before outputs close, recovers the loads that are still in the JVM's queue, which it would drop, and those that an
 //! output has missed.
 
-use super::queue;
 use super::state::OUTPUTS;
+use super::{code_log, queue};
 use crate::jvm::Jvm;
-use crate::output::{Health, Kind};
+use crate::output::{Health, OutputId};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 use wire::code::Origin;
@@ -14,10 +14,10 @@ const WAIT_PER_METHOD: Duration = Duration::from_micros(2);
 const EVENT_POLL_INTERVAL: Duration = Duration::from_micros(250);
 const HEALTH_POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-pub fn catch_up(jvm: &Jvm, chosen: impl Fn(Kind) -> bool, deadline: Instant) {
-    let any_is =
-        |wanted: &[Health]| OUTPUTS.lock().health().any(|(kind, health)| chosen(kind) && wanted.contains(&health));
+pub fn catch_up(jvm: &Jvm, chosen: impl Fn(OutputId) -> bool, deadline: Instant) {
+    let any_is = |wanted: &[Health]| OUTPUTS.lock().health().any(|(id, health)| chosen(id) && wanted.contains(&health));
     queue::outputs().begin_closing(&chosen);
+    code_log::begin_closing(&chosen);
     while any_is(&[Health::Working, Health::Behind]) {
         while any_is(&[Health::Behind]) && Instant::now() < deadline {
             sleep(HEALTH_POLL_INTERVAL);

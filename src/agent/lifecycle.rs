@@ -1,7 +1,6 @@
 //! The agent's state from launch to shutdown, and the JVM's events that change it.
 
 use super::catch_up::catch_up;
-use super::claims::LogClaims;
 use super::outputs::{self, CLOSE_TIMEOUT};
 use super::state::{Connection, OUTPUTS, connection, set_started};
 use super::{code_log, memory, timer};
@@ -11,19 +10,14 @@ use std::time::Instant;
 use wire::options::{Options, Selection};
 
 /// Serialises requests and shutdown. No code or class callback takes it.
-pub static LIFECYCLE: Mutex<Lifecycle> = Mutex::new(Lifecycle {
-    phase: Phase::Starting,
-    launched_with: None,
-    activity: Activity::Idle,
-    claims: LogClaims::new(),
-});
+pub static LIFECYCLE: Mutex<Lifecycle> =
+    Mutex::new(Lifecycle { phase: Phase::Starting, launched_with: None, activity: Activity::Idle });
 
 pub struct Lifecycle {
     phase: Phase,
     /// The defaults of each later start, so that an attach with no options wakes a dormant agent as it was set up.
     pub launched_with: Option<Options>,
     pub activity: Activity,
-    pub claims: LogClaims,
 }
 
 /// How far the JVM has come. It never goes back.
@@ -38,7 +32,7 @@ pub enum Phase {
 }
 
 pub enum Activity {
-    /// No output is open: the agent is new, dormant or stopped.
+    /// None of the user's outputs is open: the agent is new, dormant or stopped.
     Idle,
     /// With the options of the last request.
     Active(Box<Options>),
@@ -60,7 +54,7 @@ impl Lifecycle {
     pub fn inherited(&self) -> Options {
         let launched = self.launched_with.clone();
         let Activity::Active(running) = &self.activity else { return launched.unwrap_or_default() };
-        let open = Selection { auto: false, named: OUTPUTS.lock().health().map(|(kind, _)| kind).collect() };
+        let open = Selection { auto: false, named: OUTPUTS.lock().user_kinds().into_iter().collect() };
         let base = launched.unwrap_or_else(|| Options { output: Some(open), ..Options::default() });
         Options { debug: running.debug, log: running.log.clone(), ..base }
     }

@@ -7,7 +7,6 @@
 mod batch;
 mod capture;
 mod catch_up;
-mod claims;
 pub mod code_log;
 mod dispatcher;
 pub mod events;

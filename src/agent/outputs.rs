@@ -6,7 +6,7 @@ use super::outcome::RequestError;
 use super::state::{CONNECTION, Connection, OUTPUTS, connection};
 use super::{code_log, events, pauses, queue};
 use crate::jvm::{Callbacks, ConnectError, Jvm, NameCache};
-use crate::output::{self, Kind, Opened, Setup, Wanted};
+use crate::output::{self, Kind, Opened, OutputId, Setup, Wanted};
 use jni::JavaVM;
 use std::fs::File;
 use std::time::{Duration, Instant};
@@ -22,24 +22,23 @@ pub fn start_wanted(
     options: &Options,
     occasion: Occasion,
 ) -> Result<Vec<Kind>, RequestError> {
-    start(vm, callbacks, |opened| open_missing(options, occasion, opened))
+    start(vm, callbacks, |opened| open_missing(options, occasion, opened), || ())
 }
 
-/// Starts a code log in a recorder's file, unless one is running. Returns its kind if it has.
+/// Starts a recording's code log, as [`output::open_code_log_in`] takes it. `on_open` comes before the replay.
 pub fn start_log_in(
-    file: File,
+    (id, file, released_from): (OutputId, File, Option<u64>),
     vm: JavaVM,
     callbacks: &Callbacks,
     options: &Options,
-) -> Result<Vec<Kind>, RequestError> {
-    start(vm, callbacks, |opened| {
-        let kind = Kind::Codelog;
-        if needs_opening(kind) {
-            let output = output::open_code_log_in(file, &Setup { options, request_replay });
-            opened.push(output.map_err(|cause| RequestError::Output { kind, cause })?);
-        }
+    on_open: impl FnOnce(),
+) -> Result<(), RequestError> {
+    let open = |opened: &mut Vec<Opened>| {
+        let output = output::open_code_log_in(id, file, released_from, &Setup { options, request_replay });
+        opened.push(output.map_err(|cause| RequestError::Output { kind: id.kind(), cause })?);
         Ok(())
-    })
+    };
+    start(vm, callbacks, open, on_open).map(drop)
 }
 
 /// Starts the outputs that `open` adds, and replays the existing code. Returns their kinds.
@@ -47,6 +46,7 @@ fn start(
     vm: JavaVM,
     callbacks: &Callbacks,
     open: impl FnOnce(&mut Vec<Opened>) -> Result<(), RequestError>,
+    on_open: impl FnOnce(),
 ) -> Result<Vec<Kind>, RequestError> {
     let mut opened = Vec::new();
     let listening =
@@ -54,15 +54,16 @@ fn start(
     match listening {
         Ok(Some(jvm)) => {
             let (mut kinds, mut new_log) = (Vec::new(), None);
-            for Opened { kind, output, log } in opened {
-                queue::add(kind, output);
-                kinds.push(kind);
-                new_log = new_log.or(log);
+            for Opened { id, output, log } in opened {
+                queue::add(id, output);
+                kinds.push(id.kind());
+                new_log = new_log.or(log.map(|log| (id, log)));
             }
             log::debug!("version {} is active", env!("CARGO_PKG_VERSION"));
+            on_open();
             jvm.replay();
-            if let Some(log) = new_log {
-                code_log::begin(log, jvm);
+            if let Some((id, log)) = new_log {
+                code_log::begin(id, log, jvm);
             }
             Ok(kinds)
         }
@@ -76,10 +77,11 @@ fn start(
 
 /// False if it is running. One that has failed is closed.
 fn needs_opening(kind: Kind) -> bool {
-    if OUTPUTS.lock().is_running(kind) {
+    let id = OutputId::User(kind);
+    if OUTPUTS.lock().is_running(id) {
         return false;
     }
-    queue::remove(|open| open == kind).into_iter().for_each(|output| output.close(Instant::now()));
+    queue::remove(|open| open == id).into_iter().for_each(|output| output.close(Instant::now()));
     true
 }
 
@@ -94,7 +96,7 @@ fn open_missing(options: &Options, occasion: Occasion, opened: &mut Vec<Opened>)
         }
     }
     // A program can run without the agent, but an attach that achieves nothing has failed.
-    let no_output_is_open = occasion == Occasion::Attach && opened.is_empty() && OUTPUTS.lock().is_empty();
+    let no_output_is_open = occasion == Occasion::Attach && opened.is_empty() && OUTPUTS.lock().user_kinds().is_empty();
     for failure in failures {
         if no_output_is_open {
             return Err(failure);
@@ -124,7 +126,7 @@ fn request_replay() {
     }
 }
 
-pub fn stop(chosen: impl Fn(Kind) -> bool) {
+pub fn stop(chosen: impl Fn(OutputId) -> bool) {
     close(chosen, Ending::Stop);
     let is_idle = OUTPUTS.lock().is_empty();
     if let Some(connection) = connection().filter(|_| is_idle) {
@@ -147,11 +149,11 @@ enum Ending {
     Stop,
 }
 
-fn close(chosen: impl Fn(Kind) -> bool, ending: Ending) {
+fn close(chosen: impl Fn(OutputId) -> bool, ending: Ending) {
     let Some(connection) = connection().filter(|_| !OUTPUTS.lock().is_empty()) else { return };
     let deadline = Instant::now() + CLOSE_TIMEOUT;
     events::forget_freed_classes(connection);
-    code_log::before_closing(&chosen);
+    code_log::end(&chosen);
     if ending == Ending::Stop || connection.jvm.replays_in_vm_death() {
         catch_up(&connection.jvm, &chosen, deadline);
     }

@@ -10,7 +10,7 @@ use super::dispatcher::Dispatcher;
 use super::known::KnownMethods;
 use super::state::OUTPUTS;
 use crate::jvm::Reported;
-use crate::output::{Fanout, Kind, Needs, Output};
+use crate::output::{Fanout, Needs, Output, OutputId};
 use parking_lot::{Mutex, MutexGuard};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
@@ -98,19 +98,19 @@ pub fn outputs() -> MutexGuard<'static, Fanout> {
 }
 
 /// The new output gets only events that were captured for it. A replay must follow.
-pub fn add(kind: Kind, output: Box<dyn Output>) {
+pub fn add(id: OutputId, output: Box<dyn Output>) {
     let mut dispatcher = DISPATCHER.lock();
     let needs = Needs::of(&*output).with(OUTPUTS.lock().needs());
     QUEUE.lock().needs = Some(needs);
     deliver_batch(&mut dispatcher);
     dispatcher.reported = Reported::default();
-    OUTPUTS.lock().add(kind, output);
+    OUTPUTS.lock().add(id, output);
     // Its writer has not been asked to fetch what came meanwhile.
     deliver_batch(&mut dispatcher);
 }
 
 /// The outputs have all events so far, and get no more.
-pub fn remove(chosen: impl Fn(Kind) -> bool) -> Vec<Box<dyn Output>> {
+pub fn remove(chosen: impl Fn(OutputId) -> bool) -> Vec<Box<dyn Output>> {
     let _dispatcher = flush_and_lock();
     let removed = OUTPUTS.lock().remove(chosen);
     update_needs();

@@ -1,6 +1,6 @@
 //! `recorder=`: the agent's connection to one `opjvm record`.
 //!
-//! The connection is that recording's claim on the code log and its samplers. However `opjvm` ends, the kernel hangs up
+//! The connection is that recording's claim on its code log and its samplers. However `opjvm` ends, the kernel hangs up
 //! for it, and the JVM is left as it was.
 
 use super::memory::MemorySampler;
@@ -75,6 +75,10 @@ impl Recorder {
         Some((Order::decode(&packet, &self.address)?, next))
     }
 
+    pub fn log_released_from(&self) -> Option<u64> {
+        self.order.log_released_from
+    }
+
     /// A recorder that has gone is no error.
     pub fn tell(&self, line: &Line) {
         let mut packet = Vec::new();
@@ -114,7 +118,7 @@ impl Recorder {
         let mut rest = |time| {
             if next_check.take_if(|due| *due <= Instant::now()).is_some() {
                 if has_log_failed() {
-                    warn("had to close its code log, for a full disk or `limit=`, so later code has no names".into());
+                    warn("had to close its code log, for a full disk, `ulimit -f` or `limit=`, so later code has no names".into());
                 } else {
                     next_check = Some(Instant::now() + LOG_CHECK_INTERVAL);
                 }

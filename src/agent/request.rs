@@ -1,6 +1,5 @@
 //! Answers a launch or an attach: it starts outputs, stops them, or hands the JVM to a recording.
 
-use super::claims::LogClaims;
 use super::lifecycle::{Activity, LIFECYCLE, Lifecycle, Phase};
 use super::outcome::{Outcome, RequestError};
 use super::reply::Reply;
@@ -8,7 +7,7 @@ use super::state::OUTPUTS;
 use super::{outputs, recording};
 use crate::jvm::{Callbacks, ConnectError};
 use crate::logging;
-use crate::output::{self, Kind};
+use crate::output::{self, Kind, OutputId};
 use jni::JavaVM;
 use std::io::Write;
 use wire::options::{self, Occasion, Options, When};
@@ -50,48 +49,37 @@ fn handle_request(
         lifecycle.advance_to(Phase::Running);
     }
     if let Some(address) = &options.recorder {
-        recording::join(lifecycle, vm, callbacks, address, &options);
+        recording::join(lifecycle.phase(), vm, callbacks, address, &options);
         return Ok(Outcome::ForRecorder);
     }
     let opened = if options.stop {
-        stop(&mut lifecycle.claims, &options);
+        stop(&options);
         Vec::new()
     } else if options.when == When::Profiling && !output::a_profiler_is_running() {
         stay_dormant(&options)?;
         Vec::new()
     } else {
-        start(&mut lifecycle.claims, vm, callbacks, &options, occasion)?
+        start(vm, callbacks, &options, occasion)?
     };
     if occasion == Occasion::Launch {
         lifecycle.launched_with = Some(options.clone());
     }
-    lifecycle.activity = if OUTPUTS.lock().is_empty() { Activity::Idle } else { Activity::Active(options.into()) };
+    let is_idle = OUTPUTS.lock().user_kinds().is_empty();
+    lifecycle.activity = if is_idle { Activity::Idle } else { Activity::Active(options.into()) };
     Ok(Outcome::Done { opened })
 }
 
 /// Returns the kinds of the outputs that it has opened.
-fn start(
-    claims: &mut LogClaims,
-    vm: JavaVM,
-    callbacks: &Callbacks,
-    options: &Options,
-    occasion: Occasion,
-) -> Result<Vec<Kind>, RequestError> {
+fn start(vm: JavaVM, callbacks: &Callbacks, options: &Options, occasion: Occasion) -> Result<Vec<Kind>, RequestError> {
     let previous_logging = logging::configure(options)?;
-    let opened = match outputs::start_wanted(vm, callbacks, options, occasion) {
+    match outputs::start_wanted(vm, callbacks, options, occasion) {
         // The flag may be in the environment of every JVM on the machine, and must stop none of them.
         Err(RequestError::Jvm(foreign @ ConnectError::NotHotSpot(_))) if occasion == Occasion::Launch => {
             log::warn!("{foreign}");
-            Vec::new()
+            Ok(Vec::new())
         }
-        started => started.inspect_err(|_| previous_logging.restore())?,
-    };
-    if opened.contains(&Kind::Codelog) {
-        claims.end_at_stop();
-    } else if claims.ends_with_last_recording() && is_wanted(options, Kind::Codelog) {
-        log::warn!("a recording has the code log, so no other is made: ask again when it has ended");
+        started => started.inspect_err(|_| previous_logging.restore()),
     }
-    Ok(opened)
 }
 
 /// Without `debug` it does not even open the file of `log=`.
@@ -103,16 +91,15 @@ fn stay_dormant(options: &Options) -> Result<(), RequestError> {
     Ok(())
 }
 
-fn stop(claims: &mut LogClaims, options: &Options) {
+fn stop(options: &Options) {
     // Stop even if the log can no longer be opened.
     _ = logging::configure(options).inspect_err(|cause| log::warn!("{cause}"));
     let is_named = |kind| options.output.is_none() || is_wanted(options, kind);
-    let spared = claims.has_any().then_some(Kind::Codelog);
-    if spared.is_some_and(is_named) {
-        claims.end_with_last_recording();
-        log::warn!("the code log stays open until the recording that needs it has ended");
+    let is_recorded = OUTPUTS.lock().health().any(|(id, _)| matches!(id, OutputId::Recording(_)));
+    if is_recorded && options.output.is_none() {
+        log::warn!("a recording's code log stays open until that recording has ended");
     }
-    outputs::stop(|kind| is_named(kind) && Some(kind) != spared);
+    outputs::stop(|id| matches!(id, OutputId::User(kind) if is_named(kind)));
 }
 
 fn is_wanted(options: &Options, kind: Kind) -> bool {

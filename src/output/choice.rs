@@ -1,6 +1,6 @@
 //! The list of outputs, and which of them the options select.
 
-use super::{Kind, OpenError, Opened, Setup, codelog, gprofng, jitdump, oprofile, perfmap, vtune};
+use super::{Kind, OpenError, Opened, OutputId, Setup, codelog, gprofng, jitdump, oprofile, perfmap, vtune};
 use wire::options::{Options, Selection};
 use wire::os::processes::find_running;
 
@@ -16,7 +16,7 @@ pub fn open(kind: Kind, setup: &Setup) -> Result<Opened, OpenError> {
         Kind::Vtune => vtune::open(setup),
         Kind::Gprofng => gprofng::open(setup),
     };
-    Ok(Opened { kind, output: output?, log: None })
+    Ok(Opened { id: OutputId::User(kind), output: output?, log: None })
 }
 
 /// Whether the JVM was started by this profiler, with its collector inside.

@@ -5,27 +5,29 @@
 
 use super::file::{self, Appender, Encoder};
 use super::load_clock::LoadClock;
+use super::paced::PacedAppender;
 use super::spool::Spool;
-use super::{Delivery, Health, Kind, LoadEvent, OpenError, Opened, Setup};
+use super::{Delivery, Health, Kind, LoadEvent, OpenError, Opened, OutputId, Setup};
 use rustc_hash::FxHashMap;
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use wire::code::{Depth, Method, Origin, Span, Tier};
-use wire::format::codelog::{self as format, Header};
+use wire::format::codelog::{self as format, Header, RECENT_METHODS};
+use wire::options::Options;
 use wire::os::clock::monotonic_nanos;
 use wire::os::place::{CreatedFile, Folder};
 use wire::unwind::FrameReader;
-
-/// Bounds memory: past this many, the map is cleared and each method is written again when it is next used.
-const MAX_KNOWN_METHODS: usize = 14_000;
 
 /// Writes the records that are not code. Once the log has failed or closed, it takes nothing.
 pub struct CodeLog {
     spool: Spool,
     last_time: Arc<AtomicU64>,
+    is_closing: Arc<AtomicBool>,
+    /// The time in its header.
+    pub opened: u64,
 }
 
 impl CodeLog {
@@ -37,6 +39,15 @@ impl CodeLog {
     /// The bytes that wait to be written, or `None` unless the log is working.
     pub fn backlog(&self) -> Option<usize> {
         (self.spool.health() == Health::Working).then(|| self.spool.backlog())
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.spool.health() == Health::Failed
+    }
+
+    /// From now on no record waits for the log's recorder to read the earlier ones.
+    pub fn begin_closing(&self) {
+        self.is_closing.store(true, Relaxed);
     }
 }
 
@@ -64,7 +75,7 @@ impl Encoder for LogEncoder {
     fn load(&mut self, out: &mut Vec<u8>, event: LoadEvent) {
         let (time, region) = (self.clock.load(event.time), event.region);
         self.last_time.store(time, Relaxed);
-        if self.known.len() > MAX_KNOWN_METHODS {
+        if self.known.len() > RECENT_METHODS {
             self.known.clear();
         }
         self.numbers.clear();
@@ -102,27 +113,41 @@ impl Encoder for LogEncoder {
 
 pub(super) fn open(setup: &Setup) -> Result<Opened, OpenError> {
     let (log, place) = Folder::existing(&setup.options.folder())?.create(&format::log_name(std::process::id()))?;
-    start(setup, log, place.path().to_owned(), Some(place))
+    start(OutputId::User(Kind::Codelog), setup, log, place.path().to_owned(), Some(place), None)
 }
 
-/// In an empty file that a recorder has made.
-pub fn open_in(log: File, setup: &Setup) -> Result<Opened, OpenError> {
+/// In an empty file that a recorder has made. `released_from` is from its order.
+pub fn open_in(id: OutputId, log: File, released_from: Option<u64>, setup: &Setup) -> Result<Opened, OpenError> {
     let path = fs::read_link(format!("/proc/self/fd/{}", log.as_raw_fd()));
-    start(setup, log, path.unwrap_or_else(|_| format::log_name(std::process::id()).into()), None)
+    let path = path.unwrap_or_else(|_| format::log_name(std::process::id()).into());
+    // The length of a log that is released says nothing of the room that it takes.
+    let limit = if released_from.is_some() { u64::MAX } else { setup.options.limit };
+    let options = &Options { limit, ..setup.options.clone() };
+    start(id, &Setup { options, ..*setup }, log, path, None, released_from)
 }
 
-fn start(setup: &Setup, log: File, path: PathBuf, place: Option<CreatedFile>) -> Result<Opened, OpenError> {
+fn start(
+    id: OutputId,
+    setup: &Setup,
+    log: File,
+    path: PathBuf,
+    place: Option<CreatedFile>,
+    released_from: Option<u64>,
+) -> Result<Opened, OpenError> {
     log::debug!("codelog: writing {}", path.display());
     Tier::ask();
-    let mut header = Vec::new();
-    format::encode_header(&mut header, Header { pid: std::process::id(), time: monotonic_nanos() });
+    let (mut header, opened, is_closing) = (Vec::new(), monotonic_nanos(), Arc::<AtomicBool>::default());
+    format::encode_header(&mut header, Header { pid: std::process::id(), time: opened });
     let (frames, known, numbers) = Default::default();
     let clock = LoadClock::new();
     let last_time = Arc::new(AtomicU64::new(clock.last_time()));
     let encoder = LogEncoder { clock, last_time: Arc::clone(&last_time), frames, known, defined: 0, numbers };
-    let output = file::start_at(setup, path, place, encoder, || Appender::with_header(log, &header))?;
-    let log = CodeLog { spool: output.spool.clone(), last_time };
-    Ok(Opened { kind: Kind::Codelog, output: Box::new(output), log: Some(log) })
+    let output = file::start_at(setup, path, place, encoder, || {
+        let (appender, length) = Appender::with_header(log, &header)?;
+        Ok((PacedAppender { appender, released_from, is_closing: Arc::clone(&is_closing) }, length))
+    })?;
+    let log = CodeLog { spool: output.spool.clone(), last_time, is_closing, opened };
+    Ok(Opened { id, output: Box::new(output), log: Some(log) })
 }
 
 #[cfg(test)]
@@ -135,7 +160,6 @@ mod tests {
     use wire::code::{ClassVersion, Compilation, Content, FrameLayout, Region};
     use wire::format::codelog::Body;
     use wire::format::codelog::frame::LoggedFrame;
-    use wire::options::Options;
 
     const STUB: Region = Region { start: 0x100, code: &[0; 4], content: Content::Stub("stub") };
 
@@ -143,7 +167,8 @@ mod tests {
     fn written(work: impl FnOnce(&mut dyn Output, &CodeLog)) -> Vec<u8> {
         let file = tempfile::NamedTempFile::new().unwrap();
         let setup = Setup { options: &Options::default(), request_replay: || () };
-        let Opened { mut output, log, .. } = open_in(file.reopen().unwrap(), &setup).unwrap();
+        let Opened { mut output, log, .. } =
+            open_in(OutputId::Recording(1), file.reopen().unwrap(), None, &setup).unwrap();
         let (log, locker) = (log.unwrap(), file.reopen().unwrap());
         assert!(file::try_lock(&locker));
         work(&mut *output, &log);

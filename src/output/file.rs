@@ -132,8 +132,8 @@ pub fn try_lock(file: impl AsFd) -> bool {
 /// Appends to a file under its `flock`, so that a reader who takes the lock sees only whole records.
 pub struct Appender {
     _not_inherited: NotInherited,
-    file: File,
-    length: u64,
+    pub(super) file: File,
+    pub(super) length: u64,
 }
 
 impl Appender {

@@ -9,6 +9,7 @@ mod gprofng;
 mod jitdump;
 mod load_clock;
 pub mod oprofile;
+mod paced;
 mod perf_unwind;
 mod perfmap;
 mod spool;
@@ -76,9 +77,26 @@ pub struct LoadEvent<'a> {
     pub frame: Option<&'a LoggedFrame<'a>>,
 }
 
+/// Tells the open outputs apart. The user has at most one of each kind, and each recording has a code log of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OutputId {
+    User(Kind),
+    /// With the number of its recorder's address.
+    Recording(u64),
+}
+
+impl OutputId {
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::User(kind) => kind,
+            Self::Recording(_) => Kind::Codelog,
+        }
+    }
+}
+
 /// An output that has been given no code yet.
 pub struct Opened {
-    pub kind: Kind,
+    pub id: OutputId,
     pub output: Box<dyn Output>,
     /// The way into the same file for all that is not code, if it is the code log.
     pub log: Option<CodeLog>,

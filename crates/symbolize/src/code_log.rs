@@ -1,11 +1,12 @@
 //! Reads a code log's file, as far as the JVM has written it.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::rc::Rc;
-use wire::format::codelog::{self, Decoder, Record};
+use wire::format::codelog::{self, Body, Decoder, Record};
 use wire::format::{Fault, FaultKind};
 
 const CHUNK_SIZE: u64 = 1 << 20;
@@ -32,8 +33,38 @@ impl From<Fault> for Error {
     }
 }
 
+/// A log that is read while its JVM writes it. The recorder and the symbolizer share this.
+pub struct FollowedLog {
+    pub file: Rc<File>,
+    /// From this offset on, the recorder destroys what has been read. `None` if the log stays whole.
+    pub released_from: Option<u64>,
+    /// The symbolizer has no more need of the file between `released_from` and this offset.
+    pub read_until: Cell<u64>,
+    /// The JVM has left the recording.
+    pub has_ended: Cell<bool>,
+}
+
+impl FollowedLog {
+    pub fn new(file: Rc<File>, released_from: Option<u64>) -> Self {
+        Self { file, released_from, read_until: 0.into(), has_ended: false.into() }
+    }
+
+    /// Whether it can still be read from its start.
+    pub fn is_whole(&self) -> bool {
+        self.released_from.is_none_or(|offset| self.read_until.get() <= offset)
+    }
+
+    /// The bytes that only wait to be read before they can be released.
+    pub(crate) fn unreleased(&self) -> u64 {
+        let start = self.released_from.map(|offset| offset.max(self.read_until.get()));
+        start.map_or(0, |start| self.file.metadata().map_or(0, |file| file.len().saturating_sub(start)))
+    }
+}
+
 pub struct CodeLog {
     file: Rc<File>,
+    /// As in [`FollowedLog`].
+    pub(crate) released_from: Option<u64>,
     pub decoder: Decoder,
     /// What has been read, from the decoder's offset on.
     pending: Vec<u8>,
@@ -45,7 +76,7 @@ impl CodeLog {
         (&file).take(CHUNK_SIZE).read_to_end(&mut pending)?;
         let decoder = Decoder::new(&pending)?;
         pending.drain(..decoder.offset());
-        Ok(Self { file: file.into(), decoder, pending })
+        Ok(Self { file: file.into(), released_from: None, decoder, pending })
     }
 
     /// Gives `each` the whole records that are new since the last call, and where each is stored.
@@ -55,8 +86,15 @@ impl CodeLog {
             let fault = loop {
                 match self.decoder.record(&self.pending[self.decoder.offset() - start..]) {
                     Ok(record) => {
-                        let (offset, size) = (record.offset as u64, self.decoder.offset() - record.offset);
-                        each(record, Stored { file: Rc::clone(&self.file), offset, size })?;
+                        let (offset, end) = (record.offset, self.decoder.offset());
+                        let is_read_again =
+                            matches!(record.body, Body::Bytes { .. } | Body::Class { .. } | Body::Library(_));
+                        let stored = if is_read_again && self.released_from.is_some_and(|it| end as u64 > it) {
+                            Stored::InMemory(self.pending[offset - start..end - start].into())
+                        } else {
+                            Stored::InFile { file: Rc::clone(&self.file), offset: offset as u64, size: end - offset }
+                        };
+                        each(record, stored)?;
                     }
                     Err(fault) => break fault,
                 }
@@ -77,24 +115,36 @@ impl CodeLog {
     }
 }
 
-/// Bytes of a log that are read again when a sample needs them, rather than kept in memory.
-#[derive(Clone)]
-pub struct Stored {
-    file: Rc<File>,
-    offset: u64,
-    size: usize,
+/// Bytes of a log that a sample may need later.
+pub enum Stored {
+    InFile {
+        file: Rc<File>,
+        offset: u64,
+        size: usize,
+    },
+    /// Their part of the file is to be released.
+    InMemory(Box<[u8]>),
 }
 
 impl Stored {
-    /// Only the last `size` of them.
-    pub fn last(self, size: usize) -> Self {
-        let size = size.min(self.size);
-        Self { offset: self.offset + (self.size - size) as u64, size, ..self }
+    /// Only the last `count` of them.
+    pub fn last(self, count: usize) -> Self {
+        match self {
+            Self::InFile { file, offset, size } => {
+                Self::InFile { file, offset: offset + size.saturating_sub(count) as u64, size: size.min(count) }
+            }
+            Self::InMemory(bytes) => Self::InMemory(bytes[bytes.len().saturating_sub(count)..].into()),
+        }
     }
 
     pub fn read(&self) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; self.size];
-        self.file.read_exact_at(&mut bytes, self.offset).map(|()| bytes)
+        match self {
+            Self::InFile { file, offset, size } => {
+                let mut bytes = vec![0; *size];
+                file.read_exact_at(&mut bytes, *offset).map(|()| bytes)
+            }
+            Self::InMemory(bytes) => Ok(bytes.to_vec()),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod jvms;
 mod live_objects;
 mod native;
 pub mod processor;
+mod slab;
 mod symbolizer;
 mod tasks;
 #[cfg(feature = "testing")]
@@ -17,7 +18,7 @@ pub mod testing;
 mod waits;
 mod walk;
 
-pub use code_log::{CodeLog, Error as LogError};
+pub use code_log::{CodeLog, Error as LogError, FollowedLog};
 pub use jvm::LogFile;
 pub use jvm::thread_names::AFTER_MAIN;
 pub use native::libraries::CLOCK_SLACK;

@@ -61,6 +61,10 @@ impl LiveObjects {
         self.by_id.insert(id, TrackedObject { site, allocated: time, size, weight });
     }
 
+    pub fn walks(&self) -> impl Iterator<Item = &Walk> {
+        self.sites.iter().map(|site| &site.1.walk)
+    }
+
     /// Returns whether it is time to store one.
     pub fn update(&mut self, Census { pid, time, examined_until, least_weight, ids }: Census) -> bool {
         let ids = FxHashSet::from_iter(ids);

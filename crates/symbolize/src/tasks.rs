@@ -83,6 +83,25 @@ impl Tasks {
         mappings.insert(new.start, (new, OnceCell::new()));
     }
 
+    pub fn thread(&self, task: Task) -> Option<&KernelThread> {
+        Some(&self.processes.get(&task.pid)?.threads.get(&task.tid)?.0)
+    }
+
+    /// The Java thread that each of a process's threads last was.
+    pub fn java_threads(&self, pid: u32) -> impl Iterator<Item = usize> {
+        self.processes.get(&pid).into_iter().flat_map(|it| it.threads.values()).filter_map(|(thread, _)| thread.java)
+    }
+
+    /// Whether a child of this process still runs its code.
+    pub fn has_copy_of(&self, pid: u32) -> bool {
+        self.processes.values().any(|process| process.logged_as == pid && process.pid != pid)
+    }
+
+    /// Those that any mapping has been found to hold.
+    pub fn libraries(&self) -> impl Iterator<Item = LibraryId> {
+        self.processes.values().flat_map(|it| it.mappings.values()).filter_map(|(_, library)| library.get().copied())
+    }
+
     pub fn forget_thread_numbers(&mut self) {
         self.processes
             .values_mut()

@@ -40,9 +40,14 @@ impl Log {
     }
 
     /// With one method, at the address 8.
-    pub fn class(mut self, since: u64, name: &str) -> Self {
-        let (bytecodes, lines) = (Span { start: 64, size: 1 }, Vec::new());
-        let methods = vec![ClassMethod { address: 8, bytecodes, name: "m".into(), descriptor: "()V".into(), lines }];
+    pub fn class(self, since: u64, name: &str) -> Self {
+        self.class_at(since, name, 8, 64)
+    }
+
+    /// With one method, which has one bytecode.
+    pub fn class_at(mut self, since: u64, name: &str, address: u64, bytecode: u64) -> Self {
+        let (bytecodes, lines) = (Span { start: bytecode, size: 1 }, Vec::new());
+        let methods = vec![ClassMethod { address, bytecodes, name: "m".into(), descriptor: "()V".into(), lines }];
         ClassVersion { since, name, source: "", source_map: &[], methods }.encode(&mut self.0, 0);
         self
     }

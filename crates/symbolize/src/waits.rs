@@ -100,6 +100,11 @@ impl LastStacks {
         self.running = Some(walk);
     }
 
+    pub fn walks(&self) -> impl Iterator<Item = &Walk> {
+        let holding = self.holding.iter().map(|(.., walk)| walk);
+        self.running.iter().chain(self.wait.iter().map(|wait| &wait.walk)).chain(holding)
+    }
+
     pub fn set_awaited(&mut self, time: u64, class: String) {
         self.awaited = Some((time, class));
     }

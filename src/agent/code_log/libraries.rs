@@ -5,6 +5,7 @@
 use super::watcher::Topic;
 use crate::jvm::Jvm;
 use crate::logging::warn_once;
+use crate::output::CodeLog;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -21,8 +22,9 @@ const MAX_COPY: u64 = 32 << 20;
 const MAX_QUEUED: u64 = MAX_COPY + (4 << 20);
 const MAX_TOTAL: u64 = 256 << 20;
 
+/// What one log has been given.
 #[derive(Default)]
-struct Libraries {
+pub(super) struct Libraries {
     watch: LibraryWatch,
     /// Those that are still mapped, each with its first page.
     copied: Vec<(MappedLibrary, Vec<u8>)>,
@@ -34,23 +36,29 @@ struct Libraries {
     has_pending: bool,
 }
 
+struct LibraryTopic;
+
 pub(super) fn begin(_jvm: &'static Jvm) -> Option<Box<dyn Topic>> {
-    Some(Box::new(Libraries::default()))
+    Some(Box::new(LibraryTopic))
 }
 
-impl Topic for Libraries {
+impl Topic for LibraryTopic {
     fn poll(&mut self, is_last: bool) {
-        let has_loaded = self.loads.check(|_| true);
-        if !self.has_given_up && (self.watch.is_due(PROCESS.as_ref()) || has_loaded || self.has_pending || is_last) {
-            let (mapped, looked_before) = self.watch.look(PROCESS.as_ref());
-            let (mapped, backlog) = (mapped.to_vec(), super::backlog());
-            let room = backlog.map_or(0, |backlog| MAX_QUEUED.saturating_sub(backlog as u64));
-            self.copy_new(&mapped, looked_before, room, |record| super::write(|out, time| record.encode(out, time)));
-        }
+        super::open_logs().iter().for_each(|log| log.libraries.lock().poll(&log.file, is_last));
     }
 }
 
 impl Libraries {
+    fn poll(&mut self, log: &CodeLog, is_last: bool) {
+        let has_loaded = self.loads.check(|_| true);
+        if !self.has_given_up && (self.watch.is_due(PROCESS.as_ref()) || has_loaded || self.has_pending || is_last) {
+            let (mapped, looked_before) = self.watch.look(PROCESS.as_ref());
+            let (mapped, backlog) = (mapped.to_vec(), log.backlog());
+            let room = backlog.map_or(0, |backlog| MAX_QUEUED.saturating_sub(backlog as u64));
+            self.copy_new(&mapped, looked_before, room, |record| log.write(|out, time| record.encode(out, time)));
+        }
+    }
+
     /// `write` returns whether the log took the record.
     fn copy_new(
         &mut self,

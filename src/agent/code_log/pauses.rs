@@ -24,7 +24,7 @@ struct Pauses;
 pub(super) fn begin() -> Option<Box<dyn Topic>> {
     // What is left is from the time of an earlier log.
     BEGAN.store(0, Relaxed);
-    RING.drain(|_| true);
+    RING.drain(drop);
     RING.has_overflowed.store(false, Relaxed);
     IS_WANTED.store(true, Release);
     Some(Box::new(Pauses))
@@ -48,7 +48,13 @@ pub fn ended() {
 
 impl Topic for Pauses {
     fn poll(&mut self, _is_last: bool) {
-        RING.drain(|pause| super::write(|out, time| encode_pause(out, time, pause)));
+        let logs = super::open_logs();
+        // A log that is behind goes without, and has warned of its losses.
+        RING.drain(|pause| {
+            for log in logs.iter().filter(|log| log.file.opened <= pause.start) {
+                log.file.write(|out, time| encode_pause(out, time, pause.clone()));
+            }
+        });
         if RING.has_overflowed.load(Relaxed) {
             warn_once!("more than {CAPACITY} of the collector's pauses waited for the code log, so it lacks some");
         }
@@ -92,13 +98,11 @@ impl PauseRing {
         self.pushed.store(pushed + 1, Release);
     }
 
-    /// Gives out the pauses in their order. If `take` returns false, that pause and the later ones stay.
-    fn drain(&self, mut take: impl FnMut(Range<u64>) -> bool) {
+    /// Gives out the pauses in their order.
+    fn drain(&self, mut take: impl FnMut(Range<u64>)) {
         for number in self.drained.load(Relaxed)..self.pushed.load(Acquire) {
             let (start, end) = &self.slots[number % CAPACITY];
-            if !take(start.load(Relaxed)..end.load(Relaxed)) {
-                return;
-            }
+            take(start.load(Relaxed)..end.load(Relaxed));
             self.drained.store(number + 1, Release);
         }
     }
@@ -110,23 +114,20 @@ mod tests {
 
     fn drained(ring: &PauseRing) -> Vec<Range<u64>> {
         let mut pauses = Vec::new();
-        ring.drain(|pause| {
-            pauses.push(pause);
-            true
-        });
+        ring.drain(|pause| pauses.push(pause));
         pauses
     }
 
     #[test]
-    fn a_full_ring_drops_the_newest_and_keeps_what_the_log_has_refused() {
+    fn a_full_ring_drops_the_newest_until_it_is_drained() {
         let (ring, full) = (PauseRing::new(), CAPACITY as u64);
         (0..full).for_each(|start| ring.push(start..start + 1));
         assert!(!ring.has_overflowed.load(Relaxed));
         ring.push(9000..9001);
         assert!(ring.has_overflowed.load(Relaxed));
-        ring.drain(|pause| pause.start < 2);
-        ring.push(full..full + 1);
-        assert_eq!(drained(&ring), (2..=full).map(|start| start..start + 1).collect::<Vec<_>>());
+        assert_eq!(drained(&ring), (0..full).map(|start| start..start + 1).collect::<Vec<_>>());
+        [1..2, 3..4].into_iter().for_each(|pause| ring.push(pause));
+        assert_eq!(drained(&ring), [1..2, 3..4]);
         assert_eq!(drained(&ring), []);
     }
 

@@ -3,6 +3,7 @@
 //! No event tells of a rename, so the polls look out for them.
 
 use super::watcher::Topic;
+use super::{OpenLog, open_logs};
 use crate::jvm::{Jvm, KeptName, KeptThread, NativeThread, Thread, ThreadFields, ThreadReader};
 use crate::logging::warn_once;
 use parking_lot::Mutex;
@@ -25,9 +26,9 @@ struct LoggedThread {
     /// The address of HotSpot's `JavaThread`.
     java_thread: u64,
     since: u64,
-    /// When the log was last known to have its name.
+    /// When its name was last seen.
     checked: AtomicU64,
-    /// The name that the log has. Only the polls take this lock, so it may be held across calls into the JVM.
+    /// The name that was last logged. Only the polls take this lock, so it may be held across calls into the JVM.
     logged: Mutex<Option<KeptName>>,
 }
 
@@ -53,6 +54,14 @@ pub(super) fn begin(jvm: &'static Jvm) -> Option<Box<dyn Topic>> {
     Some(Box::new(threads))
 }
 
+/// Gives one log the threads that the others have been given. Call it on a thread of the JVM's.
+pub(super) fn list(log: &OpenLog) {
+    let Some(reader) = reader() else { return };
+    for entry in entries() {
+        reader.name_if_changed(entry.thread.get(), None).inspect(|(_, name)| entry.log_in(log, name, false));
+    }
+}
+
 /// ThreadStart, on that thread.
 pub fn started(thread: Thread) {
     // JDK 19 and 20 post virtual threads too.
@@ -68,7 +77,7 @@ pub fn ended(thread: Thread) {
     let Some(reader) = reader() else { return };
     if let Some(entry) = own_entry(&reader, thread) {
         forget(&entry);
-        reader.name_if_changed(thread, None).inspect(|(_, name)| _ = entry.log(name, true));
+        reader.name_if_changed(thread, None).inspect(|(_, name)| entry.log(name, true));
     }
 }
 
@@ -91,22 +100,21 @@ pub fn find(test: impl Fn(u64, &Range<u64>) -> bool) -> Option<u32> {
 impl Topic for Threads {
     fn poll(&mut self, _is_last: bool) {
         let (Some(reader), now) = (reader(), monotonic_nanos()) else { return };
-        let all: Vec<_> = THREADS.lock().iter().flat_map(BTreeMap::values).cloned().collect();
-        for entry in all {
+        for entry in entries() {
             let (thread, mut logged) = (entry.thread.get(), entry.logged.lock());
             // One that was ending as it was listed has no event left.
             if !reader.is_running(thread) {
                 forget(&entry);
                 continue;
             }
-            match reader.name_if_changed(thread, logged.as_ref()) {
-                // The log has fallen behind, so the next poll tries again.
-                Some((_, name)) if !entry.log(&name, false) => continue,
-                Some((kept, _)) => *logged = Some(kept),
-                None => {}
+            if let Some((kept, name)) = reader.name_if_changed(thread, logged.as_ref()) {
+                entry.log(&name, false);
+                *logged = Some(kept);
             }
             entry.checked.fetch_max(now, Relaxed);
         }
+        let logs = open_logs().into_iter().filter(|log| log.file.backlog().is_some());
+        logs.filter(|log| log.lacks_threads.swap(false, Relaxed)).for_each(|log| list(&log));
     }
 }
 
@@ -118,16 +126,27 @@ impl Drop for Threads {
 }
 
 impl LoggedThread {
-    fn log(&self, name: &str, has_ended: bool) -> bool {
+    fn log(&self, name: &str, has_ended: bool) {
+        open_logs().iter().for_each(|log| self.log_in(log, name, has_ended));
+    }
+
+    fn log_in(&self, log: &OpenLog, name: &str, has_ended: bool) {
         let (pid, NativeThread { tid, stack }) = (FIELDS.get().map_or(0, |fields| fields.1), self.native.clone());
-        let named = self.checked.load(Relaxed)..monotonic_nanos();
-        let record = ThreadRecord { pid, tid, stack, since: self.since, named, has_ended, name };
-        super::write(|out, time| record.encode(out, time))
+        let since = self.since.max(log.file.opened);
+        let named = self.checked.load(Relaxed).max(since)..monotonic_nanos();
+        let record = ThreadRecord { pid, tid, stack, since, named, has_ended, name };
+        if !log.file.write(|out, time| record.encode(out, time)) {
+            log.lacks_threads.store(true, Relaxed);
+        }
     }
 }
 
 fn reader() -> Option<ThreadReader<'static>> {
     FIELDS.get()?.0.reader()
+}
+
+fn entries() -> Vec<Arc<LoggedThread>> {
+    THREADS.lock().iter().flat_map(BTreeMap::values).cloned().collect()
 }
 
 fn entry(tid: u32) -> Option<Arc<LoggedThread>> {
@@ -141,12 +160,12 @@ fn own_entry(reader: &ThreadReader, thread: Thread) -> Option<Arc<LoggedThread>>
 
 fn add(reader: &ThreadReader, thread: Thread, native: NativeThread, since: u64) {
     let Some(kept) = reader.keep(thread) else { return };
-    let (java_thread, logged) = (reader.address(thread) as u64, Mutex::new(None));
-    let mut new = LoggedThread { thread: kept, native, java_thread, since, checked: since.into(), logged };
-    *new.logged.get_mut() =
-        reader.name_if_changed(thread, None).filter(|(_, name)| new.log(name, false)).map(|name| name.0);
-    let new = Arc::new(new);
+    let (logged, name) = reader.name_if_changed(thread, None).unzip();
+    let (java_thread, logged) = (reader.address(thread) as u64, Mutex::new(logged));
+    let new = Arc::new(LoggedThread { thread: kept, native, java_thread, since, checked: since.into(), logged });
+    // It is in the table before it is logged, so that a log that opens meanwhile gets it one way or the other.
     let _replaced = THREADS.lock().as_mut().map(|all| all.insert(new.native.tid, Arc::clone(&new)));
+    name.inspect(|name| new.log(name, false));
 }
 
 fn forget(entry: &Arc<LoggedThread>) {

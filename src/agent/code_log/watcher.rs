@@ -15,13 +15,17 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Dropping it switches its events off.
 pub(super) trait Topic: Send {
-    /// Runs on a thread that is attached to the JVM, in a frame of local references of its own.
+    /// Runs on a thread that is attached to the JVM, in a frame of local references of its own. `is_last` is
+    /// whether it is the last poll for any of the logs.
     fn poll(&mut self, is_last: bool);
 }
 
-/// Nothing is sent: each side hangs up.
+/// Dropping it says that the work is done.
+type Receipt = Sender<()>;
+
 struct Watcher {
-    running: Option<Sender<()>>,
+    /// It asks for a poll, and hangs up to ask for the last.
+    running: Option<Sender<Receipt>>,
     ended: Receiver<()>,
 }
 
@@ -38,7 +42,7 @@ pub(super) fn start(jvm: &'static Jvm, topics: Vec<Box<dyn Topic>>, is_log_open:
     let daemon = jvm.daemon(c"opjvm-watch", move || watch(jvm, topics, &stopped, is_log_open));
     let thread = move || {
         daemon();
-        drop::<Sender<()>>(ending);
+        drop::<Receipt>(ending);
     };
     match std::thread::Builder::new().name("opjvm-watch".into()).spawn(thread) {
         Ok(_) => *WATCHER.lock() = Some(Watcher { running: Some(running), ended }),
@@ -48,7 +52,16 @@ pub(super) fn start(jvm: &'static Jvm, topics: Vec<Box<dyn Topic>>, is_log_open:
     }
 }
 
-/// Call it before the code log closes. A watcher that does not end in time stays in its place.
+/// Call it before a code log closes while another stays open.
+pub(super) fn poll_now() {
+    let (receipt, polled) = mpsc::channel();
+    let running = WATCHER.lock().as_ref().and_then(|watcher| watcher.running.clone());
+    if running.is_some_and(|running| running.send(receipt).is_ok()) {
+        _ = polled.recv_timeout(STOP_TIMEOUT);
+    }
+}
+
+/// Call it before the last code log closes. A watcher that does not end in time stays in its place.
 pub(super) fn stop() {
     let mut watcher = WATCHER.lock();
     watcher.take_if(|watcher| {
@@ -57,12 +70,13 @@ pub(super) fn stop() {
     });
 }
 
-fn watch(jvm: &Jvm, mut topics: Vec<Box<dyn Topic>>, stopped: &Receiver<()>, is_log_open: fn() -> bool) {
+fn watch(jvm: &Jvm, mut topics: Vec<Box<dyn Topic>>, stopped: &Receiver<Receipt>, is_log_open: fn() -> bool) {
     let (mut is_last, mut interval, mut last_cost) = (false, MIN_POLL_INTERVAL, Duration::ZERO);
     while !is_last && is_log_open() {
-        is_last = stopped.recv_timeout(interval) != Err(RecvTimeoutError::Timeout);
+        let request = stopped.recv_timeout(interval);
+        is_last = matches!(request, Err(RecvTimeoutError::Disconnected));
         let start = thread_cpu_time();
-        topics.iter_mut().for_each(|topic| _ = jvm.with_local_frame(|| topic.poll(is_last)));
+        topics.iter_mut().for_each(|topic| _ = jvm.with_local_frame(|| topic.poll(is_last || request.is_ok())));
         let cost = thread_cpu_time() - start;
         // One costly poll, as when a library is copied, says nothing about the next.
         interval = (cost.min(last_cost) * IDLE_FACTOR).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL);

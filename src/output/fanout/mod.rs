@@ -1,6 +1,6 @@
 //! Hands one description of each region to every open output.
 
-use super::{Delivery, Health, Kind, LoadEvent, Output};
+use super::{Delivery, Health, Kind, LoadEvent, Output, OutputId};
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -40,7 +40,7 @@ impl Needs {
 
 /// Outputs start at different times and may drop loads, so each has its own table of what it knows.
 struct Channel {
-    kind: Kind,
+    id: OutputId,
     output: Box<dyn Output>,
     live: LiveTable,
     /// After a panic the output's state is unknown.
@@ -76,7 +76,7 @@ impl Channel {
             return false;
         }
         while let Some(stale) = self.live.retire_overlap(identity.span) {
-            log::debug!("unload {:#x} from {}: its address is in use again", stale.start, self.kind.name());
+            log::debug!("unload {:#x} from {}: its address is in use again", stale.start, self.id.kind().name());
             self.output.unload(time, stale);
         }
         let taken = self.output.load(event) == Delivery::Taken;
@@ -105,9 +105,9 @@ impl Fanout {
         Self { channels: Vec::new() }
     }
 
-    pub fn add(&mut self, kind: Kind, output: Box<dyn Output>) {
+    pub fn add(&mut self, id: OutputId, output: Box<dyn Output>) {
         self.channels.push(Channel {
-            kind,
+            id,
             output,
             live: LiveTable::default(),
             panicked: false,
@@ -120,19 +120,28 @@ impl Fanout {
         self.channels.is_empty()
     }
 
-    pub fn health(&self) -> impl Iterator<Item = (Kind, Health)> {
-        self.channels.iter().map(|channel| (channel.kind, channel.health()))
+    pub fn health(&self) -> impl Iterator<Item = (OutputId, Health)> {
+        self.channels.iter().map(|channel| (channel.id, channel.health()))
     }
 
-    /// Whether an output of this kind is open, and has not failed.
-    pub fn is_running(&self, kind: Kind) -> bool {
-        self.health().any(|(open, health)| open == kind && health != Health::Failed)
+    /// Whether this output is open, and has not failed.
+    pub fn is_running(&self, id: OutputId) -> bool {
+        self.health().any(|(open, health)| open == id && health != Health::Failed)
     }
 
-    /// The outputs that have not failed.
+    /// Those of the open outputs that are no recording's.
+    pub fn user_kinds(&self) -> Vec<Kind> {
+        self.user_channels().map(|channel| channel.id.kind()).collect()
+    }
+
+    /// The user's outputs that have not failed.
     pub fn files(&self) -> Vec<(Kind, Option<PathBuf>)> {
-        let working = self.channels.iter().filter(|channel| channel.health() != Health::Failed);
-        working.map(|channel| (channel.kind, channel.output.file().map(Path::to_owned))).collect()
+        let working = self.user_channels().filter(|channel| channel.health() != Health::Failed);
+        working.map(|channel| (channel.id.kind(), channel.output.file().map(Path::to_owned))).collect()
+    }
+
+    fn user_channels(&self) -> impl Iterator<Item = &Channel> {
+        self.channels.iter().filter(|channel| matches!(channel.id, OutputId::User(_)))
     }
 
     /// It rises whenever an output falls behind, even if it has caught up again.
@@ -190,13 +199,13 @@ impl Fanout {
         self.channels.iter_mut().fold(false, |taken, channel| channel.catch_panic(&mut event) | taken)
     }
 
-    pub fn begin_closing(&mut self, chosen: impl Fn(Kind) -> bool) {
-        self.channels.iter_mut().filter(|channel| chosen(channel.kind)).for_each(|channel| channel.closing = true);
+    pub fn begin_closing(&mut self, chosen: impl Fn(OutputId) -> bool) {
+        self.channels.iter_mut().filter(|channel| chosen(channel.id)).for_each(|channel| channel.closing = true);
     }
 
     /// Nothing more reaches the outputs that are returned.
-    pub fn remove(&mut self, chosen: impl Fn(Kind) -> bool) -> Vec<Box<dyn Output>> {
-        self.channels.extract_if(.., |channel| chosen(channel.kind)).map(|channel| channel.output).collect()
+    pub fn remove(&mut self, chosen: impl Fn(OutputId) -> bool) -> Vec<Box<dyn Output>> {
+        self.channels.extract_if(.., |channel| chosen(channel.id)).map(|channel| channel.output).collect()
     }
 }
 

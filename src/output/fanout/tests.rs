@@ -103,7 +103,7 @@ proptest! {
     #[test]
     fn an_output_holds_what_the_model_holds(events in vec(event(), 0..60)) {
         let (mut fanout, output, mut known) = (Fanout::new(), StrictOutput::default(), Vec::new());
-        fanout.add(Kind::Oprofile, Box::new(output.clone()));
+        fanout.add(OutputId::User(Kind::Oprofile), Box::new(output.clone()));
         for event in &events {
             let heard = match *event {
                 Event::Unload { start, method } => fanout.unload(0, start, MethodKey(method)),
@@ -124,8 +124,8 @@ fn an_output_that_panics_fails_alone() {
     let (mut fanout, broken, working) = (Fanout::new(), StrictOutput::default(), StrictOutput::default());
     let span = Span { start: 8, size: 4 };
     broken.live.lock().push(span);
-    fanout.add(Kind::Oprofile, Box::new(broken));
-    fanout.add(Kind::Oprofile, Box::new(working.clone()));
+    fanout.add(OutputId::User(Kind::Oprofile), Box::new(broken));
+    fanout.add(OutputId::User(Kind::Oprofile), Box::new(working.clone()));
     assert!(load(&mut fanout, span, Some(1), Origin::Live));
     assert_eq!(*working.live.lock(), [span]);
     assert_eq!(fanout.health().map(|(_, health)| health).collect::<Vec<_>>(), [Health::Failed, Health::Working]);
@@ -134,9 +134,9 @@ fn an_output_that_panics_fails_alone() {
 #[test]
 fn a_live_event_that_only_one_output_lacks_is_no_repeat_for_the_other() {
     let (mut fanout, early, span) = (Fanout::new(), StrictOutput::default(), Span { start: 8, size: 4 });
-    fanout.add(Kind::Oprofile, Box::new(early.clone()));
+    fanout.add(OutputId::User(Kind::Oprofile), Box::new(early.clone()));
     load(&mut fanout, span, Some(1), Origin::Replay);
-    fanout.add(Kind::Perfmap, Box::new(StrictOutput::default()));
+    fanout.add(OutputId::User(Kind::Perfmap), Box::new(StrictOutput::default()));
     // A second load would now be dropped, after the unload that comes before it.
     *early.drops_loads.lock() = true;
     assert!(fanout.depth_wanted(Identity { span, method: Some(MethodKey(1)) }, Origin::Live).is_some());
@@ -147,10 +147,10 @@ fn a_live_event_that_only_one_output_lacks_is_no_repeat_for_the_other() {
 #[test]
 fn an_output_that_is_closing_ignores_unloads() {
     let (mut fanout, closing, open) = (Fanout::new(), StrictOutput::default(), StrictOutput::default());
-    fanout.add(Kind::Jitdump, Box::new(closing.clone()));
-    fanout.add(Kind::Perfmap, Box::new(open.clone()));
+    fanout.add(OutputId::User(Kind::Jitdump), Box::new(closing.clone()));
+    fanout.add(OutputId::User(Kind::Perfmap), Box::new(open.clone()));
     assert!(load(&mut fanout, Span { start: 64, size: 8 }, Some(1), Origin::Live));
-    fanout.begin_closing(|kind| kind == Kind::Jitdump);
+    fanout.begin_closing(|id| id.kind() == Kind::Jitdump);
     fanout.unload(0, 64, MethodKey(1));
     assert_eq!([closing, open].map(|output| output.live.lock().len()), [1, 0]);
 }

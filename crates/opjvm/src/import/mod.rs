@@ -127,7 +127,7 @@ fn add_logs(
         symbolizer.trust_frame_pointers(pid);
     }
     let mut add = |file: &File, name: String| {
-        symbolizer.add_log(pid, LogFile { path: descriptor_path(file), name, is_growing: false });
+        symbolizer.add_log(pid, LogFile { path: descriptor_path(file), name, followed: None });
     };
     for log in &jvm.logs {
         let copy = draft.create_log(pid)?;

@@ -1,14 +1,15 @@
 //! A recording while it is being made: its samplers, its JVMs and its folder.
 
+use super::code_log::RecordedLog;
 use super::demand::IDLE_HINT;
-use super::jvm::{RecordedJvm, open_code_log};
+use super::jvm::RecordedJvm;
 use super::live::{Live, chunk_header};
 use super::outcomes::Outcomes;
 use super::own_packages::PackageSearch;
 use super::rendezvous::{Call, Rendezvous};
 use crate::attach::Peer;
 use crate::cancel::Cancel;
-use crate::recording::{Draft, Part, Recording};
+use crate::recording::{Draft, Recording};
 use crate::sampler::{SamplerFiles, Samplers};
 use crate::{progress, terminal};
 use anyhow::{Error, Result, anyhow, ensure};
@@ -20,11 +21,11 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
-use symbolize::{LogFile, Symbolizer};
-use wire::format::reply::{Change, Line};
+use symbolize::Symbolizer;
+use wire::format::reply::Line;
 use wire::format::version::VERSION;
 use wire::os::packets;
-use wire::os::process::{CpuTime, Process, descriptor_path};
+use wire::os::process::{CpuTime, Process};
 
 /// How often a wait looks at its processes and samples.
 pub const TICK: Duration = Duration::from_millis(20);
@@ -153,6 +154,8 @@ impl Capture {
         if let Naming::AsTheyCome(live) = &mut self.naming {
             self.packages.poll().into_iter().for_each(|entry| self.symbolizer.push(entry));
             live.advance(&mut self.samplers, &mut self.symbolizer);
+            self.symbolizer.follow_logs();
+            self.jvms.iter_mut().for_each(|jvm| jvm.log.release(&mut self.draft));
         }
         while let Naming::AsTheyCome(live) = &mut self.naming
             && live.name_some(&mut self.symbolizer)?
@@ -177,12 +180,15 @@ impl Capture {
              this version's"
         );
         let process = Process::open(call.pid)?;
-        let order = self.samplers.rings.open(&process)?;
-        let log = self.draft.create_log(call.pid).map_err(|cause| self.draft.cannot_write(cause));
+        let mut order = self.samplers.rings.open(&process)?;
+        let has_raw_data = matches!(self.naming, Naming::AtTheEnd(_));
+        let log = RecordedLog::create(&mut self.draft, call.pid, has_raw_data)
+            .map_err(|cause| self.draft.cannot_write(cause));
         let log = log.inspect_err(|_| self.samplers.rings.close(call.pid))?;
+        order.0.log_released_from = log.released_from();
         self.packages.start(&process, self.jvms.iter().map(|jvm| jvm.process.pid));
         // An agent that has given up waiting shows as one that has hung up.
-        self.rendezvous.iter().for_each(|it| _ = it.send_order(&call.socket, Some(log.file.as_fd()), &order));
+        self.rendezvous.iter().for_each(|it| _ = it.send_order(&call.socket, Some(log.part.file.as_fd()), &order));
         self.samplers.keeper.iter_mut().for_each(|keeper| keeper.add_jvm(call.pid));
         self.jvms.push(RecordedJvm::new(process, call.socket, log));
         Ok(())
@@ -191,19 +197,10 @@ impl Capture {
     fn handle_line(&mut self, jvm: &mut RecordedJvm, line: Line) {
         let pid = jvm.process.pid;
         match line {
-            Line::Output(Change::Opened, ..) => self.read_log(jvm),
-            // It is the JVM's own log, or another recording's.
-            Line::Output(..) => match open_code_log(&jvm.process) {
-                Ok(file) => {
-                    self.draft.discard(&jvm.log);
-                    jvm.log = self.draft.adopt_log(pid, file);
-                    self.read_log(jvm);
-                }
-                Err(error) => {
-                    self.outcomes.refusals.push((pid, error));
-                    jvm.has_left = true;
-                }
-            },
+            Line::Output(..) if matches!(self.naming, Naming::AsTheyCome(_)) => {
+                self.symbolizer.add_log(pid, jvm.log.for_symbolizer());
+            }
+            Line::Output(..) => {}
             Line::Warning(warning) => {
                 // Whoever waits for an event that cannot come must not learn that only at the end. A build's many JVMs
                 // would all say the same.
@@ -213,29 +210,20 @@ impl Capture {
                 self.warn(format!("process {pid} {warning}"));
             }
             Line::Error(error) => self.outcomes.refusals.push((pid, self.draft.blame_disk(anyhow!(error)))),
-            Line::Done => {}
+            Line::Done => jvm.is_logging = true,
         }
-    }
-
-    fn read_log(&mut self, jvm: &mut RecordedJvm) {
-        let Part { name, file } = &jvm.log;
-        let log = LogFile { path: descriptor_path(file), name: name.clone(), is_growing: true };
-        if matches!(self.naming, Naming::AsTheyCome(_)) {
-            self.symbolizer.add_log(jvm.process.pid, log);
-        }
-        jvm.is_logging = true;
     }
 
     fn remove_jvm(&mut self, jvm: RecordedJvm) {
         self.samplers.rings.close(jvm.process.pid);
         self.samplers.keeper.iter_mut().for_each(|keeper| keeper.remove_jvm(jvm.process.pid));
         if !jvm.is_logging {
-            return self.draft.discard(&jvm.log);
+            return self.draft.discard(&jvm.log.part);
         }
         self.outcomes.usages.push(jvm.usage());
-        if jvm.log.file.metadata().is_ok_and(|log| jvm.process.has_open(&log)) {
+        if jvm.log.part.file.metadata().is_ok_and(|log| jvm.process.has_open(&log)) {
             // It will grow after the recording, which gets a copy.
-            self.draft.unlink(&jvm.log);
+            self.draft.unlink(&jvm.log.part);
             self.outcomes.has_open_logs = true;
         }
     }

@@ -1,14 +1,11 @@
 //! One JVM of a recording: the connection to its agent, its code log and its CPU time.
 
+use super::code_log::RecordedLog;
 use super::demand::Demand;
-use crate::recording::Part;
-use anyhow::{Context, Result};
 use profile::{Entry, Marker};
-use std::fs::File;
 use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
-use wire::format::names::CODE_LOG;
 use wire::format::reply::{self, Line};
 use wire::os::clock::monotonic_nanos;
 use wire::os::libraries::LibraryWatch;
@@ -22,8 +19,8 @@ pub struct RecordedJvm {
     pub process: Process,
     /// `None` once the agent has hung up.
     pub socket: Option<OwnedFd>,
-    pub log: Part,
-    /// The agent has said that it writes the log.
+    pub log: RecordedLog,
+    /// The agent has said that it writes the log, and has listed what was there.
     pub is_logging: bool,
     pub watch: LibraryWatch,
     /// It has ended, or its agent has hung up.
@@ -45,7 +42,7 @@ pub struct Usage {
 
 impl RecordedJvm {
     /// All its CPU time so far counts as recorded.
-    pub fn new(process: Process, socket: OwnedFd, log: Part) -> Self {
+    pub fn new(process: Process, socket: OwnedFd, log: RecordedLog) -> Self {
         let (poll, watch) = ((monotonic_nanos(), CpuTime::default()), LibraryWatch::default());
         Self {
             demand: Demand::new(&process),
@@ -111,11 +108,4 @@ impl Usage {
     pub fn hidden_time(&self) -> Entry {
         Entry::HiddenTime(self.cpu_time.kernel.as_nanos() as u64)
     }
-}
-
-/// The log that the JVM has open. It can still be read after the JVM and its container are gone.
-pub fn open_code_log(process: &Process) -> Result<File> {
-    let descriptor = process.descriptor_named(|name| CODE_LOG.pid_in(name).is_some());
-    let descriptor = descriptor.context("it has no code log open; if it still runs, its standard error says why")?;
-    File::open(descriptor).context("its code log cannot be read")
 }

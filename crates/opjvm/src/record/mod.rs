@@ -2,6 +2,7 @@
 
 mod capture;
 mod census;
+mod code_log;
 mod cpu_limit;
 mod demand;
 mod join;

@@ -49,7 +49,7 @@ impl Rings {
     /// What to ask of a JVM's agent, with the ring if it is to take samples.
     pub fn open(&mut self, process: &Process) -> Result<(Order, Option<OwnedFd>)> {
         let allocations = self.sources.memory.map(|source| Some(source?.order));
-        let order = Order { timer: self.timer_order(self.sources), allocations };
+        let order = Order { timer: self.timer_order(self.sources), allocations, ..Order::default() };
         let ring = (order != Order::default()).then(|| self.add_ring(process, self.sources, order.timer));
         Ok((order, ring.transpose()?))
     }

@@ -35,6 +35,13 @@ impl Markers {
         self.waiting.insert(place, (time, cause));
     }
 
+    /// The code of the compilations that wait.
+    pub fn sites(&self) -> impl Iterator<Item = Site> {
+        self.waiting
+            .iter()
+            .filter_map(|(_, cause)| if let Cause::Compilation(site) = cause { Some(*site) } else { None })
+    }
+
     /// If none is due, it costs one comparison and allocates nothing.
     pub fn take(&mut self, pid: u32, until: u64, code: &CodeCache) -> Vec<Marker> {
         let mut taken = Vec::new();

@@ -25,6 +25,8 @@ pub struct KeptFiles {
     files: FxHashMap<Stamp, Option<Rc<LibraryFile>>>,
     /// By process id.
     sightings: FxHashMap<u32, Vec<ObservedMapping<Rc<LibraryFile>>>>,
+    /// What each of `files` has added to the two counts below.
+    costs: FxHashMap<Stamp, (u64, usize)>,
     memory: u64,
     open_files: usize,
 }
@@ -56,16 +58,37 @@ impl KeptFiles {
         processes.find_map(|all| query.find_in(all, |file, id| file.build_id.as_deref() == Some(id)))
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.files.len()
+    }
+
+    pub(super) fn forget_process(&mut self, pid: u32) {
+        self.sightings.remove(&pid);
+    }
+
+    /// Closes the files that only forgotten processes have had, and returns where they were.
+    pub(super) fn forget_unused(&mut self) -> Vec<*const LibraryFile> {
+        let mut closed = Vec::new();
+        for (stamp, file) in self.files.extract_if(|_, file| file.as_ref().is_none_or(|it| Rc::strong_count(it) == 1)) {
+            let (memory, open_files) = self.costs.remove(&stamp).unwrap_or_default();
+            (self.memory, self.open_files) = (self.memory - memory, self.open_files - open_files);
+            closed.extend(file.as_ref().map(Rc::as_ptr));
+        }
+        closed
+    }
+
     fn keep(&mut self, file: File, root: Option<&Root>, path: &Path) -> Option<Rc<LibraryFile>> {
         let stamp = Stamp::of(&file)?;
         if let Some(known) = self.files.get(&stamp) {
             return known.clone();
         }
+        let (memory, open_files) = (self.memory, self.open_files);
         let kept = LibraryFile::new(file, root, path).and_then(|mut library| {
             self.make_room(&mut library.contents).then_some(())?;
             library.debug_files.retain_mut(|file| self.make_room(&mut file.contents));
             Some(Rc::new(library))
         });
+        self.costs.insert(stamp, (self.memory - memory, self.open_files - open_files));
         self.files.entry(stamp).or_insert(kept).clone()
     }
 

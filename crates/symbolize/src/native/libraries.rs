@@ -8,8 +8,9 @@ use super::library_file::LibraryFile;
 use super::observed_mapping::MappingQuery;
 use super::root::Root;
 use crate::event::{FileVersion, MappedFile, Mapping, VDSO};
+use crate::slab::Slab;
 use profile::{Builder, Frame, Jdk};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -25,13 +26,15 @@ use wire::os::process::{Process, without_deleted_mark};
 
 /// File systems stamp files by a coarser clock than the sampler's.
 pub const CLOCK_SLACK: Duration = Duration::from_millis(20);
+/// A library may well be needed again, as by a build's next JVM, so none is forgotten until there are so many.
+const MIN_FORGOTTEN: usize = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct LibraryId(usize);
 
 #[derive(Default)]
 pub struct Libraries {
-    all: Vec<Library>,
+    all: Slab<Library>,
     /// By name and source.
     ids: FxHashMap<(String, Source), LibraryId>,
     /// These come before this machine's files as they are now.
@@ -42,6 +45,8 @@ pub struct Libraries {
     pub new_jdks: Vec<Jdk>,
     /// By process id.
     jvm_libraries: FxHashMap<u32, LibraryId>,
+    /// How many libraries and kept files were left when the unused ones were last forgotten.
+    survivors: usize,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -68,10 +73,10 @@ impl Libraries {
         let name = without_deleted_mark(&file.path).file_name().unwrap_or_default().to_string_lossy().into_owned();
         let name = name.trim_matches(['[', ']']);
         let mut once = |source, read: &mut dyn FnMut() -> Option<Library>| {
-            *self.ids.entry((name.into(), source)).or_insert_with(|| {
-                self.all.push(read().unwrap_or_else(|| Library::missing(name.into())));
-                LibraryId(self.all.len() - 1)
-            })
+            *self
+                .ids
+                .entry((name.into(), source))
+                .or_insert_with(|| LibraryId(self.all.insert(read().unwrap_or_else(|| Library::missing(name.into())))))
         };
         let of_file = |file: &LibraryFile| Library::of_file(name, file.contents.bytes()?, &file.debug_files);
         let query = MappingQuery { file, address, began: self.began.unwrap_or(0) };
@@ -121,6 +126,27 @@ impl Libraries {
 
     pub fn get(&mut self, id: LibraryId) -> &mut Library {
         &mut self.all[id.0]
+    }
+
+    pub fn forget_process(&mut self, pid: u32) {
+        self.jvm_libraries.remove(&pid);
+        self.kept_files.forget_process(pid);
+    }
+
+    /// Whether `forget_unused` is worth its time.
+    pub fn has_grown(&self) -> bool {
+        self.all.len() + self.kept_files.len() >= MIN_FORGOTTEN + 2 * self.survivors
+    }
+
+    /// Returns the warnings about those that it forgets.
+    pub fn forget_unused(&mut self, in_use: &FxHashSet<LibraryId>) -> impl Iterator<Item = String> + use<> {
+        // Another file may get the address of one that is closed.
+        let closed: FxHashSet<_> = self.kept_files.forget_unused().into_iter().map(Source::Kept).collect();
+        self.ids.retain(|(_, source), id| in_use.contains(id) && !closed.contains(source));
+        self.jvm_libraries.retain(|_, id| in_use.contains(id));
+        let all = self.all.retain(|number, _| in_use.contains(&LibraryId(number)));
+        self.survivors = self.all.len() + self.kept_files.len();
+        Self { all, ..Self::default() }.warnings(false)
     }
 
     /// One message for all the files that had samples and could not be read, and one for those that were copied.
@@ -189,9 +215,25 @@ mod tests {
 
     #[test]
     fn a_missing_file_s_cure_suits_the_command() {
-        let libraries = Libraries { all: vec![Library::missing("libgone.so".into())], ..Libraries::default() };
+        let mut libraries = Libraries::default();
+        libraries.all.insert(Library::missing("libgone.so".into()));
         let [recorded, imported] = [false, true].map(|is_import| libraries.warnings(is_import).collect::<String>());
         assert!(recorded.ends_with("until the recording has ended") && imported.contains("import where the profiler"));
+    }
+
+    #[test]
+    fn a_library_that_is_forgotten_gives_its_warning_then_and_its_number_to_no_name_but_the_next() {
+        let mut libraries = Libraries::default();
+        let open = |libraries: &mut Libraries, name: &str| {
+            let file = MappedFile { path: format!("/gone/{name}").into(), version: FileVersion::NONE };
+            libraries.open(&file, None, 0, &LibraryCopies::default())
+        };
+        let [used, _] = ["used.so", "unused.so"].map(|name| open(&mut libraries, name));
+        let warnings: String = libraries.forget_unused(&FxHashSet::from_iter([used])).collect();
+        assert!(warnings.starts_with("cannot read unused.so any more"), "{warnings}");
+        assert_eq!(libraries.all.len(), 1);
+        let names = ["next.so", "unused.so", "used.so"];
+        assert_eq!(names.map(|name| open(&mut libraries, name)).map(|id| libraries.get(id).name().to_owned()), names);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Follows a sampler's events, and makes a profile's entries of them.
 
+mod forget;
 mod samples;
 
 use crate::event::{Event, Task};
@@ -31,6 +32,8 @@ pub struct Symbolizer {
     wall: Option<EventId>,
     /// By process and event.
     live: BTreeMap<(u32, EventId), LiveObjects>,
+    /// `None` unless logs are being followed.
+    rounds: Option<forget::Rounds>,
     /// So many copies of stacks have not led to their root.
     pub broken_walks: u64,
 }
@@ -39,7 +42,7 @@ impl Symbolizer {
     /// Add it before the samples of its process.
     pub fn add_log(&mut self, pid: u32, log: LogFile) {
         self.end_live_objects(pid);
-        self.jvms.add_log(pid, log);
+        self.jvms.add_log(pid, log, &mut self.builder);
         self.recent.retain(|task, _| task.pid != pid);
     }
 
@@ -98,7 +101,10 @@ impl Symbolizer {
             Event::Fork { child, parent } => self.tasks.fork(child, parent),
             Event::Exec { pid } => self.tasks.exec(pid),
             Event::Name { task, name } => self.tasks.rename(task, name),
-            Event::Exit(task) => self.exit(task),
+            Event::Exit(task) => {
+                self.note_exit(task);
+                self.exit(task);
+            }
             Event::Sample(sample) => {
                 let (task, time) = (sample.task, sample.time.unwrap_or(0));
                 self.sample(*sample);

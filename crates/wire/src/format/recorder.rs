@@ -81,6 +81,8 @@ pub struct Order {
     pub timer: Option<TimerOrder>,
     /// For each [`Allocator`](super::samples::Allocator).
     pub allocations: [Option<AllocationOrder>; 2],
+    /// From this offset on, the recorder punches a hole in the code log as far as it has read. `None` if the log stays whole.
+    pub log_released_from: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,6 +129,7 @@ impl Order {
             .into_iter()
             .flat_map(|order| order.map_or([0; 3], |it| [it.interval.get(), it.max_rate.get(), it.is_tracked.into()]));
         let words = [Address::of(secret).order_tag].into_iter().chain(timer).chain(allocations);
+        let words = words.chain([self.log_released_from.unwrap_or(u64::MAX)]);
         words.flat_map(u64::to_ne_bytes).chain(*secret).collect()
     }
 
@@ -144,11 +147,12 @@ impl Order {
             }))
         };
         let allocations = [allocation()?, allocation()?];
+        let log_released_from = Some(words.u64()?).filter(|&offset| offset != u64::MAX);
         if tag != address.order_tag || !address.is_made_from(words.0.first_chunk()?) {
             return None;
         }
         let clock = match clock {
-            0 => return Some(Self { timer: None, allocations }),
+            0 => return Some(Self { timer: None, allocations, log_released_from }),
             1 => Clock::Cpu,
             2 => Clock::Wall,
             _ => return None,
@@ -157,7 +161,7 @@ impl Order {
             return None;
         };
         let timer = Some(TimerOrder { clock, interval, running_interval, timer_period, counts_system_time });
-        Some(Self { timer, allocations })
+        Some(Self { timer, allocations, log_released_from })
     }
 }
 
@@ -188,18 +192,19 @@ mod tests {
                 counts_system_time: true,
             })
         };
-        for timer in [None, timer(Clock::Wall), timer(Clock::Cpu)] {
+        for (timer, log_released_from) in [(None, None), (timer(Clock::Wall), Some(0)), (timer(Clock::Cpu), Some(9))] {
             let malloc = AllocationOrder { interval: NonZeroU64::MAX, max_rate: NonZeroU64::MIN, is_tracked: true };
-            let (order, address) = (Order { timer, allocations: [None, Some(malloc)] }, Address::of(&SECRET));
+            let (order, address) =
+                (Order { timer, allocations: [None, Some(malloc)], log_released_from }, Address::of(&SECRET));
             let packet = order.encode(&SECRET);
-            assert_eq!([112, 111].map(|size| Order::decode(&packet[..size], &address)), [Some(order), None]);
+            assert_eq!([120, 119].map(|size| Order::decode(&packet[..size], &address)), [Some(order), None]);
         }
     }
 
     #[test]
     fn an_order_with_the_right_tag_and_another_secret_is_refused() {
         let mut packet = Order::default().encode(&SECRET);
-        packet[111] ^= 1;
+        packet[119] ^= 1;
         assert_eq!(Order::decode(&packet, &Address::of(&SECRET)), None);
     }
 }

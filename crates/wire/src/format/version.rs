@@ -2,7 +2,7 @@
 
 /// Raise it with any change to what the agent and a recorder say to each other, the samples' ring included, or to
 /// the options that the tool passes.
-pub const VERSION: u64 = 4;
+pub const VERSION: u64 = 5;
 
 /// The name of the ELF note that every copy of the library has, as it is stored. The version follows it.
 pub const NOTE_NAME: [u8; 16] = *b"oprofile-jvmti\0\0";

@@ -179,7 +179,9 @@ impl Process {
     /// The descriptor of an open file, deleted or not, whose name passes the test.
     pub fn descriptor_named(&self, is_wanted: impl Fn(&std::ffi::OsStr) -> bool) -> Option<PathBuf> {
         let has_name = |target: PathBuf| without_deleted_mark(&target).file_name().is_some_and(&is_wanted);
-        self.descriptors().find(|link| link.read_link().is_ok_and(has_name))
+        // A recording deletes a code log that is no longer whole, and the user's may be open beside that.
+        let is_deleted = |link: &PathBuf| link.read_link().is_ok_and(|target| without_deleted_mark(&target) != target);
+        self.descriptors().filter(|link| link.read_link().is_ok_and(has_name)).min_by_key(is_deleted)
     }
 
     pub fn has_open(&self, file: &Metadata) -> bool {

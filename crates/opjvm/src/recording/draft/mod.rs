@@ -150,7 +150,7 @@ impl Draft {
     pub fn create_log(&mut self, pid: u32) -> io::Result<Part> {
         let name = self.name_for_log(pid);
         match self.create(&name, PRIVATE) {
-            // The folder has been removed. Another recording finds the log by its name, so it has that even so.
+            // The folder has been removed. `inspect` and `import` find a log by its name, so it has that even so.
             Err(cause) if cause.kind() == ErrorKind::NotFound => {
                 let file = create_new(&tempfile::tempdir()?.path().join(&name), PRIVATE)?;
                 Ok(self.hold(name, file))
@@ -159,9 +159,8 @@ impl Draft {
         }
     }
 
-    /// A log that lies elsewhere. It is copied at the end.
-    pub fn adopt_log(&mut self, pid: u32, file: File) -> Part {
-        self.hold(self.name_for_log(pid), file)
+    pub fn is_store(&self) -> bool {
+        std::env::var_os("TEMPORARY_STORE").is_some()
     }
 
     /// A long build can give two JVMs one process id. A later log is then `NAME.N`, as a closed one is.

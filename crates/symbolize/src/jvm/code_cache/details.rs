@@ -64,7 +64,7 @@ impl CodeCache {
             let innermost = stack.drain(..).rev().fold(None, |outer: Option<u32>, (method, line)| {
                 Some(*scopes.entry((outer, method, line)).or_insert_with(|| {
                     let kind = compiled_kind(compiled.tier, outer.is_some());
-                    let frame = self.methods[first_method + method as usize].frame(line, kind, builder);
+                    let frame = self.method(first_method + method as usize).frame(line, kind, builder);
                     details.scopes.push((Frame { is_osr, ..frame }, outer));
                     details.scopes.len() as u32 - 1
                 }))
@@ -85,6 +85,7 @@ impl CodeCache {
     /// The log does not say just when a caller's bytes were copied, so no other code may have been there since its load.
     fn sole_holder(&self, address: u64, since: u64) -> Option<&Region> {
         let mut holders = self.holders(address).map(|(_, region)| region).filter(|region| region.unloaded > since);
-        holders.next().filter(|first| first.loaded.saturating_sub(since) <= MAX_LOAD_DELAY && holders.next().is_none())
+        let first = holders.next().filter(|first| first.loaded.saturating_sub(since) <= MAX_LOAD_DELAY)?;
+        (first.preceded_until <= since && holders.next().is_none()).then_some(first)
     }
 }

@@ -1,6 +1,7 @@
 //! A JVM's code cache over time: which generated code was at an address at a moment, from its code logs.
 
 mod details;
+mod forget;
 #[cfg(test)]
 mod tests;
 
@@ -9,6 +10,7 @@ use super::java_names::{self, JavaMethod};
 use crate::code_log::Stored;
 use crate::jvm::frame_kind::compiled_kind;
 use crate::processor::generated::{GeneratedCode, Role};
+use crate::slab::Slab;
 use profile::{Builder, CodeId, CodeKey, Entry, Frame, Function, Kind, Location, LocationId};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
@@ -45,10 +47,12 @@ pub struct CodeCache {
     openings: Vec<u64>,
     /// The processor, as ELF's `e_machine`.
     machine: u32,
-    methods: Vec<JavaMethod>,
-    /// For each of `methods`, since when its class and its log have both existed.
-    possible_since: Vec<u64>,
-    regions: Vec<Region>,
+    /// By number. Each comes with the time since which its class and its log have both existed.
+    methods: FxHashMap<usize, (JavaMethod, u64)>,
+    /// How many have been defined: in all, and before the latest load.
+    method_count: usize,
+    methods_before_load: usize,
+    regions: Slab<Region>,
     /// The regions in each block, in the order of their loads.
     blocks: FxHashMap<u64, Vec<u32>>,
     /// The regions of the current log that are not unloaded, by start address.
@@ -58,6 +62,8 @@ pub struct CodeCache {
     /// The time of the latest record.
     ended: u64,
     continuation_entry: Option<Site>,
+    /// Regions that were unloaded by then may have been forgotten.
+    forgotten_until: u64,
 }
 
 struct Region {
@@ -66,6 +72,8 @@ struct Region {
     /// From when it may have run already.
     possible_since: u64,
     unloaded: u64,
+    /// Until when a region that has been forgotten may have had its addresses.
+    preceded_until: u64,
     unwind: Vec<UnwindRow>,
     content: Content,
     /// Its machine code, if the log has that.
@@ -102,11 +110,11 @@ impl CodeCache {
     pub fn begin_log(&mut self, opened: u64, machine: u32) {
         // A new log starts by listing whatever is still there.
         self.live.drain().for_each(|(_, region)| self.regions[region].unloaded = opened);
-        if self.regions.is_empty() {
+        if self.regions.len() == 0 {
             self.opened = opened;
         }
         self.openings.push(opened);
-        (self.first_method, self.machine) = (self.methods.len(), machine);
+        (self.first_method, self.machine) = (self.method_count, machine);
     }
 
     /// Other methods may have taken these addresses since. Stubs stay where they are.
@@ -153,8 +161,13 @@ impl CodeCache {
     }
 
     pub fn add_method(&mut self, MethodName { class, name, descriptor, source }: MethodName, classes: &Classes) {
-        self.methods.push(JavaMethod::new(class, name, descriptor, source));
-        self.possible_since.push(classes.known_since(class));
+        let method = JavaMethod::new(class, name, descriptor, source);
+        self.methods.insert(self.method_count, (method, classes.known_since(class)));
+        self.method_count += 1;
+    }
+
+    fn method(&self, number: usize) -> &JavaMethod {
+        &self.methods[&number].0
     }
 
     pub fn unload(&mut self, start: u64, time: u64) {
@@ -163,28 +176,33 @@ impl CodeCache {
         }
     }
 
-    /// `None` if the region is impossibly large.
+    /// `None` if the region is impossibly large, or names a method that is no longer to be named.
     pub fn add_region(&mut self, Load { span, code, unwind }: Load, loaded: u64) -> Option<()> {
         if span.size > MAX_REGION_SIZE {
             return None;
         }
-        self.index(self.regions.len(), span.start / BLOCK_SIZE..span.end().div_ceil(BLOCK_SIZE));
+        self.methods_before_load = self.method_count;
         let possible_since = match &code {
             // The thread that makes a stub posts it at once.
             Code::Stub(_) => loaded,
-            Code::Method(compiled) => self.possible_since[self.first_method + compiled.method as usize],
+            Code::Method(compiled) => {
+                let method = |number| self.methods.get(&(self.first_method + number as usize));
+                let has_all =
+                    self.methods.len() == self.method_count || compiled.methods().all(|it| method(it).is_some());
+                method(compiled.method).filter(|_| has_all)?.1
+            }
         };
         let content = match code {
             Code::Stub(name) => Content::Stub(java_names::stub(name).into()),
             Code::Method(compiled) => Content::Method { compiled, first_method: self.first_method },
         };
-        self.live.insert(span.start, self.regions.len());
         let (bytes, tail, layout, instructions, key) = Default::default();
-        self.regions.push(Region {
+        let number = self.regions.insert(Region {
             span,
             loaded,
             possible_since,
             unloaded: STILL_LOADED,
+            preceded_until: self.forgotten_until,
             unwind,
             content,
             bytes,
@@ -195,7 +213,9 @@ impl CodeCache {
             key,
             samples: 0,
         });
-        let start = Site { region: self.regions.len() - 1, offset: 0 };
+        self.index(number, span.start / BLOCK_SIZE..span.end().div_ceil(BLOCK_SIZE));
+        self.live.insert(span.start, number);
+        let start = Site { region: number, offset: 0 };
         if self.compiled_method(start).is_some_and(|(name, ..)| name == CONTINUATION_ENTRY) {
             self.continuation_entry = Some(start);
         }
@@ -206,7 +226,7 @@ impl CodeCache {
         blocks.for_each(|block| self.blocks.entry(block).or_default().push(region as u32));
     }
 
-    /// Every region that ever held the address, earliest first.
+    /// Every region that has held the address and is not forgotten, earliest first.
     fn holders(&self, address: u64) -> impl Iterator<Item = (Site, &Region)> {
         self.blocks.get(&(address / BLOCK_SIZE)).into_iter().flatten().filter_map(move |&number| {
             let region = &self.regions[number as usize];
@@ -259,7 +279,7 @@ impl CodeCache {
         let region = &self.regions[site.region];
         let Content::Method { compiled, first_method } = &region.content else { return None };
         let number = first_method + compiled.method as usize;
-        Some((&self.methods[number].name, number, compiled.tier, region.span.size))
+        Some((&self.method(number).name, number, compiled.tier, region.span.size))
     }
 
     pub fn rule(&self, site: Site) -> Rule {
@@ -283,7 +303,7 @@ impl CodeCache {
 
     pub fn innermost_method(&self, site: Site) -> Option<&str> {
         let Content::Method { compiled, first_method } = &self.regions[site.region].content else { return None };
-        Some(&self.methods[first_method + compiled.stack_at(site.offset).next()?.0 as usize].name)
+        Some(&self.method(first_method + compiled.stack_at(site.offset).next()?.0 as usize).name)
     }
 
     pub fn location(&self, site: Site, builder: &mut Builder) -> LocationId {
@@ -298,7 +318,7 @@ impl CodeCache {
     fn add_code(&self, region: &Region, builder: &mut Builder) -> CodeId {
         let name = match &region.content {
             Content::Stub(name) => name,
-            Content::Method { compiled, first_method } => &self.methods[first_method + compiled.method as usize].name,
+            Content::Method { compiled, first_method } => &self.method(first_method + compiled.method as usize).name,
         };
         let bytes = region.read_bytes().unwrap_or_default();
         let code =
@@ -324,7 +344,7 @@ impl CodeCache {
                 let frames = stack.into_iter().rev().enumerate().map(|(depth, (method, line))| {
                     let kind = compiled_kind(compiled.tier, depth > 0);
                     let line = if region.has_line_at(offset) { line } else { 0 };
-                    Frame { is_osr, ..self.methods[first_method + method as usize].frame(line, kind, builder) }
+                    Frame { is_osr, ..self.method(first_method + method as usize).frame(line, kind, builder) }
                 });
                 frames.collect()
             }

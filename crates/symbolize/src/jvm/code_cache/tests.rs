@@ -2,6 +2,7 @@ use super::*;
 use crate::jvm::JvmHistory;
 use crate::testing::{Log, LogFolder, names, profile_of};
 use profile::Line;
+use wire::format::codelog::RECENT_METHODS;
 
 const SECOND: u64 = 1_000_000_000;
 
@@ -56,6 +57,23 @@ fn a_later_holder_takes_over_from_one_that_was_never_unloaded() {
         [2, 2 * SECOND].map(|time| name(&cache, cache.at(0x1008, time))),
         ["demo.A.mix;demo.A.outer", "demo.B.outer"]
     );
+}
+
+#[test]
+fn only_dead_regions_and_the_old_methods_that_no_region_names_are_forgotten() {
+    let log = Log::opened(1).inlining(1, 0x1000, "Dead").inlining_after(1, 2, 0x2000, "Live").unload(3, 0x1000);
+    let log = (0..RECENT_METHODS).fold(log, |log, _| log.record(0, 3, b"A\0m\0()V\0\0"));
+    let (mut cache, _) = read(&[&log.stub(4, 0x3000, "later", Rule::Unknown).unload(6, 0x3000).0]);
+    assert_eq!((cache.forget_until(5, &Default::default()), cache.methods.len()), (2, 2 + RECENT_METHODS));
+    assert_eq!(
+        [0x1000, 0x2008, 0x3000].map(|it| name(&cache, cache.at(it, 5))),
+        ["", "demo.Live.mix;demo.Live.outer", "later"]
+    );
+
+    let stale = Log::opened(1).inlining(7, 0x1000, "Dead").0;
+    let load = wire::format::codelog::decode(&stale).unwrap().1.last().unwrap().unwrap().body;
+    let wire::format::codelog::Body::Load(load) = load else { panic!("{load:?}") };
+    assert_eq!(cache.add_region(load, 7), None, "a load that names a forgotten method is damage");
 }
 
 #[test]
@@ -123,6 +141,10 @@ fn a_damaged_or_newer_log_is_named_and_its_methods_are_trusted_only_up_to_the_da
 
 #[test]
 fn warm_code_gets_its_details_once_and_a_target_only_if_no_other_code_has_been_there() {
+    [false, true].into_iter().for_each(check_details);
+}
+
+fn check_details(forgets: bool) {
     // Calls of 0x2000, 0x3000 and 0x4000, and a return.
     let code = b"\xe8\xfb\x0f\0\0\xe8\xf6\x1f\0\0\xe8\xf1\x2f\0\0\xc3";
     let log = (Log::opened(1).stub(1, 0x2000, "lasting", Rule::Unknown).stub(1, 0x3000, "first", Rule::Unknown))
@@ -132,6 +154,9 @@ fn warm_code_gets_its_details_once_and_a_target_only_if_no_other_code_has_been_t
         .stub(3, 0x3000, "second", Rule::Unknown);
     let (mut cache, mut builder) = (read(&[&log.0]).0, Builder::default());
     cache.machine = 62;
+    if forgets {
+        assert_eq!(cache.forget_until(3, &Default::default()), 3);
+    }
     let site = cache.at(0x1000, 2).unwrap();
     cache.location(site, &mut builder);
     let mut profile = profile_of(&mut builder);

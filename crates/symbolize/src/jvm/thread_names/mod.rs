@@ -7,9 +7,10 @@ mod kernel_names;
 mod tests;
 
 use crate::event::Task;
+use crate::slab::Slab;
 use indexmap::IndexSet;
 use kernel_names::{restored, stands_for};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -28,7 +29,7 @@ pub const AFTER_MAIN: &str = "DestroyJavaVM";
 
 #[derive(Default)]
 pub struct ThreadNames {
-    threads: Vec<JavaThread>,
+    threads: Slab<JavaThread>,
     /// Both list places in `threads`, the earliest thread first.
     by_id: FxHashMap<u32, Vec<usize>>,
     by_stack_end: BTreeMap<u64, Vec<usize>>,
@@ -58,13 +59,18 @@ pub struct KernelThread {
     /// The time of its first sample after a pause.
     woke_at: u64,
     /// The Java thread of its last sample.
-    java: Option<usize>,
+    pub java: Option<usize>,
 }
 
 impl KernelThread {
     /// It has its parent's name at first.
     pub fn forked(name: String, time: u64) -> Self {
         Self { name, forked_at: time, ..Self::default() }
+    }
+
+    /// Whether the sampler has seen it begin.
+    pub fn is_forked(&self) -> bool {
+        self.forked_at > 0
     }
 
     pub fn rename(&mut self, name: String, time: u64) {
@@ -78,12 +84,12 @@ impl ThreadNames {
         let index = match same_id.binary_search_by_key(&since, |&index| threads[index].since) {
             Ok(place) => same_id[place],
             Err(place) => {
-                let same_stack = self.by_stack_end.entry(stack.end).or_default();
-                same_stack.insert(same_stack.partition_point(|&index| threads[index].since < since), threads.len());
-                same_id.insert(place, threads.len());
                 self.largest_stack = self.largest_stack.max(stack.end - stack.start);
-                threads.push(JavaThread { stack, since, ended: None, names: Vec::with_capacity(1) });
-                threads.len() - 1
+                let same_stack = self.by_stack_end.entry(stack.end).or_default();
+                let index = threads.insert(JavaThread { stack, since, ended: None, names: Vec::with_capacity(1) });
+                same_stack.insert(same_stack.partition_point(|&index| threads[index].since < since), index);
+                same_id.insert(place, index);
+                index
             }
         };
         (self.pid, self.began) = (pid, Some(self.began.unwrap_or(since).min(since)));
@@ -95,6 +101,31 @@ impl ThreadNames {
                 thread.names.push((named, name.into()));
             }
         }
+    }
+
+    /// Forgets the threads that had ended by then and are not in use, and the names that the others had given up.
+    /// Returns how many threads are left.
+    pub fn forget_until(&mut self, time: u64, in_use: &FxHashSet<usize>) -> usize {
+        let (time, threads) = (time.saturating_sub(MARGIN), &mut self.threads);
+        // The log may have lost a thread's end, but two cannot have one id or one stack at once.
+        let same_stacks = self.by_stack_end.values().filter(|list| !threads[list[0]].stack.is_empty());
+        let pairs = self.by_id.values().chain(same_stacks).flat_map(|list| list.windows(2));
+        let replaced: FxHashSet<_> = pairs
+            .filter(|pair| threads[pair[0]].since < threads[pair[1]].since && threads[pair[1]].since <= time)
+            .map(|pair| pair[0])
+            .collect();
+        threads.retain(|index, thread| {
+            thread.names.drain(..thread.names.partition_point(|(named, _)| named.end <= time).saturating_sub(1));
+            in_use.contains(&index) || thread.ended.is_none_or(|end| end > time) && !replaced.contains(&index)
+        });
+        let keep_others = |list: &mut Vec<usize>| {
+            list.retain(|&index| threads.get(index).is_some());
+            list.shrink_to(2 * list.len());
+            !list.is_empty()
+        };
+        self.by_id.retain(|_, list| keep_others(list));
+        self.by_stack_end.retain(|_, list| keep_others(list));
+        threads.len()
     }
 
     /// The name at a sample, if there is a better one than the kernel's. Call it for each sample of the thread, in order.

@@ -39,6 +39,27 @@ fn an_id_or_a_stack_that_is_used_again_names_each_thread_from_its_fork_to_its_ex
 }
 
 #[test]
+fn ended_threads_and_old_names_are_forgotten_but_not_the_thread_that_a_native_one_last_was() {
+    let mut names = log(&[
+        (100, 100..100, false, "held"),
+        (100, 100..110, true, "held"),
+        (200, 200..200, true, "ended"),
+        (300, 300..300, false, "end lost"),
+        (400, 400..400, false, "first"),
+        (400, 500..600, false, "second"),
+        (400, 2000..2100, false, "third"),
+    ]);
+    let mut detached = forked(99);
+    assert_eq!(sampled(&names, INSIDE, &mut detached, &[105]), "held");
+    assert_eq!(names.forget_until(1000 * MILLISECOND, &detached.java.into_iter().collect()), 3);
+    assert_eq!(names.threads.iter().map(|thread| thread.names.len()).sum::<usize>(), 4);
+    assert_eq!(names.at(INSIDE, &mut detached, 1000 * MILLISECOND, Some(1)).unwrap(), "held");
+    for task in [INSIDE, OUTSIDE] {
+        assert_eq!(sampled(&names, task, &mut forked(399), &[1000, 2200]), "second third");
+    }
+}
+
+#[test]
 fn a_native_thread_does_not_get_the_name_of_an_earlier_or_a_later_one() {
     // The log has lost the end of the first.
     let names = log(&[(100, 100..100, false, "a"), (900, 900..900, false, "b"), (900, 900..901, true, "b")]);

@@ -26,6 +26,9 @@ use thread::Thread;
 
 pub const MAGIC: u32 = u32::from_le_bytes(*b"OJCL");
 pub const VERSION: u32 = 1;
+/// A load names only the methods that have been defined since the load before it, and so many before those. Any other is
+/// defined again, so that neither the agent nor a recorder has to remember them all.
+pub const RECENT_METHODS: usize = 14_000;
 
 const METHOD: u32 = 0;
 const LOAD: u32 = 1;
@@ -150,6 +153,11 @@ impl Compiled {
         let node = |index: u32| self.nodes[index as usize];
         let innermost = stretch.map(|&(_, index)| node(index));
         std::iter::successors(innermost, move |inner| inner.caller.map(node)).map(|node| (node.method, node.line))
+    }
+
+    /// The numbers of its own method and of all that are inlined, with repeats.
+    pub fn methods(&self) -> impl Iterator<Item = u32> {
+        self.nodes.iter().map(|node| node.method).chain([self.method])
     }
 
     /// The offset at which each stretch with one stack ends.
