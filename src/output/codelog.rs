@@ -36,6 +36,11 @@ impl CodeLog {
         self.spool.push_unless_behind(|out| encode(out, self.last_time.load(Relaxed))) == Delivery::Taken
     }
 
+    /// The same even if it is behind, for a small record that says what it lacks.
+    pub fn write_always(&self, encode: impl FnOnce(&mut Vec<u8>, u64)) {
+        self.spool.push_always(|out| encode(out, self.last_time.load(Relaxed)));
+    }
+
     /// The bytes that wait to be written, or `None` unless the log is working.
     pub fn backlog(&self) -> Option<usize> {
         (self.spool.health() == Health::Working).then(|| self.spool.backlog())

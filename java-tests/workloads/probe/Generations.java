@@ -9,12 +9,14 @@ import java.util.function.LongUnaryOperator;
 /**
  * Runs one generation of a class after another, so that new methods get dead ones' addresses. Each has the source file
  * VerN.java. Arguments: unload, redefine or retransform, and milliseconds. The last two need probe.Redefiner as an agent.
+ * A third argument has each generation bring so many classes with long names, which never run and fill a code log.
  * Prints "CLASS FILE FROM UNTIL" for each, by System.nanoTime.
  */
 public final class Generations extends ClassLoader {
     private static final int KEPT_CLASSES = 3;
     private static final int BETWEEN_COLLECTIONS = 10;
     private static final long NANOS_EACH = 3_000_000;
+    private static final int LONG_NAME = 60_000;
     private static String template;
     private static byte[] next;
     static long sink;
@@ -33,6 +35,8 @@ public final class Generations extends ClassLoader {
         if (args[0].equals("retransform")) {
             Redefiner.instrumentation.addTransformer(new Replacer(), true);
         }
+        String longName = "demo/" + new String(new char[LONG_NAME]).replace('\0', 'x');
+        byte[] ballast = template.replace(Mill.constant("demo/Gen000000"), Mill.constant(longName)).getBytes(StandardCharsets.ISO_8859_1);
         long end = System.nanoTime() + Long.parseLong(args[1]) * 1_000_000;
         for (int version = 1; System.nanoTime() < end || version < 5 * BETWEEN_COLLECTIONS; version++) {
             int place = version % KEPT_CLASSES;
@@ -43,6 +47,9 @@ public final class Generations extends ClassLoader {
                 Redefiner.instrumentation.redefineClasses(new ClassDefinition(kept[place], next));
             } else {
                 Redefiner.instrumentation.retransformClasses(kept[place]);
+            }
+            for (int left = args.length > 2 ? Integer.parseInt(args[2]) : 0; left > 0; left--) {
+                new Generations().defineClass(null, ballast, 0, ballast.length).getConstructor().newInstance();
             }
             run(kept[place], version);
             if (args[0].equals("unload")) {

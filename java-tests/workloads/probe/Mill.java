@@ -115,7 +115,7 @@ public class Mill {
     }
 
     /** ASCII text as a class file holds it, a byte to a character. */
-    private static String constant(String text) {
+    static String constant(String text) {
         return "" + (char) (text.length() >> 8) + (char) (text.length() & 0xff) + text;
     }
 

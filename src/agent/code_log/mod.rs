@@ -23,7 +23,7 @@ static LOGS: Mutex<Vec<Arc<OpenLog>>> = Mutex::new(Vec::new());
 struct OpenLog {
     id: OutputId,
     file: CodeLog,
-    missed_classes: classes::Missed,
+    missed_classes: classes::MissedClasses,
     /// It was behind when a thread's record came.
     lacks_threads: AtomicBool,
     libraries: Mutex<libraries::Libraries>,
@@ -43,7 +43,7 @@ pub(super) fn begin(id: OutputId, file: CodeLog, jvm: &'static Jvm) {
         return start_topics(jvm);
     }
     threads::list(&log);
-    classes::list(jvm, &log);
+    classes::list(jvm, &log, 0);
 }
 
 /// Before VMInit it starts nothing, and must be called again.

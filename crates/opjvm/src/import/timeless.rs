@@ -48,7 +48,7 @@ pub fn write(logs: &[Outline], pid: u32, out: &File, cancel: &mut dyn Cancel) ->
             }
             Body::Unload { .. } | Body::Close | Body::Thread(_) => true,
             // A marker's time would mean nothing on the samples' clock.
-            Body::Pause(_) | Body::Compilation { .. } => true,
+            Body::Pause(_) | Body::Compilation { .. } | Body::ClassGap { .. } => true,
             Body::Method(_) | Body::Bytes { .. } | Body::Frame(_) | Body::Safepoints { .. } => false,
             Body::Library(_) | Body::Unknown => false,
         };

@@ -32,6 +32,8 @@ pub struct Method {
 pub struct Classes {
     /// When each log was opened, and up to when it can be trusted.
     logs: Vec<(u64, u64)>,
+    /// When the log lacked classes, so that any address may have been another method's.
+    gaps: Vec<Range<u64>>,
     records: Slab<ClassRecord>,
     /// How many there have been.
     record_count: u64,
@@ -77,6 +79,7 @@ impl Ranges {
 impl Classes {
     pub fn begin_log(&mut self, opened: u64) {
         self.end_log(opened);
+        self.end_gap(opened);
         self.logs.push((opened, u64::MAX));
     }
 
@@ -85,6 +88,14 @@ impl Classes {
         if let Some((_, ended)) = self.logs.last_mut() {
             *ended = time.min(*ended);
         }
+    }
+
+    pub fn begin_gap(&mut self, time: u64) {
+        self.gaps.push(time..u64::MAX);
+    }
+
+    pub fn end_gap(&mut self, time: u64) {
+        self.gaps.iter_mut().for_each(|gap| gap.end = gap.end.min(time));
     }
 
     /// Returns the time from which it has its addresses, or `None` if the fields are malformed.
@@ -129,6 +140,7 @@ impl Classes {
         self.records.retain(|number, _| kept.contains(&(number as u32)));
         self.sampled.get_mut().retain(|id, _| kept.contains(&id.class));
         self.names.get_mut().retain(|id, _| kept.contains(&id.class));
+        self.gaps.retain(|gap| gap.end > time);
         self.first_prepared.clear();
         self.records.iter().for_each(|class| note_preparation(&mut self.first_prepared, &class.name, class.since));
         self.methods.len()
@@ -148,7 +160,8 @@ impl Classes {
     pub fn method(&self, address: u64, time: u64) -> Option<Method> {
         let time = time.max(self.logs.first()?.0);
         let (_, method) = self.methods.range((address, 0)..=(address, time)).next_back()?;
-        (time < self.logs[self.records[method.id.class as usize].log].1).then_some(*method)
+        let is_logged = time < self.logs[self.records[method.id.class as usize].log].1;
+        (is_logged && !self.gaps.iter().any(|gap| gap.contains(&time))).then_some(*method)
     }
 
     /// As in a profile: `pkg.Cls.name`.
@@ -221,7 +234,7 @@ fn source_frames(class: &ClassVersion, index: Option<u16>) -> Option<Vec<(JavaMe
 mod tests {
     use crate::jvm::JvmHistory;
     use crate::testing::{Log, LogFolder};
-    use wire::format::codelog::CLASS;
+    use wire::format::codelog::{CLASS, encode_class_gap};
 
     fn names<const N: usize>(logs: &[&[u8]], times: [u64; N]) -> [String; N] {
         let folder = LogFolder::of(logs);
@@ -249,6 +262,16 @@ mod tests {
         let name = |address| classes.method(address, 8).and_then(|it| classes.name(it.id)).unwrap_or_default();
         assert_eq!([0x100, 0x300, 0x500, 0x508].map(name), ["Lasting.m", "", "", "OverMethod.m"]);
         assert_eq!((classes.name(held).unwrap().as_str(), classes.has("Dead")), ("Held.m", false));
+    }
+
+    #[test]
+    fn no_address_has_a_name_while_the_log_lacks_classes() {
+        let mut log = Log::opened(10).class(0, "First");
+        encode_class_gap(&mut log.0, 0, 20, true);
+        assert_eq!(names(&[&log.0], [19, 20, 99]), ["First.m", "", ""]);
+        log = log.class(30, "Listed");
+        encode_class_gap(&mut log.0, 0, 30, false);
+        assert_eq!(names(&[&log.0], [19, 29, 30]), ["First.m", "", "Listed.m"]);
     }
 
     #[test]

@@ -161,6 +161,8 @@ impl JvmHistory {
             Body::Pause(pause) => self.markers.add_pause(pause),
             Body::Compilation { start, posted } => self.markers.add_compilation(start, posted, &self.code),
             Body::Safepoints { start, offsets } => self.code.add_safepoints(start, offsets),
+            Body::ClassGap { time, begins: true } => self.classes.begin_gap(time),
+            Body::ClassGap { time, begins: false } => self.classes.end_gap(time),
             Body::Unknown => {}
         }
         Some(())

@@ -1,8 +1,8 @@
 //! Reads a code log, whole or as it grows.
 
 use super::{
-    Body, CLASS, CLOSE, CODE, COMPILATION, Code, Compiled, FRAME, Header, LIBRARY, LOAD, LibraryRecord, Load,
-    LoggedFrame, MAGIC, METHOD, MethodName, Node, PAUSE, Record, SAFEPOINTS, THREAD, Thread, UNLOAD, VERSION,
+    Body, CLASS, CLASS_GAP, CLOSE, CODE, COMPILATION, Code, Compiled, FRAME, Header, LIBRARY, LOAD, LibraryRecord,
+    Load, LoggedFrame, MAGIC, METHOD, MethodName, Node, PAUSE, Record, SAFEPOINTS, THREAD, Thread, UNLOAD, VERSION,
 };
 use crate::code::{Compiler, Register, Rule, Span, Tier, UnwindRow};
 use crate::format::cursor::Cursor;
@@ -60,6 +60,9 @@ impl Decoder {
             PAUSE => pair(&mut fields).filter(|(start, end)| start <= end).map(|(start, end)| Body::Pause(start..end)),
             COMPILATION => pair(&mut fields).map(|(start, posted)| Body::Compilation { start, posted }),
             SAFEPOINTS => safepoints(&mut fields),
+            CLASS_GAP => {
+                fields.u64().zip(fields.varint()).map(|(time, flag)| Body::ClassGap { time, begins: flag != 0 })
+            }
             _ => {
                 take_rest(&mut fields);
                 Some(Body::Unknown)

@@ -1,6 +1,6 @@
 //! Writes the records of a code log.
 
-use super::{CLOSE, CODE, COMPILATION, Header, LOAD, MAGIC, METHOD, PAUSE, SAFEPOINTS, UNLOAD, VERSION};
+use super::{CLASS_GAP, CLOSE, CODE, COMPILATION, Header, LOAD, MAGIC, METHOD, PAUSE, SAFEPOINTS, UNLOAD, VERSION};
 use crate::code::{Compilation, Compiler, Content, InlineFrame, Method, Region, Rule, Tier, UnwindRow};
 use crate::format::cursor::{Put, put_timed_record};
 use crate::format::machine::native_machine;
@@ -68,6 +68,13 @@ pub fn encode_pause(out: &mut Vec<u8>, time: u64, pause: Range<u64>) {
     put_timed_record(out, PAUSE, time, 1, |out| {
         out.put_u64(pause.start);
         out.put_u64(pause.end);
+    });
+}
+
+pub fn encode_class_gap(out: &mut Vec<u8>, time: u64, edge: u64, begins: bool) {
+    put_timed_record(out, CLASS_GAP, time, 1, |out| {
+        out.put_u64(edge);
+        out.put_varints([begins.into()]);
     });
 }
 

@@ -14,8 +14,8 @@ pub mod thread;
 pub use decode::{Decoder, decode};
 pub use encode::SKIP_MARK;
 pub use encode::{
-    encode_bytes, encode_close, encode_compilation, encode_header, encode_load, encode_method, encode_pause,
-    encode_safepoints, encode_unload,
+    encode_bytes, encode_class_gap, encode_close, encode_compilation, encode_header, encode_load, encode_method,
+    encode_pause, encode_safepoints, encode_unload,
 };
 
 use crate::code::{Span, Tier, UnwindRow};
@@ -42,6 +42,7 @@ const LIBRARY: u32 = 8;
 const PAUSE: u32 = 9;
 const COMPILATION: u32 = 10;
 const SAFEPOINTS: u32 = 11;
+const CLASS_GAP: u32 = 12;
 
 pub fn log_name(pid: u32) -> String {
     super::names::CODE_LOG.of(pid)
@@ -94,6 +95,11 @@ pub enum Body<'a> {
     Safepoints {
         start: u64,
         offsets: Vec<u32>,
+    },
+    /// From this time on the log lacks classes, because it has fallen behind. Or it has them all again.
+    ClassGap {
+        time: u64,
+        begins: bool,
     },
     /// A type that this version does not know. Readers skip it.
     Unknown,

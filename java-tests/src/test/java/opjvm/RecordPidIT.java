@@ -55,7 +55,7 @@ class RecordPidIT {
             assertTrue(RecordIT.isClosed(recorder.recording().resolve("code-" + jvm.pid() + ".log")));
             assertFalse(RecordIT.isClosed(Layout.dumpOf(jvm.pid())));
 
-            // A code log of its own is read, and stays open.
+            // A code log of its own stays open.
             Command.opjvm("attach", jvm.pid(), "--options", "output=codelog,dir=" + recorder.home).run().succeeded();
             try (Child second = recorder.record("--pid", jvm.pid(), "-o", "second").start()) {
                 awaitSamples(recorder.folder.resolve("second"), jvm.pid());

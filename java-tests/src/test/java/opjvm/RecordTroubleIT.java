@@ -123,7 +123,7 @@ class RecordTroubleIT {
 
     @ParameterizedTest
     @CsvSource({"kernel, kernel", "timer, timer", "timer, perf"})
-    void theCodeLogOutlastsADetachAndAnEarlierRecording(String firstSampler, String secondSampler) {
+    void aCodeLogOutlastsADetachAndAnEarlierRecording(String firstSampler, String secondSampler) {
         Recorder one = Recorder.with(firstSampler);
         Recorder other = Recorder.with(secondSampler);
         try (Jvm jvm = Launch.of("probe.Generations", "unload", Profiling.UNTIL_KILLED).unattached()
@@ -136,7 +136,7 @@ class RecordTroubleIT {
                     Await.until(() -> second.stderrSoFar().contains("recording process"), () -> "the second start");
                     first.signal("INT").finish().succeeded();
                     long size = one.recording().resolve(log).toFile().length();
-                    Expect.contains(Command.opjvm("detach", jvm.pid()).run().succeeded().stderr(), "the code log stays open");
+                    Expect.contains(Command.opjvm("detach", jvm.pid()).run().succeeded().stderr(), "code log stays open");
                     for (int i = 0; i < 4; i++) {
                         RecordPidIT.awaitCpuTime(jvm.pid());
                     }
@@ -153,7 +153,7 @@ class RecordTroubleIT {
 
     @Test
     void aCodeLogThatFailsIsAnnounced() {
-        Recorder recorder = Recorder.withTimer();
+        Recorder recorder = Recorder.withPerf();
         try (Jvm jvm = Launch.of("probe.Busy").options("output=codelog", "limit=20k", "dir=" + recorder.home).start()) {
             jvm.process().expect("ready");
             Await.until(() -> jvm.process().stderrSoFar().contains("has reached its limit"), () -> "the log's limit");

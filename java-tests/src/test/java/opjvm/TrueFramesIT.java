@@ -61,6 +61,13 @@ class TrueFramesIT {
     void noSampleHasADeadMethodsName(Profiling profiling, String change, String mode) {
         Profile profile = profiling.record(1000, millis ->
                 Launch.of("probe.Generations", change, millis).unattached().flags(mode, RedefinitionIT.javaAgent()).words());
+        assertGenerationsAreTrue(profile);
+        profiling.assertShare(change + " " + mode, 98, profile.where(it -> it.functions().contains("probe.Generations.run")), Sample::isWhole);
+        List<Long> addresses = methodAddresses(profile).toList();
+        Expect.atLeast(1, addresses.size() - addresses.stream().distinct().count(), "addresses that were used again");
+    }
+
+    static void assertGenerationsAreTrue(Profile profile) {
         TreeMap<Long, Generation> generations = new TreeMap<>();
         profile.stdout().lines().filter(line -> line.matches("demo\\.Gen\\d+ \\S+ \\d+ \\d+")).map(line -> line.split(" ")).forEach(
                 words -> generations.put(Long.valueOf(words[2]), new Generation(words[0], words[1], Long.parseLong(words[3]))));
@@ -74,9 +81,6 @@ class TrueFramesIT {
             }
         }
         Expect.atLeast(20, named, "frames of generated classes");
-        profiling.assertShare(change + " " + mode, 98, profile.where(it -> it.functions().contains("probe.Generations.run")), Sample::isWhole);
-        List<Long> addresses = methodAddresses(profile).toList();
-        Expect.atLeast(1, addresses.size() - addresses.stream().distinct().count(), "addresses that were used again");
     }
 
     private static Stream<Long> methodAddresses(Profile profile) {

@@ -81,6 +81,7 @@ public record CodeLog(List<Load> loads, List<Type> classes, List<Note> notes, in
                         assertTrue(start + number(body) <= live.get(start), "a safepoint outside its code");
                     }
                 }
+                case 12 -> assertTrue(body.getLong() >= 0 && number(body) <= 1, "the edge of a gap in the classes");
                 default -> throw new AssertionError("record type " + file.getInt(at) + " at " + at);
             }
             assertEquals(0, body.remaining(), "bytes left in a record");

@@ -7,6 +7,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -60,6 +61,16 @@ public final class Samples {
 
     public static List<Sample> parse(byte[] bytes) {
         return read(bytes).samples;
+    }
+
+    /** The same for a file that is still being written, whose last block may be torn. */
+    public static List<Sample> parseUnfinished(byte[] bytes) {
+        ByteBuffer file = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
+        int whole = HEADER;
+        while (whole + 8 <= bytes.length && whole + 8 + file.getInt(whole) <= bytes.length) {
+            whole += 8 + file.getInt(whole);
+        }
+        return parse(Arrays.copyOf(bytes, whole));
     }
 
     /** The machine code of the last piece of code that starts at this address. */
