@@ -32,8 +32,8 @@ class LongRecordingIT {
         Recorder first = Recorder.withTimer();
         Recorder second = Recorder.withTimer();
         String stdout;
-        try (Child jvm = Command.of(Launch.of("probe.Generations", "unload", Profiling.UNTIL_KILLED, 4).unattached()
-                .flags("-Xint", "-XX:+UseSerialGC").words()).start()) {
+        try (Child jvm = Command.of(Launch.of("probe.Generations", "unload", Profiling.UNTIL_KILLED, 8).unattached()
+                .flags("-Xint").words()).start()) {
             RecordPidIT.awaitCpuTime(jvm.pid());
             try (Child record = first.record("--pid", jvm.pid()).start()) {
                 Recorder.awaitStart(first.recording());
