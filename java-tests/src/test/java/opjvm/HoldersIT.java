@@ -44,7 +44,7 @@ class HoldersIT {
         Recorder recorder = Recorder.withTimer();
         Result result = record(recorder, 4000, lock, threads);
         // JDK 8 complains of its own calls.
-        assertTrue((Jdk.FEATURE == 8 || !result.stdout().contains("JNI")) && !result.stderr().contains("oprofile-jvmti:"), result::toString);
+        assertTrue((Jdk.FEATURE == 8 || result.jniComplaints().isEmpty()) && !result.stderr().contains("oprofile-jvmti:"), result::toString);
         Map<String, Double> truth = result.stdout().lines().filter(line -> line.startsWith("truth ")).map(line -> line.split(" "))
                 .collect(Collectors.toMap(words -> words[1], words -> Double.valueOf(words[2])));
         JsonObject holders = Recorder.json(recorder.recording(), "--holders");

@@ -65,7 +65,7 @@ class MemoryEventsIT {
         String last = Jdk.COLLECTOR.equals("G1") ? "print" : "collect";
         Result result = recorder.record("-e", "all", "--chunk", "500ms", "--",
                 leaks("heap 100000", last).flags("-Xcheck:jni", "-Xmn64m").words()).run().succeeded();
-        assertFalse((result.stdout() + result.stderr()).contains("JNI"), result::toString);
+        assertEquals(List.of(), result.jniComplaints());
         JsonObject live = profile(recorder, "live");
         double share = 100 * weightUnder(LEAK, live) / live.get("weight").getAsDouble();
         System.out.printf("JDK %d, %s: the leak has %.1f%% of live%n", Jdk.FEATURE, Jdk.COLLECTOR, share);

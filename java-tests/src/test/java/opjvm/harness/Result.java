@@ -12,6 +12,11 @@ public record Result(List<String> command, int exit, String stdout, String stder
         return this;
     }
 
+    /** What {@code -Xcheck:jni} has printed. A report's names, such as JNIHandleBlock, are not among it. */
+    public List<String> jniComplaints() {
+        return (stdout + stderr).lines().filter(line -> line.matches(".*(?i:warning|fatal error).*(\\bJNI\\b|in native method).*")).toList();
+    }
+
     @Override
     public String toString() {
         return String.join(" ", command) + "\nexit " + exit + "\nstdout: " + tail(stdout) + "\nstderr: " + tail(stderr);
