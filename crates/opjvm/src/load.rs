@@ -3,15 +3,26 @@
 use crate::list::listed;
 use crate::recording::{Recording, State};
 use crate::{sampler, terminal};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use profile::{Entry, Filter, Profile, file};
+use std::ops::Range;
 use symbolize::Symbolizer;
 use symbolize::event::Event;
 
 /// A recording's profile, ready for a filter. Its samples are named first if need be, and each time if they cannot be
 /// saved.
 pub fn load(recording: &Recording, filter: &Filter) -> Result<Profile> {
-    let mut profile = load_with(recording, filter.event.as_deref(), Symbolizer::default())?;
+    let event = filter.event.as_deref();
+    let mut profile = match &recording.store {
+        Some(store) => {
+            // Only dates limit a store's range, so its profile is not needed to place them.
+            let (first, dates) = (recording.origin.event().name, filter.times(&Profile::default()));
+            let name = event.unwrap_or(&first);
+            let read = store.read(name, &dates).map_err(|what| anyhow!("{} has {what}", recording.folder.display()))?;
+            with_origin(read, recording, Some(name))?
+        }
+        None => load_with(recording, event, Symbolizer::default())?,
+    };
     ensure!(
         filter.from.or(filter.to).is_none() || profile.times.is_some() || profile.samples.is_empty(),
         "the samples in {} have no times, as OProfile's never do; leave out --from and --to, or record with another --profiler",
@@ -24,6 +35,17 @@ pub fn load(recording: &Recording, filter: &Filter) -> Result<Profile> {
         profile.strip_to_java();
     }
     Ok(profile)
+}
+
+/// The stretches of time that it has, in nanoseconds since 1970.
+pub fn dates(recording: &Recording) -> Result<Vec<Range<u64>>> {
+    if let Some(store) = &recording.store {
+        return Ok(store.dates());
+    }
+    let (profile, folder) = (load_with(recording, None, Symbolizer::default())?, recording.folder.display());
+    let undated = || format!("{folder} has no date; give --from and --to as times after its first sample, such as 30s");
+    let date = profile.date.with_context(undated)?;
+    Ok(Vec::from_iter(profile.times.map(|times| date.of(*times.start())..date.of(*times.end()))))
 }
 
 /// The whole profile of the named event, or else of the first, by the symbolizer that has secured its libraries while it was made.
@@ -39,23 +61,22 @@ pub fn load_with(recording: &Recording, event: Option<&str>, symbolizer: Symboli
         }
         file::read(&samples[..], event).context("the named samples")?
     };
+    let shortfall = (recording.state != State::Finished).then(|| file::shortfall(recording.state == State::InProgress));
+    profile.warnings.extend(shortfall.map(String::from));
+    with_origin(profile, recording, event)
+}
+
+fn with_origin(mut profile: Profile, recording: &Recording, event: Option<&str>) -> Result<Profile> {
     if profile.events.is_empty() {
         profile.events.push(recording.origin.event());
     }
     let Some(shown) = profile.events.iter().find(|it| event.is_none_or(|name| name == it.name)) else {
         let names: Vec<_> = profile.events.iter().map(|it| &it.name).collect();
         let (folder, event) = (recording.folder.display(), event.unwrap_or_default());
-        bail!("{folder} has no event {event}; give --event one that was recorded: {}", listed(&names));
+        let part = if profile.is_store { " in that range" } else { "" };
+        bail!("{folder} has no event {event}{part}; give --event one that was recorded: {}", listed(&names));
     };
     profile.origin = recording.origin.clone().with_event(shown.clone());
-    let shortfall = match recording.state {
-        State::Finished => None,
-        State::InProgress => Some("the recording is still being made, so its last seconds are missing"),
-        State::CutShort => {
-            Some("the recording was cut short, by a kill or a full disk, so its last seconds are missing")
-        }
-    };
-    profile.warnings.extend(shortfall.map(String::from));
     Ok(profile)
 }
 

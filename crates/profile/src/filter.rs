@@ -1,5 +1,6 @@
 //! Which samples the user has asked for.
 
+use crate::dates;
 use crate::escape::escape;
 use crate::model::{Function, ThreadId};
 use crate::tables::Profile;
@@ -32,6 +33,8 @@ pub struct Filter {
 pub enum Offset {
     AfterFirstSample(Duration),
     BeforeLastSample(Duration),
+    /// In nanoseconds. It needs a profile with a date.
+    Since1970(u64),
 }
 
 impl Filter {
@@ -63,6 +66,11 @@ impl Filter {
         (0..profile.threads.len() as ThreadId).map(passes).collect()
     }
 
+    /// Whether a date or a time of day limits it.
+    pub fn is_dated(&self) -> bool {
+        [self.from, self.to].iter().any(|time| matches!(time, Some(Offset::Since1970(_))))
+    }
+
     /// On the samples' clock.
     pub fn times(&self, profile: &Profile) -> RangeInclusive<u64> {
         let (first, last) = profile.times.clone().map_or((0, 0), RangeInclusive::into_inner);
@@ -70,6 +78,7 @@ impl Filter {
         let time = |offset| match offset {
             Offset::AfterFirstSample(time) => first.saturating_add(nanoseconds(time)),
             Offset::BeforeLastSample(time) => last.saturating_sub(nanoseconds(time)),
+            Offset::Since1970(date) => profile.date.map_or(date, |known| known.time_at(date)),
         };
         self.from.map_or(0, time)..=self.to.map_or(u64::MAX, time)
     }
@@ -80,6 +89,7 @@ impl Display for Offset {
         match self {
             Self::AfterFirstSample(time) => write!(out, "{}s", time.as_secs_f64()),
             Self::BeforeLastSample(time) => write!(out, "-{}s", time.as_secs_f64()),
+            Self::Since1970(date) => out.write_str(&dates::exact(*date)),
         }
     }
 }

@@ -314,6 +314,13 @@ pub struct Amount {
     pub weight: u64,
 }
 
+impl Amount {
+    /// How many of the samples a part of their weight holds.
+    pub(crate) fn samples_within(self, weight: u64) -> u64 {
+        ((u128::from(self.samples) * u128::from(weight) + u128::from(self.weight / 2)) / u128::from(self.weight)) as u64
+    }
+}
+
 impl std::ops::AddAssign for Amount {
     fn add_assign(&mut self, other: Self) {
         self.samples += other.samples;

@@ -7,7 +7,7 @@ use crate::model::{Amount, Frame, IN_HEAP, INCOMPLETE, Sample, StackId, ThreadId
 use crate::tables::Profile;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 /// It bounds the work that a damaged file can ask for with one sample.
 const MAX_PIECES: u64 = 4096;
@@ -84,17 +84,7 @@ impl<'a> Selection<'a> {
 
     /// The part of a sample that is in the selected threads and times.
     fn part_of(&self, sample: &Sample) -> Option<Sample> {
-        let (first, last) = (*self.times.start(), *self.times.end());
-        match self.profile.span(sample) {
-            _ if !self.keeps_thread(sample.thread) => None,
-            Some(span) if span.start < first || span.end > last => {
-                let (start, end) = (span.start.max(first), span.end.min(last));
-                let weight = end.checked_sub(start).filter(|&length| length > 0)? * self.profile.thread_count(sample);
-                let amount = Amount { samples: samples_within(sample.amount, weight).max(1), weight };
-                Some(Sample { time: Some(end), amount, ..*sample })
-            }
-            _ => Some(*sample),
-        }
+        self.keeps_thread(sample.thread).then(|| self.profile.clip(sample, &self.times))?
     }
 
     /// In the order of the recording.
@@ -115,7 +105,7 @@ impl<'a> Selection<'a> {
             let piece_at = move |start: u64| {
                 let end = start.saturating_add(step - start.saturating_sub(origin) % step).min(span.end);
                 let [before, after] =
-                    [start, end].map(|time| samples_within(sample.amount, (time - span.start) * threads));
+                    [start, end].map(|time| sample.amount.samples_within((time - span.start) * threads));
                 Sample {
                     time: Some(start),
                     amount: Amount { samples: after - before, weight: (end - start) * threads },
@@ -177,8 +167,13 @@ impl<'a> Selection<'a> {
 
     /// Of the part of the recording that `--from` and `--to` leave, in nanoseconds. 0 if the samples have no times.
     pub fn duration(&self) -> u64 {
-        let Some(recorded) = &self.profile.times else { return 0 };
-        recorded.end().min(self.times.end()).saturating_sub(*recorded.start().max(self.times.start()))
+        self.period().map_or(0, |period| self.profile.recorded_time(period))
+    }
+
+    /// That part, on the samples' clock.
+    pub fn period(&self) -> Option<Range<u64>> {
+        let recorded = self.profile.times.as_ref()?;
+        Some(*recorded.start().max(self.times.start())..*recorded.end().min(self.times.end()))
     }
 
     /// In bytes a second. Bytes that are still held have none.
@@ -203,11 +198,6 @@ impl<'a> Selection<'a> {
             remainder: u128::from(self.total.weight / 2),
         }
     }
-}
-
-/// How many of the samples a part of their weight holds.
-fn samples_within(all: Amount, weight: u64) -> u64 {
-    ((u128::from(all.samples) * u128::from(weight) + u128::from(all.weight / 2)) / u128::from(all.weight)) as u64
 }
 
 /// Turns weights into whole samples of the average weight, for formats that have only counts.

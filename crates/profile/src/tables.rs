@@ -51,6 +51,12 @@ pub struct Profile {
     pub censuses: Vec<Census>,
     /// From the first sample of any event to the last, if they have times.
     pub times: Option<RangeInclusive<u64>>,
+    /// It is a range of a store, so its times are dates. Times after its first sample would change as chunks are dropped.
+    pub is_store: bool,
+    /// The times in which a store has recorded nothing.
+    pub gaps: Vec<Range<u64>>,
+    /// It has only a part of the samples and markers, and each sample is a moment.
+    pub is_thinned: bool,
     /// The number of its event in the chunk that is being added. Others' samples are passed over.
     pub(crate) own_event: EventId,
     context: Context,
@@ -62,6 +68,10 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// In nanoseconds. The agent reports a long wait in pieces of at least this length, and then the rest.
+    pub const FULL_PIECE: u64 = 240_000_000;
+    const MAX_WARNINGS: usize = 1000;
+
     /// The error names what is wrong with the entry.
     pub fn add(&mut self, entry: Entry) -> Result<(), &'static str> {
         match entry {
@@ -209,22 +219,29 @@ impl Profile {
 
     /// Takes over what a later chunk has beside its tables and samples.
     pub(crate) fn add_figures_of(&mut self, chunk: Self) {
-        for event in chunk.events {
-            if self.events.iter().all(|known| known.name != event.name) {
-                self.events.push(event);
-            }
-        }
+        self.add_events(chunk.events);
+        self.is_thinned |= chunk.is_thinned;
         (self.date, self.event) = (self.date.or(chunk.date), self.event.take().or(chunk.event));
         self.lost = self.lost.into_iter().chain(chunk.lost).reduce(u64::saturating_add);
         for (pid, time) in chunk.cpu_time {
             self.cpu_time.entry(pid).and_modify(|sum| *sum = sum.saturating_add(time)).or_insert(time);
         }
         self.hidden_time = self.hidden_time.saturating_add(chunk.hidden_time);
-        self.warnings.extend(chunk.warnings);
+        // Each chunk repeats those that still hold.
+        let new = Vec::from_iter(chunk.warnings.into_iter().filter(|warning| !self.warnings.contains(warning)));
+        self.warnings.extend(new.into_iter().take(Self::MAX_WARNINGS.saturating_sub(self.warnings.len())));
         self.jdks.extend(chunk.jdks);
         self.own_packages.extend(chunk.own_packages);
         self.markers.extend(chunk.markers);
         self.cover(chunk.times.map(|times| *times.start()..*times.end()));
+    }
+
+    pub(crate) fn add_events(&mut self, events: Vec<RecordedEvent>) {
+        for event in events {
+            if self.events.iter().all(|known| known.name != event.name) {
+                self.events.push(event);
+            }
+        }
     }
 
     fn cover(&mut self, span: Option<Range<u64>>) {
@@ -254,12 +271,32 @@ impl Profile {
 
     /// By the wall clock a sample stands for the time up to its own, which for a wait can be long. Any other is a moment.
     pub fn span(&self, sample: &Sample) -> Option<Range<u64>> {
-        self.span_if(self.is_by_wall_clock(), sample)
+        self.span_if(self.is_by_wall_clock() && !self.is_thinned, sample)
     }
 
     fn span_if(&self, is_by_wall_clock: bool, sample: &Sample) -> Option<Range<u64>> {
         let length = if is_by_wall_clock { sample.amount.weight / self.thread_count(sample) } else { 0 };
         sample.time.map(|end| end.saturating_sub(length)..end)
+    }
+
+    /// The part of a sample that is within these times.
+    pub(crate) fn clip(&self, sample: &Sample, times: &RangeInclusive<u64>) -> Option<Sample> {
+        let (first, last) = (*times.start(), *times.end());
+        match self.span(sample) {
+            Some(span) if span.start < first || span.end > last => {
+                let (start, end) = (span.start.max(first), span.end.min(last));
+                let weight = end.checked_sub(start).filter(|&length| length > 0)? * self.thread_count(sample);
+                let amount = Amount { samples: sample.amount.samples_within(weight).max(1), weight };
+                Some(Sample { time: Some(end), amount, ..*sample })
+            }
+            _ => Some(*sample),
+        }
+    }
+
+    /// How many nanoseconds of a span were recorded.
+    pub fn recorded_time(&self, span: Range<u64>) -> u64 {
+        let missing = self.gaps.iter().map(|gap| gap.end.min(span.end).saturating_sub(gap.start.max(span.start)));
+        missing.fold(span.end.saturating_sub(span.start), u64::saturating_sub)
     }
 
     /// How many threads it stands for: the virtual threads of a subset, or a lock's waiters.

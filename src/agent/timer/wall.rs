@@ -19,8 +19,11 @@ use std::sync::{Arc, OnceLock};
 use wire::format::samples::{Body, Frames, JavaState, NAME_SIZE, Ticks};
 use wire::os::clock::monotonic_nanos;
 
-/// A wait is reported in pieces of so many nanoseconds, so that a recording that is killed has most of it.
-const MAX_UNREPORTED: u64 = 250_000_000;
+/// A wait is reported in pieces, so that a recording that is killed has most of it. Each is so many ticks, but within so
+/// many nanoseconds, which readers rely on.
+const PIECE_TICKS: u64 = 48;
+const MIN_PIECE: u64 = 250_000_000;
+const MAX_PIECE: u64 = 2_000_000_000;
 /// By chance alone, the ticks that find a thread waiting add up to a few more or fewer than its time off the CPU.
 const CHANCE_TICKS: u64 = 8;
 /// What is copied of a stack whose top is not known, which is as much as the kernel copies for perf.
@@ -112,7 +115,8 @@ impl WatchedThread {
             self.account_for_run(cpu_time, tick);
         }
         // What has been reported cannot be taken back, so a long piece is held while the thread only lacks a CPU.
-        let is_piece_due = |wait: &Wait| wait.unreported >= MAX_UNREPORTED && self.stat_if_waiting().is_some();
+        let piece = (PIECE_TICKS * tick.sink.interval()).clamp(MIN_PIECE, MAX_PIECE);
+        let is_piece_due = |wait: &Wait| wait.unreported >= piece && self.stat_if_waiting().is_some();
         if self.wait.as_ref().is_some_and(|wait| wait.is_in_pause != tick.is_in_pause || is_piece_due(wait)) {
             self.report_wait(tick.sink);
         }

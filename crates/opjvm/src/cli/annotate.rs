@@ -36,7 +36,8 @@ pub struct Annotate {
 impl Annotate {
     pub fn run(self) -> Result<ExitCode> {
         let Self { folder, text, source, top, whole, filters } = self;
-        let (recording, filter) = (Recording::open(&folder)?, Filter::from(filters));
+        let recording = Recording::open(&folder)?;
+        let filter = filters.for_recording(&recording)?;
         // Who called whom is read before any frames are taken away.
         let mut profile = load(&recording, &Filter { java_only: false, ..filter.clone() })?;
         let call_sites = CallSites::of(&profile);

@@ -1,10 +1,13 @@
 //! Arguments that several subcommands take.
 
-use profile::{Filter, Offset};
+use super::times::{TypedRange, TypedTime, resolve, typed_time};
+use crate::recording::Recording;
+use anyhow::Result;
+use profile::Filter;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub struct Filters {
     /// Show this one of the recorded events [default: the first]
@@ -28,21 +31,29 @@ pub struct Filters {
     /// Keep only Java frames: time in native code, the JVM and the kernel goes to its Java caller
     #[arg(long)]
     java: bool,
-    /// Begin this long after the first sample, such as 1.5, 30s or 2m; or with a minus, before the last
-    #[arg(long, value_name = "TIME", value_parser = offset, allow_hyphen_values = true)]
-    from: Option<Offset>,
+    /// Begin at a time of day such as 14:03, a date such as 2027-01-31T14:03, a time after the first sample such as 30s,
+    /// or with a minus one before the last
+    #[arg(long, value_name = "TIME", value_parser = typed_time, allow_hyphen_values = true)]
+    from: Option<TypedTime>,
     /// End at such a time
-    #[arg(long, value_name = "TIME", value_parser = offset, allow_hyphen_values = true)]
-    to: Option<Offset>,
+    #[arg(long, value_name = "TIME", value_parser = typed_time, allow_hyphen_values = true)]
+    to: Option<TypedTime>,
     /// Count this package, with all below it, as the program's own code. It may be repeated [default: by the class path]
     #[arg(long, value_name = "PACKAGE", value_parser = package)]
     own: Vec<String>,
 }
 
-impl From<Filters> for Filter {
-    fn from(Filters { event, holders, thread, process, filter, exclude, java, from, to, own }: Filters) -> Self {
+impl Filters {
+    pub fn for_recording(&self, recording: &Recording) -> Result<Filter> {
+        self.for_range(recording, &[self.from.clone(), self.to.clone()])
+    }
+
+    /// With another range than that of `--from` and `--to`.
+    pub fn for_range(&self, recording: &Recording, range: &TypedRange) -> Result<Filter> {
+        let Self { event, holders, thread, process, filter, exclude, java, own, .. } = self.clone();
         let event = holders.then(|| profile::EventType::HOLDERS.into()).or(event);
-        Self { event, thread, process, function: filter, excluded: exclude, java_only: java, from, to, own }
+        let [from, to] = resolve(range, recording)?;
+        Ok(Filter { event, thread, process, function: filter, excluded: exclude, java_only: java, from, to, own })
     }
 }
 
@@ -55,21 +66,20 @@ pub fn alloc_interval(text: &str) -> Result<NonZeroU64, &'static str> {
     bytes.and_then(NonZeroU64::new).ok_or("give a size from 1k to 1G, such as 16k or 2M")
 }
 
+pub fn max_size(text: &str) -> Result<u64, &'static str> {
+    wire::options::size(text)
+        .ok()
+        .filter(|&bytes| bytes >= 1 << 20)
+        .ok_or("give a size of at least 1M, such as 500M or 2G")
+}
+
 fn package(text: &str) -> Result<String, &'static str> {
     let name = text.replace('/', ".").trim_end_matches(['.', '*']).to_owned();
     let is_name = name.is_empty() == text.is_empty() && !name.contains([',', ':', '*', ' ']);
     is_name.then_some(name).ok_or("give one package, such as com.example, and repeat the option for more")
 }
 
-fn offset(text: &str) -> Result<Offset, &'static str> {
-    let offset = match text.strip_prefix('-') {
-        Some(rest) => time(rest).map(Offset::BeforeLastSample),
-        None => time(text).map(Offset::AfterFirstSample),
-    };
-    offset.ok_or("give a time such as 1.5, 500ms, 30s or 2m, or -30s to count back from the end")
-}
-
-fn time(text: &str) -> Option<Duration> {
+pub fn time(text: &str) -> Option<Duration> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.or_else(|| humantime::parse_duration(text).ok())
 }
@@ -93,12 +103,5 @@ mod tests {
     fn a_package_may_be_spelled_as_an_import_or_a_folder() {
         assert!(["a.b", "a.b.*", "a/b/"].iter().all(|text| package(text) == Ok("a.b".into())));
         assert!(["a,b", "*", "a.*.b"].iter().all(|wrong| package(wrong).is_err()));
-    }
-
-    #[test]
-    fn a_minus_counts_back_from_the_end() {
-        assert_eq!(offset("0"), Ok(Offset::AfterFirstSample(Duration::ZERO)));
-        assert_eq!(offset("-2m"), Ok(Offset::BeforeLastSample(Duration::from_secs(120))));
-        assert!(["-", "--to", "12:30"].iter().all(|wrong| offset(wrong).is_err()));
     }
 }

@@ -1,20 +1,21 @@
 //! `opjvm diff`
 
 use super::arguments::Filters;
+use super::times::{TypedRange, typed_range};
 use crate::load::load;
 use crate::output;
 use crate::recording::Recording;
 use crate::report::diff::{self, Comparison, FORMATS};
 use crate::report::why_empty;
 use crate::terminal;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use profile::Selection;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-/// Compare two recordings: which methods' shares grew or shrank, and by more than noise
+/// Compare two recordings, or two ranges of one: which methods' shares grew or shrank, and by more than noise
 #[derive(clap::Args)]
 #[command(
     after_help = "Exit status: 0 for a comparison, whatever it finds, 1 if a recording has no sample to compare, \
@@ -23,8 +24,16 @@ use std::process::ExitCode;
 pub struct Diff {
     /// A folder that `opjvm record` made
     before: PathBuf,
-    /// Another, of the same event
-    after: PathBuf,
+    /// Another, of the same event [default: the same, with --before and --after]
+    after: Option<PathBuf>,
+    /// Take this range of the first, such as 14:00..14:05. Each end is as for --from, and may be left out
+    #[arg(long = "before", value_name = "FROM..TO", value_parser = typed_range, allow_hyphen_values = true)]
+    #[arg(conflicts_with_all = ["from", "to"])]
+    before_range: Option<TypedRange>,
+    /// Take this range of the second, such as -5m..
+    #[arg(long = "after", value_name = "FROM..TO", value_parser = typed_range, allow_hyphen_values = true)]
+    #[arg(conflicts_with_all = ["from", "to"])]
+    after_range: Option<TypedRange>,
     /// What to write [default: what the name of --output suggests, else text]
     #[arg(long, value_parser = PossibleValuesParser::new(FORMATS.iter().map(|it| PossibleValue::new(it.name).help(it.help))))]
     format: Option<String>,
@@ -43,16 +52,26 @@ pub struct Diff {
 
 impl Diff {
     pub fn run(self) -> Result<ExitCode> {
-        let Self { before, after, format, output, top, sort, filters } = self;
+        let Self { before, after, before_range, after_range, format, output, top, sort, filters } = self;
+        ensure!(
+            after.is_some() || before_range.is_some() && after_range.is_some(),
+            "give a second recording, or two ranges of this one, as in --before 14:00..14:05 --after 14:10..14:15"
+        );
         let named = FORMATS.iter().find(|it| Some(it.name) == format.as_deref());
         let format = named.unwrap_or_else(|| diff::format_for(output.as_deref()));
-        let (recordings, filter) = ([&Recording::open(&before)?, &Recording::open(&after)?], filters.into());
-        let profiles = [load(recordings[0], &filter)?, load(recordings[1], &filter)?];
+        let recordings = [&Recording::open(&before)?, &Recording::open(after.as_ref().unwrap_or(&before))?];
+        let filter = |recording, range: Option<TypedRange>| {
+            range.map_or_else(|| filters.for_recording(recording), |range| filters.for_range(recording, &range))
+        };
+        let filters = [filter(recordings[0], before_range)?, filter(recordings[1], after_range)?];
+        let profiles = [load(recordings[0], &filters[0])?, load(recordings[1], &filters[1])?];
         diff::require_one_event(profiles.each_ref().map(|profile| &profile.origin))?;
-        let selections = profiles.each_ref().map(|profile| Selection::new(profile, &filter));
-        for (recording, selection) in recordings.iter().zip(&selections) {
+        let selections = [0, 1].map(|side| Selection::new(&profiles[side], &filters[side]));
+        let sides =
+            if after.is_some() { recordings.map(|it| &*it.folder) } else { ["--before", "--after"].map(Path::new) };
+        for (side, selection) in sides.iter().zip(&selections) {
             for reason in why_empty(selection).into_iter().flatten() {
-                terminal::message(format_args!("{}: {reason}", recording.folder.display()));
+                terminal::message(format_args!("{}: {reason}", side.display()));
             }
         }
         if selections.iter().any(|selection| selection.total.samples == 0) {
@@ -60,7 +79,7 @@ impl Diff {
         }
         let [before, after] = selections;
         let comparison = Comparison::new(before, after, sort.as_deref() == Some("total"));
-        let path = output.or_else(|| Some(recordings[1].path(format.file?.0)));
+        let path = output.or_else(|| Some(recordings[1].report_path(format.file?.0)));
         output::write_output(&recordings, path.as_deref(), format.file.map(|(_, advice)| advice), |out| {
             (format.write)(&comparison, top.map(NonZeroUsize::get), out)
         })?;

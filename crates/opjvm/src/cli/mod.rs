@@ -17,6 +17,7 @@ mod mirror;
 mod record;
 mod report;
 mod run;
+mod times;
 
 use clap::{CommandFactory, Parser};
 use std::process::ExitCode;

@@ -1,8 +1,9 @@
 //! `opjvm record`
 
-use super::arguments::{alloc_interval, duration};
+use super::arguments::{alloc_interval, duration, max_size};
 use crate::attach::Target;
 use crate::record::{self, Request, Subject};
+use crate::recording::Bounds;
 use crate::sampler::{self, CPU, DRIVERS};
 use crate::terminal::{self, TROUBLE};
 use clap::builder::PossibleValuesParser;
@@ -17,7 +18,8 @@ use std::time::Duration;
 #[command(group = clap::ArgGroup::new("subject").required(true))]
 #[command(override_usage = "opjvm record [OPTIONS] -- COMMAND...\n       opjvm record [OPTIONS] --pid PID")]
 pub struct Record {
-    /// The folder for the recording, new or empty [default: opjvm-recording, or the next free opjvm-recording-N]
+    /// The folder for the recording, new or empty, or a store to go on in [default: opjvm-recording, or the next free
+    /// opjvm-recording-N; for a store, opjvm-store]
     #[arg(long, short, value_name = "DIR")]
     output: Option<PathBuf>,
     /// Who samples. auto takes the one that is right here, and changes to the timer if need be
@@ -29,17 +31,23 @@ pub struct Record {
     /// stands for cpu,wall,alloc,live
     #[arg(long, short, default_value = CPU, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     event: String,
-    /// Samples a second, for each thread [default: 999, or 199 with --event wall]
+    /// Samples a second, for each thread [default: 999, or 199 with --event wall; in a store 49 and 19]
     #[arg(long, value_name = "HZ")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
     frequency: Option<u32>,
     /// Sample an allocation about once in SIZE bytes, such as 16k [default: 512k on the heap and 64k for malloc, or
-    /// more if that would give over 4,000 samples a second]
+    /// more if that would give over 4,000 samples a second, in a store over 100]
     #[arg(long, value_name = "SIZE", value_parser = alloc_interval)]
     alloc_interval: Option<NonZeroU64>,
     /// Begin a new chunk, which is whole by itself, after each TIME
     #[arg(long, value_name = "TIME", default_value = "1m", value_parser = duration)]
     chunk: Duration,
+    /// Record into a store, which can stay on for good: it drops its oldest chunks to stay within SIZE, such as 2G
+    #[arg(long, value_name = "SIZE", value_parser = max_size, conflicts_with = "keep_raw")]
+    max_size: Option<u64>,
+    /// Record into a store, which drops the chunks that are older than TIME, such as 12h or 7d
+    #[arg(long, value_name = "TIME", value_parser = duration, conflicts_with = "keep_raw")]
+    max_age: Option<Duration>,
     /// Sample with perf, and keep its perf.data, which is large and which reports do not need
     #[arg(long)]
     keep_raw: bool,
@@ -64,6 +72,8 @@ impl Record {
             None => Subject::Command(self.command, self.duration),
         };
         let (folder, driver) = (self.output, sampler::driver(&self.profiler));
+        let store = (self.max_size.is_some() || self.max_age.is_some())
+            .then_some(Bounds { size: self.max_size, age: self.max_age });
         let Self { event: events, frequency, alloc_interval, chunk: chunk_length, keep_raw, keep_command, .. } = self;
         let request = Request {
             subject,
@@ -73,6 +83,7 @@ impl Record {
             frequency,
             alloc_interval,
             chunk_length,
+            store,
             keep_raw,
             keep_command,
         };

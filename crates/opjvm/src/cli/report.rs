@@ -60,7 +60,8 @@ impl Report {
             );
         }
         let (top, is_by_total) = (top.map(NonZeroUsize::get), sort.as_deref() == Some("total"));
-        let (recording, filter) = (Recording::open(&folder)?, Filter::from(filters));
+        let recording = Recording::open(&folder)?;
+        let filter = filters.for_recording(&recording)?;
         // Findings are read from whole stacks.
         let mut profile = load(&recording, &Filter { java_only: false, ..filter.clone() })?;
         let is_only_calls = format.name == "text" && (callers.is_some() || callees.is_some());

@@ -4,7 +4,7 @@ use super::finding::{Finding, Period, Place};
 use super::words::{MILLISECOND, SECOND, quoted, ratio};
 use profile::escape::escape;
 use profile::memory::SiteFinder;
-use profile::{Amount, EventType, Filter, FunctionId, LineId, Marker, Profile, Selection, StackId};
+use profile::{Amount, EventType, Filter, FunctionId, LineId, Marker, Profile, Selection, StackId, dates};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -59,7 +59,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn duration(&self) -> u64 {
-        self.times.end - self.times.start
+        self.shown.recorded_time(self.times.clone())
     }
 
     /// The part of a span that is in the scope, if any is.
@@ -119,7 +119,20 @@ impl<'a> Scope<'a> {
 
     /// One that shows what happened in a period.
     pub fn command_for_period(&self, event: &str, Period { from, to }: Period) -> String {
-        self.command("report", event, &[("--from", from.to_string()), ("--to", to.to_string())])
+        let [from, to] = [from, to].map(|time| self.date_of(time).map_or(time.to_string(), dates::exact));
+        self.command("report", event, &[("--from", from), ("--to", to)])
+    }
+
+    /// `from 3.02 s to 3.23 s`, or in a store `from 14:03:05.02 to 14:03:05.23`.
+    pub fn bounds(&self, Period { from, to }: Period) -> String {
+        let [from, to] = [from, to].map(|time| self.date_of(time).map_or(format!("{time:.2} s"), dates::time_of_day));
+        format!("from {from} to {to}")
+    }
+
+    /// Of so many seconds after the first sample, in a store.
+    fn date_of(&self, seconds: f64) -> Option<u64> {
+        let first = self.shown.times.as_ref().filter(|_| self.shown.is_store)?.start();
+        Some((first + (seconds * 1e3).round() as u64 * MILLISECOND) / MILLISECOND * MILLISECOND)
     }
 
     /// One that lists the markers, for when no event tells more.

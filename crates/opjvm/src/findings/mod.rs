@@ -22,7 +22,7 @@ pub use finding::Finding;
 use crate::load::load;
 use crate::recording::Recording;
 use crate::terminal;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use evidence::{Detector, Evidence, Scope};
 use profile::{EventType, Filter, Profile};
 use std::path::Path;
@@ -58,6 +58,10 @@ fn find_with(
     filter: &Filter,
     load: &dyn Fn(&Filter) -> Result<Profile>,
 ) -> Result<Vec<Finding>> {
+    // A warning says that there are none.
+    if shown.is_thinned {
+        return Ok(Vec::new());
+    }
     // A cause is seldom on the stacks that the user has picked, so only times, threads and processes count.
     let filter = Filter { function: None, excluded: Vec::new(), java_only: false, ..filter.clone() };
     let (scope, mut detectors) = (Scope::new(folder, shown, &filter), DETECTORS.map(|new| new()));
@@ -68,6 +72,10 @@ fn find_with(
         }
         let is_shown = shown.origin.event().name == event;
         let other = (!is_shown).then(|| load(&Filter { event: Some(event.into()), ..filter.clone() })).transpose()?;
+        ensure!(
+            other.as_ref().is_none_or(|other| !other.is_thinned),
+            "the range has too many samples of {event}; give a shorter one with --from and --to"
+        );
         let evidence = Evidence::new(event, other.as_ref().unwrap_or(shown), &filter);
         readers.into_iter().for_each(|detector| detector.read(&evidence, &scope));
     }

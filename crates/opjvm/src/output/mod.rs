@@ -20,7 +20,7 @@ pub fn write_report(recording: &Recording, report: &Report, format: &Format, out
             let notes = (format.write)(report, out)?;
             out.flush().map(|()| notes.iter().for_each(terminal::warning))
         };
-        let path = output.map(Path::to_owned).or_else(|| Some(recording.path(format.file?.0)));
+        let path = output.map(Path::to_owned).or_else(|| Some(recording.report_path(format.file?.0)));
         write_output(&[recording], path.as_deref(), format.file.map(|(_, advice)| advice), write)?;
     }
     reasons.iter().flatten().for_each(terminal::message);

@@ -1,5 +1,6 @@
 //! A recording while it is being made: its samplers, its JVMs and its folder.
 
+use super::chunks::Destination;
 use super::demand::IDLE_HINT;
 use super::jvm::{RecordedJvm, open_code_log};
 use super::live::{Live, chunk_header};
@@ -8,8 +9,8 @@ use super::own_packages::PackageSearch;
 use super::rendezvous::{Call, Rendezvous};
 use crate::attach::Peer;
 use crate::cancel::Cancel;
-use crate::recording::{Draft, Part, Recording};
-use crate::sampler::{SamplerFiles, Samplers};
+use crate::recording::{Bounds, Draft, Part, Recording};
+use crate::sampler::{SamplerFiles, Samplers, TICK};
 use crate::{progress, terminal};
 use anyhow::{Error, Result, anyhow, ensure};
 use profile::{Entry, Origin};
@@ -26,8 +27,6 @@ use wire::format::version::VERSION;
 use wire::os::packets;
 use wire::os::process::{CpuTime, Process, descriptor_path};
 
-/// How often a wait looks at its processes and samples.
-pub const TICK: Duration = Duration::from_millis(20);
 /// How long the end waits for a JVM to close its log. One that is held up, as at a safepoint, closes it later.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Longer than the agent keeps a record in memory.
@@ -60,6 +59,7 @@ enum Naming {
 /// A recording whose sampling has ended.
 pub struct Captured {
     pub recording: Recording,
+    pub is_store: bool,
     /// It has the libraries that were secured meanwhile.
     pub symbolizer: Symbolizer,
     /// Why it was cut short.
@@ -70,13 +70,32 @@ pub struct Captured {
 }
 
 impl Capture {
-    pub fn new(samplers: Samplers, folder: Option<&Path>, origin: Origin, chunk_length: Duration) -> Result<Self> {
-        let mut draft = Draft::claim(folder, origin)?;
-        let naming = if samplers.first_driver().raw.is_some() {
-            Naming::AtTheEnd(Entry::Chunk(chunk_header(&samplers.events())))
+    /// Only one that `joins` a running JVM fails if it cannot have its store at once.
+    pub fn new(
+        samplers: Samplers,
+        folder: Option<&Path>,
+        origin: Origin,
+        chunk_length: Duration,
+        store: Option<Bounds>,
+        joins: bool,
+    ) -> Result<Self> {
+        let header = chunk_header(samplers.events());
+        let (draft, destination) = if let Some(bounds) = store {
+            let (draft, mut store) = Draft::for_store(folder, origin, bounds)?;
+            header.date.filter(|_| joins).map_or(Ok(()), |date| store.claim(date))?;
+            (draft, Some(Destination::Store(store.into())))
         } else {
-            let live = draft.create_samples().and_then(|file| Live::new(file, samplers.events(), chunk_length));
-            Naming::AsTheyCome(live.map_err(|cause| draft.cannot_write(cause))?.into())
+            let mut draft = Draft::claim(folder, origin)?;
+            let samples = samplers.first_driver().raw.is_none().then(|| draft.create_samples()).transpose();
+            let samples = samples.map_err(|cause| draft.cannot_write(cause))?;
+            (draft, samples.map(Destination::File))
+        };
+        let naming = match destination {
+            Some(destination) => {
+                let live = Live::new(destination, header, chunk_length).map_err(|cause| draft.cannot_write(cause))?;
+                Naming::AsTheyCome(live.into())
+            }
+            None => Naming::AtTheEnd(Entry::Chunk(header)),
         };
         let (rendezvous, outcomes, symbolizer) =
             (Some(Rendezvous::open()?), Outcomes::default(), Symbolizer::default());
@@ -104,7 +123,7 @@ impl Capture {
         self.jvms.iter_mut().for_each(RecordedJvm::count_time_from_now);
         drop(spinner);
         let how = self.samplers.describe();
-        if files.is_none() {
+        if files.is_none() && !self.draft.is_store() {
             _ = std::fs::File::create_new(log).and_then(|mut log| writeln!(log, "{how}"));
         }
         self.draft.hold_reserved();
@@ -152,7 +171,16 @@ impl Capture {
     fn name_samples(&mut self) -> io::Result<()> {
         if let Naming::AsTheyCome(live) = &mut self.naming {
             self.packages.poll().into_iter().for_each(|entry| self.symbolizer.push(entry));
-            live.advance(&mut self.samplers, &mut self.symbolizer);
+            let ends_chunk = self.is_sampling && self.rendezvous.is_some() && live.is_chunk_due();
+            live.take_events(&mut self.samplers, ends_chunk);
+            if ends_chunk {
+                let mut figures = self.outcomes.take_figures(&mut self.jvms, &self.samplers);
+                // A later JVM may prove a guess wrong, but a store's chunk cannot wait for that.
+                let guesses = self.draft.is_store().then(|| self.packages.accept_guesses()).flatten();
+                figures.extend(guesses.map(|entry| (0, entry)));
+                live.end_chunk(figures);
+            }
+            live.advance(&mut self.symbolizer);
         }
         while let Naming::AsTheyCome(live) = &mut self.naming
             && live.name_some(&mut self.symbolizer)?
@@ -165,7 +193,7 @@ impl Capture {
     fn answer_calls(&mut self) {
         for call in self.rendezvous.as_mut().map(Rendezvous::take_calls).unwrap_or_default() {
             let pid = call.pid;
-            self.outcomes.callers.push(pid);
+            self.outcomes.callers.insert(pid);
             _ = self.admit(call).map_err(|error| self.outcomes.refusals.push((pid, error)));
         }
     }
@@ -207,10 +235,10 @@ impl Capture {
             Line::Warning(warning) => {
                 // Whoever waits for an event that cannot come must not learn that only at the end. A build's many JVMs
                 // would all say the same.
-                if self.outcomes.warnings.iter().all(|earlier| !earlier.ends_with(&warning)) {
+                if self.outcomes.told.insert(warning.clone()) {
                     terminal::warning(format_args!("process {pid} {warning}"));
                 }
-                self.warn(format!("process {pid} {warning}"));
+                jvm.warnings.push(format!("process {pid} {warning}"));
             }
             Line::Error(error) => self.outcomes.refusals.push((pid, self.draft.blame_disk(anyhow!(error)))),
             Line::Done => {}
@@ -226,13 +254,14 @@ impl Capture {
         jvm.is_logging = true;
     }
 
-    fn remove_jvm(&mut self, jvm: RecordedJvm) {
+    fn remove_jvm(&mut self, mut jvm: RecordedJvm) {
+        self.outcomes.warnings.append(&mut jvm.warnings);
         self.samplers.rings.close(jvm.process.pid);
         self.samplers.keeper.iter_mut().for_each(|keeper| keeper.remove_jvm(jvm.process.pid));
         if !jvm.is_logging {
             return self.draft.discard(&jvm.log);
         }
-        self.outcomes.usages.push(jvm.usage());
+        self.outcomes.add_usage(jvm.take_usage());
         if jvm.log.file.metadata().is_ok_and(|log| jvm.process.has_open(&log)) {
             // It will grow after the recording, which gets a copy.
             self.draft.unlink(&jvm.log);
@@ -279,7 +308,7 @@ impl Capture {
             std::thread::sleep(FLUSH_DELAY);
         }
         if let Naming::AsTheyCome(live) = &mut self.naming {
-            live.take_events(&mut self.samplers);
+            live.take_events(&mut self.samplers, true);
         }
     }
 
@@ -294,11 +323,11 @@ impl Capture {
 
     /// Call it after `end`.
     pub fn keep(self) -> Result<Captured> {
-        let Self { samplers, outcomes, mut symbolizer, naming, packages, draft, .. } = self;
-        let hint = (outcomes.were_idle() && samplers.misses_waits()).then_some(IDLE_HINT);
+        let Self { samplers, mut outcomes, mut symbolizer, naming, packages, draft, .. } = self;
+        let hint = (outcomes.were_idle == Some(true) && samplers.misses_waits()).then_some(IDLE_HINT);
         let hand_overs = samplers.keeper.iter().flat_map(|keeper| keeper.hand_over_notes());
         let notes = hand_overs.chain(hint.map(String::from)).collect();
-        let mut last = outcomes.into_entries(samplers.blind_to_kernel());
+        let mut last = outcomes.take_figures(&mut [], &samplers);
         last.extend(packages.finish().map(|entry| (0, entry)));
         // The manifest keeps what is not in `samples.bin`.
         let unsaved = |last: Vec<(_, Entry)>| last.into_iter().map(|(_, entry)| entry);
@@ -309,9 +338,11 @@ impl Capture {
             Naming::AtTheEnd(header) => ([header].into_iter().chain(unsaved(last)).collect(), None),
             Naming::Failed(failure) => (unsaved(last).collect(), Some(failure)),
         };
+        let is_store = draft.is_store();
         let (recording, trouble) = draft.keep(entries, failure.is_none())?;
         Ok(Captured {
             recording,
+            is_store,
             symbolizer,
             failure: failure.or(trouble),
             notes,

@@ -1,6 +1,6 @@
 //! Records a JVM that is already running, and leaves it as it was.
 
-use super::capture::{Capture, TICK};
+use super::capture::Capture;
 use super::rendezvous::Rendezvous;
 use crate::attach::{NoReply, Target};
 use crate::cancel::{Cancel, When};
@@ -31,11 +31,11 @@ pub fn record(
 
     let message = "Recording; Ctrl-C stops";
     let progress = duration.map_or_else(|| progress::spinner(message), |length| progress::bar(message, length));
-    let start = Instant::now();
-    let left = || duration.map_or(TICK, |length| length.saturating_sub(start.elapsed()));
+    let (start, tick) = (Instant::now(), capture.samplers.rates.tick());
+    let left = || duration.map_or(tick, |length| length.saturating_sub(start.elapsed()));
     while !capture.jvms.is_empty() && !left().is_zero() && signals.take().is_none() && capture.is_running() {
         progress.set_position(start.elapsed().as_millis() as u64);
-        capture.tick(left().min(TICK));
+        capture.tick(left().min(tick));
     }
     drop(progress);
     capture.end(signals);

@@ -28,13 +28,15 @@ pub struct RecordedJvm {
     pub watch: LibraryWatch,
     /// It has ended, or its agent has hung up.
     pub has_left: bool,
+    /// What its agent has said that its samples lack.
+    pub warnings: Vec<String>,
     /// Each with its time.
     first_poll: (u64, CpuTime),
     last_poll: (u64, CpuTime),
     demand: Demand,
 }
 
-/// What a JVM used while it was recorded.
+/// What a JVM used in one chunk.
 pub struct Usage {
     pid: u32,
     cpu_time: CpuTime,
@@ -55,6 +57,7 @@ impl RecordedJvm {
             is_logging: false,
             watch,
             has_left: false,
+            warnings: Vec::new(),
             first_poll: poll,
             last_poll: poll,
         }
@@ -62,8 +65,7 @@ impl RecordedJvm {
 
     pub fn count_time_from_now(&mut self) {
         self.poll_cpu_time(true);
-        self.first_poll = self.last_poll;
-        self.demand.forget_the_past();
+        self.take_usage();
     }
 
     /// What the agent has said since the last call.
@@ -93,12 +95,14 @@ impl RecordedJvm {
         })
     }
 
-    pub fn usage(&self) -> Usage {
-        let ((start, before), (end, after)) = (self.first_poll, self.last_poll);
+    /// From the last call to the last poll.
+    pub fn take_usage(&mut self) -> Usage {
+        let ((start, before), (end, after)) = (std::mem::replace(&mut self.first_poll, self.last_poll), self.last_poll);
         let (user, kernel) = (after.user.saturating_sub(before.user), after.kernel.saturating_sub(before.kernel));
         let was_idle = self.demand.was_idle(user + kernel, Duration::from_nanos(end - start));
-        let pid = self.process.pid;
-        Usage { pid, cpu_time: CpuTime { user, kernel }, was_idle, markers: self.demand.markers(pid) }
+        let (pid, markers) = (self.process.pid, self.demand.markers(self.process.pid));
+        self.demand.forget_the_past();
+        Usage { pid, cpu_time: CpuTime { user, kernel }, was_idle, markers }
     }
 }
 

@@ -3,13 +3,14 @@
 //! The sampler joins a process by its id, and the command is held back until it has. So the command is this process's
 //! own child, with its own streams, signals and exit status.
 
-use super::capture::{Capture, TICK};
+use super::capture::Capture;
 use super::census::Census;
 use super::late_attach::LateAttach;
 use super::orphans::Orphans;
 use crate::attach::Flags;
 use crate::gate::Held;
 use crate::recording::is_out_of_room;
+use crate::sampler::TICK;
 use crate::signals::{Caught, Signals};
 use crate::{agent, progress, terminal};
 use anyhow::{Context, Error, Result, anyhow, ensure};
@@ -70,7 +71,7 @@ pub fn record(
     let (pid, start, mut status) = (running.pid(), Instant::now(), None);
     while status.is_none() && duration.is_none_or(|duration| start.elapsed() < duration) {
         late_attach.iter_mut().for_each(|late| late.join_new_jvms(pid, &mut capture, signals));
-        capture.tick(TICK);
+        capture.tick(capture.samplers.rates.tick());
         if capture.is_running() && capture.sampled_jvms().is_none() {
             census.take(|pid| capture.has_called(pid));
         }
@@ -79,7 +80,7 @@ pub fn record(
     drop(spinner);
     capture.end(signals);
     let progress = status.map_or(Progress::Running(running), Progress::Ended);
-    if capture.outcomes.usages.is_empty() {
+    if !capture.outcomes.has_recorded {
         return Ok((progress, Err(why_no_jvm(capture, command, late_attach.is_some(), status))));
     }
     let jvms = capture.sampled_jvms().unwrap_or(&census.jvms);
@@ -166,7 +167,7 @@ fn announce_death(signal: i32, has_dumped_core: bool) {
 fn why_no_jvm(mut capture: Capture, command: &[OsString], attaches_late: bool, status: Option<u8>) -> Error {
     let may_have_refused = status == Some(REFUSED_START) && capture.sampled_jvms().is_some_and(|jvms| !jvms.is_empty());
     let program = command[0].display();
-    match capture.outcomes.refusals.pop() {
+    match capture.outcomes.last_refusal() {
         Some((pid, error)) => error.context(format!("process {pid} could not be recorded")),
         None if status.is_none() => anyhow!(
             "{program} started no JVM with the agent within --duration, so nothing was recorded; give it longer, or \

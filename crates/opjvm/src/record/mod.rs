@@ -2,6 +2,7 @@
 
 mod capture;
 mod census;
+mod chunks;
 mod cpu_limit;
 mod demand;
 mod join;
@@ -18,7 +19,8 @@ use crate::attach::Target;
 use crate::load;
 use crate::output::summary::summarise;
 use crate::programs::is_runnable;
-use crate::sampler::{self, DEFAULT_FREQUENCY, DEFAULT_WALL_FREQUENCY, Driver, Samplers, WALL};
+use crate::recording::Bounds;
+use crate::sampler::{self, Driver, Rates, Samplers};
 use crate::signals::Signals;
 use crate::{progress, terminal};
 use anyhow::{Context, Result, anyhow, ensure};
@@ -41,6 +43,8 @@ pub struct Request {
     pub frequency: Option<u32>,
     pub alloc_interval: Option<NonZeroU64>,
     pub chunk_length: Duration,
+    /// If it is to be one.
+    pub store: Option<Bounds>,
     pub keep_raw: bool,
     pub keep_command: bool,
 }
@@ -53,8 +57,18 @@ pub enum Subject {
 
 /// Returns the command's exit status, with what came of the recording once the command had started.
 pub fn record(request: Request) -> Result<(u8, Result<()>)> {
-    let Request { subject, folder, driver, events, frequency, alloc_interval, chunk_length, keep_raw, keep_command } =
-        request;
+    let Request {
+        subject,
+        folder,
+        driver,
+        events,
+        frequency,
+        alloc_interval,
+        chunk_length,
+        store,
+        keep_raw,
+        keep_command,
+    } = request;
     let (command, jvm) = match &subject {
         Subject::Command(command, _) => {
             // It may be a whole line for a shell, or a variable with its value.
@@ -70,21 +84,19 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
         }
         Subject::Jvm(Target { process, .. }, _) => (process.words("cmdline"), Some(process)),
     };
-    let with_frequency = |event| {
-        let default = if event == WALL { DEFAULT_WALL_FREQUENCY } else { DEFAULT_FREQUENCY };
-        (event, frequency.unwrap_or(default))
-    };
-    let events: Vec<_> = sampler::event_names(&events)?.into_iter().map(with_frequency).collect();
-    let samplers = Samplers::choose(driver, keep_raw, &events, alloc_interval, jvm)?;
+    let rates = Rates { frequency, alloc_interval, is_for_store: store.is_some() };
+    let samplers = Samplers::choose(driver, keep_raw, &sampler::event_names(&events)?, rates, jvm)?;
     let origin = Origin { command, keep_command, ..Origin::default() }.with_event(samplers.events().swap_remove(0));
     let has_large_raw_data = samplers.first_driver().raw.is_some_and(|raw| raw.is_large);
     let mut signals = Signals::catch().context("cannot catch signals")?;
-    let capture = Capture::new(samplers, folder.as_deref(), origin, chunk_length).and_then(|mut capture| {
-        if has_large_raw_data && !keep_raw {
-            capture.draft.remove_raw_once_named()?;
-        }
-        Ok(capture)
-    });
+    let capture = Capture::new(samplers, folder.as_deref(), origin, chunk_length, store, jvm.is_some()).and_then(
+        |mut capture| {
+            if has_large_raw_data && !keep_raw {
+                capture.draft.remove_raw_once_named()?;
+            }
+            Ok(capture)
+        },
+    );
     let (command, capture) = match &subject {
         Subject::Command(command, duration) => launch::record(capture, command, *duration, &mut signals)?,
         Subject::Jvm(target, duration) => {
@@ -115,7 +127,15 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
 }
 
 fn finish(captured: Captured, spinner: indicatif::ProgressBar) -> Result<()> {
-    let Captured { recording, symbolizer, failure, notes, has_small_buffers } = captured;
+    let Captured { recording, is_store, symbolizer, failure, notes, has_small_buffers } = captured;
+    // A service that is being restarted must not wait for a report of a week.
+    if is_store {
+        drop(spinner);
+        notes.into_iter().for_each(terminal::message);
+        let folder = recording.folder.display();
+        terminal::message(format_args!("for the last five minutes, run: opjvm report {folder} --from -5m"));
+        return failure.map_or(Ok(()), Err);
+    }
     let failed = || format!("{} is recorded, but its samples could not be named", recording.folder.display());
     let profile = load::load_with(&recording, None, symbolizer).with_context(failed)?;
     drop(spinner);

@@ -47,6 +47,13 @@ impl PackageSearch {
         (!new.is_empty()).then_some(Entry::OwnPackages(new))
     }
 
+    /// Takes the guesses that have held so far as certain, and returns those that are new.
+    pub fn accept_guesses(&mut self) -> Option<Entry> {
+        let held = self.guesses.drain(..).filter(|(pid, _)| !self.launchers.contains(pid));
+        let new = Vec::from_iter(held.flat_map(|(_, names)| names).filter(|name| self.certain.insert(name.clone())));
+        (!new.is_empty()).then_some(Entry::OwnPackages(new))
+    }
+
     /// All of them, with the guesses that have held.
     pub fn finish(mut self) -> Option<Entry> {
         let start = Instant::now();
@@ -54,8 +61,7 @@ impl PackageSearch {
             thread::sleep(Duration::from_millis(5));
         }
         self.poll();
-        let guesses = self.guesses.into_iter().filter(|(pid, _)| !self.launchers.contains(pid));
-        self.certain.extend(guesses.flat_map(|(_, names)| names));
+        self.accept_guesses();
         (!self.certain.is_empty()).then(|| Entry::OwnPackages(self.certain.into_iter().collect()))
     }
 }

@@ -8,6 +8,8 @@ use std::{fs, io};
 
 pub const NAME: &str = "recording.json";
 const VERSION: u32 = 1;
+/// The chunks are files of their own, and there is no `samples.bin`.
+const STORE_VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
@@ -36,13 +38,31 @@ impl Manifest {
         Self { version: VERSION, origin, unfinished: true, removes_raw: false, entries: Vec::new() }
     }
 
+    pub fn of_store(origin: Origin) -> Self {
+        Self { version: STORE_VERSION, unfinished: false, ..Self::new(origin) }
+    }
+
+    pub fn is_store(&self) -> bool {
+        self.version == STORE_VERSION
+    }
+
+    /// One that is missing or damaged passes.
+    pub fn check_version(folder: &Path) -> Result<()> {
+        let text = fs::read(folder.join(NAME)).unwrap_or_default();
+        let (version, shown) = (serde_json::from_slice(&text).map_or(0, |it: AnyVersion| it.version), folder.display());
+        ensure!(
+            version <= STORE_VERSION,
+            "{shown} is a recording of version {version}, newer than this opjvm; upgrade it"
+        );
+        Ok(())
+    }
+
     pub fn read(folder: &Path) -> Result<Self> {
         let (path, shown) = (folder.join(NAME), folder.display());
         let text = fs::read(&path)
             .with_context(|| format!("{shown} is not a recording; give a folder that `opjvm record` made"))?;
         let damaged = || format!("{} is damaged; restore it from a copy, or record again", path.display());
-        let AnyVersion { version } = serde_json::from_slice(&text).with_context(damaged)?;
-        ensure!(version <= VERSION, "{shown} is a recording of version {version}, newer than this opjvm; upgrade it");
+        Self::check_version(folder)?;
         let mut manifest: Self = serde_json::from_slice(&text).with_context(damaged)?;
         manifest.origin.hide_secrets();
         Ok(manifest)

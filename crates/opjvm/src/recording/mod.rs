@@ -4,9 +4,11 @@ mod disk;
 mod draft;
 mod manifest;
 mod new_folders;
+mod store;
 mod stored;
 
 pub use disk::is_out_of_room;
 pub use draft::{Draft, Part};
 pub use manifest::NAME as MANIFEST;
+pub use store::{Bounds, StoreWriter};
 pub use stored::{Recording, State};

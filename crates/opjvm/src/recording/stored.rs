@@ -3,6 +3,7 @@
 use super::disk;
 use super::manifest::{self, Manifest};
 use anyhow::{Context, Result, anyhow};
+use profile::store::{self, Store};
 use profile::{Entry, Origin, Profile, file};
 use rustix::fs::{Access, FlockOperation, access, flock};
 use rustix::io::Errno;
@@ -23,6 +24,8 @@ pub struct Recording {
     pub state: State,
     /// The raw data is to go once its samples are named.
     pub removes_raw: bool,
+    /// Its chunks, if it is one.
+    pub store: Option<Store>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +40,10 @@ impl Recording {
         // `record` locks the folder until its manifest is final, so the lock is looked at first.
         let lock = |folder| flock(folder, FlockOperation::NonBlockingLockShared);
         let is_locked = File::open(folder.join(".")).is_ok_and(|folder| lock(folder) == Err(Errno::WOULDBLOCK));
-        Ok(Self::of(folder.to_owned(), Manifest::read(folder)?, is_locked))
+        let manifest = Manifest::read(folder)?;
+        let store = manifest.is_store().then(|| Store::open(folder.join(store::FOLDER), is_locked)).transpose();
+        let store = store.with_context(|| format!("cannot list the chunks of {}", folder.display()))?;
+        Ok(Self { store, ..Self::of(folder.to_owned(), manifest, is_locked) })
     }
 
     pub(super) fn of(folder: PathBuf, manifest: Manifest, is_locked: bool) -> Self {
@@ -47,10 +53,15 @@ impl Recording {
             (true, true) => State::InProgress,
             (true, false) => State::CutShort,
         };
-        Self { folder, origin, entries, state, removes_raw }
+        Self { folder, origin, entries, state, removes_raw, store: None }
     }
 
-    /// Of a sampler's raw data, or of a report.
+    /// Where a report goes by default. In a store it would be outside the bound.
+    pub fn report_path(&self, name: &str) -> PathBuf {
+        if self.store.is_some() { name.into() } else { self.path(name) }
+    }
+
+    /// Of a sampler's raw data.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
     }
@@ -69,7 +80,10 @@ impl Recording {
     pub fn holds(&self, path: &Path, raw: Option<&str>) -> bool {
         let logs = self.code_logs().unwrap_or_default().into_iter().map(|(_, log)| log);
         let mut parts = [manifest::NAME, SAMPLES].into_iter().chain(raw).map(|name| self.path(name)).chain(logs);
+        let is_among_chunks =
+            |file: PathBuf| same_file(file.with_file_name(".").metadata(), self.path(store::FOLDER).metadata());
         parts.any(|part| same_file(part.metadata(), path.metadata()))
+            || self.store.is_some() && path.canonicalize().is_ok_and(is_among_chunks)
     }
 
     /// The date of its manifest, which a copy may have lost.

@@ -65,6 +65,10 @@ fn reason(profile: &Profile, filter: &Filter) -> String {
     } else if is_empty(Filter { from: filter.from, to: filter.to, ..all() }) {
         let seconds = profile.times.as_ref().map_or(0, |times| times.end() - times.start()) as f64 / 1e9;
         match profile.is_of_held_bytes() {
+            true if filter.is_dated() => "nothing that is still held was allocated between --from and --to".into(),
+            false if filter.is_dated() => {
+                format!("no sample passes {}", Filter { from: filter.from, to: filter.to, ..all() }.options().join(" "))
+            }
             true => format!(
                 "nothing that is still held was allocated between --from and --to, in {seconds:.3} s of recording"
             ),

@@ -3,7 +3,7 @@
 use super::caveats::caveats;
 use super::labels::{bytes, command, duration, grouped, truncated};
 use profile::escape::escape;
-use profile::{EventType, Selection};
+use profile::{EventType, Filter, Selection, dates};
 use std::io::{self, Write};
 
 /// Of every report in text.
@@ -12,15 +12,27 @@ pub const WIDTH: usize = 100;
 pub const SHARE_WIDTH: usize = 8;
 
 pub fn write_heading(out: &mut dyn Write, selection: &Selection) -> io::Result<()> {
-    writeln!(out, "{}\n{}", command(selection.profile, WIDTH), truncated(&describe(selection), WIDTH))?;
+    writeln!(out, "{}\n{}", command(selection.profile, WIDTH), truncated(&describe_samples(selection), WIDTH))?;
+    period(selection).iter().try_for_each(|period| writeln!(out, "{period}"))?;
     for caveat in caveats(selection) {
         write_wrapped(out, "warning:", caveat.sentence.split(' ').map(String::from))?;
     }
     Ok(())
 }
 
+/// Its samples, and their period.
+pub fn describe(selection: &Selection) -> String {
+    period(selection).iter().fold(describe_samples(selection), |text, period| text + ", " + period)
+}
+
+/// `from 2027-01-31 14:03:00 to 14:05:00 +01:00`, for a store or where the user has given such times.
+pub fn period(selection @ Selection { profile, filter, .. }: &Selection) -> Option<String> {
+    let (date, times) = (profile.date.filter(|_| profile.is_store || filter.is_dated())?, selection.period()?);
+    Some(dates::period(&(date.of(times.start)..date.of(times.end))))
+}
+
 /// `2,013 samples by perf at 999 Hz, about 2.0 s of CPU time`
-pub fn describe(selection @ Selection { profile, filter, total, .. }: &Selection) -> String {
+pub fn describe_samples(selection @ Selection { profile, filter, total, .. }: &Selection) -> String {
     let mut text = grouped(total.samples);
     if *total != profile.total {
         text += &format!(" of {}", grouped(profile.total.samples));
@@ -54,7 +66,12 @@ pub fn describe(selection @ Selection { profile, filter, total, .. }: &Selection
         }
         None => String::new(),
     };
-    [text].into_iter().chain(filter.options()).collect::<Vec<_>>().join(", ")
+    let options = if filter.is_dated() {
+        Filter { from: None, to: None, ..(*filter).clone() }.options()
+    } else {
+        filter.options()
+    };
+    [text].into_iter().chain(options).collect::<Vec<_>>().join(", ")
 }
 
 /// `kernel`, or `timer (96%) and kernel (4%)`. A part that rounds to nothing is left out.

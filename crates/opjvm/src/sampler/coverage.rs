@@ -112,18 +112,21 @@ impl Coverage {
         cut_off.or(self.missing.is_used_up().then_some(Fault::MissingSamples))
     }
 
-    /// Call it often. Only the last call returns anything: when the JVM used time that no sample stands for, and how much.
-    /// A system call can last any time, so until then no gap is certain.
-    pub fn settle(&mut self, is_last: bool) -> Vec<(u64, u64)> {
+    /// Call it often.
+    pub fn settle(&mut self, is_last: bool) {
         let new = self.take_missing(is_last);
         self.gaps.extend(new);
-        if !is_last {
-            return Vec::new();
-        }
+    }
+
+    /// When the JVM used time that no sample stands for, and how much. A system call can last any time, and its sample
+    /// would undo a gap, so call it as late as can be.
+    pub fn take_gaps(&mut self) -> Vec<(u64, u64)> {
         let all: u64 = self.gaps.iter().map(|&(_, weight)| weight).sum();
         let part = (self.unsampled.max(0) as f64 / all as f64).min(1.0);
         let gaps = self.gaps.drain(..).map(|(time, weight)| (time, (weight as f64 * part) as u64));
-        gaps.filter(|&(_, weight)| weight > 0).collect()
+        let gaps = Vec::from_iter(gaps.filter(|&(_, weight)| weight > 0));
+        self.unsampled -= gaps.iter().map(|&(_, weight)| weight as i64).sum::<i64>();
+        gaps
     }
 
     /// The time of the last look that has been compared, and the CPU time that was missing then, once that is clearly
@@ -202,9 +205,10 @@ mod tests {
                 coverage.add_poll(now, now);
                 coverage.add_sample(now, if second == 10 { call * MILLISECOND } else { 0 }, false);
                 coverage.compare(now);
-                coverage.settle(second == 10)
+                coverage.settle(second == 10);
             };
-            let total: u64 = (0..=10).flat_map(step).map(|(_, weight)| weight).sum();
+            (0..=10).for_each(step);
+            let total: u64 = coverage.take_gaps().iter().map(|(_, weight)| weight).sum();
             (total + MILLISECOND / 2) / MILLISECOND
         };
         assert_eq!([10_000, 6000, 0].map(settled), [0, 4000, 10_000]);

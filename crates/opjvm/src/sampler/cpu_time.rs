@@ -96,8 +96,9 @@ impl CpuTimeKeeper {
         self.jvms.entry(pid).and_modify(|jvm| jvm.has_left = true);
     }
 
-    /// Takes note of all that the samplers have given, and appends the samples for what they have missed.
-    pub fn account_for(&mut self, events: &mut Vec<NumberedEvent>) {
+    /// Takes note of all that the samplers have given, and appends the samples for what they have missed when a JVM or a
+    /// chunk ends.
+    pub fn account_for(&mut self, events: &mut Vec<NumberedEvent>, ends_chunk: bool) {
         let interval = self.interval();
         for (time, (_, event)) in events.iter().filter(|(_, (number, _))| *number == self.timer.event) {
             match event {
@@ -120,7 +121,10 @@ impl CpuTimeKeeper {
         }
         self.jvms.retain(|&pid, CheckedJvm { coverage, stage, has_left }| {
             coverage.compare(self.complete_until);
-            let gaps = if *stage == Stage::Timer { coverage.settle(*has_left) } else { Vec::new() };
+            if *stage == Stage::Timer {
+                coverage.settle(*has_left);
+            }
+            let gaps = if *has_left || ends_chunk { coverage.take_gaps() } else { Vec::new() };
             for (time, weight) in gaps {
                 let amount = Amount { samples: Ticks::of(weight, interval).samples, weight };
                 let filler = Sample::new(Task { pid, tid: NO_THREAD }, Some(time), amount, Position::NotSampled);

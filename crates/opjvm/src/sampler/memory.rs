@@ -2,6 +2,7 @@
 
 use super::driver::{AgentEvent, Driver, Sampler, Settings};
 use super::machine::Machine;
+use super::rates::Rates;
 use crate::problem::Problem;
 use profile::{Amount, EventId, EventType};
 use std::num::NonZeroU64;
@@ -18,10 +19,6 @@ pub const DRIVER: Driver = Driver { name: "agent", raw: None, may_know: knows, v
 pub const EVENTS: [[&str; 2]; 2] = [[EventType::ALLOC, EventType::LIVE], [EventType::MALLOC, EventType::NATIVE_LIVE]];
 /// For each allocator. A program takes far less from malloc, and a leak there may be a few megabytes.
 const DEFAULT_INTERVALS: [u64; 2] = [512 << 10, 64 << 10];
-/// Samples a second. Naming so many takes a tenth of a core.
-const MAX_RATE: u64 = 4000;
-/// The same if the user has chosen the interval.
-const MAX_CHOSEN_RATE: u64 = 50_000;
 /// A JVM that claims more bytes for one sample is not to be believed.
 const MAX_WEIGHT: u64 = 1 << 48;
 
@@ -38,14 +35,14 @@ pub fn knows(event: &str) -> bool {
     EVENTS.as_flattened().contains(&event)
 }
 
-/// For each allocator, what the recording's events ask of it. `interval` is `--alloc-interval`.
-pub fn sources(events: &[&str], interval: Option<NonZeroU64>) -> [Option<AllocationSource>; 2] {
+/// For each allocator, what the recording's events ask of it.
+pub fn sources(events: &[&str], rates: Rates) -> [Option<AllocationSource>; 2] {
     Allocator::ALL.map(|allocator| {
         let [all, live] =
             EVENTS[allocator as usize].map(|name| (0..).zip(events).find(|it| *it.1 == name).map(|it| it.0));
         let order = AllocationOrder {
-            interval: interval.or(NonZeroU64::new(DEFAULT_INTERVALS[allocator as usize]))?,
-            max_rate: NonZeroU64::new(if interval.is_some() { MAX_CHOSEN_RATE } else { MAX_RATE })?,
+            interval: rates.alloc_interval.or(NonZeroU64::new(DEFAULT_INTERVALS[allocator as usize]))?,
+            max_rate: NonZeroU64::new(rates.max_allocation_rate())?,
             is_tracked: live.is_some(),
         };
         Some(AllocationSource { order, event: all.or(live)?, live })

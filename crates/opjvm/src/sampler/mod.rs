@@ -17,6 +17,7 @@ mod perf_event;
 mod perf_records;
 mod processes;
 mod profiler;
+mod rates;
 mod rings;
 mod set;
 mod timed_threads;
@@ -30,15 +31,11 @@ pub use machine::Machine;
 pub use perf::other_processor;
 pub use processes::{SampledProcess, sampled_times};
 pub use profiler::{first_line, output_of};
+pub use rates::{DEFAULT_FREQUENCY, Rates, TICK};
 pub use set::{NumberedEvent, Samplers, default_sampler, event_names};
 
 use crate::problem::Problem;
 use anyhow::{Result, bail, ensure};
-
-/// Just off 1,000, so that samples do not fall in step with timers.
-pub const DEFAULT_FREQUENCY: u32 = 999;
-/// Lower, since each tick looks at every thread.
-pub const DEFAULT_WALL_FREQUENCY: u32 = 199;
 
 /// `auto` takes the first that suits the machine. The timer also stands by for the kernel.
 pub const DRIVERS: &[Driver] = &[kernel::DRIVER, timer::DRIVER, perf::DRIVER, operf::DRIVER];

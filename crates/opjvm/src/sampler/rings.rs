@@ -2,6 +2,7 @@
 
 use super::jvm_ring::{JvmRing, Source, Sources};
 use super::memory::AllocationSource;
+use super::rates::Rates;
 use super::set::NumberedEvent;
 use super::timed_threads::TimedThreads;
 use anyhow::{Context, Result};
@@ -15,6 +16,8 @@ use wire::os::ring::Ring;
 
 const RING_FOR_EACH_CPU: usize = 4 << 20;
 const MIN_RING: usize = 16 << 20;
+/// At low rates the CPU clock needs only this fraction of both. The wall clock begins with every thread's stack.
+const LOW_RATE_SHARE: usize = 4;
 const MAX_RING: usize = 64 << 20;
 
 pub struct Rings {
@@ -38,12 +41,14 @@ impl Rings {
         holders: Option<EventId>,
         memory: [Option<AllocationSource>; 2],
         cpus: usize,
+        rates: Rates,
     ) -> Self {
         let of = |clock| timers.iter().copied().find(|source| source.order.clock == clock);
         let (jvms, events, followed_jvms, timed) = Default::default();
-        let (sources, size) =
-            (Sources { cpu: of(Clock::Cpu), wall: of(Clock::Wall), holders, memory }, cpus * RING_FOR_EACH_CPU);
-        Self { sources, standby, size: size.clamp(MIN_RING, MAX_RING), jvms, events, followed_jvms, timed }
+        let sources = Sources { cpu: of(Clock::Cpu), wall: of(Clock::Wall), holders, memory };
+        let share = if rates.are_low() && sources.wall.is_none() { LOW_RATE_SHARE } else { 1 };
+        let size = ((cpus * RING_FOR_EACH_CPU).max(MIN_RING) / share).min(MAX_RING);
+        Self { sources, standby, size, jvms, events, followed_jvms, timed }
     }
 
     /// What to ask of a JVM's agent, with the ring if it is to take samples.

@@ -4,6 +4,7 @@ use super::cpu_time::{CpuTimeKeeper, Reason};
 use super::driver::{AgentEvent, CPU, Driver, Sampler, SamplerFiles, Settings};
 use super::jvm_ring::Source;
 use super::machine::{Access, Machine};
+use super::rates::Rates;
 use super::rings::Rings;
 use super::{DEFAULT_FREQUENCY, choose, cpus, kernel, memory, perf, timer};
 use crate::problem::Problem;
@@ -26,6 +27,7 @@ pub type NumberedEvent = (u64, (EventId, Event));
 pub struct Samplers {
     /// In the order of the events' numbers. Never empty.
     chosen: Vec<Chosen>,
+    pub rates: Rates,
     /// For those whose samples the agent takes.
     pub rings: Rings,
     /// If the timer samples the CPU time, or stands by for that.
@@ -104,22 +106,22 @@ pub fn default_sampler(machine: &Machine) -> Option<&'static str> {
 }
 
 impl Samplers {
-    /// For each event at its frequency, the named sampler, or else the one that suits it here. `jvm` is the one to join.
+    /// For each event, the named sampler, or else the one that suits it here. `jvm` is the one to join.
     pub fn choose(
         named: Option<&'static Driver>,
         needs_raw: bool,
-        events: &[(&str, u32)],
-        alloc_interval: Option<NonZeroU64>,
+        events: &[&str],
+        rates: Rates,
         jvm: Option<&Process>,
     ) -> Result<Self> {
         let (machine, has_several) = (Machine::probe(), events.len() > 1);
         let wants_raw = needs_raw || named.is_some_and(|driver| driver.raw.is_some());
-        let memory = memory::sources(&Vec::from_iter(events.iter().map(|&(name, _)| name)), alloc_interval);
+        let memory = memory::sources(events, rates);
         if memory.iter().any(Option::is_some) {
             ensure!(!wants_raw, "perf and operf cannot record memory: leave out --profiler and --keep-raw");
         } else {
             ensure!(
-                alloc_interval.is_none(),
+                rates.alloc_interval.is_none(),
                 "--alloc-interval is for the events of memory: add one, such as -e alloc"
             );
         }
@@ -127,10 +129,15 @@ impl Samplers {
             !has_several || !wants_raw,
             "perf and operf record one event at a time: give one --event, or leave out --profiler and --keep-raw"
         );
+        ensure!(
+            !rates.is_for_store || !wants_raw,
+            "perf and operf name their samples only at the end, so they cannot fill a store: leave out --profiler"
+        );
         let (mut chosen, mut sources, mut keeper) = (Vec::new(), Vec::new(), None);
-        for (event, &(name, frequency)) in (0..).zip(events) {
-            let suits = |driver: &Driver| if driver.raw.is_some() { !has_several } else { !needs_raw };
-            let settings = Settings::new(name, frequency, jvm);
+        for (event, &name) in (0..).zip(events) {
+            let suits =
+                |driver: &Driver| if driver.raw.is_some() { !has_several && !rates.is_for_store } else { !needs_raw };
+            let settings = Settings::new(name, rates.frequency_of(name), jvm);
             let (new, standby) = Chosen::new(named, suits, &machine, settings, &mut terminal::message)?;
             let sees_kernel = new.sampler.sees_kernel();
             if let Some(order) = standby {
@@ -152,10 +159,10 @@ impl Samplers {
             chosen.len() as EventId - 1
         });
         let standby = keeper.as_ref().filter(|keeper| keeper.is_standby).map(|keeper| keeper.timer);
-        let rings = Rings::new(&sources, standby, holders, memory, machine.online_cpus);
+        let rings = Rings::new(&sources, standby, holders, memory, machine.online_cpus, rates);
         let has_small_buffers =
             machine.limits_buffers() && [kernel::DRIVER.name, perf::DRIVER.name].contains(&chosen[0].driver.name);
-        Ok(Self { chosen, rings, keeper, has_small_buffers })
+        Ok(Self { chosen, rates, rings, keeper, has_small_buffers })
     }
 
     pub fn events(&self) -> Vec<RecordedEvent> {
@@ -219,7 +226,7 @@ impl Samplers {
     }
 
     /// Appends the events since the last call, in any order.
-    pub fn take_events(&mut self, events: &mut Vec<NumberedEvent>) {
+    pub fn take_events(&mut self, events: &mut Vec<NumberedEvent>, ends_chunk: bool) {
         let (mut own, mut new, now) = (Vec::new(), Vec::new(), monotonic_nanos());
         for (number, it) in (0..).zip(&mut self.chosen) {
             it.outer().take_events(&mut own);
@@ -233,7 +240,7 @@ impl Samplers {
         new.append(&mut from_rings);
         if let Some(keeper) = &mut self.keeper {
             keeper.complete_until = kernel_until.unwrap_or(now).min(now);
-            keeper.account_for(&mut new);
+            keeper.account_for(&mut new, ends_chunk);
             self.rings.timed.forget_until(keeper.complete_until);
         }
         events.append(&mut new);

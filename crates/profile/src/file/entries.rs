@@ -3,7 +3,7 @@
 //! A file of version 2 is one chunk without a header, and has one event.
 
 use super::blocks::{self, Records, number};
-use crate::chunk::Merger;
+use crate::merger::Merger;
 use crate::model::{Entry, EventId, Sample};
 use crate::tables::Profile;
 use std::io::{self, Write};
@@ -45,6 +45,10 @@ impl<W: Write> Writer<W> {
         if self.block.len() >= BLOCK_SIZE { self.flush() } else { Ok(()) }
     }
 
+    pub fn get_mut(&mut self) -> &mut W {
+        &mut self.out
+    }
+
     /// Ends the block, so that a reader of the unfinished file gets all entries so far.
     pub fn flush(&mut self) -> io::Result<()> {
         if !self.block.is_empty() {
@@ -81,6 +85,11 @@ impl Reader {
 
     pub fn finish(mut self) -> Result<Profile, &'static str> {
         self.end_chunk().and_then(|()| self.earlier.finish())
+    }
+
+    /// The last.
+    pub fn into_chunk(self) -> Profile {
+        self.chunk.unwrap_or_default()
     }
 
     fn end_chunk(&mut self) -> Result<(), &'static str> {

@@ -63,11 +63,12 @@ impl Symbolizer {
         self.libraries.kept_files.update(process, watch, is_last);
     }
 
-    /// The entries from now on refer to none of the earlier ones.
-    pub fn begin_chunk(&mut self, header: ChunkHeader) {
-        self.store_censuses(|_| true);
+    /// Ends the chunk with `last`, as [`Self::finish`] does. The entries from its header on refer to none of the earlier ones.
+    pub fn begin_chunk(&mut self, last: Vec<(EventId, Entry)>, header: ChunkHeader) -> impl Iterator<Item = Entry> {
+        self.end_chunk(last, false);
         self.builder.begin_chunk(header);
         self.tasks.forget_thread_numbers();
+        self.builder.drain()
     }
 
     /// For an entry that comes of no event. It is returned with those of the next.
@@ -124,14 +125,18 @@ impl Symbolizer {
         last: impl IntoIterator<Item = (EventId, Entry)>,
         is_import: bool,
     ) -> impl Iterator<Item = Entry> {
-        self.store_censuses(|_| true);
         self.jvms.push_last_markers(None, &mut self.builder);
+        self.end_chunk(last, is_import);
+        self.builder.drain()
+    }
+
+    fn end_chunk(&mut self, last: impl IntoIterator<Item = (EventId, Entry)>, is_import: bool) {
+        self.store_censuses(|_| true);
         self.libraries.warnings(is_import).for_each(|warning| self.builder.push(Entry::Warning(warning)));
         for (event, entry) in last {
             self.builder.event = event;
             self.builder.push(entry);
         }
-        self.builder.drain()
     }
 
     /// `is_wanted` takes a process and an event.

@@ -163,8 +163,7 @@ fn operation(evidence: &Evidence, pid: u32, spans: &[Range<u64>]) -> Option<Stri
 
 /// `for 205 ms, from 3.02 s to 3.23 s`, or `3 times for about 205 ms, every 3.0 s (the longest from 3.02 s to 3.23 s)`.
 fn when(spans: &[Range<u64>], scope: &Scope) -> String {
-    let period = scope.period(longest(spans));
-    let bounds = format!("from {:.2} s to {:.2} s", period.from, period.to);
+    let bounds = scope.bounds(scope.period(longest(spans)));
     let usual = time(median(spans.iter().map(length).collect()));
     if spans.len() == 1 {
         return format!("for {usual}, {bounds}");

@@ -5,7 +5,7 @@
 use crate::findings::evidence::{Evidence, covered, length, merged};
 use crate::findings::waits::{Obstacle, has_java, is_virtual};
 use crate::findings::words::{MILLISECOND, SECOND};
-use profile::{FunctionId, Sample, StackId, ThreadId, VIRTUAL_THREADS};
+use profile::{FunctionId, Profile, Sample, StackId, ThreadId, VIRTUAL_THREADS};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -13,8 +13,6 @@ use std::ops::Range;
 pub const MIN_LENGTH: u64 = 100 * MILLISECOND;
 /// Each new wait begins with a sample of one tick. A longer one says that the thread has not moved since.
 const MIN_STILL_SAMPLE: u64 = 40 * MILLISECOND;
-/// The agent reports a long wait in pieces of about this length, so the piece after one can be of any.
-const FULL_PIECE: u64 = 240 * MILLISECOND;
 /// Rounds over the parked virtual threads that are further apart cannot time a stall.
 const MAX_ROUND: u64 = 250 * MILLISECOND;
 /// Two samples that are this close are in a row.
@@ -103,6 +101,12 @@ pub fn find(evidence: &Evidence) -> Vec<Series> {
     series.collect()
 }
 
+/// At a store's rate, one tick is longer than [`MIN_STILL_SAMPLE`].
+fn min_still_sample(evidence: &Evidence) -> u64 {
+    let tick = SECOND.checked_div(evidence.profile.origin.frequency.into()).unwrap_or(0);
+    MIN_STILL_SAMPLE.max(tick + tick * 3 / 4)
+}
+
 /// In the order of their starts.
 fn waits(evidence: &Evidence, mut samples: Vec<&Sample>, are_parked: &[bool]) -> Vec<Wait> {
     samples.sort_by_key(|sample| (sample.thread, sample.time));
@@ -113,7 +117,8 @@ fn waits(evidence: &Evidence, mut samples: Vec<&Sample>, are_parked: &[bool]) ->
         let goes_on = |last: &&mut Wait| {
             (last.thread, last.stack, false) == (thread, stack, are_parked[thread as usize])
                 && span.start <= last.span.end.saturating_add(MAX_GAP)
-                && (last_piece >= MIN_STILL_SAMPLE || last.last_piece >= FULL_PIECE)
+                // The piece after a full one can be of any length.
+                && (last_piece >= min_still_sample(evidence) || last.last_piece >= Profile::FULL_PIECE)
         };
         match waits.last_mut().filter(goes_on) {
             Some(last) => {
@@ -163,7 +168,7 @@ fn standstills(
 
 /// Threads that wait there much of the time are contended, and not stalled.
 fn is_unusual(evidence: &Evidence, standstills: &[Standstill], waits: &[Wait]) -> bool {
-    let whole = evidence.profile.times.as_ref().map_or(0, |times| times.end() - times.start());
+    let whole = evidence.profile.times.as_ref().map_or(0, |it| evidence.profile.recorded_time(*it.start()..*it.end()));
     let spans: Vec<_> = standstills.iter().map(|it| it.span.clone()).collect();
     let stalled: u64 = spans.iter().map(length).sum();
     let inside =
@@ -181,7 +186,7 @@ impl Threads {
             let classify = || (has_java(profile, sample.stack), is_virtual(evidence, sample.stack));
             let (is_java, is_virtual) = *known.entry(sample.stack).or_insert_with(classify);
             are_virtual[sample.thread as usize] |= is_virtual;
-            let span = profile.span(sample).filter(|span| is_java && length(span) < MIN_STILL_SAMPLE);
+            let span = profile.span(sample).filter(|span| is_java && length(span) < min_still_sample(evidence));
             moves.extend(span.map(|span| (sample.thread, span.end / STEP)));
         }
         let stem = |name: &str| name.replace(|it: char| it.is_ascii_digit(), "");

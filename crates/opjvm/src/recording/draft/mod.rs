@@ -6,10 +6,11 @@
 use super::disk::{self, PRIVATE, PUBLIC};
 use super::manifest::{self, Manifest};
 use super::new_folders::NewFolders;
+use super::store::{self, Bounds, StoreWriter};
 use super::stored::{Recording, SAMPLES};
 use anyhow::{Context, Error, Result, bail, ensure};
 use profile::{Entry, Origin};
-use rustix::fs::{FlockOperation, flock};
+use rustix::fs::{Access, FlockOperation, access, flock};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -20,6 +21,7 @@ use wire::format::names::{CODE_LOG, closed};
 use wire::os::process::{descriptor_path, same_file};
 
 const DEFAULT_NAME: &str = "opjvm-recording";
+const DEFAULT_STORE_NAME: &str = "opjvm-store";
 const PROFILER_LOG: &str = "profiler.log";
 
 pub struct Draft {
@@ -31,6 +33,8 @@ pub struct Draft {
     new_folders: NewFolders,
     pub origin: Origin,
     removes_raw: bool,
+    /// Then a [`StoreWriter`] makes the files and holds the lock.
+    is_store: bool,
     /// What to remove if the recording is not kept. The command may have put files of its own here.
     recorded: Vec<String>,
     /// The manifest comes first.
@@ -46,10 +50,27 @@ pub struct Part {
 
 impl Draft {
     pub fn claim(named: Option<&Path>, origin: Origin) -> Result<Self> {
-        Self::claim_folder(named, origin).map_err(|error| {
-            let path = std::path::absolute(named.unwrap_or(DEFAULT_NAME.as_ref())).unwrap_or_default();
-            if disk::is_out_of_room(&error) { no_room(&path) } else { error }
-        })
+        Self::claim_folder(named, origin)
+            .map_err(|error| blame_full_disk(error, named.unwrap_or(DEFAULT_NAME.as_ref())))
+    }
+
+    /// The folder is new or empty, or the store of an earlier run.
+    pub fn for_store(named: Option<&Path>, origin: Origin, bounds: Bounds) -> Result<(Self, StoreWriter)> {
+        let (path, mut new_folders) = (named.unwrap_or(DEFAULT_STORE_NAME.as_ref()), NewFolders::default());
+        new_folders.make(path).map_err(|cause| blame_full_disk(cause.into(), path))?;
+        let mut draft = Self::open(path.into(), new_folders, origin.clone())?;
+        draft.is_store = true;
+        access(path, Access::WRITE_OK).with_context(|| unusable(path))?;
+        store::check_folder(path)?;
+        store::remove_old_sockets(path);
+        let writer = StoreWriter::new(&draft.absolute, origin, bounds)?;
+        Ok((draft, writer))
+    }
+
+    fn open(path: PathBuf, new_folders: NewFolders, origin: Origin) -> Result<Self> {
+        let opened = path.join(".").canonicalize().and_then(|absolute| Ok((absolute, File::open(path.join("."))?)));
+        let ((absolute, folder), (recorded, parts)) = (opened.with_context(|| unusable(&path))?, Default::default());
+        Ok(Self { path, absolute, folder, new_folders, origin, removes_raw: false, is_store: false, recorded, parts })
     }
 
     fn claim_folder(named: Option<&Path>, origin: Origin) -> Result<Self> {
@@ -58,28 +79,18 @@ impl Draft {
             Some(path) => new_folders.make(path).map(|_| path.to_owned())?,
             None => make_fresh(&mut new_folders)?,
         };
-        let shown = path.display().to_string();
-        let taken = || format!("{shown} is not empty; give -o a new folder, or remove this one");
-        let unusable = || format!("cannot record into {shown}; give -o a folder that you can write to");
-        ensure!(fs::read_dir(&path).with_context(unusable)?.next().is_none(), taken());
-        let (absolute, folder) =
-            (path.canonicalize().with_context(unusable)?, File::open(&path).with_context(unusable)?);
-        _ = flock(&folder, FlockOperation::NonBlockingLockExclusive);
-        let text = Manifest::new(origin.clone()).text()?;
-        let mut draft = Self {
-            path,
-            absolute,
-            folder,
-            new_folders,
-            origin,
-            removes_raw: false,
-            recorded: Vec::new(),
-            parts: Vec::new(),
+        let taken = || match store::is_store(&path) {
+            true => format!("{} is a store; give --max-size or --max-age to go on in it", path.display()),
+            false => format!("{} is not empty; give -o a new folder, or remove this one", path.display()),
         };
+        ensure!(fs::read_dir(&path).with_context(|| unusable(&path))?.next().is_none(), taken());
+        let text = Manifest::new(origin.clone()).text()?;
+        let mut draft = Self::open(path.clone(), new_folders, origin)?;
+        _ = flock(&draft.folder, FlockOperation::NonBlockingLockExclusive);
         // Whoever makes the manifest has claimed the folder.
         match draft.create(manifest::NAME, PUBLIC).and_then(|part| (&*part.file).write_all(text.as_bytes())) {
             Err(cause) if cause.kind() == ErrorKind::AlreadyExists => bail!(taken()),
-            written => written.with_context(unusable).map(|()| draft),
+            written => written.with_context(|| unusable(&path)).map(|()| draft),
         }
     }
 
@@ -94,6 +105,10 @@ impl Draft {
         self.removes_raw = true;
         let (text, manifest) = (self.manifest().text()?, &self.parts[0].file);
         manifest.write_all_at(text.as_bytes(), 0).map_err(|cause| self.cannot_write(cause))
+    }
+
+    pub fn is_store(&self) -> bool {
+        self.is_store
     }
 
     pub fn path(&self) -> &Path {
@@ -203,6 +218,9 @@ impl Draft {
         let mut manifest = self.manifest();
         (self.recorded, manifest.entries) = (Vec::new(), entries);
         self.new_folders.keep();
+        if self.is_store {
+            return Ok((Recording::of(self.path.clone(), manifest, false), None));
+        }
         self.find_folder()?;
         let mut trouble = None;
         for part in self.parts.iter().filter(|part| !self.is_in_place(part)) {
@@ -264,6 +282,14 @@ impl Drop for Draft {
 
 fn create_new(path: &Path, mode: u32) -> io::Result<File> {
     File::options().read(true).write(true).create_new(true).mode(mode).open(path)
+}
+
+fn unusable(path: &Path) -> String {
+    format!("cannot record into {}; give -o a folder that you can write to", path.display())
+}
+
+fn blame_full_disk(error: Error, path: &Path) -> Error {
+    if disk::is_out_of_room(&error) { no_room(&std::path::absolute(path).unwrap_or_default()) } else { error }
 }
 
 fn no_room(path: &Path) -> Error {

@@ -3,7 +3,7 @@
 use super::change::{Change, Shares};
 use super::comparison::Comparison;
 use super::format::Format;
-use crate::report::heading::{WIDTH, describe, write_wrapped};
+use crate::report::heading::{WIDTH, describe_samples, period, write_wrapped};
 use crate::report::labels::{BYTES_WIDTH, bytes, command, fitted, truncated};
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
@@ -70,7 +70,8 @@ fn write_heading(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()>
     let (sides, width) = ([&comparison.before, &comparison.after], WIDTH - SIDE_WIDTH);
     for (name, side) in ["before:", "after:"].into_iter().zip(sides) {
         writeln!(out, "{name:SIDE_WIDTH$}{}", command(side.profile, width))?;
-        writeln!(out, "{:SIDE_WIDTH$}{}", "", truncated(&describe(side), width))?;
+        writeln!(out, "{:SIDE_WIDTH$}{}", "", truncated(&describe_samples(side), width))?;
+        period(side).iter().try_for_each(|period| writeln!(out, "{:SIDE_WIDTH$}{period}", ""))?;
     }
     if comparison.is_in_bytes {
         let [before, after] = sides.map(|side| side.total.weight);
@@ -78,6 +79,8 @@ fn write_heading(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()>
         writeln!(out, "in all: {}, then {} ({change:+.1}%)", bytes(before), bytes(after))?;
     } else if let [Some(before), Some(after)] =
         sides.map(|side| side.profile.total_cpu_time().filter(|it| !it.is_zero()))
+        // It is not that of a range.
+        && sides.iter().all(|side| side.filter.from.or(side.filter.to).is_none())
     {
         let (before, after) = (before.as_secs_f64(), after.as_secs_f64());
         let change = 100.0 * (after / before - 1.0);
