@@ -80,6 +80,11 @@ impl Builder {
         self.push_of(self.event, entry);
     }
 
+    /// Later chunks no longer repeat its JDK.
+    pub fn forget_process(&mut self, pid: u32) {
+        self.repeated.retain(|(_, entry)| !matches!(entry, Entry::Jdk(jdk) if jdk.pid == pid));
+    }
+
     fn push_of(&mut self, event: EventId, entry: Entry) {
         let labels = if let Entry::Sample(sample) = &entry { sample.labels } else { self.numbers.context.labels };
         if entry.is_of_one_event() && self.numbers.context != (Context { event, labels }) {

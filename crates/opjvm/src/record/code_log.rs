@@ -27,7 +27,7 @@ pub struct RecordedLog {
 impl RecordedLog {
     /// Raw data needs a whole log at the end. So does a file system that has no holes.
     pub fn create(draft: &mut Draft, pid: u32, has_raw_data: bool) -> io::Result<Self> {
-        let (part, kept) = if draft.is_store() && !has_raw_data {
+        let (part, kept) = if draft.is_store() {
             (Part { name: CODE_LOG.of(pid), file: nameless_file()?.into() }, 0)
         } else {
             (draft.create_log(pid)?, MAX_KEPT)

@@ -87,6 +87,7 @@ impl Symbolizer {
         self.jvms.remove(pid);
         self.recent.retain(|task, _| task.pid != pid);
         self.libraries.forget_process(pid);
+        self.builder.forget_process(pid);
     }
 
     fn forget_libraries(&mut self) {

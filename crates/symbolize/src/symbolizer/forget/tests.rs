@@ -95,7 +95,7 @@ fn the_stacks_of_a_wait_and_of_a_live_object_outlast_their_code() {
     // These take every number that has become free.
     following.append(churn(churn(Log(Vec::new()), 2 * SECOND), 3 * SECOND));
 
-    following.symbolizer.begin_chunk(ChunkHeader { date: None, events: Vec::new() });
+    following.symbolizer.begin_chunk(Vec::new(), ChunkHeader { date: None, events: Vec::new() }).for_each(drop);
     let census = Census { pid: 7, time: 20 * SECOND, examined_until: Some(SECOND), least_weight: 0, ids: vec![1] };
     let still = Sample::new(MAIN, Some(20 * SECOND), Amount::default(), Position::StillWaiting { is_in_pause: false });
     for (event, expected) in
