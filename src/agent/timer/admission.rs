@@ -49,6 +49,7 @@ const LACKS_ROOM: Verdict = Verdict::Refused("have too little room on their stac
 pub struct Trial {
     cpu_time: u64,
     was_running: bool,
+    blocked_signal: bool,
 }
 
 /// For a thread that is in the JVM's code, and so has room on its stack for now.
@@ -73,14 +74,17 @@ impl Trial {
     pub fn judge(&mut self, tid: u32, is_attached: impl FnOnce() -> bool, memory: &OwnMemory) -> Verdict {
         let Some(cpu_time) = thread::cpu_time(tid).filter(|&time| time != self.cpu_time) else { return Verdict::Open };
         let Some(status) = task::status(tid) else { return Verdict::Open };
-        let last = std::mem::replace(self, Self { cpu_time, was_running: status.is_runnable });
+        let blocked_signal = status.blocks(thread::SIGNAL);
+        let was_running = status.is_runnable && !blocked_signal;
+        let last = std::mem::replace(self, Self { cpu_time, was_running, blocked_signal });
         let is_attached = is_attached();
         // A thread begins with all signals blocked.
         if cpu_time < TRIAL_TIME && !is_attached {
             return Verdict::Open;
         }
-        if status.blocks(thread::SIGNAL) {
-            return BLOCKS_SIGNAL;
+        // So does one that is starting another, or ending.
+        if blocked_signal {
+            return if last.blocked_signal { BLOCKS_SIGNAL } else { Verdict::Open };
         }
         // One that has been woken from such a call shows that call's mask until it gets a CPU, so one look is too few.
         let shows_own_mask = match task::blocked_call(tid) {
