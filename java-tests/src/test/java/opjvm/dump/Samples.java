@@ -8,6 +8,7 @@ import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -31,8 +32,8 @@ public final class Samples {
         }
     }
 
-    /** The frames are outermost first. */
-    public record Sample(String thread, long time, List<Frame> frames) {
+    /** The frames are outermost first. {@code instruction} is the innermost one's offset and bytes, to explain a wrong stack. */
+    public record Sample(String instruction, String thread, long time, List<Frame> frames) {
         public List<String> functions() {
             return frames.stream().map(Frame::function).toList();
         }
@@ -49,6 +50,8 @@ public final class Samples {
     private final List<String> functions = new ArrayList<>();
     private final List<Line> lines = new ArrayList<>();
     private final List<List<Frame>> locations = new ArrayList<>();
+    private final List<Long> codeStarts = new ArrayList<>();
+    private final List<String> instructions = new ArrayList<>();
     private final List<List<Integer>> stacks = new ArrayList<>(List.of(List.of()));
     private final List<Sample> samples = new ArrayList<>();
     private final Map<Long, byte[]> codes = new HashMap<>();
@@ -95,10 +98,11 @@ public final class Samples {
             case 3 -> lines.add(new Line(text(skip(record)), number(record)));
             case 4 -> {
                 text(record);
-                codes.put(wide(skip(record)), bytes(record));
+                codeStarts.add(wide(skip(record)));
+                codes.put(codeStarts.get(codeStarts.size() - 1), bytes(record));
             }
             case 5 -> {
-                skip(record.get() == 0 ? record : skip(record));
+                instructions.add(instruction(record.get() == 0 ? null : codeStarts.get(number(record)), wide(record)));
                 locations.add(IntStream.range(0, number(record)).mapToObj(index -> frame(record)).toList());
             }
             case 6 -> {
@@ -108,19 +112,26 @@ public final class Samples {
             }
             case 7 -> {
                 String thread = threads.get(number(record));
-                List<Frame> frames = stacks.get(number(record)).stream().flatMap(id -> locations.get(id).stream()).toList();
+                List<Integer> stack = stacks.get(number(record));
+                List<Frame> frames = stack.stream().flatMap(id -> locations.get(id).stream()).toList();
                 time += record.get() == 0 ? 0 : wide(record);
-                samples.add(new Sample(thread, time, frames));
+                samples.add(new Sample(instructions.get(stack.get(stack.size() - 1)), thread, time, frames));
             }
             case 14 -> jdkVersions.add(text(skip(record)));
             case 15 -> {
-                List.of(threads, functions, lines, locations, stacks).forEach(List::clear);
+                List.of(threads, functions, lines, locations, codeStarts, instructions, stacks).forEach(List::clear);
                 stacks.add(List.of());
                 time = 0;
                 chunks++;
             }
             default -> { }
         }
+    }
+
+    private String instruction(Long start, long address) {
+        byte[] code = start == null ? new byte[0] : codes.get(start);
+        int offset = code.length == 0 ? 0 : (int) Math.max(0, Math.min(address - start, code.length));
+        return offset + " of " + code.length + ": " + HexFormat.of().formatHex(code, offset, Math.min(offset + 16, code.length));
     }
 
     private Frame frame(ByteBuffer record) {
