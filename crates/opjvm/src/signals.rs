@@ -13,6 +13,7 @@ use wire::os::process::parse;
 
 pub struct Signals {
     caught: SignalsInfo<WithRawSiginfo>,
+    quits: SignalsInfo<WithRawSiginfo>,
     next: Option<Caught>,
     released: Arc<AtomicBool>,
 }
@@ -31,11 +32,11 @@ impl Signals {
         for signal in wanted.clone() {
             signal_hook::flag::register_conditional_default(signal, Arc::clone(&released))?;
         }
-        // Ctrl-\ asks the JVM for a thread dump. A handler, unlike SIG_IGN, is not passed on to the command.
-        signal_hook::flag::register(SIGQUIT, Arc::default())?;
+        // SIGQUIT asks the JVM for a thread dump. A handler, unlike SIG_IGN, is not passed on to the command.
+        let quits = SignalsInfo::new([SIGQUIT])?;
         // It ends a wait as soon as the command has ended.
         signal_hook::flag::register(SIGCHLD, Arc::default())?;
-        Ok(Self { caught: SignalsInfo::new(wanted)?, next: None, released })
+        Ok(Self { caught: SignalsInfo::new(wanted)?, quits, next: None, released })
     }
 
     pub fn take(&mut self) -> Option<Caught> {
@@ -45,6 +46,11 @@ impl Signals {
         let info = self.caught.pending().next()?;
         let from_terminal = info.si_signo == SIGINT && info.si_code == libc::SI_KERNEL;
         Some(Caught { signal: Signal::from_named_raw(info.si_signo)?, from_terminal })
+    }
+
+    /// Whether a process has sent SIGQUIT. The terminal's Ctrl-\ has reached the command already.
+    pub fn take_quit(&mut self) -> bool {
+        self.quits.pending().filter(|info| info.si_code != libc::SI_KERNEL).count() > 0
     }
 
     /// From now on they end this process.

@@ -33,8 +33,11 @@ use wire::format::recorder::{Clock, TimerOrder};
 use wire::format::samples::Body;
 use wire::os::clock::{monotonic_nanos, thread_cpu_time};
 
-/// How often it looks for new libraries, and for the threads that JVMTI does not announce.
-const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// It looks for new libraries, and for the threads that JVMTI does not announce, once in so many of a running thread's
+/// samples, but within these intervals.
+const SAMPLES_FOR_A_POLL: u64 = 5;
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(20);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// The threads are listed when their number has changed. One can also take another's place, so that is done at least this often.
 const LISTING_INTERVAL: Duration = Duration::from_secs(1);
 /// With many threads, listings and ticks come less often, so that they take at most these fractions of a CPU.
@@ -112,7 +115,9 @@ impl Timer {
         _ = rustix::thread::set_current_timer_slack(Some(NonZeroU64::MIN));
         let (state, own_id) = (Arc::clone(&self.state), NativeThread::current_id());
         let sink = &state.sink;
-        let interval = if self.wall.is_some() { Duration::from_nanos(sink.interval()) } else { POLL_INTERVAL };
+        let poll_interval = Duration::from_nanos(sink.order.running_interval.get().saturating_mul(SAMPLES_FOR_A_POLL));
+        let poll_interval = poll_interval.clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL);
+        let interval = if self.wall.is_some() { Duration::from_nanos(sink.interval()) } else { poll_interval };
         let (mut warnings, mut due) = (FxHashSet::default(), Instant::now() + interval);
         let mut warn_once = |text: String| warnings.insert(text.clone()).then(|| warn(text));
         loop {
@@ -144,7 +149,7 @@ impl Timer {
             }
             let shortfalls = std::mem::take(&mut *state.shortfalls.lock());
             shortfalls.into_iter().for_each(|text| _ = warn_once(text));
-            if !rest(due.saturating_duration_since(Instant::now()).min(POLL_INTERVAL)) {
+            if !rest(due.saturating_duration_since(Instant::now()).min(poll_interval)) {
                 break;
             }
         }

@@ -92,7 +92,7 @@ impl ClockTime {
     fn parse(text: &str, local: TimeZone) -> Option<Self> {
         // As `date` and the reports' own headings put it, an offset may follow a space.
         let joined = text.replace(" +", "+").replace(" -", "-").replace(" UTC", "Z");
-        let hour_digits = joined.find(':').filter(|&digits| digits <= 2);
+        let hour_digits = joined.find(':').filter(|digits| (1..=2).contains(digits));
         let whole = match hour_digits {
             Some(digits) => format!("2000-01-01T{}{joined}", "0".repeat(2 - digits)),
             None => joined,

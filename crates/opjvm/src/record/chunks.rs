@@ -47,9 +47,7 @@ impl Chunks {
             Destination::File(_) if next.is_some() => Ok(()),
             Destination::File(file) => file.write_all(&finish(&mut self.writer)?),
             Destination::Store(store) => {
-                let now = monotonic_nanos();
-                store.write(&finish(&mut self.writer)?, now);
-                store.end_chunk(next.map_or(now, |date| date.time));
+                store.end_chunk(&finish(&mut self.writer)?, next.map_or_else(monotonic_nanos, |date| date.time));
                 Ok(())
             }
         }
@@ -65,7 +63,7 @@ impl Chunks {
         match &mut self.destination {
             _ if blocks.is_empty() => {}
             Destination::File(file) => file.write_all(&blocks)?,
-            Destination::Store(store) => store.write(&blocks, monotonic_nanos()),
+            Destination::Store(store) => store.write(&blocks),
         }
         Ok(())
     }

@@ -21,8 +21,10 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
 use std::time::{Duration, Instant};
+use wire::os::process::Process;
 
 /// The status of a JVM that refuses to start, and of most tools that see it fail.
 const REFUSED_START: u8 = 1;
@@ -71,7 +73,11 @@ pub fn record(
     let (pid, start, mut status) = (running.pid(), Instant::now(), None);
     while status.is_none() && duration.is_none_or(|duration| start.elapsed() < duration) {
         late_attach.iter_mut().for_each(|late| late.join_new_jvms(pid, &mut capture, signals));
-        capture.tick(capture.samplers.rates.tick());
+        // If this process ended, so would a service or a container of which it is the first.
+        if catch_unwind(AssertUnwindSafe(|| capture.tick(capture.samplers.rates.tick()))).is_err() {
+            capture.draft.keep_as_it_is();
+            return Ok((Progress::Running(running), Err(anyhow!("a fault in opjvm has ended the recording"))));
+        }
         if capture.is_running() && capture.sampled_jvms().is_none() {
             census.take(|pid| capture.has_called(pid));
         }
@@ -144,6 +150,10 @@ impl Running {
                 announce_death(signal, status.core_dumped());
             }
             return Ok(Some(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8));
+        }
+        // A service manager asks its main process for a thread dump. Any other program would die of it.
+        if signals.take_quit() && Process::open(child.id()).is_ok_and(|process| process.is_jvm()) {
+            _ = kill_process(Pid::from_child(child), Signal::QUIT);
         }
         if let Some(Caught { signal, from_terminal }) = signals.take() {
             if !from_terminal {

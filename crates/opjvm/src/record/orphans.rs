@@ -12,9 +12,9 @@ pub struct Orphans {
 
 impl Orphans {
     /// Call it before the command is released. A program can see who adopts it, so only root does, whose command can
-    /// change its user.
+    /// change its user. A container's first process gets them anyway.
     pub fn adopt() -> Option<Self> {
-        geteuid().is_root().then(|| set_child_subreaper(Some(getpid())))?.ok()?;
+        (geteuid().is_root() || getpid().is_init()).then(|| set_child_subreaper(Some(getpid())))?.ok()?;
         Some(Self { own_children: children().collect() })
     }
 

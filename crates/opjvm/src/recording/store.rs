@@ -6,8 +6,8 @@ use super::disk::{self, PRIVATE, PUBLIC};
 use super::manifest::{self, Manifest};
 use crate::terminal;
 use anyhow::{Context, Error, Result, bail, ensure};
-use profile::store::{ChunkName, FOLDER, MILLISECOND};
-use profile::{Date, Origin, file};
+use profile::store::{ChunkName, Compressor, FOLDER, MILLISECOND, read_date};
+use profile::{Date, Origin};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 use std::collections::VecDeque;
@@ -16,6 +16,7 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use wire::os::clock::monotonic_nanos;
 use wire::os::process::same_file;
 
 /// A file takes whole blocks of the disk.
@@ -63,6 +64,7 @@ struct Contents {
 
 struct OpenChunk {
     file: File,
+    compressor: Compressor,
     name: ChunkName,
     /// On the samples' clock.
     began: u64,
@@ -125,22 +127,30 @@ impl StoreWriter {
         let name = ChunkName { position, run: contents.run, date: date.nanoseconds_since_1970, length: None };
         let file = File::options().write(true).create_new(true).mode(PRIVATE).open(chunks.join(name.to_string()))?;
         disk::give_to_sudo_user(&file);
-        Ok(OpenChunk { file, name, began: date.time, size: 0 })
+        Ok(OpenChunk { file, compressor: Compressor::new()?, name, began: date.time, size: 0 })
     }
 
-    /// `now` is on the samples' clock.
-    pub fn write(&mut self, bytes: &[u8], now: u64) {
+    pub fn write(&mut self, bytes: &[u8]) {
+        self.try_to_write(bytes, false);
+    }
+
+    fn try_to_write(&mut self, bytes: &[u8], is_last: bool) {
         let Some((contents, open)) = self.contents.as_mut().zip(self.open.as_mut()) else { return };
-        open.size += bytes.len() as u64;
-        let made_room = contents.make_room(&self.folder.join(FOLDER), self.bounds, open, now);
-        if let Err(error) = made_room.and_then(|()| Ok(open.file.write_all(bytes)?)) {
+        let mut write = || -> Result<()> {
+            let compressed = open.compressor.compress(bytes, is_last)?;
+            open.size += compressed.len() as u64;
+            contents.make_room(&self.folder.join(FOLDER), self.bounds, open.size)?;
+            Ok(open.file.write_all(&compressed)?)
+        };
+        if let Err(error) = write() {
             self.close(None);
             self.report(error);
         }
     }
 
-    /// Call it after its end marker. `end` is on the samples' clock.
-    pub fn end_chunk(&mut self, end: u64) {
+    /// `end` is on the samples' clock.
+    pub fn end_chunk(&mut self, last_bytes: &[u8], end: u64) {
+        self.try_to_write(last_bytes, true);
         let length = self.open.as_ref().map(|open| end.saturating_sub(open.began));
         if length.is_some() && self.trouble.take().is_some() {
             terminal::message(format_args!("recording into {} again", self.folder.display()));
@@ -220,12 +230,12 @@ impl Contents {
     }
 
     /// Drops the chunks that are too old, and so many more that the open one fits.
-    fn make_room(&mut self, folder: &Path, bounds: Bounds, open: &OpenChunk, now: u64) -> Result<()> {
-        let left = bounds.size.unwrap_or(u64::MAX).checked_sub(self.overhead + room(open.size));
+    fn make_room(&mut self, folder: &Path, bounds: Bounds, open_size: u64) -> Result<()> {
+        let left = bounds.size.unwrap_or(u64::MAX).checked_sub(self.overhead + room(open_size));
         let left = left.context("one chunk alone is larger than --max-size; raise that, or lower --frequency")?;
         while let Some(&(oldest, size)) = self.chunks.front() {
             // One that was cut short has no known end, and goes by its start.
-            let age = self.position_at(now).saturating_sub(oldest.position + oldest.length.unwrap_or(0));
+            let age = self.position_at(monotonic_nanos()).saturating_sub(oldest.position + oldest.length.unwrap_or(0));
             if self.size <= left && bounds.age.is_none_or(|limit| Duration::from_nanos(age) <= limit) {
                 break;
             }
@@ -242,8 +252,7 @@ impl Contents {
 /// From the start of an earlier run's last chunk. The date may have jumped since, and the monotonic clock may have begun
 /// anew. So it is the lesser of the two, and neither can make the whole store too old.
 fn time_since(last: ChunkName, folder: &Path, now: Date) -> u64 {
-    let path = Some(folder.join(last.to_string())).filter(|path| path.is_file());
-    let then = path.and_then(|path| file::read_date(File::open(path).ok()?));
+    let then = read_date(&folder.join(last.to_string()));
     let elapsed = then.map_or(0, |then| now.time.checked_sub(then.time).unwrap_or(now.time));
     elapsed.min(now.nanoseconds_since_1970.checked_sub(last.date).unwrap_or(elapsed)).max(last.length.unwrap_or(0))
 }

@@ -9,7 +9,6 @@ mod version_1;
 pub use blocks::ReadError;
 pub use entries::Writer;
 
-use super::chunk::Date;
 use super::merger::Merger;
 use super::tables::Profile;
 use std::io::Read;
@@ -37,12 +36,6 @@ pub(crate) fn read_chunk(mut input: impl Read, event: &str) -> (Profile, Result<
         newer => Err(ReadError::Newer(newer)),
     });
     (reader.into_chunk(), result)
-}
-
-/// The date of such a file.
-pub fn read_date(input: impl Read) -> Option<Date> {
-    // The header is in the first block.
-    read_chunk(input.take(4 * entries::BLOCK_SIZE as u64), "").0.date
 }
 
 /// The warning for a recording whose file has no end.

@@ -2,12 +2,14 @@
 //!
 //! Its runs can be from different boots, so all times become dates, in nanoseconds since 1970.
 
+mod chunk_file;
 mod gaps;
 mod name;
 #[cfg(test)]
 mod tests;
 mod thinning;
 
+pub use chunk_file::{Compressor, read_date};
 pub use name::{ChunkName, MILLISECOND};
 
 use crate::chunk::Date;
@@ -16,8 +18,7 @@ use crate::file::{self, ReadError};
 use crate::merger::Merger;
 use crate::tables::Profile;
 use gaps::Gaps;
-use std::fs::File;
-use std::io::{self, BufReader, ErrorKind};
+use std::io::{self, ErrorKind};
 use std::ops::{Range, RangeInclusive};
 use std::path::PathBuf;
 
@@ -114,7 +115,7 @@ impl Store {
             match result {
                 Err(ReadError::Cut) if name.length.is_none() => {}
                 // It has been dropped meanwhile.
-                Err(ReadError::Io(cause)) if cause.kind() == ErrorKind::NotFound => {}
+                _ if is_gone(&result) => {}
                 Err(fault) => gaps.add_fault(name, fault),
                 Ok(()) => {}
             }
@@ -153,20 +154,13 @@ impl Store {
 
     /// As much of it as can be read.
     fn read_chunk(&self, name: ChunkName, event: &str) -> (Profile, Result<(), ReadError>) {
-        let open = |name: ChunkName| {
-            let path = self.folder.join(name.to_string());
-            // Opening a FIFO would wait for ever.
-            if path.metadata()?.is_file() { File::open(path) } else { Err(ErrorKind::InvalidData.into()) }
-        };
-        let file = open(name).or_else(|cause| {
-            // It gets its length into its name when it ends.
-            let now = name.length.is_none().then(|| ChunkName::list(&self.folder).ok()).flatten().unwrap_or_default();
-            now.into_iter().find(|it| it.position == name.position).map_or(Err(cause), open)
-        });
-        let (mut chunk, result) = match file {
-            Ok(file) => file::read_chunk(BufReader::new(file), event),
-            Err(cause) => (Profile::default(), Err(cause.into())),
-        };
+        let read = |name: ChunkName| chunk_file::read(&self.folder.join(name.to_string()), event);
+        let (mut chunk, mut result) = read(name);
+        // It gets its length into its name when it ends.
+        if name.length.is_none() && is_gone(&result) {
+            let mut now = ChunkName::list(&self.folder).into_iter().flatten();
+            (chunk, result) = now.find(|it| it.position == name.position).map_or((chunk, result), read);
+        }
         chunk.date.inspect(|&date| chunk.move_times(|time| date.of(time)));
         (chunk, result)
     }
@@ -183,6 +177,10 @@ impl Store {
         let is_open = self.chunks.last()?.length.is_none() && *wanted.end() >= dates.last()?.end;
         is_open.then(|| file::shortfall(self.is_in_progress).into())
     }
+}
+
+fn is_gone(result: &Result<(), ReadError>) -> bool {
+    matches!(result, Err(ReadError::Io(cause)) if cause.kind() == ErrorKind::NotFound)
 }
 
 /// Of a chunk that is not whole: the date of the last thing that is left in it.

@@ -9,6 +9,7 @@ use std::{fmt, fs, io};
 /// Names have their times in whole milliseconds.
 pub const MILLISECOND: u64 = 1_000_000;
 const DATE_FORMAT: &str = "%Y%m%dT%H%M%S%.3fZ";
+const SUFFIX: &str = ".bin.zst";
 const OPEN: &str = "open";
 
 /// All times are in nanoseconds.
@@ -36,7 +37,7 @@ impl ChunkName {
     }
 
     fn parse(text: &str) -> Option<Self> {
-        let [position, run, date, length] = *Vec::from_iter(text.strip_suffix(".bin")?.split('-')) else { return None };
+        let [position, run, date, length] = *Vec::from_iter(text.strip_suffix(SUFFIX)?.split('-')) else { return None };
         // Two of them must add up without an overflow.
         let time = |text: &str| text.parse::<u64>().ok()?.checked_mul(MILLISECOND).filter(|&it| it < 1 << 63);
         let date = TimeZone::UTC.to_timestamp(DateTime::strptime(DATE_FORMAT, date).ok()?).ok()?;
@@ -50,11 +51,11 @@ impl ChunkName {
     }
 }
 
-/// `0000000120000-1-20270131T130300.000Z-60000ms.bin`
+/// `0000000120000-1-20270131T130300.000Z-60000ms.bin.zst`
 impl fmt::Display for ChunkName {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let length = self.length.map_or(OPEN.into(), |length| format!("{}ms", length / MILLISECOND));
         let date = timestamp(self.date).strftime(DATE_FORMAT);
-        write!(out, "{:013}-{}-{date}-{length}.bin", self.position / MILLISECOND, self.run)
+        write!(out, "{:013}-{}-{date}-{length}{SUFFIX}", self.position / MILLISECOND, self.run)
     }
 }

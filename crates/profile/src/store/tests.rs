@@ -38,7 +38,7 @@ fn chunk(name: ChunkName) -> Vec<u8> {
     builder.push(Entry::Warning("in every chunk".into()));
     let mut writer = file::Writer::new(Vec::new()).unwrap();
     builder.drain().for_each(|entry| writer.add(entry).unwrap());
-    writer.finish().unwrap()
+    Compressor::new().unwrap().compress(&writer.finish().unwrap(), true).unwrap()
 }
 
 fn minute(number: u64) -> ChunkName {
@@ -104,7 +104,7 @@ fn thinned_waits_are_spread_over_the_range() {
 #[test]
 fn a_damaged_chunk_loses_only_itself_and_is_named() {
     let whole = chunk(minute(1));
-    let flipped = [&whole[..99], &[!whole[99]], &whole[100..]].concat();
+    let flipped = [&whole[..299], &[!whole[299]], &whole[300..]].concat();
     for damaged in [&flipped[..], &whole[..whole.len() / 2], b"", b"something else entirely"] {
         let (folder, store) = store_of((0..3).map(minute));
         fs::write(folder.path().join(minute(1).to_string()), damaged).unwrap();

@@ -216,8 +216,8 @@ impl Draft {
     /// `is_whole` is whether all samples have been saved. It comes with any trouble that has left it unfinished.
     pub fn keep(mut self, entries: Vec<Entry>, is_whole: bool) -> Result<(Recording, Option<Error>)> {
         let mut manifest = self.manifest();
-        (self.recorded, manifest.entries) = (Vec::new(), entries);
-        self.new_folders.keep();
+        manifest.entries = entries;
+        self.keep_as_it_is();
         if self.is_store {
             return Ok((Recording::of(self.path.clone(), manifest, false), None));
         }
@@ -240,9 +240,14 @@ impl Draft {
         manifest.unfinished = false;
         disk::replace(&self.place("."), manifest::NAME, manifest.text()?.as_bytes(), PUBLIC, false)
             .map_err(|cause| self.cannot_write(cause))?;
+        self.keep_as_it_is();
+        Ok(Recording::of(self.path.clone(), manifest, false))
+    }
+
+    /// Nothing is removed when it is dropped.
+    pub fn keep_as_it_is(&mut self) {
         self.recorded.clear();
         self.new_folders.keep();
-        Ok(Recording::of(self.path.clone(), manifest, false))
     }
 
     /// Follows a folder that has been renamed, and makes a removed one again.

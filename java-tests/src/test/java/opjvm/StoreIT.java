@@ -60,7 +60,7 @@ class StoreIT {
     /** Waits for so many more whole chunks. */
     private static void awaitChunks(Path store, int count) {
         List<String> before = chunks(store);
-        Await.until(() -> chunks(store).stream().filter(name -> name.endsWith("ms.bin") && !before.contains(name)).count() >= count,
+        Await.until(() -> chunks(store).stream().filter(name -> name.endsWith("ms.bin.zst") && !before.contains(name)).count() >= count,
                 () -> count + " more chunks than " + before);
     }
 
@@ -102,6 +102,7 @@ class StoreIT {
                     "--thread", "worker", "--sort", "total").env(INDIA).run().succeeded().stdout();
             assertTrue(diff.matches("(?s).* to " + to.substring(0, 8) + " \\+05:30\n.*grew\n.*Daily.evening.*shrank\n.*Daily.morning.*"), diff);
             Expect.contains(warnings(store), "still being made");
+            record.signal("QUIT").expect("Heap");
             Expect.contains(record.finish().succeeded().stderr(), "opjvm report opjvm-store --from -5m");
         }
         assertEquals(List.of("chunks", "recording.json"), names(store));
