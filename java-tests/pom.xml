@@ -38,6 +38,13 @@
       <version>2.11.0</version>
       <scope>test</scope>
     </dependency>
+    <!-- Mission Control's parser of flight recordings. -->
+    <dependency>
+      <groupId>org.openjdk.jmc</groupId>
+      <artifactId>flightrecorder</artifactId>
+      <version>9.1.2</version>
+      <scope>test</scope>
+    </dependency>
     <!-- Compiles kotlin/, in a process of its own: see harness.Kotlin. -->
     <dependency>
       <groupId>org.jetbrains.kotlin</groupId>

@@ -25,6 +25,7 @@ mod signals;
 mod terminal;
 #[cfg(test)]
 mod testing;
+mod upload;
 
 use clap::Parser;
 use std::process::ExitCode;

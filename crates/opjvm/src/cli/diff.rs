@@ -45,7 +45,7 @@ impl Diff {
     pub fn run(self) -> Result<ExitCode> {
         let Self { before, after, format, output, top, sort, filters } = self;
         let named = FORMATS.iter().find(|it| Some(it.name) == format.as_deref());
-        let format = named.unwrap_or_else(|| diff::format_for(output.as_deref()));
+        let format = named.map_or_else(|| diff::format_for(output.as_deref()), Ok)?;
         let (recordings, filter) = ([&Recording::open(&before)?, &Recording::open(&after)?], filters.into());
         let profiles = [load(recordings[0], &filter)?, load(recordings[1], &filter)?];
         diff::require_one_event(profiles.each_ref().map(|profile| &profile.origin))?;

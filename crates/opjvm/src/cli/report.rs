@@ -3,7 +3,7 @@
 use super::arguments::Filters;
 use crate::load::load;
 use crate::recording::Recording;
-use crate::report::{self, FORMATS, Tables};
+use crate::report::{self, FORMATS, Tables, Writer};
 use crate::{findings, output};
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
@@ -45,7 +45,7 @@ impl Report {
     pub fn run(self) -> Result<ExitCode> {
         let Self { folder, format, output, top, sort, callers, callees, filters } = self;
         let named = FORMATS.iter().find(|it| Some(it.name) == format.as_deref());
-        let format = named.unwrap_or_else(|| report::format_for(output.as_deref()));
+        let format = named.map_or_else(|| report::format_for(output.as_deref()), Ok)?;
         let given = [
             ("top", top.is_some()),
             ("sort", sort.is_some()),
@@ -61,6 +61,10 @@ impl Report {
         }
         let (top, is_by_total) = (top.map(NonZeroUsize::get), sort.as_deref() == Some("total"));
         let (recording, filter) = (Recording::open(&folder)?, Filter::from(filters));
+        let status = |has_samples| if has_samples { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+        if let Writer::AllEvents(new) = format.write {
+            return output::export::write_export(&recording, &filter, format, new()?, output.as_deref()).map(status);
+        }
         // Findings are read from whole stacks.
         let mut profile = load(&recording, &Filter { java_only: false, ..filter.clone() })?;
         let is_only_calls = format.name == "text" && (callers.is_some() || callees.is_some());
@@ -74,7 +78,6 @@ impl Report {
         }
         let (selection, tables) = (Selection::new(&profile, &filter), Tables { top, is_by_total, callers, callees });
         let report = report::Report { selection, tables, findings: &findings };
-        let has_samples = output::write_report(&recording, &report, format, output.as_deref())?;
-        Ok(if has_samples { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        output::write_report(&recording, &report, format, output.as_deref()).map(status)
     }
 }

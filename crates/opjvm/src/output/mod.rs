@@ -1,5 +1,6 @@
 //! Sends a report where it belongs: to a file, or to standard output.
 
+pub mod export;
 pub mod summary;
 
 use crate::recording::Recording;
@@ -17,14 +18,23 @@ pub fn write_report(recording: &Recording, report: &Report, format: &Format, out
     let reasons = why_empty(&report.selection).or_else(|| unmatched_method(report));
     if reasons.is_none() || format.writes_empty {
         let write = |out: &mut dyn Write| {
-            let notes = (format.write)(report, out)?;
+            let notes = format.write_one(report, out)?;
             out.flush().map(|()| notes.iter().for_each(terminal::warning))
         };
-        let path = output.map(Path::to_owned).or_else(|| Some(recording.path(format.file?.0)));
-        write_output(&[recording], path.as_deref(), format.file.map(|(_, advice)| advice), write)?;
+        write_to_place(recording, format, output, write)?;
     }
     reasons.iter().flatten().for_each(terminal::message);
     Ok(reasons.is_none())
+}
+
+fn write_to_place(
+    recording: &Recording,
+    format: &Format,
+    output: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let path = output.map(Path::to_owned).or_else(|| Some(recording.path(format.file?.0)));
+    write_output(&[recording], path.as_deref(), format.file.map(|(_, advice)| advice), write)
 }
 
 /// Without `path` it goes to standard output. No part of `recordings` is overwritten. `advice` says how to open a file.

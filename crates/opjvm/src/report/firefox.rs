@@ -1,7 +1,8 @@
 //! A profile for the Firefox Profiler, with a track for each thread.
 
+use super::calendar::Calendar;
 use super::caveats::titled;
-use super::format::{Format, Notes};
+use super::format::{Format, Notes, Writer};
 use super::labels::command;
 use fxprof_processed_profile::{
     CategoryColor, CategoryHandle, CpuDelta, Frame, FrameFlags, FrameHandle, FrameInfo, ProcessHandle, Profile,
@@ -18,7 +19,7 @@ pub const FORMAT: Format = Format {
     file: Some(("firefox.json", "load it at https://profiler.firefox.com")),
     has_tables: false,
     writes_empty: false,
-    write: |report, out| write_within(&report.selection, MAX_BYTES, out),
+    write: Writer::OneEvent(|report, out| write_within(&report.selection, MAX_BYTES, out)),
 };
 
 /// The format holds every sample and every node of each thread's call tree in memory. This is roughly the most that
@@ -91,8 +92,9 @@ impl<'a> Builder<'a> {
         let source = selection.profile;
         let period = 1_000_000_000 / u64::from(source.origin.frequency.max(1));
         let interval = if source.weighs_bytes() { INTERVAL_OF_BYTES } else { period };
-        let (title, start) =
-            (titled(&command(source, 100), selection), ReferenceTimestamp::from_millis_since_unix_epoch(0.0));
+        let title = titled(&command(source, 100), selection);
+        // The samples keep their own clock, so this is the date at which that was 0.
+        let start = ReferenceTimestamp::from_millis_since_unix_epoch(Calendar::of(source).date(0) as f64 / 1e6);
         let mut profile = Profile::new(&title, start, SamplingInterval::from_nanos(interval));
         profile.set_symbolicated(true);
         let categories = Kind::ALL.map(|kind| profile.add_category(kind.name(), colour(kind)));

@@ -1,7 +1,7 @@
 //! Folded stacks, which most flame-graph tools read: `outer;inner COUNT`.
 
 use super::caveats::caveats;
-use super::format::{Format, Notes, Report};
+use super::format::{Format, Notes, Report, Writer};
 use indexmap::IndexSet;
 use profile::merged::merge;
 use std::io::{self, Write};
@@ -13,7 +13,7 @@ pub const FORMAT: Format = Format {
     file: None,
     has_tables: false,
     writes_empty: false,
-    write,
+    write: Writer::OneEvent(write),
 };
 
 fn write(Report { selection, .. }: &Report, out: &mut dyn Write) -> io::Result<Notes> {

@@ -1,6 +1,7 @@
 //! What a report format is given, and what it says of itself.
 
 use crate::findings::Finding;
+use anyhow::Result;
 use profile::Selection;
 use profile::totals::Totals;
 use std::io::{self, Write};
@@ -47,5 +48,38 @@ pub struct Format {
     pub has_tables: bool,
     /// Programs read it, so it is written even when there is no sample.
     pub writes_empty: bool,
-    pub write: fn(&Report, &mut dyn Write) -> io::Result<Notes>,
+    pub write: Writer,
+}
+
+#[derive(Clone, Copy)]
+pub enum Writer {
+    OneEvent(fn(&Report, &mut dyn Write) -> io::Result<Notes>),
+    /// The file holds several events, unless the user has named one.
+    AllEvents(fn() -> Result<Box<dyn Export>>),
+}
+
+/// A file that is given one event at a time, so that only one profile is in memory.
+pub trait Export {
+    /// Whether the file can hold this event, when these are all that are asked for.
+    fn has_type_for(&self, _event: &str, _among: &[String]) -> bool {
+        true
+    }
+
+    fn add(&mut self, selection: &Selection) -> Result<Notes>;
+
+    fn write(self: Box<Self>, out: &mut dyn Write) -> io::Result<()>;
+}
+
+impl Format {
+    /// Writes a file of one event.
+    pub fn write_one(&self, report: &Report, out: &mut dyn Write) -> io::Result<Notes> {
+        match self.write {
+            Writer::OneEvent(write) => write(report, out),
+            Writer::AllEvents(new) => {
+                let mut export = new().map_err(io::Error::other)?;
+                let notes = export.add(&report.selection).map_err(io::Error::other)?;
+                export.write(out).map(|()| notes)
+            }
+        }
+    }
 }

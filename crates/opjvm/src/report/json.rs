@@ -1,7 +1,7 @@
 //! The report for programs. `docs/reports.md` describes the fields.
 
 use super::caveats::warnings;
-use super::format::{Format, Notes, Report};
+use super::format::{Format, Notes, Report, Writer};
 use super::json_sites::Memory;
 use crate::findings::Finding;
 use profile::calls::{Calls, Neighbour};
@@ -18,7 +18,7 @@ pub const FORMAT: Format = Format {
     file: None,
     has_tables: true,
     writes_empty: true,
-    write,
+    write: Writer::OneEvent(write),
 };
 
 /// Rises when a field goes or changes its meaning.

@@ -5,7 +5,7 @@
 //! They also keep a name from being read as a comment, a count or an annotation.
 
 use super::caveats::titled;
-use super::format::{Format, Notes, Report};
+use super::format::{Format, Notes, Report, Writer};
 use super::labels::{command, counted, fitted, percent};
 use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
 use inferno::flamegraph::{self, Direction, FuncFrameAttrsMap, Options};
@@ -21,7 +21,7 @@ pub const FORMAT: Format = Format {
     file: Some(("flamegraph.svg", "open it in a browser")),
     has_tables: false,
     writes_empty: false,
-    write,
+    write: Writer::OneEvent(write),
 };
 
 const START: char = '\u{1}';

@@ -1,6 +1,6 @@
 //! The report for people: one screen, 100 columns wide.
 
-use super::format::{Format, Notes, Report, Tables};
+use super::format::{Format, Notes, Report, Tables, Writer};
 use super::heading::{SHARE_WIDTH, WIDTH, write_heading, write_wrapped};
 use super::labels::{fitted, line_label, thread_label};
 use super::{missing_lines, sites, text_calls, text_own};
@@ -20,7 +20,7 @@ pub const FORMAT: Format = Format {
     file: None,
     has_tables: true,
     writes_empty: false,
-    write,
+    write: Writer::OneEvent(write),
 };
 
 const DEFAULT_ROWS: usize = 10;

@@ -20,7 +20,6 @@ pub use mismatch::require_one_event;
 pub const FORMATS: &[Format] = &[text::FORMAT, json::FORMAT, html::FORMAT];
 
 /// The format that a file's name asks for, or else the default.
-pub fn format_for(file: Option<&std::path::Path>) -> &'static Format {
-    let name = file.unwrap_or("".as_ref()).to_string_lossy().to_lowercase();
-    FORMATS.iter().find(|format| name.ends_with(format.suffix)).unwrap_or(&FORMATS[0])
+pub fn format_for(file: Option<&std::path::Path>) -> anyhow::Result<&'static Format> {
+    super::file_names::format_for(file, FORMATS, |format| (format.name, std::slice::from_ref(&format.suffix)))
 }

@@ -8,7 +8,7 @@ mod samples;
 
 pub use data::Change;
 
-use super::format::{Format, Notes};
+use super::format::{Format, Notes, Writer};
 use base64::engine::general_purpose::STANDARD;
 use base64::write::EncoderWriter;
 use data::Data;
@@ -24,7 +24,7 @@ pub const FORMAT: Format = Format {
     file: Some(("report.html", "open it in a browser")),
     has_tables: false,
     writes_empty: false,
-    write: |report, out| write_page(Data::of_one(&report.selection), out),
+    write: Writer::OneEvent(|report, out| write_page(Data::of_one(&report.selection), out)),
 };
 
 const MARKUP: &str = include_str!("page/page.html");

@@ -17,6 +17,8 @@ pub struct Profile {
     pub function: Vec<Function>,
     #[prost(string, repeated, tag = 6)]
     pub string_table: Vec<String>,
+    #[prost(int64, tag = 9)]
+    pub time_nanos: i64,
     #[prost(int64, tag = 10)]
     pub duration_nanos: i64,
     #[prost(message, optional, tag = 11)]
@@ -67,6 +69,8 @@ pub struct Mapping {
     pub memory_limit: u64,
     #[prost(int64, tag = 5)]
     pub filename: i64,
+    #[prost(int64, tag = 6)]
+    pub build_id: i64,
     #[prost(bool, tag = 7)]
     pub has_functions: bool,
     #[prost(bool, tag = 8)]

@@ -1,6 +1,6 @@
 use super::*;
 use crate::report::tests::memory::{SAMPLES, allocated, held};
-use profile::{Builder, Code, Entry, Filter, Frame, Function, Kind, Location, Offset, Selection};
+use profile::{Builder, Code, Entry, EventType, Filter, Frame, Function, Kind, Location, Offset, Selection};
 use std::io::Read;
 use std::time::Duration;
 use symbolize::testing::profile_of;

@@ -102,7 +102,7 @@ impl Example {
         let mut out = Vec::new();
         let notes = self
             .with(|selection| {
-                (format.write)(&Report { selection, tables: self.tables.clone(), findings: &[] }, &mut out)
+                format.write_one(&Report { selection, tables: self.tables.clone(), findings: &[] }, &mut out)
             })
             .unwrap();
         (String::from_utf8(out).unwrap(), notes)

@@ -80,7 +80,7 @@ pub fn held(event: &str, last_collection: Option<u64>) -> Profile {
 
 fn render(profile: &Profile, format: Format, filter: Filter, tables: Tables) -> String {
     let mut out = Vec::new();
-    (format.write)(&Report { selection: Selection::new(profile, &filter), tables, findings: &[] }, &mut out).unwrap();
+    format.write_one(&Report { selection: Selection::new(profile, &filter), tables, findings: &[] }, &mut out).unwrap();
     String::from_utf8(out).unwrap()
 }
 

@@ -194,7 +194,7 @@ fn awkward_names_stay_text() {
     assert_eq!(example.parsed(json::FORMAT)["methods"][6]["name"], controls);
     assert_eq!(example.parsed(firefox::FORMAT)["threads"][0]["stringArray"][4], "a;b");
     assert!(example.render(folded::FORMAT).contains("\n<init> 1\n\"q\"& 1\na\\u{3b}b 1\n"));
-    for &format in FORMATS.iter().filter(|format| format.name != pprof::FORMAT.name) {
+    for &format in FORMATS.iter().filter(|format| !["pprof", "jfr", "otlp"].contains(&format.name)) {
         let is_raw = |character: char| character.is_control() && character != '\n' || character == '\u{ffff}';
         assert!(!example.render(format).contains(is_raw));
     }
@@ -292,6 +292,13 @@ fn every_format_weighs_samples_by_their_periods() {
 #[test]
 fn a_file_s_name_chooses_its_format() {
     let names = ["x.svg", "X.SVG", "a/x.json", "x.firefox.json", "x.folded", "x.txt", "svg", "-"];
-    let formats = names.map(|name| format_for(Some(name.as_ref())).name);
+    let formats = names.map(|name| format_for(Some(name.as_ref())).unwrap().name);
     assert_eq!(formats, ["svg", "svg", "json", "firefox", "folded", "text", "text", "text"]);
+    for (name, format) in [("x.jfr", "jfr"), ("x.otlp.pb", "otlp"), ("x.pb.gz", "pprof"), ("report.1", "text")] {
+        assert_eq!(format_for(Some(name.as_ref())).unwrap().name, format);
+    }
+    for lacking in ["x.PNG", "x.csv", "x.jfr.gz", "x.speedscope.json"] {
+        assert!(format_for(Some(lacking.as_ref())).is_err(), "{lacking}");
+    }
+    assert!(diff::format_for(Some("x.svg".as_ref())).is_err());
 }

@@ -7,9 +7,12 @@ import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Instant;
+import java.time.OffsetDateTime;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -105,6 +108,16 @@ class PprofIT {
         String top = top(filtered, "-unit=ns");
         assertTrue(top.contains("probe.Awkward.spin(int)") && !top.contains("probe.Awkward.main"), top);
         assertEquals(rows(top), rows(top(file, "-unit=ns", "-tagfocus=thread=" + THREAD)));
+    }
+
+    @Test
+    void theProfileHasItsDateAndTheBuildIdOfTheJvm() {
+        String raw = pprof(file, "-raw");
+        Matcher time = Pattern.compile("(?m)^Time: (\\S+) (\\S+) ([-+]\\d\\d)(\\d\\d)").matcher(raw);
+        assertTrue(time.find(), raw);
+        Instant date = OffsetDateTime.parse(time.group(1) + "T" + time.group(2) + time.group(3) + ":" + time.group(4)).toInstant();
+        assertTrue(!date.isBefore(Instant.parse(text(report, "started"))) && date.isBefore(Instant.now()), date::toString);
+        Expect.contains(raw, "libjvm.so " + Jdk.buildId() + " ");
     }
 
     @Test

@@ -198,7 +198,7 @@ class SecretsIT {
     private static Set<String> leaks(Path recording, String printed) {
         Map<String, String> texts = new TreeMap<>(Map.of("printed", printed));
         Recorder.names(recording).forEach(name -> texts.put(name, unpacked(recording.resolve(name))));
-        Stream.of("text", "html", "folded", "svg", "firefox", "pprof", "json")
+        Stream.of("text", "html", "folded", "svg", "firefox", "pprof", "jfr", "otlp", "json")
                 .forEach(format -> texts.put("report " + format, written("report", recording, "--format", format)));
         Stream.of("text", "json", "html")
                 .forEach(format -> texts.put("diff " + format, written("diff", recording, recording, "--format", format)));

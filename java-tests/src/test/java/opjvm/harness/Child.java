@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 
@@ -52,9 +53,13 @@ public final class Child implements AutoCloseable {
 
     /** Closes standard input and waits for the end. */
     public Result finish() {
+        return finish(Await.TIMEOUT);
+    }
+
+    public Result finish(Duration timeout) {
         boolean ended = Io.call(() -> {
             process.getOutputStream().close();
-            return process.waitFor(Await.TIMEOUT.toSeconds(), TimeUnit.SECONDS);
+            return process.waitFor(timeout.toSeconds(), TimeUnit.SECONDS);
         });
         close();
         assertTrue(ended, () -> "hung, and was killed: " + result());

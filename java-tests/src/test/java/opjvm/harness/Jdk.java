@@ -18,6 +18,12 @@ public final class Jdk {
         return HOME.resolve("bin").resolve(name);
     }
 
+    /** Of its libjvm.so, in hexadecimal. Empty if that has none. It needs JDK 9 or later. */
+    public static String buildId() {
+        String notes = Command.of("readelf", "--notes", HOME.resolve("lib/server/libjvm.so")).run().succeeded().stdout();
+        return Pattern.compile("Build ID: (\\w+)").matcher(notes).results().map(id -> id.group(1)).findFirst().orElse("");
+    }
+
     /** The test does not apply to an older JDK. */
     public static void assumeAtLeast(int feature, String what) {
         Applies.onlyIf(FEATURE >= feature, what + " needs JDK " + feature + ", and this is " + FEATURE);
