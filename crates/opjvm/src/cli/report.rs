@@ -60,7 +60,8 @@ impl Report {
             );
         }
         let (top, is_by_total) = (top.map(NonZeroUsize::get), sort.as_deref() == Some("total"));
-        let (recording, filter) = (Recording::open(&folder)?, Filter::from(filters));
+        let recording = Recording::open(&folder)?;
+        let filter = filters.for_recording(&recording)?;
         let status = |has_samples| if has_samples { ExitCode::SUCCESS } else { ExitCode::FAILURE };
         if let Writer::AllEvents(new) = format.write {
             return output::export::write_export(&recording, &filter, format, new()?, output.as_deref()).map(status);

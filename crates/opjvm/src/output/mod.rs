@@ -33,7 +33,7 @@ fn write_to_place(
     output: Option<&Path>,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
-    let path = output.map(Path::to_owned).or_else(|| Some(recording.path(format.file?.0)));
+    let path = output.map(Path::to_owned).or_else(|| Some(recording.report_path(format.file?.0)));
     write_output(&[recording], path.as_deref(), format.file.map(|(_, advice)| advice), write)
 }
 
