@@ -48,6 +48,9 @@ pub struct Record {
     /// Record into a store, which drops the chunks that are older than TIME, such as 12h or 7d
     #[arg(long, value_name = "TIME", value_parser = duration, conflicts_with = "keep_raw")]
     max_age: Option<Duration>,
+    /// Also send each chunk to an OpenTelemetry collector, such as http://localhost:4318. It reads the OTEL_ variables
+    #[arg(long, value_name = "URL", conflicts_with = "keep_raw")]
+    otlp: Option<String>,
     /// Sample with perf, and keep its perf.data, which is large and which reports do not need
     #[arg(long)]
     keep_raw: bool,
@@ -84,6 +87,7 @@ impl Record {
             alloc_interval,
             chunk_length,
             store,
+            otlp: self.otlp,
             keep_raw,
             keep_command,
         };

@@ -11,6 +11,7 @@ use crate::attach::Peer;
 use crate::cancel::Cancel;
 use crate::recording::{Bounds, Draft, Part, Recording};
 use crate::sampler::{SamplerFiles, Samplers, TICK};
+use crate::upload::Outbox;
 use crate::{progress, terminal};
 use anyhow::{Error, Result, anyhow, ensure};
 use profile::{Entry, Origin};
@@ -77,6 +78,7 @@ impl Capture {
         origin: Origin,
         chunk_length: Duration,
         store: Option<Bounds>,
+        outbox: Option<Outbox>,
         joins: bool,
     ) -> Result<Self> {
         let header = chunk_header(samplers.events());
@@ -92,7 +94,8 @@ impl Capture {
         };
         let naming = match destination {
             Some(destination) => {
-                let live = Live::new(destination, header, chunk_length).map_err(|cause| draft.cannot_write(cause))?;
+                let live =
+                    Live::new(destination, outbox, header, chunk_length).map_err(|cause| draft.cannot_write(cause))?;
                 Naming::AsTheyCome(live.into())
             }
             None => Naming::AtTheEnd(Entry::Chunk(header)),

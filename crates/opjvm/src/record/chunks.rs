@@ -1,6 +1,7 @@
 //! Where named samples go: into the one `samples.bin`, or in a store into a file for each chunk.
 
 use crate::recording::StoreWriter;
+use crate::upload::Outbox;
 use profile::{ChunkHeader, Date, Entry, file};
 use std::fs::File;
 use std::io::{self, Write};
@@ -14,11 +15,13 @@ pub enum Destination {
 pub struct Chunks {
     writer: file::Writer<Vec<u8>>,
     destination: Destination,
+    /// Under `--otlp`.
+    outbox: Option<Outbox>,
 }
 
 impl Chunks {
-    pub fn new(destination: Destination, first: ChunkHeader) -> io::Result<Self> {
-        let mut chunks = Self { writer: file::Writer::new(Vec::new())?, destination };
+    pub fn new(destination: Destination, outbox: Option<Outbox>, first: ChunkHeader) -> io::Result<Self> {
+        let mut chunks = Self { writer: file::Writer::new(Vec::new())?, destination, outbox };
         chunks.begin_chunk(first)?;
         chunks.flush().map(|()| chunks)
     }
@@ -29,7 +32,7 @@ impl Chunks {
                 self.end_chunk(header.date)?;
                 self.begin_chunk(header)?;
             }
-            entry => self.writer.add(entry)?,
+            entry => self.write(entry)?,
         }
         self.write_blocks()
     }
@@ -38,11 +41,17 @@ impl Chunks {
         if let (Destination::Store(store), Some(date)) = (&mut self.destination, header.date) {
             store.begin_chunk(date);
         }
-        self.writer.add(Entry::Chunk(header))
+        self.write(Entry::Chunk(header))
+    }
+
+    fn write(&mut self, entry: Entry) -> io::Result<()> {
+        self.outbox.iter_mut().try_for_each(|outbox| outbox.add(&entry))?;
+        self.writer.add(entry)
     }
 
     /// `next` is the date of the chunk that follows, if one does.
     fn end_chunk(&mut self, next: Option<Date>) -> io::Result<()> {
+        self.outbox.iter_mut().try_for_each(Outbox::end_chunk)?;
         match &mut self.destination {
             Destination::File(_) if next.is_some() => Ok(()),
             Destination::File(file) => file.write_all(&finish(&mut self.writer)?),

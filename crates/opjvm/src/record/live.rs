@@ -2,6 +2,7 @@
 
 use super::chunks::{Chunks, Destination};
 use crate::sampler::{NumberedEvent, Samplers};
+use crate::upload::Outbox;
 use profile::{ChunkHeader, Date, Entry, EventId, RecordedEvent};
 use std::collections::VecDeque;
 use std::io;
@@ -53,8 +54,13 @@ struct Boundary(Figures, ChunkHeader);
 
 impl Live {
     /// A new chunk begins after each `chunk_length`.
-    pub fn new(destination: Destination, header: ChunkHeader, chunk_length: Duration) -> io::Result<Self> {
-        let (chunks, now) = (Chunks::new(destination, header.clone())?, Instant::now());
+    pub fn new(
+        destination: Destination,
+        outbox: Option<Outbox>,
+        header: ChunkHeader,
+        chunk_length: Duration,
+    ) -> io::Result<Self> {
+        let (chunks, now) = (Chunks::new(destination, outbox, header.clone())?, Instant::now());
         let (queue, due, arrivals, next_chunk) = Default::default();
         Ok(Self { chunks, queue, due, arrivals, last_batch: now, header, chunk_length, chunk_began: now, next_chunk })
     }

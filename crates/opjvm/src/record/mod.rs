@@ -22,6 +22,7 @@ use crate::programs::is_runnable;
 use crate::recording::Bounds;
 use crate::sampler::{self, Driver, Rates, Samplers};
 use crate::signals::Signals;
+use crate::upload::{Outbox, Uploader};
 use crate::{progress, terminal};
 use anyhow::{Context, Result, anyhow, ensure};
 use capture::{Capture, Captured};
@@ -45,6 +46,8 @@ pub struct Request {
     pub chunk_length: Duration,
     /// If it is to be one.
     pub store: Option<Bounds>,
+    /// The URL of a collector.
+    pub otlp: Option<String>,
     pub keep_raw: bool,
     pub keep_command: bool,
 }
@@ -66,6 +69,7 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
         alloc_interval,
         chunk_length,
         store,
+        otlp,
         keep_raw,
         keep_command,
     } = request;
@@ -88,15 +92,20 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
     let samplers = Samplers::choose(driver, keep_raw, &sampler::event_names(&events)?, rates, jvm)?;
     let origin = Origin { command, keep_command, ..Origin::default() }.with_event(samplers.events().swap_remove(0));
     let has_large_raw_data = samplers.first_driver().raw.is_some_and(|raw| raw.is_large);
+    ensure!(
+        otlp.is_none() || samplers.first_driver().raw.is_none(),
+        "perf and operf name their samples only at the end, so --otlp has no chunks to send: use --profiler kernel or timer"
+    );
+    let uploader = otlp.map(|url| Uploader::start(&url, &origin)).transpose()?;
+    let outbox = uploader.as_ref().map(Outbox::new);
     let mut signals = Signals::catch().context("cannot catch signals")?;
-    let capture = Capture::new(samplers, folder.as_deref(), origin, chunk_length, store, jvm.is_some()).and_then(
-        |mut capture| {
+    let capture = Capture::new(samplers, folder.as_deref(), origin, chunk_length, store, outbox, jvm.is_some())
+        .and_then(|mut capture| {
             if has_large_raw_data && !keep_raw {
                 capture.draft.remove_raw_once_named()?;
             }
             Ok(capture)
-        },
-    );
+        });
     let (command, capture) = match &subject {
         Subject::Command(command, duration) => launch::record(capture, command, *duration, &mut signals)?,
         Subject::Jvm(target, duration) => {
@@ -105,7 +114,12 @@ pub fn record(request: Request) -> Result<(u8, Result<()>)> {
     };
     let spinner = progress::spinner("Naming the samples");
     let captured = capture.and_then(Capture::keep);
-    let report = || captured.and_then(|captured| finish(captured, spinner));
+    let report = || {
+        let result = captured.and_then(|captured| finish(captured, spinner));
+        // The last chunk has been on its way meanwhile.
+        uploader.into_iter().for_each(Uploader::finish);
+        result
+    };
     match command {
         Progress::Ended(status) => {
             signals.release();

@@ -2,6 +2,7 @@
 
 use super::format::Notes;
 use profile::{Date, Profile, Selection};
+use std::ops::Range;
 
 #[derive(Clone, Copy)]
 pub struct Calendar(Date);
@@ -15,7 +16,7 @@ impl Calendar {
 
     /// Of a time on the samples' clock.
     pub fn date(self, time: u64) -> u64 {
-        self.0.nanoseconds_since_1970.saturating_add(time).saturating_sub(self.0.time)
+        self.0.of(time)
     }
 
     /// On the samples' clock. It stands in for the time of a sample that has none.
@@ -23,10 +24,10 @@ impl Calendar {
         self.0.time
     }
 
-    /// The date from which [`Selection::duration`] counts.
-    pub fn start_of(self, Selection { profile, filter, .. }: &Selection) -> u64 {
-        let first = profile.times.as_ref().map(|times| *times.start().max(filter.times(profile).start()));
-        self.date(first.unwrap_or(self.origin()))
+    /// From the first selected time to the last.
+    pub fn dates_of(self, selection: &Selection) -> Range<u64> {
+        let period = selection.period().unwrap_or(self.origin()..self.origin());
+        self.date(period.start)..self.date(period.end.max(period.start))
     }
 }
 

@@ -101,6 +101,8 @@ impl<'a> Numbering<'a> {
 
     fn add_location(&mut self, id: LocationId, dictionary: &mut Dictionary) -> u32 {
         let (profile, location) = (self.profile, &self.profile.locations[id as usize]);
+        // An interpreted method has no code of its own.
+        let interpreted = location.frames[0].kind.is_java().then_some((GENERATED, &[][..], 0));
         let place = location.code.map(|code| match location.frames[0].kind {
             Kind::Jvm | Kind::Native => {
                 let build_id = profile.build_ids.get(&code).map_or(&[][..], Vec::as_slice);
@@ -110,8 +112,9 @@ impl<'a> Numbering<'a> {
             Kind::Kernel => (KERNEL, &[][..], 0),
             _ => (GENERATED, &[][..], if dictionary.has_jit_addresses { location.address } else { 0 }),
         });
-        let (mapping, address) =
-            place.map_or((0, 0), |(name, build_id, address)| (dictionary.mapping(name, build_id, address), address));
+        let (mapping, address) = place
+            .or(interpreted)
+            .map_or((0, 0), |(name, build_id, address)| (dictionary.mapping(name, build_id, address), address));
         let lines = location.frames.iter().rev().map(|frame| self.line(frame, dictionary)).collect();
         let (index, is_new) = dictionary.locations.insert_full(Location { mapping, address, lines });
         dictionary.size += usize::from(is_new) * (16 + 10 * location.frames.len());

@@ -6,7 +6,7 @@ use std::io;
 
 pub struct Outbox {
     uploader: Uploader,
-    /// `None` before the first chunk.
+    /// `None` between two chunks.
     chunk: Option<file::Writer<Vec<u8>>>,
 }
 
@@ -21,7 +21,6 @@ impl Outbox {
             Entry::CodeDetails(_) | Entry::Marker(_) | Entry::JavaName { .. } => return Ok(()),
             Entry::Code(code) => Entry::Code(Code { name: code.name.clone(), bytes: Vec::new(), ..*code }),
             Entry::Chunk(_) => {
-                self.end_chunk()?;
                 self.chunk = Some(file::Writer::new(Vec::new())?);
                 entry.clone()
             }
@@ -30,7 +29,6 @@ impl Outbox {
         self.chunk.as_mut().map_or(Ok(()), |chunk| chunk.add(copy))
     }
 
-    /// Only the last chunk needs this call.
     pub fn end_chunk(&mut self) -> io::Result<()> {
         self.chunk.take().map_or(Ok(()), |chunk| chunk.finish().map(|bytes| self.uploader.send(bytes)))
     }

@@ -37,6 +37,7 @@ impl<'a> Constants<'a> {
     }
 
     /// For an event that has a field for the class of its object or lock: the stack of its code, and that class.
+    /// Like the JDK's own, the stack begins at its innermost Java frame, which readers take for the event's site.
     pub fn stack_and_class(&mut self, id: StackId) -> [u64; 2] {
         let is_class = |frame: &&Frame| matches!(frame.kind, Kind::Class | Kind::Lock);
         let placeholders = || self.profile.frames(id).take_while(|frame| frame.kind.is_wait() || is_class(frame));
@@ -45,7 +46,8 @@ impl<'a> Constants<'a> {
             let add = || self.pools.class(&jvm_name(&self.profile.function(frame.function).name));
             *self.classes.entry(frame.function).or_insert_with(add)
         });
-        [self.stack_without(id, count), class]
+        let above_java = self.profile.frames(id).position(|frame| frame.kind.is_java());
+        [self.stack_without(id, above_java.unwrap_or(count)), class]
     }
 
     fn stack_without(&mut self, id: StackId, innermost: usize) -> u64 {

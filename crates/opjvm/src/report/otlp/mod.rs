@@ -121,10 +121,11 @@ impl Message {
         let (profile, calendar) = (selection.profile, Calendar::of(selection.profile));
         let (name, unit) = value_type(profile);
         let value_type = Some(proto::ValueType { name: self.tables.string(name), unit: self.tables.string(unit) });
+        let dates = calendar.dates_of(selection);
         let (time_unix_nano, duration_nano) = match census_time(profile, pid) {
             Some(time) => (calendar.date(time), 0),
             // The range leaves out its end, and must hold the last sample.
-            None => (calendar.start_of(selection), selection.duration().saturating_add(1)),
+            None => (dates.start, (dates.end - dates.start).saturating_add(1)),
         };
         let encoded = proto::Profile {
             sample_type: value_type,

@@ -76,7 +76,7 @@ fn write(Report { selection, .. }: &Report, out: &mut dyn Write) -> io::Result<N
     let rest = proto::Profile {
         sample: batch.sample,
         comment: comments.filter(|text| !text.is_empty()).map(|text| dictionary.string(&text)).collect(),
-        time_nanos: profile.date.map_or(0, |_| signed(Calendar::of(profile).start_of(selection))),
+        time_nanos: profile.date.map_or(0, |_| signed(Calendar::of(profile).dates_of(selection).start)),
         duration_nanos: signed(selection.duration()),
         period: signed(profile.total.weight / profile.total.samples.max(1)),
         period_type: sample_type.last().copied(),

@@ -134,7 +134,8 @@ class ExportsIT {
         Map<String, Long> tiers = sums(objects(report("wall"), "tiers"), it -> text(it, "tier"), it -> it.get("weight").getAsLong());
         assertEquals(tiers.get("monitor-wait"), ofType("jdk.JavaMonitorEnter").mapToLong(it -> it.getDuration().toNanos()).sum());
         assertEquals(tiers.get("lock-wait"), ofType("jdk.ThreadPark").mapToLong(it -> it.getDuration().toNanos()).sum());
-        assertTrue(ofType("jdk.ThreadPark").anyMatch(it -> it.getThread().getJavaName().equals("locking")));
+        assertTrue(ofType("jdk.ThreadPark").anyMatch(it -> it.getThread().getJavaName().equals("locking")
+                && name(top(it)).equals("jdk.internal.misc.Unsafe.park")));
         Map<String, Long> markers = sums(objects(report("cpu"), "markers").filter(it -> !it.toString().contains("\"java\"")),
                 it -> text(it, "kind"), it -> 1);
         assertEquals(markers.get("pause"), ofType("jdk.GCPhasePause").count());

@@ -104,7 +104,7 @@ class UploadIT {
     void tlsChecksTheServerAndShowsTheClientsCertificate() throws Exception {
         Path folder = Scratch.folder("tls"), file = folder.resolve("keys.p12");
         char[] password = "changeit".toCharArray();
-        Command.of(Jdk.tool("keytool"), "-genkeypair", "-keyalg", "EC", "-alias", "a", "-dname", "CN=test", "-ext", "san=ip:127.0.0.1",
+        Command.of(Jdk.tool("keytool"), "-genkeypair", "-keyalg", "RSA", "-keysize", 2048, "-alias", "a", "-dname", "CN=test", "-ext", "san=ip:127.0.0.1",
                 "-startdate", "-1d", "-keystore", file, "-storetype", "PKCS12", "-storepass", "changeit").run().succeeded();
         KeyStore store = KeyStore.getInstance(file.toFile(), password);
         KeyManagerFactory keys = KeyManagerFactory.getInstance("PKIX");
