@@ -58,7 +58,7 @@ impl Diff {
             "give a second recording, or two ranges of this one, as in --before 14:00..14:05 --after 14:10..14:15"
         );
         let named = FORMATS.iter().find(|it| Some(it.name) == format.as_deref());
-        let format = named.unwrap_or_else(|| diff::format_for(output.as_deref()));
+        let format = named.map_or_else(|| diff::format_for(output.as_deref()), Ok)?;
         let recordings = [&Recording::open(&before)?, &Recording::open(after.as_ref().unwrap_or(&before))?];
         let filter = |recording, range: Option<TypedRange>| {
             range.map_or_else(|| filters.for_recording(recording), |range| filters.for_range(recording, &range))
