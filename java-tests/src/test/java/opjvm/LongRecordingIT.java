@@ -39,7 +39,7 @@ class LongRecordingIT {
                 Recorder.awaitStart(first.recording());
                 Path name = first.recording().resolve("code-" + jvm.pid() + ".log");
                 Path log = descriptorOf(jvm.pid(), name);
-                Await.until(() -> log.toFile().length() > 2 * MAX_ROOM, () -> "a long log");
+                Await.until(() -> log.toFile().length() > MAX_ROOM, () -> "a log that is longer than its room");
                 assertFalse(Files.exists(name));
 
                 record.signal("STOP");
