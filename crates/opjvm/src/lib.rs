@@ -1,6 +1,7 @@
 //! `opjvm`, the agent's companion tool. `docs/architecture.md` follows one recording through it.
 
 mod agent;
+mod allocator;
 mod attach;
 mod cancel;
 mod cli;
@@ -29,12 +30,9 @@ mod testing;
 use clap::Parser;
 use std::process::ExitCode;
 
-/// A recording makes and frees a copy of a stack for each sample. glibc's allocator pays for that in page faults.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// `library` is the copy of the agent that the program carries, or empty.
 pub fn run(library: &'static [u8]) -> ExitCode {
+    allocator::tune();
     _ = agent::library::CARRIED.set(library);
     cli::Cli::parse().run().unwrap_or_else(|error| {
         terminal::message(error);

@@ -13,6 +13,7 @@ const LOAD: u64 = 0;
 const LINES: u64 = 1;
 const UNLOAD: u64 = 2;
 const CLOSE: u64 = 3;
+const RECORD: u64 = 4;
 
 #[derive(Debug, PartialEq)]
 pub enum Call<'a> {
@@ -30,6 +31,8 @@ pub enum Call<'a> {
         address: u64,
     },
     Close,
+    /// No call: a whole record but for its time, which is appended without the library.
+    Record(&'a [u8]),
 }
 
 #[derive(Debug, PartialEq)]
@@ -58,6 +61,7 @@ pub fn take<'a>(queued: &mut &'a [u8]) -> Option<(Call<'a>, u64)> {
         LOAD => Call::Load { address, name: first, code: second },
         LINES => Call::Lines { address, lines: Lines { entries: first, files: second } },
         UNLOAD => Call::Unload { address },
+        RECORD => Call::Record(first),
         _ => Call::Close,
     };
     Some((call, record_size))
@@ -72,13 +76,15 @@ fn put(out: &mut Vec<u8>, kind: u64, record_size: usize, address: u64, first: &[
 
 pub struct CallEncoder {
     spelling: Spelling,
+    /// The library takes longer for a method's lines than for all the rest, since it writes and seeks twice.
+    bypasses_for_lines: bool,
     entries: Vec<u8>,
     texts: Vec<u8>,
 }
 
 impl CallEncoder {
-    pub fn new(spelling: Spelling) -> Self {
-        Self { spelling, entries: Vec::new(), texts: Vec::new() }
+    pub fn new(spelling: Spelling, bypasses_for_lines: bool) -> Self {
+        Self { spelling, bypasses_for_lines, entries: Vec::new(), texts: Vec::new() }
     }
 }
 
@@ -93,7 +99,7 @@ fn put_text(texts: &mut Vec<u8>, text: &str) -> u64 {
 /// The library dates each record itself.
 impl Encoder for CallEncoder {
     fn load(&mut self, out: &mut Vec<u8>, LoadEvent { region, .. }: LoadEvent) {
-        let Self { spelling, entries, texts } = self;
+        let Self { spelling, bypasses_for_lines, entries, texts } = self;
         let name = spelling.region(region);
         texts.clear();
         put_text(texts, name);
@@ -101,6 +107,10 @@ impl Encoder for CallEncoder {
         let Some(lines) = region.line_starts() else { return };
         texts.clear();
         entries.clear();
+        if *bypasses_for_lines {
+            format::encode_lines(entries, 0, region.start, lines);
+            return put(out, RECORD, entries.len(), region.start, entries, &[]);
+        }
         let mut last: Option<(&str, u64)> = None;
         let size = format::lines_size(lines.map(|(address, line, file)| {
             last.take_if(|&mut (other, _)| !std::ptr::eq(other, file));
@@ -144,7 +154,7 @@ mod tests {
 
     #[test]
     fn the_calls_have_the_arguments_and_the_sizes_of_the_built_in_writers_records() {
-        let queued = all_records(CallEncoder::new(Spelling::default()));
+        let queued = all_records(CallEncoder::new(Spelling::default(), false));
         let mut rest = &queued[..];
         let (calls, sizes): (Vec<_>, Vec<_>) = std::iter::from_fn(|| take(&mut rest)).unzip();
         let dump = all_records(DumpEncoder(Spelling::default()));

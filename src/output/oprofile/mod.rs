@@ -5,6 +5,7 @@
 //! ```
 //!
 //! The built-in writer queues records, and appends them. The other queues calls, and makes them to libopagent.
+//! Unless the user has named that library, it gets the loads and unloads, and the line records are appended beside it.
 
 mod calls;
 #[allow(unsafe_code)]
@@ -43,9 +44,9 @@ impl Encoder for DumpEncoder {
 
 pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
     let mut library = chosen_library(setup.options)?;
+    let named = matches!(setup.options.opagent, Some(Opagent::Library(_)));
     let folder = dump_folder()?;
     if let Some(unused) = library.take_if(|_| folder.others_can_swap_files()) {
-        let named = matches!(setup.options.opagent, Some(Opagent::Library(_)));
         log::log!(
             if named { log::Level::Warn } else { log::Level::Debug },
             "not using {}: it opens the dump by name, and another user could replace files in {DUMP_FOLDER}; \
@@ -59,7 +60,7 @@ pub(super) fn open(setup: &Setup) -> Result<Box<dyn Output>, OpenError> {
     match library {
         Some(library) => {
             log::debug!("oprofile: writing {path} with libopagent ({})", library.path().display());
-            file::start(setup, place, CallEncoder::new(spelling), || ThroughLibrary::open(library, &dump, arch))
+            file::start(setup, place, CallEncoder::new(spelling, !named), || ThroughLibrary::open(library, &dump, arch))
         }
         None => {
             log::debug!("oprofile: writing {path} with the built-in writer");

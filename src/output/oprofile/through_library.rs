@@ -8,15 +8,16 @@ use super::calls::{self, Call, CallEncoder};
 use crate::os::fork::{NotInherited, point_at_nothing};
 use crate::output::file::{Encoder, try_lock};
 use crate::output::spool::{Drain, Groups};
-use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
+use rustix::fs::{FallocateFlags, FlockOperation, fallocate, flock, fstatvfs};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{Resource, geteuid, getrlimit};
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::fs::FileExt;
 use wire::format::oprofile as format;
 use wire::libopagent::{Handle, Libopagent};
+use wire::os::clock::wall_seconds;
 use wire::os::processes::other_descriptor_of;
 
 pub struct ThroughLibrary {
@@ -27,6 +28,8 @@ pub struct ThroughLibrary {
     length: u64,
     /// The length up to which the file is known to have room.
     reserved: u64,
+    /// Where a record that bypasses the library gets its time.
+    record: Vec<u8>,
 }
 
 struct OpenDump {
@@ -59,8 +62,14 @@ impl ThroughLibrary {
         fcntl_setfd(theirs, FdFlags::CLOEXEC)?;
         let duplicate = File::from(theirs.try_clone_to_owned()?);
         let open = Some(OpenDump { handle, descriptor, not_inherited: NotInherited::new(descriptor) });
-        let mut this =
-            Self { _not_inherited: NotInherited::new(duplicate.as_raw_fd()), duplicate, open, length: 0, reserved: 0 };
+        let mut this = Self {
+            _not_inherited: NotInherited::new(duplicate.as_raw_fd()),
+            duplicate,
+            open,
+            length: 0,
+            reserved: 0,
+            record: Vec::new(),
+        };
 
         let mut header = Vec::new();
         dump.read_to_end(&mut header)?;
@@ -101,18 +110,22 @@ impl ThroughLibrary {
 
     /// Returns how many bytes of `queued` have been done.
     fn forward_all(&mut self, queued: &[u8]) -> io::Result<usize> {
-        let (mut rest, mut done) = (queued, 0);
+        let (mut rest, mut done, mut is_locked) = (queued, 0, false);
         while let Some((call, size)) = calls::take(&mut rest) {
             self.reserve(size)?;
-            // The library finds the lock already its own, and releases it after each record.
-            if !try_lock(&self.duplicate) {
+            // The library finds the lock already its own, and releases it after each of its records.
+            if !is_locked && !try_lock(&self.duplicate) {
                 break;
             }
+            is_locked = matches!(call, Call::Record(_));
             if !self.forward(call, size) {
                 return Err(self.truncate_torn_record());
             }
             self.length += size;
             done = queued.len() - rest.len();
+        }
+        if is_locked {
+            _ = flock(&self.duplicate, FlockOperation::Unlock);
         }
         Ok(done)
     }
@@ -128,6 +141,12 @@ impl ThroughLibrary {
             Call::Lines { address, lines } => handle.lines(address, lines.iter(), lines.files),
             Call::Unload { address } => handle.unload(address),
             Call::Close => self.open.take().is_some_and(OpenDump::close),
+            // The library has flushed its last record, and goes on at the position that both descriptors share.
+            Call::Record(record) => {
+                record.clone_into(&mut self.record);
+                format::set_time(&mut self.record, wall_seconds());
+                self.duplicate.write_all(&self.record).is_ok()
+            }
         };
         reported && (io::Error::last_os_error().raw_os_error() == Some(0) || self.ends_at(self.length + size))
     }

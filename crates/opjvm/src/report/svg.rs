@@ -1,17 +1,16 @@
-//! The flame graph, drawn by inferno.
-//!
-//! inferno takes folded lines, and looks up a frame's colour and tooltip by its name. So each node's name is made
-//! unique with control characters, which no escaped name holds, and they are taken out of the drawing afterwards.
-//! They also keep a name from being read as a comment, a count or an annotation.
+//! The flame graph. inferno gives the page and its script, and the frames are written here in the form that the script
+//! expects. inferno itself would need each frame's whole path, which takes many times as long.
 
 use super::caveats::titled;
 use super::format::{Format, Notes, Report};
-use super::labels::{command, counted, fitted, percent};
-use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
-use inferno::flamegraph::{self, Direction, FuncFrameAttrsMap, Options};
+use super::labels::{command, counted, grouped, percent};
+use inferno::flamegraph::color::{BackgroundColor, Color};
+use inferno::flamegraph::{self, Direction, Options};
 use profile::flame_graph::{self, Node};
 use profile::{Kind, Profile, Selection};
+use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
+use std::fmt::{self, Display};
 use std::io::{self, Write};
 
 pub const FORMAT: Format = Format {
@@ -24,25 +23,19 @@ pub const FORMAT: Format = Format {
     write,
 };
 
-const START: char = '\u{1}';
-const SEMICOLON: char = '\u{2}';
-/// The first of the 16 digits in which a node's number follows its name.
-const ZERO: u8 = 0x10;
-const DIGITS: usize = 4;
-const _: () = assert!(MAX_NODES <= 1 << (4 * DIGITS));
-
 /// A browser slows down beyond this.
 const MAX_NODES: usize = 20_000;
-/// inferno takes each node with its whole path, so the sum of their depths decides its memory.
+/// The sum of the nodes' depths, which also bounds the graph's height.
 const MAX_PATH_FRAMES: usize = 1_000_000;
 /// The graph's width, in pixels. A node is drawn if it has a tenth of one.
 const PIXELS: u64 = 1000;
 const ROWS_ON_A_SCREEN: usize = 36;
-/// The tooltip has the whole name.
-const MAX_NAME_LENGTH: usize = 170;
 const MAX_TITLE_LENGTH: usize = 120;
 const FONT_SIZE: usize = 12;
 const CHARACTER_WIDTH: f64 = 7.3;
+/// inferno's page has room for about so many characters in a row, until its script has fitted them to the window.
+const CHARACTERS_IN_A_ROW: u128 = 169;
+const ROOT_COLOUR: u32 = 0xe4e4e4;
 /// Where inferno puts the subtitle. The legend takes the place of an empty one.
 const LEGEND_BASELINE: usize = 4 * FONT_SIZE;
 
@@ -52,39 +45,129 @@ fn write(Report { selection, .. }: &Report, out: &mut dyn Write) -> io::Result<N
     let is_tall = nodes.iter().any(|node| node.depth > ROWS_ON_A_SCREEN && node.mix.total() > samples / PIXELS);
     nodes.retain(|node| is_tall || node.depth <= ROWS_ON_A_SCREEN);
 
-    let mut palette = PaletteMap::default();
-    palette.insert("", colour(0xe4e4e4));
-    let (mut names, mut attributes) = (Vec::new(), String::new());
-    for (number, node) in nodes.iter().enumerate() {
-        let label = selection.profile.label(node.function);
-        let (name, kind) = (unique_name(&label, number), node.mix.largest());
-        let class = if kind.is_inlined() { "\tclass=inlined" } else { "" };
-        attributes += &format!("{name}\ttitle=\"{}\"{class}\n", tooltip(selection.profile, &label, node, samples));
-        palette.insert(&name, colour(kind.rgb()));
-        names.push(name);
-    }
-    attributes += &format!("{START}\ttitle=[too narrow to draw] (many rare stacks)\n");
-    palette.insert(START, colour(Kind::Unknown.rgb()));
+    let (page, rows) = empty_page(selection, nodes.iter().map(|node| node.depth + 1).max().unwrap_or(1), is_tall)?;
+    out.write_all(page.as_bytes())?;
+    let mut labels = FxHashMap::default();
+    nodes.iter().for_each(|it| _ = labels.entry(it.function).or_insert_with(|| selection.profile.label(it.function)));
+    let (starts, too_narrow) = starts(&nodes, samples, |node| &labels[&node.function]);
 
+    let unit = if selection.profile.weighs_bytes() { "bytes" } else { "samples" };
+    let title = &format!("all ({} {unit}, 100%)", grouped(samples));
+    let root = Frame { label: "", title, rgb: ROOT_COLOUR, is_inlined: false, start: 0, width: samples, top: rows[0] };
+    root.write(samples, out)?;
+    if too_narrow > 0 {
+        let title = "[too narrow to draw] (many rare stacks)";
+        Frame { title, rgb: Kind::Unknown.rgb(), width: too_narrow, top: rows[1], ..root }.write(samples, out)?;
+    }
+    for (node, start) in nodes.iter().zip(starts) {
+        let (label, kind) = (&labels[&node.function], node.mix.largest());
+        let title = &tooltip(selection.profile, label, node, samples);
+        let (width, top) = (node.mix.total(), rows[node.depth + 1]);
+        Frame { label, title, rgb: kind.rgb(), is_inlined: kind.is_inlined(), start, width, top }
+            .write(samples, out)?;
+    }
+    writeln!(out, "</svg>{}</svg>", legend(&nodes)).map(|()| Notes::new())
+}
+
+/// All that comes before the first frame of a graph so many frames deep, and the top of each row from the root's on.
+fn empty_page(selection: &Selection, depth: usize, is_tall: bool) -> io::Result<(String, Vec<usize>)> {
     let mut options = Options::default();
     options.title = title(selection);
     options.subtitle = Some(String::new());
     options.font_size = FONT_SIZE;
-    options.count_name = if selection.profile.weighs_bytes() { "bytes" } else { "samples" }.into();
     options.name_type = String::new();
     // Upright, a tall graph would open on a few thin spikes and nothing else.
     options.direction = if is_tall { Direction::Inverted } else { Direction::Straight };
-    options.min_width = 0.0;
     options.bgcolors = Some(BackgroundColor::Flat(colour(0xffffff)));
-    options.palette_map = Some(&mut palette);
-    options.func_frameattrs = FuncFrameAttrsMap::from_reader(attributes.as_bytes())?;
-    let mut drawing = Vec::new();
-    flamegraph::from_lines(&mut options, lines(&nodes, &names, samples).iter().map(String::as_str), &mut drawing)?;
+    let (tower, mut drawing) = (format!("{} {}", vec!["a"; depth].join(";"), selection.count()), Vec::new());
+    flamegraph::from_lines(&mut options, [tower.as_str()], &mut drawing)?;
 
-    drawing.retain(|&byte| byte != START as u8 && !(ZERO..ZERO + 16).contains(&byte));
-    let drawing = String::from_utf8_lossy(&drawing).replace(SEMICOLON, ";");
-    let (body, end) = drawing.split_at(drawing.rfind("</svg>").ok_or_else(|| io::Error::other("inferno drew no SVG"))?);
-    writeln!(out, "{body}{}{end}", legend(&nodes)).map(|()| Notes::new())
+    let drawing = String::from_utf8_lossy(&drawing);
+    let container = drawing.rfind(r#"<svg id="frames""#).unwrap_or(drawing.len());
+    let (page, frames) = drawing.split_at(drawing[container..].find("<g>").map_or(drawing.len(), |at| container + at));
+    let top = |frame: &str| frame.split_once(r#" y=""#)?.1.split_once('"')?.0.parse().ok();
+    let mut rows: Vec<usize> = frames.split("<rect").filter_map(top).collect();
+    rows.sort_unstable_by(|one, other| if is_tall { one.cmp(other) } else { other.cmp(one) });
+    (rows.len() > depth).then(|| (page.into(), rows)).ok_or_else(|| io::Error::other("inferno drew no frames"))
+}
+
+/// Where each node starts, in samples, and how many samples are in no node. A node's own samples come first, and then
+/// its children by name.
+fn starts<'a>(nodes: &[Node], samples: u64, label: impl Fn(&Node) -> &'a str) -> (Vec<u64>, u64) {
+    // In these the root has the number 0, so a node's is one more than its index.
+    let (mut parents, mut path, mut next_child) = (Vec::new(), vec![0], vec![samples]);
+    for (index, node) in nodes.iter().enumerate() {
+        path.truncate(node.depth + 1);
+        parents.push((path[node.depth], label(node), index));
+        next_child[path[node.depth]] -= node.mix.total();
+        next_child.push(node.mix.total());
+        path.push(index + 1);
+    }
+    parents.sort_unstable();
+    let (mut starts, in_no_node) = (vec![0; nodes.len()], next_child[0]);
+    for (parent, _, index) in parents {
+        starts[index] = next_child[parent];
+        next_child[parent] += nodes[index].mix.total();
+        next_child[index + 1] += starts[index];
+    }
+    (starts, in_no_node)
+}
+
+/// `start` and `width` are in samples, and `top` is in pixels.
+struct Frame<'a> {
+    label: &'a str,
+    title: &'a str,
+    rgb: u32,
+    is_inlined: bool,
+    start: u64,
+    width: u64,
+    top: usize,
+}
+
+impl Frame<'_> {
+    fn write(&self, samples: u64, out: &mut dyn Write) -> io::Result<()> {
+        let Self { title, start, width, top, .. } = *self;
+        let share = |count| (u128::from(count) * 1_000_000 + u128::from(samples / 2)) / u128::from(samples);
+        let (left, share) = (share(start) as u32, share(width));
+        let text = match (share * CHARACTERS_IN_A_ROW / 1_000_000) as usize {
+            0..3 => String::new(),
+            room if self.label.chars().count() < room => self.label.into(),
+            room => self.label.chars().take(room - 2).chain("..".chars()).collect(),
+        };
+        let (class, Color { r, g, b }) = (if self.is_inlined { r#" class="inlined""# } else { "" }, colour(self.rgb));
+        let (x, share, text_x) = (Millionths(left), Millionths(share as u32), Millionths(left + 2500));
+        write!(out, r#"<g{class}><title>{}</title><rect x="{x}" y="{top}" width="{share}" height="15" "#, Xml(title))?;
+        write!(out, r#"fill="rgb({r},{g},{b})" fg:x="{start}" fg:w="{width}"/>"#)?;
+        write!(out, r#"<text x="{text_x}" y="{}.50">{}</text></g>"#, top + 10, Xml(&text))
+    }
+}
+
+/// It displays as a percentage.
+struct Millionths(u32);
+
+impl Display for Millionths {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}.{:04}%", self.0 / 10_000, self.0 % 10_000)
+    }
+}
+
+/// It displays as an element's text.
+struct Xml<'a>(&'a str);
+
+impl Display for Xml<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mut rest = self.0;
+        while let Some(at) = memchr::memchr3(b'<', b'>', b'&', rest.as_bytes()) {
+            let entity = match rest.as_bytes()[at] {
+                b'<' => "&lt;",
+                b'>' => "&gt;",
+                _ => "&amp;",
+            };
+            write!(out, "{}{entity}", &rest[..at])?;
+            rest = &rest[at + 1..];
+        }
+        out.write_str(rest)
+    }
 }
 
 /// The command gives way to the caveats.
@@ -112,13 +195,6 @@ fn colour(rgb: u32) -> Color {
     Color { r, g, b }
 }
 
-fn unique_name(label: &str, number: usize) -> String {
-    let label = fitted(label, MAX_NAME_LENGTH);
-    let label = label.chars().map(|character| if character == ';' { SEMICOLON } else { character });
-    let digits = (0..DIGITS).map(|digit| char::from(ZERO + (number >> (4 * digit) & 15) as u8));
-    [START].into_iter().chain(label).chain(digits).collect()
-}
-
 /// inferno's script takes what comes before the last parenthesis as the frame's label.
 fn tooltip(profile: &Profile, label: &str, node: &Node, samples: u64) -> String {
     let total = node.mix.total();
@@ -128,26 +204,6 @@ fn tooltip(profile: &Profile, label: &str, node: &Node, samples: u64) -> String 
     };
     let shares: Vec<_> = node.mix.parts().into_iter().map(share).collect();
     format!("{label} ({}, {:.2}%; {})", counted(profile, total), percent(total, samples), shares.join(", "))
-}
-
-/// A folded line for each node that is wider than its drawn children.
-fn lines(nodes: &[Node], names: &[String], samples: u64) -> Vec<String> {
-    let mut uncovered: Vec<_> = nodes.iter().map(|node| node.mix.total()).collect();
-    let mut without_root = samples;
-    let mut path: Vec<usize> = Vec::new();
-    for (number, node) in nodes.iter().enumerate() {
-        path.truncate(node.depth);
-        *path.last().map_or(&mut without_root, |&parent| &mut uncovered[parent]) -= node.mix.total();
-        path.push(number);
-    }
-    let mut lines = Vec::from_iter((without_root > 0).then(|| format!("{START} {without_root}")));
-    let mut path = Vec::new();
-    for ((node, name), count) in nodes.iter().zip(names).zip(uncovered) {
-        path.truncate(node.depth);
-        path.push(name.as_str());
-        lines.extend((count > 0).then(|| format!("{} {count}", path.join(";"))));
-    }
-    lines
 }
 
 /// A swatch for each colour in the graph.

@@ -2,6 +2,7 @@
 //! Without an entry there is no guess.
 
 use super::image::Image;
+use super::parts::{Elf, Parts};
 use gimli::{
     BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Encoding, EndianSlice, EvaluationResult,
     FrameDescriptionEntry, NativeEndian, RegisterRule, UnwindContext, UnwindExpression, UnwindSection, Value, Vendor,
@@ -9,13 +10,12 @@ use gimli::{
 use object::{CompressedData, Object, ObjectSection};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
-use std::rc::Rc;
 use wire::code::Register;
 use wire::unwind::{Processor, Registers, StackCopy};
 
 type Bytes<'a> = EndianSlice<'a, NativeEndian>;
 /// Reads the file that holds what was stripped from a library. It may be large, and is seldom needed.
-pub type ReadDebugFile = Box<dyn FnOnce() -> Option<Rc<Vec<u8>>>>;
+pub type ReadDebugFile = Box<dyn FnOnce() -> Option<Parts>>;
 
 /// It only adds the instruction that says whether the return address is signed, which other processors never use.
 const VENDOR: Vendor = Vendor::AArch64;
@@ -23,6 +23,8 @@ const VENDOR: Vendor = Vendor::AArch64;
 const MAX_OPERATIONS: u32 = 256;
 /// Far beyond any real one. A small file can inflate to any size.
 const MAX_DEBUG_FRAME: u64 = 64 << 20;
+/// So many rows are kept, which take about 3 MiB. A long recording meets ever more addresses.
+const MAX_ROWS: usize = 7000;
 
 #[allow(clippy::large_enum_variant, reason = "it is returned and used at once")]
 pub enum Step {
@@ -64,7 +66,7 @@ struct Row {
 }
 
 impl Cfi {
-    pub fn new(elf: Option<&object::File>, image: Option<&Image>, debug_file: ReadDebugFile) -> Self {
+    pub fn new(elf: Option<&Elf>, image: Option<&Image>, debug_file: ReadDebugFile) -> Self {
         let found = elf.and_then(Tables::of_sections).or_else(|| Tables::of_segments(image?));
         let mut tables = found.unwrap_or_default();
         elf.inspect(|elf| tables.add_debug_frame(elf));
@@ -75,13 +77,15 @@ impl Cfi {
     /// The code of each entry in `.eh_frame`, in order.
     pub fn functions(&self) -> Vec<Range<u64>> {
         let (section, mut found) = (self.tables.eh_frame(), Vec::new());
-        let mut entries = section.entries(&self.tables.bases);
+        let (mut entries, mut last_common) = (section.entries(&self.tables.bases), None);
         while let Ok(Some(entry)) = entries.next() {
-            if let CieOrFde::Fde(entry) = entry
-                && let Ok(entry) = entry.parse(EhFrame::cie_from_offset)
-            {
-                found.push(entry.initial_address()..entry.end_address());
-            }
+            let CieOrFde::Fde(entry) = entry else { continue };
+            // Nearly all entries have the same common part as the one before.
+            let entry = entry.parse(|section, bases, offset| match &last_common {
+                Some((last, common)) if *last == offset => Clone::clone(common),
+                _ => last_common.insert((offset, section.cie_from_offset(bases, offset))).1.clone(),
+            });
+            found.extend(entry.map(|entry| entry.initial_address()..entry.end_address()));
         }
         found.sort_unstable_by_key(|code| code.start);
         found
@@ -89,7 +93,7 @@ impl Cfi {
 
     /// The start of the function, if its caller can be found from this address only by the frame pointer.
     pub fn start_if_framed(&mut self, address: u64, frame_pointer: Register) -> Option<u64> {
-        let row = self.rows.entry(address).or_insert_with(|| self.tables.row(address)).as_ref()?;
+        let row = self.tables.cached_row(address, &mut self.rows)?;
         matches!(row.cfa, CfaRule::RegisterAndOffset { register, .. } if register.0 == u16::from(frame_pointer.0))
             .then_some(row.function_start)
     }
@@ -101,7 +105,7 @@ impl Cfi {
         registers: &Registers,
         stack: StackCopy,
     ) -> Option<Step> {
-        let Some(row) = self.rows.entry(address).or_insert_with(|| self.tables.row(address)).as_ref() else {
+        let Some(row) = self.tables.cached_row(address, &mut self.rows) else {
             self.frameless.iter().find(|range| range.contains(&address))?;
             let mut caller = processor.apply(processor.frameless(), registers, stack)?;
             processor.callee_saved().iter().for_each(|&register| caller.set(register, registers.get(register)));
@@ -142,7 +146,7 @@ impl Cfi {
 }
 
 impl Tables {
-    fn of_sections(elf: &object::File) -> Option<Self> {
+    fn of_sections(elf: &Elf) -> Option<Self> {
         let address = |name| elf.section_by_name(name).map_or(0, |section| section.address());
         let data = |name| elf.section_by_name(name).and_then(|section| section.data().ok()).map(Vec::from);
         let bases = (BaseAddresses::default().set_eh_frame(address(".eh_frame")))
@@ -162,7 +166,7 @@ impl Tables {
         Some(Self { eh_frame, eh_frame_hdr: index.into(), bases, ..Self::default() })
     }
 
-    fn add_debug_frame(&mut self, elf: &object::File) {
+    fn add_debug_frame(&mut self, elf: &Elf) {
         let Some(bytes) = elf.section_by_name(".debug_frame").and_then(|it| inflated(it.compressed_data().ok()?))
         else {
             return;
@@ -195,8 +199,13 @@ impl Tables {
         section
     }
 
-    fn row(&mut self, address: u64) -> Option<Row> {
-        self.eh_frame_row(address).or_else(|| self.debug_frame_row(address))
+    fn cached_row<'a>(&mut self, address: u64, rows: &'a mut FxHashMap<u64, Option<Row>>) -> Option<&'a Row> {
+        if rows.len() >= MAX_ROWS {
+            rows.clear();
+        }
+        rows.entry(address)
+            .or_insert_with(|| self.eh_frame_row(address).or_else(|| self.debug_frame_row(address)))
+            .as_ref()
     }
 
     fn eh_frame_row(&self, address: u64) -> Option<Row> {
@@ -210,8 +219,8 @@ impl Tables {
     }
 
     fn debug_frame_row(&mut self, address: u64) -> Option<Row> {
-        if let Some(bytes) = self.debug_file.take().and_then(|read| read()) {
-            self.add_debug_frame(&object::File::parse(&bytes[..]).ok()?);
+        if let Some(file) = self.debug_file.take().and_then(|read| read()) {
+            self.add_debug_frame(&Elf::parse(&file).ok()?);
         }
         let (section, entries) = (self.debug_frame(), &self.debug_entries);
         let &(_, offset) = entries[..entries.partition_point(|&(start, _)| start <= address)].last()?;

@@ -1,8 +1,9 @@
 //! The bytes of a library or a debug file, in memory or still on disk.
 
+use super::parts::Parts;
 use object::{Object, ReadCache, ReadCacheOps, ReadRef};
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::rc::Rc;
 
@@ -32,21 +33,42 @@ pub enum Contents {
     Open(Rc<File>, Stamp),
 }
 
+impl Default for Contents {
+    fn default() -> Self {
+        Self::Read(Rc::default())
+    }
+}
+
 impl Contents {
     pub fn open(file: File) -> Option<Self> {
         Stamp::of(&file).map(|stamp| Self::Open(file.into(), stamp))
     }
 
-    /// `None` if the file has been written to since it was opened.
-    pub fn bytes(&self) -> Option<Rc<Vec<u8>>> {
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Read(bytes) => bytes.len() as u64,
+            Self::Open(_, stamp) => stamp.size,
+        }
+    }
+
+    /// `None` past the end, or if the file has been written to since it was opened.
+    pub fn read(&self, range: Range<u64>) -> Option<Vec<u8>> {
         let (file, stamp) = match self {
-            Self::Read(bytes) => return Some(Rc::clone(bytes)),
+            Self::Read(bytes) => return bytes.get(range.start as usize..range.end as usize).map(Vec::from),
             Self::Open(file, stamp) => (file, *stamp),
         };
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(stamp.size as usize).ok()?;
-        (&**file).rewind().and_then(|()| (&**file).take(stamp.size).read_to_end(&mut bytes)).ok()?;
-        (Stamp::of(file)? == stamp).then(|| bytes.into())
+        let (mut bytes, size) = (Vec::new(), range.end.checked_sub(range.start)? as usize);
+        bytes.try_reserve_exact(size).ok()?;
+        bytes.resize(size, 0);
+        file.read_exact_at(&mut bytes, range.start).ok()?;
+        (Stamp::of(file)? == stamp).then_some(bytes)
+    }
+
+    pub fn parts(&self) -> Option<Parts> {
+        match self {
+            Self::Read(bytes) => Some(Parts::whole(Rc::clone(bytes))),
+            Self::Open(file, _) => Parts::read(&on_demand(file)?, |range| self.read(range)),
+        }
     }
 
     pub fn crc(&self) -> Option<u32> {

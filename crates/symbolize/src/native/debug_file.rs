@@ -1,14 +1,13 @@
 //! Finds what was stripped from a library.
 
 use super::contents::Contents;
+use super::parts::{Elf, Parts};
 use super::root::Root;
-use super::symbols::{self, Symbol};
 use lzma_rust2::XzReader;
 use object::{Object, ObjectSection};
 use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 const DEBUG_FOLDER: &str = "/usr/lib/debug";
 /// Far beyond any real symbol table. It bounds the memory that a damaged one can take.
@@ -46,12 +45,12 @@ impl DebugFile {
     }
 
     /// `None` if it is of another build. Such a file is never held in memory for this.
-    fn bytes(&self) -> Option<Rc<Vec<u8>>> {
+    fn parts(&self) -> Option<Parts> {
         let matches = match &self.proof {
             Proof::BuildId(id) => self.contents.has_build_id(id),
             Proof::Crc(crc) => self.contents.crc() == Some(*crc),
         };
-        matches.then(|| self.contents.bytes())?
+        matches.then(|| self.contents.parts())?
     }
 }
 
@@ -61,18 +60,14 @@ pub fn with_host_debug_file(files: &[DebugFile], build_id: Option<&[u8]>) -> Vec
     files.iter().cloned().chain(ours()).collect()
 }
 
-pub fn first_matching(files: &[DebugFile]) -> Option<Rc<Vec<u8>>> {
-    files.iter().find_map(DebugFile::bytes)
-}
-
-pub fn debug_functions(files: &[DebugFile]) -> Option<Vec<Symbol>> {
-    symbols::functions_in(&first_matching(files)?)
+pub fn first_matching(files: &[DebugFile]) -> Option<Parts> {
+    files.iter().find_map(DebugFile::parts)
 }
 
 /// Fedora and its relatives keep a stripped file's symbols in `.gnu_debugdata`, as an ELF file packed with xz.
-pub fn mini_debug_functions(elf: &object::File) -> Option<Vec<Symbol>> {
+pub fn mini_debug_file(elf: &Elf) -> Option<Parts> {
     let (packed, mut bytes) = (elf.section_by_name(".gnu_debugdata")?.data().ok()?, Vec::new());
     let reader = XzReader::new_mem_limit(packed, false, MAX_MINI_DEBUG_INFO >> 10);
     reader.take(MAX_MINI_DEBUG_INFO.into()).read_to_end(&mut bytes).ok()?;
-    symbols::functions_in(&bytes)
+    Some(Parts::whole(bytes.into()))
 }

@@ -4,6 +4,7 @@
 
 use super::cfi::Cfi;
 use super::image::Image;
+use super::machine_code::MachineCode;
 use super::symbols::Symbol;
 use crate::processor::disassembler;
 use crate::processor::disassembly::{Decoded, Disassembler, Flow};
@@ -14,7 +15,12 @@ const MAX_SIZE: u64 = 16 << 10;
 const ALIGNMENT: u64 = 16;
 
 /// Leaves out each symbol whose size cannot be found, and any that is only a label inside another.
-pub fn with_sizes(mut symbols: Vec<Symbol>, image: Option<&Image>, cfi: &Cfi) -> Vec<Symbol> {
+pub fn with_sizes<'a>(
+    mut symbols: Vec<Symbol<'a>>,
+    image: Option<&Image>,
+    code: &MachineCode,
+    cfi: &Cfi,
+) -> Vec<Symbol<'a>> {
     if let Some(image) = image.filter(|_| symbols.iter().any(|symbol| symbol.size == 0)) {
         symbols.sort_by_key(|symbol| symbol.start);
         let (tables, mut covered) = (cfi.functions(), 0);
@@ -27,7 +33,7 @@ pub fn with_sizes(mut symbols: Vec<Symbol>, image: Option<&Image>, cfi: &Cfi) ->
                 let end = match earlier.last().filter(|code| code.contains(&start)) {
                     Some(own) if own.start == start => own.end.min(next),
                     around => {
-                        end_by_code(image, start, around.map_or(next, |code| code.end.min(next))).unwrap_or(start)
+                        end_by_code(image, code, start, around.map_or(next, |code| code.end.min(next))).unwrap_or(start)
                     }
                 };
                 aliases.iter_mut().for_each(|symbol| symbol.size = end - start);
@@ -40,10 +46,8 @@ pub fn with_sizes(mut symbols: Vec<Symbol>, image: Option<&Image>, cfi: &Cfi) ->
 }
 
 /// The end of the last instruction before `limit` that its own jumps lead to.
-fn end_by_code(image: &Image, start: u64, limit: u64) -> Option<u64> {
-    let from_start = |(at, code): (u64, _)| <[u8]>::get(code, start.checked_sub(at)? as usize..);
-    let code = image.code().filter_map(from_start).find(|code| !code.is_empty())?;
-    let code = &code[..code.len().min((limit - start).min(MAX_SIZE) as usize)];
+fn end_by_code(image: &Image, code: &MachineCode, start: u64, limit: u64) -> Option<u64> {
+    let code = &code.starting_at(start, (limit - start).min(MAX_SIZE))?;
     let disassembler = disassembler(image.header.machine.into())?;
     let instructions = disassembler.decode(code, start);
     let index_of = |address| instructions.binary_search_by_key(&address, |it| it.addresses.start).ok();
@@ -89,6 +93,7 @@ fn may_end_function(disassembler: &dyn Disassembler, code: &[u8], start: u64, in
 
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
+    use super::super::contents::Contents;
     use super::super::symbols::functions_in;
     use super::*;
 
@@ -119,11 +124,13 @@ mod tests {
         std::fs::write(folder.path().join("a.s"), SOURCE).unwrap();
         let mut compiler = std::process::Command::new("cc");
         assert!(compiler.args(["-shared", "-nostdlib", "a.s"]).current_dir(&folder).status().unwrap().success());
-        let bytes = std::fs::read(folder.path().join("a.out")).unwrap();
-        let image = Image::of_file(&bytes).unwrap();
+        let contents = Contents::open(std::fs::File::open(folder.path().join("a.out")).unwrap()).unwrap();
+        let parts = contents.parts().unwrap();
+        let image = Image::of_file(&parts).unwrap();
+        let code = MachineCode::in_file(&image, contents);
         let cfi = Cfi::new(None, Some(&image), Box::new(|| None));
-        for symbols in [functions_in(&bytes).unwrap(), image.exported_functions()] {
-            let symbols = with_sizes(symbols, Some(&image), &cfi);
+        for symbols in [functions_in(&parts).unwrap(), image.exported_functions()] {
+            let symbols = with_sizes(symbols, Some(&image), &code, &cfi);
             let mut sizes: Vec<_> = symbols.iter().map(|symbol| format!("{} {}", symbol.name, symbol.size)).collect();
             sizes.dedup();
             let expected = "plain 3, two_exits 5, rotated 6, tail_call 2, returning 6, aborting 5, falling 1, described 4, sized 3";

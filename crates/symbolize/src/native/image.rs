@@ -1,9 +1,10 @@
 //! A library as the dynamic loader sees it. That is all that a copy from memory has, or a file without sections.
 
+use super::parts::Parts;
 use super::symbols::{self, Symbol};
-use object::NativeEndian;
 use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID, Rela64, STT_FUNC, STT_GNU_IFUNC, Sym64};
 use object::read::elf::{GnuHashTable, HashTable, NoteIterator, Sym};
+use object::{NativeEndian, ReadRef};
 use std::ffi::CStr;
 use wire::format::elf::{self, Dynamic, Header, Segment};
 
@@ -17,7 +18,7 @@ const MAX_NAME_SIZE: usize = 16 << 10;
 pub struct Image<'a> {
     pub header: Header,
     pub segments: Vec<Segment>,
-    /// Each with its linked address. A copy may lack parts of its segments.
+    /// Each with its linked address. Parts of the segments may be missing.
     pieces: Vec<(u64, &'a [u8])>,
     bias: u64,
 }
@@ -31,13 +32,19 @@ pub enum Target<'a> {
 }
 
 impl<'a> Image<'a> {
-    pub fn of_file(bytes: &'a [u8]) -> Option<Self> {
-        let header = Header::decode(bytes)?;
-        let segments = segments(bytes.get(header.table.start as usize..header.table.end as usize)?)?;
-        let piece = |it: &Segment| Some((it.address, bytes.get(it.file_offset as usize..)?.get(..it.size as usize)?));
-        let pieces = segments.iter().filter(|segment| segment.is_loaded()).filter_map(piece).collect();
+    pub fn of_file(file: &'a Parts) -> Option<Self> {
+        let header = Header::decode(file.read_bytes_at(0, elf::HEADER_SIZE as u64).ok()?)?;
+        let table = file.read_bytes_at(header.table.start, header.table.end.checked_sub(header.table.start)?);
+        let segments = segments(table.ok()?)?;
+        let is_in_file = |it: &Segment| it.file_offset.checked_add(it.size).is_some_and(|end| end <= file.file_size);
+        let loaded = segments.iter().filter(|segment| segment.is_loaded() && is_in_file(segment));
         // Segments may share a few bytes of the file. Many that share them all would each be copied.
-        Some(Self { header, segments, pieces, bias: 0 }).filter(|image| image.size() <= 2 * bytes.len())
+        (loaded.clone().map(|segment| segment.size).sum::<u64>() <= 2 * file.file_size).then_some(())?;
+        let pieces = loaded.flat_map(|it| {
+            let pieces = file.within(it.file_offset..it.file_offset + it.size);
+            pieces.map(|(offset, bytes)| (it.address.wrapping_add(offset - it.file_offset), bytes))
+        });
+        Some(Self { header, pieces: pieces.collect(), segments, bias: 0 })
     }
 
     /// `headers` is the ELF header, and straight after it the program headers.
@@ -80,7 +87,7 @@ impl<'a> Image<'a> {
         Some(note.desc())
     }
 
-    pub fn exported_functions(&self) -> Vec<Symbol> {
+    pub fn exported_functions(&self) -> Vec<Symbol<'a>> {
         // Only a hash table tells how many symbols there are.
         let gnu = GnuHashTable::<Elf>::parse(NativeEndian, self.table(elf::DT_GNU_HASH)).ok();
         let old = || Some(HashTable::<Elf>::parse(NativeEndian, self.table(elf::DT_HASH)).ok()?.symbol_table_length());
@@ -93,7 +100,7 @@ impl<'a> Image<'a> {
                 let (start, size) = (symbol.st_value(NativeEndian), symbol.st_size(NativeEndian));
                 Some((start, size, name(symbol, names)?.as_bytes()))
             });
-        symbols::copied(functions, "", self.size())
+        symbols::bounded(functions, self.size())
     }
 
     /// The words that a table of relocations fills, by their addresses. The tags are of its address and its size.
@@ -156,7 +163,7 @@ mod tests {
 
     #[test]
     fn segments_that_would_multiply_the_code_are_refused() {
-        let parts = |bytes: Vec<u8>| Image::of_file(&bytes).map(|image| image.code().count());
+        let parts = |bytes: Vec<u8>| Image::of_file(&Parts::whole(bytes.into())).map(|image| image.code().count());
         assert_eq!(parts(file(3, 16, 16)), Some(3));
         assert_eq!(parts(file(3, 15, 16)), None, "the same addresses");
         assert_eq!(parts(file(3, 1 << 20, 64 << 10)), None, "the same bytes");

@@ -1,13 +1,16 @@
 //! Reads a JDK's version from its `libjvm.so`, by which its own source can be told from another's.
 
+use super::contents::Contents;
+use super::parts::Elf;
 use memchr::memmem;
 use object::{Object, ObjectSection};
 
 const MAX_LENGTH: usize = 200;
 
 /// As `java.runtime.version`.
-pub fn jdk_version(library: &object::File) -> Option<String> {
-    in_banner(library.section_by_name(".rodata")?.data().ok()?)
+pub fn jdk_version(library: &Elf, contents: &Contents) -> Option<String> {
+    let (start, size) = library.section_by_name(".rodata")?.file_range()?;
+    in_banner(&contents.read(start..start.checked_add(size).filter(|&end| end <= contents.size())?)?)
 }
 
 /// HotSpot holds what `-Xinternalversion` prints as one string: `... for linux-amd64 JRE (17.0.15+6), built on ...`

@@ -2,7 +2,9 @@
 //! have gone with their container.
 
 use super::contents::{Contents, Stamp};
+use super::elf::JVM_LIBRARY;
 use super::library_file::LibraryFile;
+use super::mounts::EarlierMounts;
 use super::observed_mapping::{MappingQuery, ObservedMapping};
 use super::root::{Root, open_if_regular};
 use rustc_hash::FxHashMap;
@@ -13,7 +15,9 @@ use std::rc::Rc;
 use wire::os::libraries::{LibraryWatch, MappedLibrary};
 use wire::os::process::Process;
 
-/// Files are read at once if they can be. An open one could be overwritten, and keeps the command from unmounting.
+/// Installers replace the files there, and a JDK's, and do not write to them. So those can stay on disk.
+const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
+/// Other files are read at once if they can be, since a build may overwrite them.
 const MAX_FILE_IN_MEMORY: u64 = 64 << 20;
 const MAX_MEMORY: u64 = 256 << 20;
 /// Well below the usual limit of 1,024.
@@ -27,6 +31,7 @@ pub struct KeptFiles {
     sightings: FxHashMap<u32, Vec<ObservedMapping<Rc<LibraryFile>>>>,
     memory: u64,
     open_files: usize,
+    mounts: EarlierMounts,
 }
 
 impl KeptFiles {
@@ -43,7 +48,7 @@ impl KeptFiles {
             let is_it = |file: &File| file.metadata().is_ok_and(|file| library.is_file(&file));
             let by_path = || root.as_ref().filter(|_| !library.is_deleted)?.open(&path).filter(is_it);
             let file = open_mapping(process, library).filter(is_it).or_else(by_path);
-            if let Some(file) = file.and_then(|file| self.keep(file, root.as_ref(), &path)) {
+            if let Some(file) = file.and_then(|file| self.keep(file, root.as_ref(), chroot == Path::new("/"), &path)) {
                 add_sighting(self.sightings.entry(process.pid).or_default(), library, file, looked_before);
             }
         }
@@ -56,26 +61,31 @@ impl KeptFiles {
         processes.find_map(|all| query.find_in(all, |file, id| file.build_id.as_deref() == Some(id)))
     }
 
-    fn keep(&mut self, file: File, root: Option<&Root>, path: &Path) -> Option<Rc<LibraryFile>> {
+    fn keep(&mut self, file: File, root: Option<&Root>, is_real_root: bool, path: &Path) -> Option<Rc<LibraryFile>> {
         let stamp = Stamp::of(&file)?;
         if let Some(known) = self.files.get(&stamp) {
             return known.clone();
         }
+        let is_installed = path.ends_with(JVM_LIBRARY) || SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
+        let root_folder = root.filter(|_| is_real_root).map(|root| &root.folder);
+        let may_stay = is_installed && self.mounts.hold(&file, root_folder);
         let kept = LibraryFile::new(file, root, path).and_then(|mut library| {
-            self.make_room(&mut library.contents).then_some(())?;
-            library.debug_files.retain_mut(|file| self.make_room(&mut file.contents));
+            self.make_room(&mut library.contents, may_stay).then_some(())?;
+            library.debug_files.retain_mut(|file| self.make_room(&mut file.contents, may_stay));
             Some(Rc::new(library))
         });
         self.files.entry(stamp).or_insert(kept).clone()
     }
 
     /// Returns whether there was any.
-    fn make_room(&mut self, contents: &mut Contents) -> bool {
-        if let Contents::Open(_, Stamp { size, .. }) = *contents
+    fn make_room(&mut self, contents: &mut Contents, may_stay_on_disk: bool) -> bool {
+        // Half of the descriptors are left to the files that do not fit into memory.
+        let (size, stays) = (contents.size(), may_stay_on_disk && self.open_files < MAX_OPEN_FILES / 2);
+        if !stays
             && size <= MAX_FILE_IN_MEMORY.min(MAX_MEMORY - self.memory)
-            && let Some(bytes) = contents.bytes()
+            && let Some(bytes) = contents.read(0..size)
         {
-            (*contents, self.memory) = (Contents::Read(bytes), self.memory + size);
+            (*contents, self.memory) = (Contents::Read(bytes.into()), self.memory + size);
             return true;
         }
         self.open_files += 1;

@@ -1,6 +1,6 @@
 //! Finds the very file that a process mapped, and reads each file once.
 
-use super::contents::{Stamp, has_build_id};
+use super::contents::{Contents, Stamp, has_build_id};
 use super::elf::{JVM_LIBRARY, Library};
 use super::kept_files::KeptFiles;
 use super::library_copies::LibraryCopies;
@@ -73,10 +73,10 @@ impl Libraries {
                 LibraryId(self.all.len() - 1)
             })
         };
-        let of_file = |file: &LibraryFile| Library::of_file(name, file.contents.bytes()?, &file.debug_files);
+        let of_file = |file: &LibraryFile| Library::of_file(name, &file.contents, &file.debug_files);
         let query = MappingQuery { file, address, began: self.began.unwrap_or(0) };
         if file.path == Path::new(VDSO) {
-            return once(Source::Vdso, &mut || Library::of_file(name, own_vdso()?.into(), &[]));
+            return once(Source::Vdso, &mut || Library::of_file(name, &Contents::Read(own_vdso()?.into()), &[]));
         }
         if let Some(kept) = self.kept_files.find(query, pid) {
             return once(Source::Kept(Rc::as_ptr(kept)), &mut || of_file(kept));
@@ -86,7 +86,12 @@ impl Libraries {
         if (copy.is_none() || is_proven)
             && let Some((root, found)) = find(file, pid)
         {
-            let mut read = || of_file(&LibraryFile::new(found.try_clone().ok()?, Some(&root), &file.path)?);
+            let mut read = || {
+                let mut library = of_file(&LibraryFile::new(found.try_clone().ok()?, Some(&root), &file.path)?)?;
+                // Nothing limits how many of these there are, so none stays open.
+                library.code = library.code.in_memory();
+                Some(library)
+            };
             return once(Source::Path(Stamp::of(&found)), &mut read);
         }
         match copy {

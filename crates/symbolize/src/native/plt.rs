@@ -1,7 +1,8 @@
 //! Names each entry of a library's procedure linkage table after the function that it leads to: `strlen@plt`.
 
 use super::image::{Image, Target};
-use super::symbols::{self, PLT_SUFFIX, Symbol, Symbols};
+use super::parts::Elf;
+use super::symbols::{self, PLT_SUFFIX, Symbols};
 use crate::processor::plt;
 use object::{Object, ObjectSection};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,13 +13,13 @@ const SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
 
 #[derive(Default)]
 pub struct Plt {
-    pub symbols: Vec<Symbol>,
+    pub symbols: Symbols,
     /// Where an entry has not touched the stack yet. Not every linker gives its entries an unwind table.
     pub frameless: Vec<Range<u64>>,
 }
 
 impl Plt {
-    pub fn of(image: &Image, elf: Option<&object::File>, functions: &Symbols) -> Self {
+    pub fn of(image: &Image, elf: Option<&Elf>, functions: &Symbols) -> Self {
         let section = |name| elf?.section_by_name(name).and_then(|it| Some((it.address(), it.data().ok()?)));
         let mut code: Vec<_> = SECTIONS.into_iter().filter_map(section).collect();
         // Only the table's entries jump through its own slots. Any function may jump through the others.
@@ -43,6 +44,6 @@ impl Plt {
             named.extend(name.map(|name| (entry.start, entry.size, name.as_bytes())));
             frameless.push(entry.start..entry.jump_end);
         }
-        Self { symbols: symbols::copied(named.into_iter(), PLT_SUFFIX, image.size()), frameless }
+        Self { symbols: Symbols::new(symbols::bounded(named.into_iter(), image.size()), PLT_SUFFIX), frameless }
     }
 }

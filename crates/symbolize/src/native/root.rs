@@ -12,7 +12,7 @@ use wire::os::process::{Process, descriptor_path};
 const MAX_TRIES: usize = 32;
 
 pub struct Root {
-    folder: OwnedFd,
+    pub folder: OwnedFd,
     /// Whose process it is, if that is known.
     user: Option<u32>,
 }

@@ -1,5 +1,6 @@
 //! A library's functions by address, and how names are shown.
 
+use super::parts::{Elf, Parts};
 use cpp_demangle::DemangleOptions;
 use object::{Object, ObjectSymbol, SymbolKind};
 
@@ -8,36 +9,43 @@ pub const PLT_SUFFIX: &str = "@plt";
 /// Real symbols share a name with a few others at most.
 const NAME_BYTES_PER_FILE_BYTE: usize = 4;
 
-pub struct Symbol {
+pub struct Symbol<'a> {
     pub start: u64,
     /// 0 if its table gives none. It then names nothing.
     pub size: u64,
-    pub name: Box<str>,
+    pub name: &'a str,
 }
 
 #[derive(Default)]
-pub struct Symbols(Vec<Symbol>);
+pub struct Symbols {
+    /// In order: each one's start, its size, and where its name ends in `names`.
+    all: Vec<(u64, u64, usize)>,
+    names: String,
+}
 
 impl Symbols {
-    pub fn new(mut symbols: Vec<Symbol>) -> Self {
-        let rank = |symbol: &Symbol| obscurity(&symbol.name);
+    /// It adds `suffix` to each name.
+    pub fn new(mut symbols: Vec<Symbol>, suffix: &str) -> Self {
+        let rank = |symbol: &Symbol| obscurity(symbol.name);
         symbols.sort_by(|one, other| one.start.cmp(&other.start).then_with(|| rank(one).cmp(&rank(other))));
         symbols.dedup_by_key(|symbol| symbol.start);
-        Self(symbols)
-    }
-
-    pub fn add(&mut self, more: Vec<Symbol>) {
-        self.0.extend(more);
-        *self = Self::new(std::mem::take(&mut self.0));
+        let mut names = String::with_capacity(symbols.iter().map(|symbol| symbol.name.len() + suffix.len()).sum());
+        let all = symbols.iter().map(|symbol| {
+            names.extend([symbol.name, suffix]);
+            (symbol.start, symbol.size, names.len())
+        });
+        Self { all: all.collect(), names }
     }
 
     pub fn at(&self, address: u64) -> Option<&str> {
-        self.around(address).map(|symbol| &*symbol.name)
+        self.around(address).map(|symbol| symbol.name)
     }
 
-    pub fn around(&self, address: u64) -> Option<&Symbol> {
-        let symbol = self.0[..self.0.partition_point(|symbol| symbol.start <= address)].last()?;
-        (address - symbol.start < symbol.size).then_some(symbol)
+    pub fn around(&self, address: u64) -> Option<Symbol<'_>> {
+        let below = &self.all[..self.all.partition_point(|&(start, ..)| start <= address)];
+        let (&(start, size, name_end), earlier) = below.split_last()?;
+        let name = &self.names[earlier.last().map_or(0, |&(.., end)| end)..name_end];
+        (address - start < size).then_some(Symbol { start, size, name })
     }
 }
 
@@ -46,25 +54,23 @@ pub fn obscurity(name: &str) -> (bool, usize) {
     (name.starts_with('_'), name.len())
 }
 
-pub fn functions_in(bytes: &[u8]) -> Option<Vec<Symbol>> {
-    let elf = object::File::parse(bytes).ok()?;
+pub fn functions_in(file: &Parts) -> Option<Vec<Symbol<'_>>> {
+    let elf = Elf::parse(file).ok()?;
     let functions = [elf.symbols(), elf.dynamic_symbols()].into_iter().flat_map(|table| {
         table
             .filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined())
             // A name without an end costs a search of all the names, so the first one ends its table.
             .map_while(|symbol| Some((symbol.address(), symbol.size(), symbol.name_bytes().ok()?)))
     });
-    Some(copied(functions, "", bytes.len()))
+    Some(bounded(functions, file.file_size as usize))
 }
 
 /// From starts, sizes and names. It stops when the names far outgrow their file, as when all share one long name.
-pub fn copied<'a>(found: impl Iterator<Item = (u64, u64, &'a [u8])>, suffix: &str, file_size: usize) -> Vec<Symbol> {
+pub fn bounded<'a>(found: impl Iterator<Item = (u64, u64, &'a [u8])>, file_size: usize) -> Vec<Symbol<'a>> {
     let mut room = file_size.saturating_mul(NAME_BYTES_PER_FILE_BYTE);
     found
         .take_while(|(_, _, name)| room.checked_sub(name.len()).map(|left| room = left).is_some())
-        .filter_map(|(start, size, name)| {
-            Some(Symbol { start, size, name: [str::from_utf8(name).ok()?, suffix].concat().into() })
-        })
+        .filter_map(|(start, size, name)| Some(Symbol { start, size, name: str::from_utf8(name).ok()? }))
         .collect()
 }
 
@@ -101,7 +107,7 @@ mod tests {
     #[test]
     fn a_symbol_ends_with_its_size_and_the_plainest_alias_wins() {
         let symbols = [(0x30, 0, "sizeless"), (0x10, 8, "__read"), (0x10, 8, "read_alias"), (0x10, 8, "read")];
-        let symbols = Symbols::new(symbols.map(|(start, size, name)| Symbol { start, size, name: name.into() }).into());
+        let symbols = Symbols::new(symbols.map(|(start, size, name)| Symbol { start, size, name }).into(), "");
         let expected = [None, Some("read"), Some("read"), None, None];
         assert_eq!([0xf, 0x10, 0x17, 0x18, 0x30].map(|address| symbols.at(address)), expected);
     }
@@ -135,12 +141,12 @@ mod tests {
         let (start, size) = table.unwrap();
         // Each symbol begins with the offset of its name.
         bytes[start as usize..][..size as usize].chunks_mut(24).for_each(|symbol| symbol[..4].fill(0xff));
-        assert!(functions_in(&bytes).unwrap().iter().any(|function| &*function.name == "exported"));
+        assert!(functions_in(&Parts::whole(bytes.into())).unwrap().iter().any(|function| function.name == "exported"));
     }
 
     #[test]
     fn one_long_name_is_not_copied_for_every_symbol() {
         let name = [b'x'; 1000];
-        assert_eq!(copied((0..1000).map(|start| (start, 1, &name[..])), "", 25_000).len(), 100);
+        assert_eq!(bounded((0..1000).map(|start| (start, 1, &name[..])), 25_000).len(), 100);
     }
 }

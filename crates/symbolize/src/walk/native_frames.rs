@@ -6,7 +6,7 @@ use crate::native::cfi;
 use crate::native::elf::Library;
 use crate::native::libraries::Libraries;
 use crate::processor::UNWINDER;
-use crate::processor::generated::{self, Caller, FrameState, GeneratedCode, Role};
+use crate::processor::generated::{Caller, FrameState, GeneratedCode, Role};
 use profile::UNKNOWN;
 use wire::unwind::{NATIVE, Registers};
 
@@ -34,8 +34,7 @@ impl SampleContext<'_> {
             return (!has_called || mapping.is_some() && self.site(registers.pc).is_none()).then_some(unknown);
         };
         let library = libraries.get(id);
-        let call = library.code_before(linked.wrapping_add(1), generated::MAX_CALL_SIZE);
-        let follows_call = !has_called || call.is_empty() || UNWINDER?.call_ending(call).is_some();
+        let follows_call = !has_called || library.may_follow_call(linked.wrapping_add(1));
         let completed = with_frame_pointer(library, linked, registers, has_called);
         let registers = completed.as_ref().unwrap_or(registers);
         let step = match has_called && library.is_entry(linked) {
@@ -69,8 +68,8 @@ impl SampleContext<'_> {
         let (processor, sp) = (NATIVE?, registers.stack_pointer()?);
         let is_signal_context = processor.is_signal_context(sp, self.stack);
         if is_signal_context
-            && let Some((code, _)) = library.code_around(linked, MAX_SIGNAL_RETURN_SIZE)
-            && let Some(interrupted) = processor.interrupted_registers(code, sp, self.stack)
+            && let Some((code, _)) = library.code.around(linked, MAX_SIGNAL_RETURN_SIZE)
+            && let Some(interrupted) = processor.interrupted_registers(&code, sp, self.stack)
         {
             return Some(cfi::Step::Interrupted(interrupted));
         }
@@ -92,7 +91,7 @@ impl SampleContext<'_> {
         registers: &Registers,
         has_called: bool,
     ) -> Option<Registers> {
-        let (bytes, before) = library.code_around(linked_pc, MAX_FUNCTION_REACH)?;
+        let (bytes, before) = library.code.around(linked_pc, MAX_FUNCTION_REACH)?;
         let code = &GeneratedCode::new(registers.pc.checked_sub(before as u64)?, bytes.into(), Role::Library);
         match UNWINDER?.leave(&FrameState { code, registers, has_called, stack: self.stack, map: self }).caller {
             Caller::Returned(caller) => Some(caller),
@@ -118,7 +117,7 @@ fn with_frame_pointer(
     let frame_pointer = Some(NATIVE?.frame_pointer()).filter(|&it| registers.get(it).is_none())?;
     let (start, pc) = (library.cfi.start_if_framed(linked, frame_pointer)?, linked.wrapping_add(has_called.into()));
     let length = usize::try_from(pc.checked_sub(start)?).ok().filter(|&length| length <= MAX_FUNCTION_REACH)?;
-    let height = UNWINDER?.frame_pointer_height(library.code_before(pc, length))?;
+    let height = UNWINDER?.frame_pointer_height(&library.code.before(pc, length).unwrap_or_default())?;
     let mut completed = *registers;
     completed.set(frame_pointer, registers.stack_pointer()?.checked_add(height));
     Some(completed)

@@ -17,6 +17,8 @@ const LINES_HEADER_SIZE: usize = 32;
 const ENTRY_HEADER_SIZE: usize = 12;
 /// Where the header holds `Target::arch`.
 pub const ARCH_OFFSET: usize = 12;
+/// Where each record holds its time.
+const TIME_OFFSET: usize = 8;
 
 const VERSION: u32 = 1;
 const LOAD: u32 = 0;
@@ -62,6 +64,10 @@ pub fn encode_header(out: &mut Vec<u8>, time: u64, target: Target) {
 /// `dump` starts with a whole header.
 pub fn set_arch(dump: &mut [u8], arch: u32) {
     dump[ARCH_OFFSET..][..4].copy_from_slice(&arch.to_ne_bytes());
+}
+
+pub fn set_time(record: &mut [u8], time: u64) {
+    record[TIME_OFFSET..][..8].copy_from_slice(&time.to_ne_bytes());
 }
 
 pub fn encode_load(out: &mut Vec<u8>, time: u64, address: u64, name: &str, code: &[u8]) {
