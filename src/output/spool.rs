@@ -45,7 +45,7 @@ impl<'a> Groups<'a> {
 /// Writes the queued records to one file.
 pub trait Drain: Send {
     /// Returns how many bytes it wrote: fewer than all only while another process holds the file's lock.
-    /// After an error the file ends on a whole record.
+    /// If it returns 0, it gets the same groups again. After an error the file ends on a whole record.
     fn write(&mut self, groups: Groups) -> io::Result<usize>;
 }
 

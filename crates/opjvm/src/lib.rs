@@ -34,6 +34,7 @@ use std::process::ExitCode;
 pub fn run(library: &'static [u8]) -> ExitCode {
     allocator::tune();
     _ = agent::library::CARRIED.set(library);
+    _ = symbolize::CACHE_FOLDER.set(agent::cache::private_folder);
     cli::Cli::parse().run().unwrap_or_else(|error| {
         terminal::message(error);
         ExitCode::from(terminal::TROUBLE)

@@ -17,6 +17,9 @@ impl<'a> Untrusted<'a> {
 }
 
 pub fn escape(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
     Untrusted(text.as_bytes()).to_string()
 }
 

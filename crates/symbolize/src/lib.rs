@@ -20,5 +20,6 @@ mod walk;
 pub use code_log::{CodeLog, Error as LogError};
 pub use jvm::LogFile;
 pub use jvm::thread_names::AFTER_MAIN;
+pub use native::kernel_names::CACHE_FOLDER;
 pub use native::libraries::CLOCK_SLACK;
 pub use symbolizer::Symbolizer;

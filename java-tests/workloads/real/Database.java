@@ -7,6 +7,9 @@ import java.sql.Statement;
 
 /** Keeps H2 busy with inserts, joins and errors. Arguments: milliseconds, and optionally the most rounds. */
 public final class Database {
+    /** In all calls. */
+    static int roundsDone;
+
     private Database() {}
 
     public static void main(String[] args) throws SQLException {
@@ -25,6 +28,7 @@ public final class Database {
                 } catch (SQLException duplicate) {
                     sql.execute("drop table orders");
                 }
+                roundsDone++;
             }
         }
     }

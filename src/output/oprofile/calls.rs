@@ -13,7 +13,7 @@ const LOAD: u64 = 0;
 const LINES: u64 = 1;
 const UNLOAD: u64 = 2;
 const CLOSE: u64 = 3;
-const RECORD: u64 = 4;
+const LINE_RECORD: u64 = 4;
 
 #[derive(Debug, PartialEq)]
 pub enum Call<'a> {
@@ -31,8 +31,8 @@ pub enum Call<'a> {
         address: u64,
     },
     Close,
-    /// No call: a whole record but for its time, which is appended without the library.
-    Record(&'a [u8]),
+    /// No call, but a whole record that lacks only its time. It is appended without the library.
+    LineRecord(&'a [u8]),
 }
 
 #[derive(Debug, PartialEq)]
@@ -61,7 +61,7 @@ pub fn take<'a>(queued: &mut &'a [u8]) -> Option<(Call<'a>, u64)> {
         LOAD => Call::Load { address, name: first, code: second },
         LINES => Call::Lines { address, lines: Lines { entries: first, files: second } },
         UNLOAD => Call::Unload { address },
-        RECORD => Call::Record(first),
+        LINE_RECORD => Call::LineRecord(first),
         _ => Call::Close,
     };
     Some((call, record_size))
@@ -109,7 +109,7 @@ impl Encoder for CallEncoder {
         entries.clear();
         if *bypasses_for_lines {
             format::encode_lines(entries, 0, region.start, lines);
-            return put(out, RECORD, entries.len(), region.start, entries, &[]);
+            return put(out, LINE_RECORD, entries.len(), region.start, entries, &[]);
         }
         let mut last: Option<(&str, u64)> = None;
         let size = format::lines_size(lines.map(|(address, line, file)| {

@@ -28,8 +28,10 @@ pub struct ThroughLibrary {
     length: u64,
     /// The length up to which the file is known to have room.
     reserved: u64,
-    /// Where a record that bypasses the library gets its time.
-    record: Vec<u8>,
+    /// How much of the groups has been done, while the rest waits for the lock.
+    done: usize,
+    /// The line records that bypass the library, for the loads since the last unload. They take one write in all.
+    lines: Vec<u8>,
 }
 
 struct OpenDump {
@@ -68,7 +70,8 @@ impl ThroughLibrary {
             open,
             length: 0,
             reserved: 0,
-            record: Vec::new(),
+            done: 0,
+            lines: Vec::new(),
         };
 
         let mut header = Vec::new();
@@ -108,26 +111,45 @@ impl ThroughLibrary {
         })
     }
 
-    /// Returns how many bytes of `queued` have been done.
-    fn forward_all(&mut self, queued: &[u8]) -> io::Result<usize> {
-        let (mut rest, mut done, mut is_locked) = (queued, 0, false);
+    /// Returns false if it has stopped at another process's lock.
+    fn forward_all(&mut self, queued: &[u8]) -> io::Result<bool> {
+        let mut rest = &queued[self.done..];
         while let Some((call, size)) = calls::take(&mut rest) {
-            self.reserve(size)?;
-            // The library finds the lock already its own, and releases it after each of its records.
-            if !is_locked && !try_lock(&self.duplicate) {
-                break;
+            if let Err(cause) = self.reserve(self.lines.len() as u64 + size) {
+                return self.append_lines().and(Err(cause));
             }
-            is_locked = matches!(call, Call::Record(_));
-            if !self.forward(call, size) {
+            if let Call::LineRecord(record) = call {
+                let start = self.lines.len();
+                self.lines.extend_from_slice(record);
+                format::set_time(&mut self.lines[start..], wall_seconds());
+            } else {
+                // Lines belong to the region that is live at their address, so no unload may overtake them.
+                // The library finds the lock already its own, and releases it after each record.
+                if !(matches!(call, Call::Load { .. }) || self.append_lines()?) || !try_lock(&self.duplicate) {
+                    return Ok(false);
+                }
+                if !self.forward(call, size) {
+                    return Err(self.truncate_torn_record());
+                }
+                self.length += size;
+            }
+            self.done = queued.len() - rest.len();
+        }
+        self.append_lines()
+    }
+
+    /// Returns false if they must wait for the lock.
+    fn append_lines(&mut self) -> io::Result<bool> {
+        if !self.lines.is_empty() && try_lock(&self.duplicate) {
+            // The library has flushed its last record, and goes on at the position that both descriptors share.
+            if self.duplicate.write_all(&self.lines).is_err() {
                 return Err(self.truncate_torn_record());
             }
-            self.length += size;
-            done = queued.len() - rest.len();
-        }
-        if is_locked {
             _ = flock(&self.duplicate, FlockOperation::Unlock);
+            self.length += self.lines.len() as u64;
+            self.lines.clear();
         }
-        Ok(done)
+        Ok(self.lines.is_empty())
     }
 
     /// Returns false if the call has failed, or left a torn record.
@@ -141,12 +163,7 @@ impl ThroughLibrary {
             Call::Lines { address, lines } => handle.lines(address, lines.iter(), lines.files),
             Call::Unload { address } => handle.unload(address),
             Call::Close => self.open.take().is_some_and(OpenDump::close),
-            // The library has flushed its last record, and goes on at the position that both descriptors share.
-            Call::Record(record) => {
-                record.clone_into(&mut self.record);
-                format::set_time(&mut self.record, wall_seconds());
-                self.duplicate.write_all(&self.record).is_ok()
-            }
+            Call::LineRecord(_) => false,
         };
         reported && (io::Error::last_os_error().raw_os_error() == Some(0) || self.ends_at(self.length + size))
     }
@@ -178,15 +195,16 @@ impl ThroughLibrary {
 impl Drain for ThroughLibrary {
     fn write(&mut self, groups: Groups) -> io::Result<usize> {
         // Reserve for all the records in one system call. If they do not all fit, as many are written as do.
-        _ = self.reserve(CallEncoder::size_in_file(groups.bytes));
+        _ = self.reserve(self.lines.len() as u64 + CallEncoder::size_in_file(&groups.bytes[self.done..]));
         let length_before = self.length;
-        let done = self.forward_all(groups.bytes);
+        let is_done = self.forward_all(groups.bytes);
         // A library whose records have other sizes sets no errno.
         if !self.ends_at(self.length) {
             self.length = length_before;
             return Err(self.truncate_torn_record());
         }
-        done
+        // The spool offers the same groups again until all are written.
+        Ok(if is_done? { std::mem::take(&mut self.done) } else { 0 })
     }
 }
 

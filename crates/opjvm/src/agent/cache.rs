@@ -28,7 +28,13 @@ pub fn unpack(folders: &[PathBuf], name: &str, content: &[u8]) -> Result<PathBuf
     first_that_works(folders, |folder| store(own_folder(&folder.join(digest(content)), PRIVATE)?, name, content))
 }
 
-/// The same for root, where every user can read it. In `/tmp` another could take the name once it had been cleaned away.
+/// The first of the usual folders that is safe and can be made.
+pub fn private_folder() -> Option<PathBuf> {
+    folders().iter().find_map(|folder| own_folder(folder, PRIVATE).ok())
+}
+
+/// Like `unpack`, but for root and where every user can read it. In `/tmp` another could take the name once it had been
+/// cleaned away.
 pub fn publish(name: &str, content: &[u8]) -> Result<PathBuf> {
     store(own_folder(&Path::new("/var/cache/opjvm").join(digest(content)), READABLE)?, name, content)
 }

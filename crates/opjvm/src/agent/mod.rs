@@ -1,7 +1,7 @@
 //! The agent as the tool sees it: its library, its options and its files.
 
 mod bfd_arch;
-mod cache;
+pub mod cache;
 mod files;
 pub mod library;
 mod options;

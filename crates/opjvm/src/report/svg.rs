@@ -7,11 +7,12 @@ use super::labels::{command, counted, grouped, percent};
 use inferno::flamegraph::color::{BackgroundColor, Color};
 use inferno::flamegraph::{self, Direction, Options};
 use profile::flame_graph::{self, Node};
-use profile::{Kind, Profile, Selection};
+use profile::{Kind, Mix, Profile, Selection};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::fmt::{self, Display};
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
 
 pub const FORMAT: Format = Format {
     name: "svg",
@@ -34,7 +35,8 @@ const MAX_TITLE_LENGTH: usize = 120;
 const FONT_SIZE: usize = 12;
 const CHARACTER_WIDTH: f64 = 7.3;
 /// inferno's page has room for about so many characters in a row, until its script has fitted them to the window.
-const CHARACTERS_IN_A_ROW: u128 = 169;
+const CHARACTERS_IN_A_ROW: u32 = 169;
+const BUFFER_SIZE: usize = 128 << 10;
 const ROOT_COLOUR: u32 = 0xe4e4e4;
 /// Where inferno puts the subtitle. The legend takes the place of an empty one.
 const LEGEND_BASELINE: usize = 4 * FONT_SIZE;
@@ -46,27 +48,29 @@ fn write(Report { selection, .. }: &Report, out: &mut dyn Write) -> io::Result<N
     nodes.retain(|node| is_tall || node.depth <= ROWS_ON_A_SCREEN);
 
     let (page, rows) = empty_page(selection, nodes.iter().map(|node| node.depth + 1).max().unwrap_or(1), is_tall)?;
+    let out = &mut BufWriter::with_capacity(BUFFER_SIZE, out);
     out.write_all(page.as_bytes())?;
     let mut labels = FxHashMap::default();
     nodes.iter().for_each(|it| _ = labels.entry(it.function).or_insert_with(|| selection.profile.label(it.function)));
     let (starts, too_narrow) = starts(&nodes, samples, |node| &labels[&node.function]);
 
     let unit = if selection.profile.weighs_bytes() { "bytes" } else { "samples" };
-    let title = &format!("all ({} {unit}, 100%)", grouped(samples));
-    let root = Frame { label: "", title, rgb: ROOT_COLOUR, is_inlined: false, start: 0, width: samples, top: rows[0] };
-    root.write(samples, out)?;
+    let root = Column::new(format!("all ({} {unit}, 100%)", grouped(samples)), None, 0..samples, samples);
+    root.write_frame("", rows[0], out)?;
     if too_narrow > 0 {
-        let title = "[too narrow to draw] (many rare stacks)";
-        Frame { title, rgb: Kind::Unknown.rgb(), width: too_narrow, top: rows[1], ..root }.write(samples, out)?;
+        let details = "[too narrow to draw] (many rare stacks)".into();
+        Column::new(details, Some(Kind::Unknown), 0..too_narrow, samples).write_frame("", rows[1], out)?;
     }
-    for (node, start) in nodes.iter().zip(starts) {
-        let (label, kind) = (&labels[&node.function], node.mix.largest());
-        let title = &tooltip(selection.profile, label, node, samples);
-        let (width, top) = (node.mix.total(), rows[node.depth + 1]);
-        Frame { label, title, rgb: kind.rgb(), is_inlined: kind.is_inlined(), start, width, top }
-            .write(samples, out)?;
+    let (placed, mut kinds): (Vec<_>, Vec<_>) = (nodes.iter().zip(starts).collect(), Vec::new());
+    for run in placed.chunk_by(|(one, start), (other, next)| start == next && one.mix == other.mix) {
+        let (Node { mix, .. }, start) = run[0];
+        let (details, kind) = (details(selection.profile, mix, samples), mix.largest());
+        let column = Column::new(details, Some(kind), start..start + mix.total(), samples);
+        run.iter().try_for_each(|(node, _)| column.write_frame(&labels[&node.function], rows[node.depth + 1], out))?;
+        kinds.push(kind);
     }
-    writeln!(out, "</svg>{}</svg>", legend(&nodes)).map(|()| Notes::new())
+    writeln!(out, "</svg>{}</svg>", legend(&kinds))?;
+    out.flush().map(|()| Notes::new())
 }
 
 /// All that comes before the first frame of a graph so many frames deep, and the top of each row from the root's on.
@@ -113,31 +117,43 @@ fn starts<'a>(nodes: &[Node], samples: u64, label: impl Fn(&Node) -> &'a str) ->
     (starts, in_no_node)
 }
 
-/// `start` and `width` are in samples, and `top` is in pixels.
-struct Frame<'a> {
-    label: &'a str,
-    title: &'a str,
-    rgb: u32,
-    is_inlined: bool,
-    start: u64,
-    width: u64,
-    top: usize,
+/// What frames have in common that lie on top of each other with the same samples, as most do.
+struct Column {
+    class: &'static str,
+    /// What follows a frame's label in its tooltip.
+    details: String,
+    rectangle: String,
+    text_x: String,
+    /// For so many characters.
+    room: usize,
 }
 
-impl Frame<'_> {
-    fn write(&self, samples: u64, out: &mut dyn Write) -> io::Result<()> {
-        let Self { title, start, width, top, .. } = *self;
-        let share = |count| (u128::from(count) * 1_000_000 + u128::from(samples / 2)) / u128::from(samples);
-        let (left, share) = (share(start) as u32, share(width));
-        let text = match (share * CHARACTERS_IN_A_ROW / 1_000_000) as usize {
+impl Column {
+    /// The root has no kind. `span` is its part of all the `samples`.
+    fn new(details: String, kind: Option<Kind>, span: Range<u64>, samples: u64) -> Self {
+        let (start, count) = (span.start, span.end - span.start);
+        let share = |count| ((u128::from(count) * 1_000_000 + u128::from(samples / 2)) / u128::from(samples)) as u32;
+        let (x, width) = (Millionths(share(start)), Millionths(share(count)));
+        let Color { r, g, b } = colour(kind.map_or(ROOT_COLOUR, Kind::rgb));
+        Self {
+            class: if kind.is_some_and(Kind::is_inlined) { r#" class="inlined""# } else { "" },
+            details,
+            rectangle: format!(
+                r#"x="{x}" width="{width}" height="15" fill="rgb({r},{g},{b})" fg:x="{start}" fg:w="{count}""#
+            ),
+            text_x: Millionths(x.0 + 2500).to_string(),
+            room: (width.0 * CHARACTERS_IN_A_ROW / 1_000_000) as usize,
+        }
+    }
+
+    fn write_frame(&self, label: &str, top: usize, out: &mut impl Write) -> io::Result<()> {
+        let Self { class, details, rectangle, text_x, room } = self;
+        let text = match *room {
             0..3 => String::new(),
-            room if self.label.chars().count() < room => self.label.into(),
-            room => self.label.chars().take(room - 2).chain("..".chars()).collect(),
+            room if label.chars().count() < room => label.into(),
+            room => label.chars().take(room - 2).chain("..".chars()).collect(),
         };
-        let (class, Color { r, g, b }) = (if self.is_inlined { r#" class="inlined""# } else { "" }, colour(self.rgb));
-        let (x, share, text_x) = (Millionths(left), Millionths(share as u32), Millionths(left + 2500));
-        write!(out, r#"<g{class}><title>{}</title><rect x="{x}" y="{top}" width="{share}" height="15" "#, Xml(title))?;
-        write!(out, r#"fill="rgb({r},{g},{b})" fg:x="{start}" fg:w="{width}"/>"#)?;
+        write!(out, r#"<g{class}><title>{}{details}</title><rect y="{top}" {rectangle}/>"#, Xml(label))?;
         write!(out, r#"<text x="{text_x}" y="{}.50">{}</text></g>"#, top + 10, Xml(&text))
     }
 }
@@ -157,10 +173,11 @@ struct Xml<'a>(&'a str);
 impl Display for Xml<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let mut rest = self.0;
-        while let Some(at) = memchr::memchr3(b'<', b'>', b'&', rest.as_bytes()) {
+        while let Some(at) = rest.bytes().position(|byte| matches!(byte, b'<' | b'>' | b'"' | b'&')) {
             let entity = match rest.as_bytes()[at] {
                 b'<' => "&lt;",
                 b'>' => "&gt;",
+                b'"' => "&quot;",
                 _ => "&amp;",
             };
             write!(out, "{}{entity}", &rest[..at])?;
@@ -178,6 +195,9 @@ fn title(selection: &Selection) -> String {
 
 /// As many as can be drawn, each followed by its descendants.
 fn widest(mut nodes: Vec<Node>) -> Vec<Node> {
+    if nodes.len() <= MAX_NODES && nodes.iter().map(|node| node.depth).sum::<usize>() <= MAX_PATH_FRAMES {
+        return nodes;
+    }
     // A parent is at least as wide as its child, so it is never cut before it.
     nodes.sort_by_cached_key(|node| (Reverse(node.mix.total()), node.depth, node.id));
     let mut frames = 0;
@@ -196,19 +216,18 @@ fn colour(rgb: u32) -> Color {
 }
 
 /// inferno's script takes what comes before the last parenthesis as the frame's label.
-fn tooltip(profile: &Profile, label: &str, node: &Node, samples: u64) -> String {
-    let total = node.mix.total();
+fn details(profile: &Profile, mix: &Mix, samples: u64) -> String {
+    let total = mix.total();
     let share = |(kind, count): (Kind, u64)| match percent(count, total) {
         _ if count == total => kind.name().to_owned(),
         share => format!("{share:.1}% {}", kind.name()),
     };
-    let shares: Vec<_> = node.mix.parts().into_iter().map(share).collect();
-    format!("{label} ({}, {:.2}%; {})", counted(profile, total), percent(total, samples), shares.join(", "))
+    let shares: Vec<_> = mix.parts().into_iter().map(share).collect();
+    format!(" ({}, {:.2}%; {})", counted(profile, total), percent(total, samples), shares.join(", "))
 }
 
 /// A swatch for each colour in the graph.
-fn legend(nodes: &[Node]) -> String {
-    let used: Vec<_> = nodes.iter().map(|node| node.mix.largest()).collect();
+fn legend(used: &[Kind]) -> String {
     let mut legend = String::from(r#"<style>.inlined text { font-style:italic; }</style><g id="legend">"#);
     let mut x = 10.0;
     for kind in Kind::ALL.into_iter().filter(|kind| used.contains(kind)) {

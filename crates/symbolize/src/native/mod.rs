@@ -9,6 +9,7 @@ mod image;
 mod jdk_version;
 mod kept_files;
 pub mod kernel;
+pub mod kernel_names;
 pub mod libraries;
 pub mod library_copies;
 mod library_file;

@@ -3,7 +3,9 @@ package opjvm;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
+import java.nio.file.Path;
 import java.util.List;
+import opjvm.dump.Region;
 import opjvm.harness.AgentLog;
 import opjvm.harness.Await;
 import opjvm.harness.Child;
@@ -11,6 +13,8 @@ import opjvm.harness.Command;
 import opjvm.harness.DumpFile;
 import opjvm.harness.EachWriter;
 import opjvm.harness.Expect;
+import opjvm.harness.Jvm;
+import opjvm.harness.Layout;
 import opjvm.harness.Mill;
 import opjvm.harness.OnG1;
 import opjvm.harness.OnOneJdk;
@@ -55,6 +59,24 @@ class HeldLockIT {
         }
     }
 
+    /** The library releases the lock after each load, so another process can get it before those loads have their lines. */
+    @Test
+    @OnOneJdk
+    void linesThatBypassTheLibraryOutlastALockThatComesAndGoes() {
+        Path folder = Writer.STAND_IN.library().orElseThrow().getParent();
+        try (Jvm jvm = Mill.launch().env("LD_LIBRARY_PATH", folder).start()) {
+            jvm.process().expect("ready");
+            String loop = "exec 3<\"$0\"; while flock 3; do flock -u 3; done";
+            try (Child holder = Command.of("sh", "-c", loop, Layout.dumpOf(jvm.pid())).start()) {
+                jvm.tell("compile 300");
+                holder.kill();
+            }
+            List<Region> loads = jvm.finish().dump().loads();
+            List<String> withLines = loads.stream().filter(load -> !load.lines().isEmpty()).map(Region::name).toList();
+            Expect.none(Mill.missing(300, withLines), "methods without lines");
+        }
+    }
+
     /** On every JDK, since a thread of the agent's own joins the JVM for the replay. */
     @Test
     void past64MiBAReplayCatchesUp() {
@@ -62,7 +84,7 @@ class HeldLockIT {
     }
 
     @ParameterizedTest(name = "{0}")
-    @EnumSource(names = {"STAND_IN", "LIBOPAGENT"})
+    @EnumSource(names = {"STAND_IN", "LIBOPAGENT", "FOUND_LIBOPAGENT"})
     @OnOneJdk
     void past64MiBAReplayCatchesUpThroughTheLibrary(Writer writer) {
         overflow(new DumpFile(writer));

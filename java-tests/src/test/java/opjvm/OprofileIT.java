@@ -22,7 +22,7 @@ class OprofileIT {
     private static final String OUTER = "long demo.Hot.outer(long, int)";
 
     @ParameterizedTest(name = "{0}")
-    @EnumSource(names = {"BUILT_IN", "LIBOPAGENT"})
+    @EnumSource(names = {"BUILT_IN", "LIBOPAGENT", "FOUND_LIBOPAGENT"})
     void theTimeIsInTheHotMethodAndOnTheLinesInlinedIntoIt(Writer writer) {
         // Long enough to dwarf the start-up, which under ZGC is a third of a second.
         Operf profile = Operf.profile(Launch.of("demo.Hot", 6000).writer(writer));

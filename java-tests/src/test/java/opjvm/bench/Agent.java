@@ -3,6 +3,7 @@ package opjvm.bench;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
 import opjvm.harness.Layout;
@@ -13,7 +14,9 @@ enum Agent {
     NONE("no agent"),
     FLOOR("the do-nothing agent"),
     BUILT_IN("built-in writer"),
+    /** As by default. {@link #environment} lets the agent find the library. */
     LIBOPAGENT("through libopagent"),
+    NAMED_LIBOPAGENT("opagent=PATH"),
     JITDUMP("jitdump"),
     CODE_LOG("code log"),
     DORMANT("dormant"),
@@ -37,12 +40,22 @@ enum Agent {
             case NONE -> Optional.empty();
             case FLOOR -> Optional.of(Native.withJni("floor_agent.c").toString());
             case BUILT_IN -> Optional.of(ours + "opagent=builtin");
-            case LIBOPAGENT -> find("libopagent.so.1").map(library -> ours + "opagent=" + library);
+            case LIBOPAGENT -> find("libopagent.so.1").map(library -> ours + "opagent=auto");
+            case NAMED_LIBOPAGENT -> find("libopagent.so.1").map(library -> ours + "opagent=" + library);
             case JITDUMP -> Optional.of(ours + "output=jitdump");
             case CODE_LOG -> Optional.of(ours + "output=codelog,dir=.");
             case DORMANT -> Optional.of(ours + "when=profiling");
             case OPROFILE_PEER, PERF_PEER -> find(label);
         };
+    }
+
+    Map<String, String> environment() {
+        return this == LIBOPAGENT ? Map.of("LD_LIBRARY_PATH", Path.of(find("libopagent.so.1").orElseThrow()).getParent().toString()) : Map.of();
+    }
+
+    /** A file that scripts/bench was given. */
+    static Optional<Path> given(String name) {
+        return System.getenv().getOrDefault("BENCH_PEERS", "").lines().map(Path::of).filter(path -> path.endsWith(name)).findAny();
     }
 
     /** Among the given files, beside them, or where distributions put it. */

@@ -6,13 +6,12 @@ import static opjvm.bench.Agent.DORMANT;
 import static opjvm.bench.Agent.FLOOR;
 import static opjvm.bench.Agent.JITDUMP;
 import static opjvm.bench.Agent.LIBOPAGENT;
+import static opjvm.bench.Agent.NAMED_LIBOPAGENT;
 import static opjvm.bench.Agent.NONE;
 import static opjvm.bench.Agent.OPROFILE_PEER;
 import static opjvm.bench.Agent.PERF_PEER;
 
-import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.Stream;
 import opjvm.harness.Jdk;
 import opjvm.harness.Workloads;
 import org.junit.jupiter.api.Test;
@@ -24,10 +23,7 @@ class Bench {
     @Test
     void printTheTable() {
         Jdk.assumeAtLeast(11, "demo.Storm");
-        System.out.printf("JDK %d, %d processors, %d rounds. Medians; the spread is from quartile to quartile.%n%n",
-                Jdk.FEATURE, Runtime.getRuntime().availableProcessors(), ROUNDS);
-        System.out.println("| ours | against | ours | theirs | ratio | its error | spread | goal |");
-        System.out.println("|---|---|---|---|---|---|---|---|");
+        printHeading(ROUNDS + " rounds");
         storm();
         hello();
         classLoading();
@@ -45,17 +41,23 @@ class Bench {
         System.out.printf("| the longest stop in an attach to 30,000 classes | %.1f ms | %.1f ms | 50 ms |%n%n", pause.median(), pause.quantile(1));
     }
 
+    static void printHeading(String runs) {
+        System.out.printf("JDK %d, %d processors, %s. Medians; the spread is from quartile to quartile.%n%n",
+                Jdk.FEATURE, Runtime.getRuntime().availableProcessors(), runs);
+        System.out.println("| ours | against | ours | theirs | ratio | its error | spread | goal |");
+        System.out.println("|---|---|---|---|---|---|---|---|");
+    }
+
     private static void storm() {
-        List<Object> program = new ArrayList<>(List.of("demo.Storm", 600));
-        Stream.of("Calls", "Churn", "Gen000000", "Hot", "Mixer", "Relay", "Storm")
-                .forEach(name -> program.add(Workloads.source("demo/" + name + ".java")));
-        List<Agent> agents = Agent.available(BUILT_IN, OPROFILE_PEER, LIBOPAGENT, FLOOR, JITDUMP, PERF_PEER, CODE_LOG);
+        List<Object> program = Measure.storm();
+        List<Agent> agents = Agent.available(BUILT_IN, OPROFILE_PEER, LIBOPAGENT, NAMED_LIBOPAGENT, FLOOR, JITDUMP, PERF_PEER, CODE_LOG);
         Rounds<Agent> runs = new Rounds<>(ROUNDS, agents, agent -> Measure.perMethod(agent, program));
         Series peer = runs.of(OPROFILE_PEER, "agent");
         Series builtIn = runs.of(BUILT_IN, "agent");
         row("built-in writer, per method", OPROFILE_PEER, builtIn, peer, "us", "0.5");
         row("the same, counting the replays", OPROFILE_PEER, runs.of(BUILT_IN, "with replays"), peer, "us", "0.7");
-        row("through libopagent, per method", OPROFILE_PEER, runs.of(LIBOPAGENT, "agent"), peer, "us", "0.95");
+        row("through libopagent, per method", OPROFILE_PEER, runs.of(LIBOPAGENT, "agent"), peer, "us", "1.0");
+        row("the same with opagent=PATH", OPROFILE_PEER, runs.of(NAMED_LIBOPAGENT, "agent"), peer, "us", "");
         row("jitdump, per method", PERF_PEER, runs.of(JITDUMP, "agent"), runs.of(PERF_PEER, "agent"), "us", "0.4");
         row("code log, per method", OPROFILE_PEER, runs.of(CODE_LOG, "agent"), peer, "us", "0.6");
         row("built-in writer, per method", FLOOR, builtIn, runs.of(FLOOR, "agent"), "us", "");
@@ -92,7 +94,7 @@ class Bench {
         row("per method, at 50,000 methods", "5,000", runs.of(50_000, "agent"), runs.of(5_000, "agent"), "us", "1.1");
     }
 
-    private static void row(String what, Object against, Series ours, Series theirs, String unit, String goal) {
+    static void row(String what, Object against, Series ours, Series theirs, String unit, String goal) {
         if (ours == null || theirs == null) {
             System.out.printf("| %s | %s | | | not measured: give scripts/bench the peer | | | %s |%n", what, against, goal);
             return;

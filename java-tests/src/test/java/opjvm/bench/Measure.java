@@ -24,10 +24,11 @@ import opjvm.harness.Layout;
 import opjvm.harness.Native;
 import opjvm.harness.Result;
 import opjvm.harness.Scratch;
+import opjvm.harness.Workloads;
 
 /** One run of one JVM, and its figures. */
 final class Measure {
-    private static final Path STOPWATCH = Native.program("stopwatch.c");
+    static final Path STOPWATCH = Native.program("stopwatch.c");
     private static final Path METER = Native.withJni("meter_agent.c");
 
     private Measure() {}
@@ -40,6 +41,15 @@ final class Measure {
         double own = number(result.stderr(), "micros=") + threads;
         return Map.of("methods", loads, "agent", own / loads, "threads", threads / loads,
                 "with replays", (own + number(result.stderr(), "replay=")) / loads);
+    }
+
+    /** javap and javac, which make about 5,500 compilations. */
+    static List<Object> storm() {
+        Jdk.assumeAtLeast(11, "demo.Storm");
+        List<Object> program = new ArrayList<>(List.of("demo.Storm", 600));
+        Stream.of("Calls", "Churn", "Gen000000", "Hot", "Mixer", "Relay", "Storm")
+                .forEach(name -> program.add(Workloads.source("demo/" + name + ".java")));
+        return program;
     }
 
     /** Microseconds in ClassPrepare for each method that it has logged. */
@@ -92,7 +102,7 @@ final class Measure {
         agent.path().ifPresent(path -> flags.add("-agentpath:" + (isMetered ? METER + "=" : "") + path));
         Result result = Command.of(STOPWATCH, Jdk.tool("java"), flags, "-cp", Layout.workloadClasses(), program)
                 .env(Map.of("JITDUMPDIR", folder.toString(), "LD_PRELOAD", isMetered ? METER.toString() : ""))
-                .in(folder).run().succeeded();
+                .env(agent.environment()).in(folder).run().succeeded();
         assertFalse(result.stderr().contains("oprofile-jvmti:"), result::toString);
         Path dump = Layout.dumpOf((long) number(result.stderr(), "pid="));
         boolean leftADump = Io.call(() -> Files.deleteIfExists(dump));
@@ -101,13 +111,13 @@ final class Measure {
         return result;
     }
 
-    private static void empty(Path folder) {
+    static void empty(Path folder) {
         try (Stream<Path> files = Io.call(() -> Files.walk(folder))) {
             files.sorted(Comparator.reverseOrder()).map(Path::toFile).forEach(File::delete);
         }
     }
 
-    private static double number(String text, String label) {
+    static double number(String text, String label) {
         Matcher found = Pattern.compile(label + "(\\d+)").matcher(text);
         assertTrue(found.find(), () -> "no " + label + " in: " + text);
         return Long.parseLong(found.group(1));

@@ -1,15 +1,12 @@
 package opjvm.bench;
 
 import com.google.gson.JsonElement;
-import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
-import opjvm.harness.Await;
-import opjvm.harness.Child;
 import opjvm.harness.Command;
 import opjvm.harness.Io;
 import opjvm.harness.Jdk;
@@ -25,11 +22,8 @@ import org.junit.jupiter.api.parallel.Isolated;
 @Isolated
 class RecordBench {
     private static final int ROUNDS = Integer.getInteger("bench.rounds", 7);
-    static final Optional<Path> PEER = Stream.of(System.getenv().getOrDefault("BENCH_PEERS", "").split("\n"))
-            .filter(path -> path.endsWith("libasyncProfiler.so")).map(Path::of).findAny();
+    static final Optional<Path> PEER = Agent.given("libasyncProfiler.so");
     private static final List<String> PROFILERS = List.of("async-profiler", "kernel", "timer");
-    /** The kernel counts CPU time in hundredths of a second. */
-    private static final double TICKS_A_SECOND = 100;
 
     @Test
     void printTheTables() {
@@ -61,7 +55,7 @@ class RecordBench {
     }
 
     /** Each profiler writes a flame graph. */
-    private static List<Object> under(String profiler, List<Object> java) {
+    static List<Object> under(String profiler, List<Object> java) {
         return (switch (profiler) {
             case "none" -> java.stream();
             case "async-profiler" -> Stream.concat(Stream.of(java.get(0),
@@ -70,33 +64,15 @@ class RecordBench {
         }).toList();
     }
 
-    /** It looks at the tool until that has ended, so it misses its last few milliseconds. */
     private static void measureTool(String what, int frequency, Launch program) {
         Path recording = Scratch.folder("bench").resolve("recording");
-        long[] used = new long[2];
-        try (Child record = Command.of(Layout.opjvm(), "record", "--profiler", "kernel", "--frequency", frequency, "-o", recording, "--",
-                program.unattached().words()).start()) {
-            Await.until(() -> !look(record.pid(), used), () -> "the recording's end");
-            record.finish().succeeded();
-        }
+        Usage used = Usage.ofWhole(Command.of(Layout.opjvm(), "record", "--profiler", "kernel", "--frequency", frequency, "-o", recording, "--",
+                program.unattached().words()));
         Map<String, JsonElement> report = Recorder.json(recording).asMap();
         long samples = report.get("samples").getAsLong();
         String log = Recorder.names(recording).get(0);
-        System.out.printf("| %s | %,d | %,d | %,.0f | %d MiB | %.1f MB | %.1f MB |%n", what, samples, report.get("lost_samples").getAsLong(),
-                samples * TICKS_A_SECOND / used[0], used[1] >> 10, megabytes(recording.resolve("samples.bin")), megabytes(recording.resolve(log)));
-    }
-
-    /** Notes its CPU ticks and its peak memory in KiB. Returns whether it still runs. */
-    private static boolean look(long pid, long[] used) {
-        try {
-            String[] stat = Files.readString(Path.of("/proc/" + pid + "/stat")).split(" ");
-            used[0] = Long.parseLong(stat[13]) + Long.parseLong(stat[14]);
-            Files.readAllLines(Path.of("/proc/" + pid + "/status")).stream().filter(line -> line.startsWith("VmHWM:"))
-                    .forEach(line -> used[1] = Long.parseLong(line.replaceAll("\\D", "")));
-            return true;
-        } catch (IOException ended) {
-            return false;
-        }
+        System.out.printf("| %s | %,d | %,d | %,.0f | %.0f MiB | %.1f MB | %.1f MB |%n", what, samples, report.get("lost_samples").getAsLong(),
+                samples * 1000 / used.millis(), used.peakMebibytes(), megabytes(recording.resolve("samples.bin")), megabytes(recording.resolve(log)));
     }
 
     private static double megabytes(Path file) {

@@ -56,6 +56,10 @@ public final class Workloads {
         return Launch.of("real.Database", args).classPathFirst(jars("/com/h2database/"));
     }
 
+    public static Launch countedDatabase(int millis) {
+        return Launch.of("real.Counted", millis).classPathFirst(jars("/com/h2database/"));
+    }
+
     public static Launch databaseShifts() {
         return Launch.of("real.Shifts").classPathFirst(jars("/com/h2database/"));
     }

@@ -13,10 +13,12 @@ public enum Writer {
     /** The agent's libopagent path, against native/standin_opagent.c. */
     STAND_IN,
     /** OProfile's own libopagent. A test of it is skipped unless it lies beside an operf on PATH. */
-    LIBOPAGENT;
+    LIBOPAGENT,
+    /** The same when the agent finds it by itself, and so appends the line records beside it. */
+    FOUND_LIBOPAGENT;
 
     public String option() {
-        return "opagent=" + library().map(Path::toString).orElse("builtin");
+        return "opagent=" + library().map(path -> this == FOUND_LIBOPAGENT ? "auto" : path.toString()).orElse("builtin");
     }
 
     public Optional<Path> library() {
@@ -25,7 +27,7 @@ public enum Writer {
         return switch (this) {
             case BUILT_IN -> Optional.empty();
             case STAND_IN -> Optional.of(Native.library("standin_opagent.c", "libopagent.so.1"));
-            case LIBOPAGENT -> Optional.of(besideOperf());
+            case LIBOPAGENT, FOUND_LIBOPAGENT -> Optional.of(besideOperf());
         };
     }
 
