@@ -20,6 +20,12 @@ use wire::libopagent::{Handle, Libopagent};
 use wire::os::clock::wall_seconds;
 use wire::os::processes::other_descriptor_of;
 
+/// A reservation takes as long as the library does for a hundred loads, so a dump of this size gets room ahead of time.
+const LARGE_DUMP: u64 = 1 << 20;
+const ROOM_AHEAD: u64 = 2 << 20;
+/// A disk with less free space keeps it for the program.
+const ROOMY_DISK: u64 = 64 << 20;
+
 pub struct ThroughLibrary {
     _not_inherited: NotInherited,
     duplicate: File,
@@ -92,11 +98,22 @@ impl ThroughLibrary {
         if end <= self.reserved {
             return Ok(());
         }
-        if getrlimit(Resource::Fsize).current.is_some_and(|limit| end > limit) {
+        // KEEP_SIZE, since opjitconv cannot get past zeros.
+        let allocate = |size| fallocate(&self.duplicate, FallocateFlags::KEEP_SIZE, self.length, size);
+        let limit = getrlimit(Resource::Fsize).current;
+        if limit.is_none()
+            && end > LARGE_DUMP
+            && !self.lacks_room_for(ROOMY_DISK)
+            && allocate(size + ROOM_AHEAD).is_ok()
+        {
+            self.reserved = end + ROOM_AHEAD;
+            return Ok(());
+        }
+        if limit.is_some_and(|limit| end > limit) {
             return Err(Errno::FBIG.into());
         }
-        // KEEP_SIZE, since opjitconv cannot get past zeros. A file system that cannot reserve is still usable.
-        match fallocate(&self.duplicate, FallocateFlags::KEEP_SIZE, self.length, size) {
+        // A file system that cannot reserve is still usable.
+        match allocate(size) {
             Err(cause @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) => return Err(cause.into()),
             Err(_) if self.lacks_room_for(size) => return Err(Errno::NOSPC.into()),
             _ => self.reserved = end,
@@ -211,5 +228,9 @@ impl Drain for ThroughLibrary {
 impl Drop for ThroughLibrary {
     fn drop(&mut self) {
         self.silence_library();
+        // This gives back the room that is left over.
+        if self.reserved > self.length && self.ends_at(self.length) {
+            _ = self.duplicate.set_len(self.length);
+        }
     }
 }

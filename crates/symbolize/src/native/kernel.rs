@@ -25,6 +25,9 @@ impl Kernel {
 
     /// Appends a call chain, innermost first. Where the kernel has no names, one frame stands for all of it.
     pub fn push_chain(&mut self, chain: &[u64], builder: &mut Builder, stack: &mut Vec<LocationId>) {
+        if self.whole.get().is_some() {
+            self.saved.take();
+        }
         for (depth, &address) in chain.iter().enumerate() {
             let address = address.wrapping_sub((depth > 0).into());
             if depth == 0 || self.table(address).has(address) {

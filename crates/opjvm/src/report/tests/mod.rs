@@ -143,6 +143,24 @@ fn the_flame_graph_merges_compilations_and_takes_the_largest_one_s_colour() {
 }
 
 #[test]
+fn frames_lie_on_their_callers_by_name_and_after_the_caller_s_own_samples() {
+    let mut example = named(&["main", "b", "a", "c"]);
+    example.samples = [(1, vec![0]), (2, vec![0, 1, 3]), (1, vec![0, 1]), (4, vec![0, 2])]
+        .map(|(count, stack)| (0, None, count, stack))
+        .into();
+    let svg = example.render(svg::FORMAT);
+    let place = |name: &str| {
+        let rectangle = svg.split_once(&format!("<title>{name} (")).unwrap().1;
+        ["x", "width", "y"].map(|key| rectangle.split_once(&format!(" {key}=\"")).unwrap().1.split_once('"').unwrap().0)
+    };
+    assert_eq!(place("all"), ["0.0000%", "100.0000%", "109"]);
+    assert_eq!(place("main"), ["0.0000%", "100.0000%", "93"]);
+    assert_eq!(place("a"), ["12.5000%", "50.0000%", "77"]);
+    assert_eq!(place("b"), ["62.5000%", "37.5000%", "77"]);
+    assert_eq!(place("c"), ["75.0000%", "25.0000%", "61"]);
+}
+
+#[test]
 fn a_run_of_interpreted_frames_is_drawn_as_one() {
     let mut example = example();
     example.places.push((Kind::Interpreter, false, function("Interpreter", ""), 0));
