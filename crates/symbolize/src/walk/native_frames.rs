@@ -92,7 +92,7 @@ impl SampleContext<'_> {
         has_called: bool,
     ) -> Option<Registers> {
         let (bytes, before) = library.code.around(linked_pc, MAX_FUNCTION_REACH)?;
-        let code = &GeneratedCode::new(registers.pc.checked_sub(before as u64)?, bytes.into(), Role::Library);
+        let code = &GeneratedCode::new(registers.pc.checked_sub(before as u64)?, bytes, Role::Library);
         match UNWINDER?.leave(&FrameState { code, registers, has_called, stack: self.stack, map: self }).caller {
             Caller::Returned(caller) => Some(caller),
             Caller::Resumed(there) => {
