@@ -8,16 +8,23 @@ use super::calls::{self, Call, CallEncoder};
 use crate::os::fork::{NotInherited, point_at_nothing};
 use crate::output::file::{Encoder, try_lock};
 use crate::output::spool::{Drain, Groups};
-use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
+use rustix::fs::{FallocateFlags, FlockOperation, fallocate, flock, fstatvfs};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{Resource, geteuid, getrlimit};
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::fs::FileExt;
 use wire::format::oprofile as format;
 use wire::libopagent::{Handle, Libopagent};
+use wire::os::clock::wall_seconds;
 use wire::os::processes::other_descriptor_of;
+
+/// A reservation takes as long as the library does for a hundred loads, so a dump of this size gets room ahead of time.
+const LARGE_DUMP: u64 = 1 << 20;
+const ROOM_AHEAD: u64 = 2 << 20;
+/// A disk with less free space keeps it for the program.
+const ROOMY_DISK: u64 = 64 << 20;
 
 pub struct ThroughLibrary {
     _not_inherited: NotInherited,
@@ -27,6 +34,10 @@ pub struct ThroughLibrary {
     length: u64,
     /// The length up to which the file is known to have room.
     reserved: u64,
+    /// How much of the groups has been done, while the rest waits for the lock.
+    done: usize,
+    /// The line records that bypass the library, for the loads since the last unload. They take one write in all.
+    lines: Vec<u8>,
 }
 
 struct OpenDump {
@@ -59,8 +70,15 @@ impl ThroughLibrary {
         fcntl_setfd(theirs, FdFlags::CLOEXEC)?;
         let duplicate = File::from(theirs.try_clone_to_owned()?);
         let open = Some(OpenDump { handle, descriptor, not_inherited: NotInherited::new(descriptor) });
-        let mut this =
-            Self { _not_inherited: NotInherited::new(duplicate.as_raw_fd()), duplicate, open, length: 0, reserved: 0 };
+        let mut this = Self {
+            _not_inherited: NotInherited::new(duplicate.as_raw_fd()),
+            duplicate,
+            open,
+            length: 0,
+            reserved: 0,
+            done: 0,
+            lines: Vec::new(),
+        };
 
         let mut header = Vec::new();
         dump.read_to_end(&mut header)?;
@@ -80,11 +98,22 @@ impl ThroughLibrary {
         if end <= self.reserved {
             return Ok(());
         }
-        if getrlimit(Resource::Fsize).current.is_some_and(|limit| end > limit) {
+        // KEEP_SIZE, since opjitconv cannot get past zeros.
+        let allocate = |size| fallocate(&self.duplicate, FallocateFlags::KEEP_SIZE, self.length, size);
+        let limit = getrlimit(Resource::Fsize).current;
+        if limit.is_none()
+            && end > LARGE_DUMP
+            && !self.lacks_room_for(ROOMY_DISK)
+            && allocate(size + ROOM_AHEAD).is_ok()
+        {
+            self.reserved = end + ROOM_AHEAD;
+            return Ok(());
+        }
+        if limit.is_some_and(|limit| end > limit) {
             return Err(Errno::FBIG.into());
         }
-        // KEEP_SIZE, since opjitconv cannot get past zeros. A file system that cannot reserve is still usable.
-        match fallocate(&self.duplicate, FallocateFlags::KEEP_SIZE, self.length, size) {
+        // A file system that cannot reserve is still usable.
+        match allocate(size) {
             Err(cause @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) => return Err(cause.into()),
             Err(_) if self.lacks_room_for(size) => return Err(Errno::NOSPC.into()),
             _ => self.reserved = end,
@@ -99,22 +128,45 @@ impl ThroughLibrary {
         })
     }
 
-    /// Returns how many bytes of `queued` have been done.
-    fn forward_all(&mut self, queued: &[u8]) -> io::Result<usize> {
-        let (mut rest, mut done) = (queued, 0);
+    /// Returns false if it has stopped at another process's lock.
+    fn forward_all(&mut self, queued: &[u8]) -> io::Result<bool> {
+        let mut rest = &queued[self.done..];
         while let Some((call, size)) = calls::take(&mut rest) {
-            self.reserve(size)?;
-            // The library finds the lock already its own, and releases it after each record.
-            if !try_lock(&self.duplicate) {
-                break;
+            if let Err(cause) = self.reserve(self.lines.len() as u64 + size) {
+                return self.append_lines().and(Err(cause));
             }
-            if !self.forward(call, size) {
+            if let Call::LineRecord(record) = call {
+                let start = self.lines.len();
+                self.lines.extend_from_slice(record);
+                format::set_time(&mut self.lines[start..], wall_seconds());
+            } else {
+                // Lines belong to the region that is live at their address, so no unload may overtake them.
+                // The library finds the lock already its own, and releases it after each record.
+                if !(matches!(call, Call::Load { .. }) || self.append_lines()?) || !try_lock(&self.duplicate) {
+                    return Ok(false);
+                }
+                if !self.forward(call, size) {
+                    return Err(self.truncate_torn_record());
+                }
+                self.length += size;
+            }
+            self.done = queued.len() - rest.len();
+        }
+        self.append_lines()
+    }
+
+    /// Returns false if they must wait for the lock.
+    fn append_lines(&mut self) -> io::Result<bool> {
+        if !self.lines.is_empty() && try_lock(&self.duplicate) {
+            // The library has flushed its last record, and goes on at the position that both descriptors share.
+            if self.duplicate.write_all(&self.lines).is_err() {
                 return Err(self.truncate_torn_record());
             }
-            self.length += size;
-            done = queued.len() - rest.len();
+            _ = flock(&self.duplicate, FlockOperation::Unlock);
+            self.length += self.lines.len() as u64;
+            self.lines.clear();
         }
-        Ok(done)
+        Ok(self.lines.is_empty())
     }
 
     /// Returns false if the call has failed, or left a torn record.
@@ -128,6 +180,7 @@ impl ThroughLibrary {
             Call::Lines { address, lines } => handle.lines(address, lines.iter(), lines.files),
             Call::Unload { address } => handle.unload(address),
             Call::Close => self.open.take().is_some_and(OpenDump::close),
+            Call::LineRecord(_) => false,
         };
         reported && (io::Error::last_os_error().raw_os_error() == Some(0) || self.ends_at(self.length + size))
     }
@@ -159,20 +212,25 @@ impl ThroughLibrary {
 impl Drain for ThroughLibrary {
     fn write(&mut self, groups: Groups) -> io::Result<usize> {
         // Reserve for all the records in one system call. If they do not all fit, as many are written as do.
-        _ = self.reserve(CallEncoder::size_in_file(groups.bytes));
+        _ = self.reserve(self.lines.len() as u64 + CallEncoder::size_in_file(&groups.bytes[self.done..]));
         let length_before = self.length;
-        let done = self.forward_all(groups.bytes);
+        let is_done = self.forward_all(groups.bytes);
         // A library whose records have other sizes sets no errno.
         if !self.ends_at(self.length) {
             self.length = length_before;
             return Err(self.truncate_torn_record());
         }
-        done
+        // The spool offers the same groups again until all are written.
+        Ok(if is_done? { std::mem::take(&mut self.done) } else { 0 })
     }
 }
 
 impl Drop for ThroughLibrary {
     fn drop(&mut self) {
         self.silence_library();
+        // This gives back the room that is left over.
+        if self.reserved > self.length && self.ends_at(self.length) {
+            _ = self.duplicate.set_len(self.length);
+        }
     }
 }

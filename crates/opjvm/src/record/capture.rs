@@ -221,7 +221,7 @@ impl Capture {
         // An agent that has given up waiting shows as one that has hung up.
         self.rendezvous.iter().for_each(|it| _ = it.send_order(&call.socket, Some(log.part.file.as_fd()), &order));
         self.samplers.keeper.iter_mut().for_each(|keeper| keeper.add_jvm(call.pid));
-        self.jvms.push(RecordedJvm::new(process, call.socket, log));
+        self.jvms.push(RecordedJvm::new(process, call.socket, log, self.samplers.rates.tick()));
         Ok(())
     }
 

@@ -16,6 +16,8 @@ const MIN_TIME_TO_TELL: Duration = Duration::from_secs(1);
 /// A look reads a file for each thread, so the rest after it is this many times as long.
 const REST_FACTOR: u32 = 500;
 const MIN_REST: Duration = Duration::from_millis(250);
+/// Nor is it shorter than so many of the recording's ticks.
+const MIN_REST_TICKS: u32 = 4;
 /// Past so many readings every other one is dropped, so that a long recording has longer markers and no more of them.
 const MAX_READINGS: usize = 512;
 
@@ -28,6 +30,7 @@ pub struct Demand {
     latest: Reading,
     /// The least time between two of `readings`, in nanoseconds.
     spacing: u64,
+    min_rest: Duration,
     next_look: Instant,
 }
 
@@ -42,13 +45,14 @@ struct Reading {
 }
 
 impl Demand {
-    pub fn new(process: &Process) -> Self {
+    pub fn new(process: &Process, tick: Duration) -> Self {
         Self {
             limit: CpuLimit::of(process),
             delays_by_thread: FxHashMap::default(),
             readings: Vec::new(),
             latest: Reading::default(),
             spacing: MIN_REST.as_nanos() as u64,
+            min_rest: MIN_REST.max(tick * MIN_REST_TICKS),
             next_look: Instant::now(),
         }
     }
@@ -68,12 +72,12 @@ impl Demand {
             let limit = self.limit.as_ref().and_then(CpuLimit::read);
             self.add(Reading { time: monotonic_nanos(), cpus, cpu_time, run_delay, limit });
         }
-        self.next_look = Instant::now() + (start.elapsed() * REST_FACTOR).clamp(MIN_REST, self.max_rest());
+        self.next_look = Instant::now() + (start.elapsed() * REST_FACTOR).clamp(self.min_rest, self.max_rest());
     }
 
     /// A look that was itself kept from a CPU seems slow, just when the next one matters.
     fn max_rest(&self) -> Duration {
-        MIN_REST + Duration::from_millis(10) * self.delays_by_thread.len() as u32
+        self.min_rest + Duration::from_millis(10) * self.delays_by_thread.len() as u32
     }
 
     fn add(&mut self, reading: Reading) {
@@ -130,7 +134,7 @@ mod tests {
 
     #[test]
     fn a_long_recording_has_few_markers_which_leave_out_no_time() {
-        let mut demand = Demand::new(&Process::open(std::process::id()).unwrap());
+        let mut demand = Demand::new(&Process::open(std::process::id()).unwrap(), Duration::ZERO);
         for step in 0..=10_001 {
             demand.add(Reading {
                 time: step * 250_000_000,

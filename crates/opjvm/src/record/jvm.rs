@@ -44,10 +44,10 @@ pub struct Usage {
 
 impl RecordedJvm {
     /// All its CPU time so far counts as recorded.
-    pub fn new(process: Process, socket: OwnedFd, log: RecordedLog) -> Self {
+    pub fn new(process: Process, socket: OwnedFd, log: RecordedLog, tick: Duration) -> Self {
         let (poll, watch) = ((monotonic_nanos(), CpuTime::default()), LibraryWatch::default());
         Self {
-            demand: Demand::new(&process),
+            demand: Demand::new(&process, tick),
             process,
             socket: Some(socket),
             log,
