@@ -24,6 +24,8 @@ import org.junit.jupiter.api.parallel.Isolated;
 @Isolated
 class CostBench {
     private static final int ROUNDS = Integer.getInteger("bench.rounds", 7);
+    private static final int SHORT_ROUNDS = (2 * ROUNDS + 2) / 3;
+    private static final int LONG_ROUNDS = Math.max(1, ROUNDS / 2);
     private static final String ROWS = System.getProperty("bench.rows", "ABCDEF");
     private static final Optional<Path> EARLIER = Agent.given("opjvm");
     private static final String EARLIER_NAME = "the earlier release";
@@ -53,7 +55,7 @@ class CostBench {
             storeRows("E. a store of all", steady(Layout.opjvm(), "--max-size", "100M", "-e", "all"), Optional.empty(), "2%", "64 MiB");
         }
         if (ROWS.contains("F")) {
-            Rounds<Agent> runs = new Rounds<>(ROUNDS, Agent.available(LIBOPAGENT, OPROFILE_PEER), agent -> Measure.perMethod(agent, Measure.storm()));
+            Rounds<Agent> runs = new Rounds<>(SHORT_ROUNDS, Agent.available(LIBOPAGENT, OPROFILE_PEER), agent -> Measure.perMethod(agent, Measure.storm()));
             Bench.row("F. through libopagent, per method", OPROFILE_PEER, runs.of(LIBOPAGENT, "agent"), runs.of(OPROFILE_PEER, "agent"), "us", "1.0");
         }
     }
@@ -61,7 +63,7 @@ class CostBench {
     private void shortRecording() {
         Path ours = Layout.opjvm();
         Map<String, Double> first = recordBriefly(ours);
-        Rounds<Path> runs = new Rounds<>((2 * ROUNDS + 2) / 3, Stream.concat(Stream.of(ours), EARLIER.stream()).toList(), this::recordBriefly);
+        Rounds<Path> runs = new Rounds<>(SHORT_ROUNDS, Stream.concat(Stream.of(ours), EARLIER.stream()).toList(), this::recordBriefly);
         for (List<String> row : List.of(List.of("A. the tool's CPU time, H2 for 5 s", "ms", "0.5"), List.of("B. its peak memory", "MiB", "80 MiB"))) {
             String unit = row.get(1);
             Bench.row(row.get(0), EARLIER_NAME, runs.of(ours, unit), EARLIER.map(tool -> runs.of(tool, unit)).orElse(null), unit, row.get(2));
@@ -81,7 +83,7 @@ class CostBench {
         Series ours = new Series();
         Series theirs = new Series();
         List<Object> java = Workloads.countedDatabase(LONG_MILLIS).unattached().words();
-        for (int round = 0; round < Math.max(1, ROUNDS / 2) && RecordBench.PEER.isPresent(); round++) {
+        for (int round = 0; round < LONG_ROUNDS && RecordBench.PEER.isPresent(); round++) {
             Path folder = Scratch.folder("bench");
             try (Child one = Command.of(Measure.STOPWATCH, Layout.opjvm(), "record", "--", java).env(cache).in(folder).start();
                     Child other = Command.of(Measure.STOPWATCH, RecordBench.under("async-profiler", java)).in(folder).start()) {
