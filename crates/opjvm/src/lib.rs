@@ -5,6 +5,7 @@ mod allocator;
 mod attach;
 mod cancel;
 mod cli;
+mod date;
 mod doctor;
 mod findings;
 mod gate;

@@ -71,8 +71,11 @@ fn dates_of([from, to]: &TypedRange, recorded: &[Range<u64>]) -> Result<[Option<
         let to = date(to, 0..u64::MAX)?;
         return Ok([date(from, to.map_or(0..u64::MAX, |to| to.saturating_sub(DAY)..to))?, to]);
     }
+    // A clock that was set back has left chunks with later dates, which are not among the last minutes.
+    let counts_back = matches!(from, Some(TypedTime::Relative(Offset::BeforeLastSample(_))));
+    let end = recorded.last().map(|last| last.end).filter(|&end| counts_back && recorded.iter().any(|it| it.end > end));
     let from = date(from, 0..u64::MAX)?;
-    Ok([from, date(to, from.map_or(0..u64::MAX, |from| from + 1..from.saturating_add(DAY + 1)))?])
+    Ok([from, date(to, from.map_or(0..u64::MAX, |from| from + 1..from.saturating_add(DAY + 1)))?.or(end)])
 }
 
 impl TypedTime {
@@ -131,7 +134,9 @@ impl ClockTime {
             [only] => Ok(only),
             [] => {
                 ensure!(!is_skipped, "there was no {text}, since the clocks were put forward; give another time");
-                let nearest = moments.into_iter().min_by_key(|&date| distance(date, recorded));
+                // The day that the other end gives may be one on which nothing was being recorded at this time.
+                let is_near = |date: &u64| near.contains(date) && distance(*date, recorded) < DAY / 2;
+                let nearest = moments.into_iter().min_by_key(|date| (!is_near(date), distance(*date, recorded)));
                 nearest.with_context(|| format!("{text} is too far from now; give a date from 1970 on"))
             }
             ref all @ [first, .., last] => bail!(
@@ -199,6 +204,7 @@ mod tests {
         let expected = ["2027-01-28T13:03Z", "2027-01-28T13:05Z"].map(|it| Some(date(it)));
         assert_eq!(resolved(["2027-01-28T14:03", "14:05"], WEEK).unwrap(), expected);
         assert_eq!(resolved(["14:03", "2027-01-28T14:05"], WEEK).unwrap(), expected);
+        assert_eq!(resolved(["2027-01-31T14:29", "14:35"], WEEK).unwrap()[1], Some(date("2027-01-31T13:35Z")));
     }
 
     #[test]

@@ -85,7 +85,7 @@ impl Capture {
         let header = chunk_header(samplers.events());
         let (draft, destination) = if let Some(bounds) = store {
             let (draft, mut store) = Draft::for_store(folder, origin, bounds)?;
-            header.date.filter(|_| joins).map_or(Ok(()), |date| store.claim(date))?;
+            joins.then(|| store.claim()).transpose()?;
             (draft, Some(Destination::Store(store.into())))
         } else {
             let mut draft = Draft::claim(folder, origin)?;

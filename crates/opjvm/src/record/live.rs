@@ -1,12 +1,13 @@
 //! Names samples as they come, and divides them into chunks.
 
 use super::chunks::{Chunks, Destination};
+use crate::date;
 use crate::sampler::{NumberedEvent, Samplers};
 use crate::upload::Outbox;
 use profile::{ChunkHeader, Date, Entry, EventId, RecordedEvent};
 use std::collections::VecDeque;
 use std::io;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 use symbolize::Symbolizer;
 use symbolize::event::{Event, take_until};
 use wire::os::clock::monotonic_nanos;
@@ -74,14 +75,15 @@ impl Live {
     }
 
     fn has_clock_jumped(&self) -> bool {
-        let drift = |(known, now): (Date, Date)| known.of(now.time).abs_diff(now.nanoseconds_since_1970);
-        self.header.date.zip(date_now()).is_some_and(|dates| drift(dates) > MAX_DRIFT)
+        let now = date::now();
+        self.header.date.is_some_and(|known| known.of(now.time).abs_diff(now.nanoseconds_since_1970) > MAX_DRIFT)
     }
 
     /// The chunk ends after the events that have been taken.
     pub fn end_chunk(&mut self, figures: Figures) {
         let (time, known) = (monotonic_nanos(), self.header.date.filter(|_| !self.has_clock_jumped()));
-        self.header.date = known.map(|it| Date { time, nanoseconds_since_1970: it.of(time) }).or_else(date_now);
+        self.header.date =
+            known.map(|it| Date { time, nanoseconds_since_1970: it.of(time) }).or_else(|| Some(date::now()));
         // Ticks come late, which must not add up.
         let planned = self.chunk_began.checked_add(self.chunk_length).filter(|&it| it <= Instant::now());
         self.chunk_began = planned.filter(|it| it.elapsed() < self.chunk_length / 2).unwrap_or_else(Instant::now);
@@ -156,11 +158,5 @@ impl Live {
 
 /// For a chunk that begins now.
 pub fn chunk_header(events: Vec<RecordedEvent>) -> ChunkHeader {
-    ChunkHeader { date: date_now(), events }
-}
-
-/// A clock that is before 1970 counts as standing there.
-fn date_now() -> Option<Date> {
-    let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-    Some(Date { time: monotonic_nanos(), nanoseconds_since_1970: since_1970.try_into().ok()? })
+    ChunkHeader { date: Some(date::now()), events }
 }

@@ -4,15 +4,16 @@
 
 use super::disk::{self, PRIVATE, PUBLIC};
 use super::manifest::{self, Manifest};
-use crate::terminal;
+use crate::{date, terminal};
 use anyhow::{Context, Error, Result, bail, ensure};
-use profile::store::{ChunkName, Compressor, FOLDER, MILLISECOND, read_date};
+use profile::store::{ChunkName, Compressor, FOLDER, MILLISECOND, read_times};
 use profile::{Date, Origin};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
+use std::ops::Range;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -99,8 +100,8 @@ impl StoreWriter {
     }
 
     /// For a recording that starts no program, and so can fail where another waits for better times.
-    pub fn claim(&mut self, date: Date) -> Result<()> {
-        self.contents = Some(Contents::claim(&self.folder, &self.manifest, date).map_err(|it| self.explained(it))?);
+    pub fn claim(&mut self) -> Result<()> {
+        self.contents = Some(Contents::claim(&self.folder).map_err(|it| self.explained(it))?);
         Ok(())
     }
 
@@ -111,17 +112,20 @@ impl StoreWriter {
 
     fn open_chunk(&mut self, date: Date) -> Result<OpenChunk> {
         let (folder, chunks) = (&self.folder, self.folder.join(FOLDER));
-        let is_in_place = |it: &Contents| {
-            same_file(folder.metadata(), it.lock.metadata()) && chunks.is_dir() && folder.join(manifest::NAME).exists()
-        };
+        let is_in_place = |it: &Contents| same_file(folder.metadata(), it.lock.metadata()) && chunks.is_dir();
         let contents = match self.contents.take().filter(is_in_place) {
             Some(contents) => contents,
-            None => Contents::claim(folder, &self.manifest, date)?,
+            None => Contents::claim(folder)?,
         };
         let contents = self.contents.insert(contents);
         // The folder of the chunks may grow by a block, and the manifest is there twice while it is replaced.
         let folders = [folder, &chunks].map(|folder| folder.metadata().map_or(0, |it| room(it.len())));
         contents.overhead = folders.iter().sum::<u64>() + BLOCK + 2 * room(self.manifest.len() as u64);
+        // That may free the room that the manifest needs.
+        contents.make_room(&chunks, self.bounds, 0)?;
+        if fs::read_to_string(folder.join(manifest::NAME)).ok().is_none_or(|text| text != self.manifest) {
+            disk::replace(folder, manifest::NAME, self.manifest.as_bytes(), PUBLIC, false)?;
+        }
         let earliest = contents.chunks.back().map_or(0, |(last, _)| last.position + MILLISECOND);
         let position = contents.position_at(date.time).max(earliest);
         let name = ChunkName { position, run: contents.run, date: date.nanoseconds_since_1970, length: None };
@@ -195,7 +199,7 @@ impl StoreWriter {
 }
 
 impl Contents {
-    fn claim(folder: &Path, manifest: &str, now: Date) -> Result<Self> {
+    fn claim(folder: &Path) -> Result<Self> {
         let chunks_folder = folder.join(FOLDER);
         fs::create_dir_all(&chunks_folder)?;
         let lock = File::open(folder)?;
@@ -206,11 +210,9 @@ impl Contents {
         if (0..LOCK_TRIES).all(is_taken) {
             bail!("another opjvm record is recording there; end that, or give each its own -o");
         }
-        if fs::read_to_string(folder.join(manifest::NAME)).ok().is_none_or(|text| text != manifest) {
-            disk::replace(folder, manifest::NAME, manifest.as_bytes(), PUBLIC, false)?;
-        }
-        let names = ChunkName::list(&chunks_folder)?;
-        let position = names.last().map_or(0, |&last| last.position + time_since(last, &chunks_folder, now));
+        let (names, now) = (ChunkName::list(&chunks_folder)?, date::now());
+        let since = |last: ChunkName| time_since(last, read_times(&chunks_folder.join(last.to_string())), now);
+        let position = names.last().map_or(0, |&last| last.position + since(last));
         let run = names.iter().map(|name| name.run).max().unwrap_or(0).wrapping_add(1);
         let mut contents =
             Self { lock, run, clocks: (now.time, position), chunks: VecDeque::new(), size: 0, overhead: 0 };
@@ -226,7 +228,7 @@ impl Contents {
     }
 
     fn position_at(&self, time: u64) -> u64 {
-        self.clocks.1 + time.saturating_sub(self.clocks.0)
+        (self.clocks.1 + time).saturating_sub(self.clocks.0)
     }
 
     /// Drops the chunks that are too old, and so many more that the open one fits.
@@ -249,12 +251,12 @@ impl Contents {
     }
 }
 
-/// From the start of an earlier run's last chunk. The date may have jumped since, and the monotonic clock may have begun
-/// anew. So it is the lesser of the two, and neither can make the whole store too old.
-fn time_since(last: ChunkName, folder: &Path, now: Date) -> u64 {
-    let then = read_date(&folder.join(last.to_string()));
-    let elapsed = then.map_or(0, |then| now.time.checked_sub(then.time).unwrap_or(now.time));
-    elapsed.min(now.nanoseconds_since_1970.checked_sub(last.date).unwrap_or(elapsed)).max(last.length.unwrap_or(0))
+/// From the start of an earlier run's last chunk, whose `times` are on the samples' clock. The date may have jumped since,
+/// and that clock may be another boot's. So it is the lesser of the two, and neither can make the whole store too old.
+fn time_since(last: ChunkName, times: Option<Range<u64>>, now: Date) -> u64 {
+    let by_clock = times.as_ref().map_or(0, |times| now.time.checked_sub(times.start).unwrap_or(now.time));
+    let by_date = now.nanoseconds_since_1970.saturating_sub(last.date);
+    by_clock.min(by_date).max(last.length.or(times.map(|times| times.end - times.start)).unwrap_or(0))
 }
 
 /// Those that killed recorders have left. A recorder that is running holds the lock.
@@ -270,4 +272,19 @@ pub fn remove_old_sockets(folder: &Path) {
 
 fn room(size: u64) -> u64 {
     size.next_multiple_of(BLOCK)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_clock_alone_ages_a_store_and_a_cut_chunk_keeps_its_length() {
+        let last = ChunkName { position: 0, run: 1, date: 5000, length: None };
+        let since = |time, date| time_since(last, Some(1000..1055), Date { time, nanoseconds_since_1970: date });
+        assert_eq!(since(1300, 5300), 300);
+        assert_eq!(since(1300, 999_000), 300, "the date has jumped");
+        assert_eq!(since(999_000, 4999), 55, "another machine, whose date is a little behind");
+        assert_eq!([since(200, 9000), since(15, 9000)], [200, 55], "after a reboot");
+    }
 }

@@ -1,10 +1,10 @@
 //! A chunk's file is a `samples.bin` in one frame of zstd, which takes a third of the room.
 
-use crate::chunk::Date;
 use crate::file::{self, ReadError};
 use crate::tables::Profile;
 use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Write};
+use std::ops::Range;
 use std::path::Path;
 
 /// Higher ones take several times the memory, for a tenth less.
@@ -40,6 +40,9 @@ pub(super) fn read(path: &Path, event: &str) -> (Profile, Result<(), ReadError>)
     }
 }
 
-pub fn read_date(path: &Path) -> Option<Date> {
-    read(path, "").0.date
+/// From its start to the last thing in it, on the samples' clock.
+pub fn read_times(path: &Path) -> Option<Range<u64>> {
+    let chunk = read(path, "").0;
+    let start = chunk.date?.time;
+    Some(start..chunk.times.map_or(0, |times| *times.end()).max(start))
 }

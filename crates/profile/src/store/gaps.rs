@@ -13,18 +13,20 @@ pub struct Gaps {
     wanted: RangeInclusive<u64>,
     /// The last chunk so far, and the date up to which it was read.
     last: Option<(ChunkName, u64)>,
-    spans: Vec<Range<u64>>,
+    /// The dates of the chunks.
+    recorded: Vec<Range<u64>>,
     notes: Vec<String>,
     more_notes: usize,
 }
 
 impl Gaps {
     pub fn new(wanted: RangeInclusive<u64>) -> Self {
-        Self { wanted, last: None, spans: Vec::new(), notes: Vec::new(), more_notes: 0 }
+        Self { wanted, last: None, recorded: Vec::new(), notes: Vec::new(), more_notes: 0 }
     }
 
-    /// Call it for each chunk that has been read, in order.
+    /// Call it for each chunk that has samples, in order.
     pub fn add_chunk(&mut self, name: ChunkName, read_until: u64) {
+        self.recorded.push(name.date..read_until);
         let Some((last, end)) = self.last.replace((name, read_until)) else { return };
         let span = end.min(name.date)..end.max(name.date);
         if span.end - span.start <= ROUNDING || span.end < *self.wanted.start() || span.start > *self.wanted.end() {
@@ -45,7 +47,6 @@ impl Gaps {
             _ => "chunks are damaged or gone, or could not be written",
         };
         self.note(format!("nothing was recorded {}: {cause}", period(&span)));
-        self.spans.push(span);
     }
 
     pub fn add_fault(&mut self, name: ChunkName, fault: impl std::fmt::Display) {
@@ -60,6 +61,11 @@ impl Gaps {
     pub fn finish(mut self) -> (Vec<Range<u64>>, Vec<String>) {
         let more = self.more_notes;
         self.notes.extend((more > 0).then(|| format!("there are {more} more such gaps; a shorter range lists them")));
-        (self.spans, self.notes)
+        // A clock that was set back leaves them out of order.
+        self.recorded.sort_by_key(|dates| dates.start);
+        self.recorded.dedup_by(|next, last| {
+            (next.start <= last.end + ROUNDING).then(|| last.end = last.end.max(next.end)).is_some()
+        });
+        (self.recorded.windows(2).map(|pair| pair[0].end..pair[1].start).collect(), self.notes)
     }
 }

@@ -9,7 +9,7 @@ mod name;
 mod tests;
 mod thinning;
 
-pub use chunk_file::{Compressor, read_date};
+pub use chunk_file::{Compressor, read_times};
 pub use name::{ChunkName, MILLISECOND};
 
 use crate::chunk::Date;
@@ -60,11 +60,14 @@ impl Store {
     pub fn dates(&self) -> Vec<Range<u64>> {
         let mut dates = Vec::from_iter((0..self.chunks.len()).map(|place| self.dates_of(place)));
         // No later chunk tells how far the last one has got.
-        if let Some((&name @ ChunkName { length: None, .. }, last)) = self.chunks.last().zip(dates.last_mut()) {
-            last.end = end_of(name, &self.read_chunk(name, "").0);
-        }
+        dates.last_mut().into_iter().zip(self.chunks.last()).for_each(|(last, &name)| last.end = self.end(name));
         dates.dedup_by(|next, last| (next.start.abs_diff(last.end) < SECOND).then(|| last.end = next.end).is_some());
         dates
+    }
+
+    /// It is read only if its name does not tell.
+    fn end(&self, name: ChunkName) -> u64 {
+        name.length.map_or_else(|| end_of(name, &self.read_chunk(name, "").0), |length| name.date + length)
     }
 
     /// For a chunk without a length, the end is the latest that it can be.
@@ -80,9 +83,10 @@ impl Store {
             let dates = self.dates_of(place);
             dates.start.saturating_sub(LONGEST_PIECE) <= *wanted.end() && dates.end >= *wanted.start()
         };
-        let mut chosen = Vec::from_iter((0..self.chunks.len()).filter(reaches_in).map(|place| self.chunks[place]));
+        let mut chosen = Vec::from_iter((0..self.chunks.len()).filter(reaches_in));
         if chosen.is_empty() {
-            chosen.extend(self.chunks.last());
+            let next = self.chunks.iter().position(|name| name.date > *wanted.end());
+            chosen.extend(next.or(self.chunks.len().checked_sub(1)));
         }
         let mut profile = match self.merge(&chosen, event, wanted, false)? {
             Some(whole) => whole,
@@ -92,24 +96,31 @@ impl Store {
         (profile.date, profile.is_store) = (start.map(|time| Date { time, nanoseconds_since_1970: time }), true);
         profile.warnings.extend(self.shortfall(wanted));
         profile.warnings.extend(profile.is_thinned.then(|| {
-            "the range is so long that only an even part of its samples and markers is kept, which stands for the \
-             rest; a shorter one, by --from and --to, has them all and has findings"
+            "the range is so long that only an even part of its samples is kept, which stands for the rest, and only \
+             its longest markers; a shorter one, by --from and --to, has them all and has findings"
                 .into()
         }));
         Ok(profile)
     }
 
-    /// Without `thins`, it gives up as soon as the budget is exceeded.
+    /// `chosen` are places among the chunks. Without `thins`, it gives up as soon as the budget is exceeded.
     fn merge(
         &self,
-        chosen: &[ChunkName],
+        chosen: &[usize],
         event: &str,
         wanted: &RangeInclusive<u64>,
         thins: bool,
     ) -> Result<Option<Profile>, &'static str> {
         let (mut merger, mut gaps, mut room) = (Merger::default(), Gaps::new(wanted.clone()), self.budget);
-        let last_begun = chosen.iter().rposition(|name| name.date <= *wanted.end()).unwrap_or(0);
-        for (place, &name) in chosen.iter().enumerate() {
+        let Some((&first, &last)) = chosen.first().zip(chosen.last()) else { return Ok(Some(Profile::default())) };
+        let last_begun =
+            chosen.iter().copied().rfind(|&place| self.chunks[place].date <= *wanted.end()).unwrap_or(first);
+        // The chunks on either side tell whether the range begins or ends in a gap.
+        for (place, &name) in self.chunks.iter().enumerate().take(last + 2).skip(first.saturating_sub(1)) {
+            if chosen.binary_search(&place).is_err() {
+                gaps.add_chunk(name, self.end(name));
+                continue;
+            }
             let (mut chunk, result) = self.read_chunk(name, event);
             let end = if result.is_ok() { name.length.map(|length| name.date + length) } else { None };
             match result {
@@ -125,7 +136,7 @@ impl Store {
             }
             gaps.add_chunk(name, end.unwrap_or_else(|| end_of(name, &chunk)));
             // What an earlier run's JVM held has gone with it. The last chunk may have no census yet.
-            let later = last_begun.checked_sub(place).filter(|_| name.run == chosen[last_begun].run);
+            let later = last_begun.checked_sub(place).filter(|_| name.run == self.chunks[last_begun].run);
             if !later.is_some_and(|later| later <= 1 || later % chosen.len().div_ceil(CENSUS_CHUNKS) == 0) {
                 chunk.censuses.clear();
             }

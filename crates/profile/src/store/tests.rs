@@ -132,6 +132,16 @@ fn each_gap_has_its_cause() {
         let profile = store_of([first, second]).1.read("cpu", &ALL).unwrap();
         assert!(matches!(&profile.warnings[..], [_, gap] if gap.contains(cause)), "{cause}: {:?}", profile.warnings);
         assert_eq!(profile.total.samples, 120);
+        assert_eq!(Selection::new(&profile, &Filter::default()).duration(), 119 * SECOND, "{cause}");
+    }
+}
+
+#[test]
+fn a_range_that_begins_or_ends_in_a_gap_says_so() {
+    let (_folder, store) = store_of([minute(0), ChunkName { run: 2, ..minute(9) }]);
+    for [from, to] in [[0, 3], [3, 5], [5, 10]] {
+        let warnings = store.read("cpu", &(START + from * MINUTE..=START + to * MINUTE)).unwrap().warnings;
+        assert!(warnings.iter().any(|it| it.contains("record was not running")), "{from}: {warnings:?}");
     }
 }
 

@@ -61,8 +61,8 @@ impl Draft {
         let mut draft = Self::open(path.into(), new_folders, origin.clone())?;
         draft.is_store = true;
         access(path, Access::WRITE_OK).with_context(|| unusable(path))?;
-        store::check_folder(path)?;
         store::remove_old_sockets(path);
+        store::check_folder(path)?;
         let writer = StoreWriter::new(&draft.absolute, origin, bounds)?;
         Ok((draft, writer))
     }

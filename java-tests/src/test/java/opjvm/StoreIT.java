@@ -140,6 +140,9 @@ class StoreIT {
                 Expect.contains(second.stderrSoFar(), "another opjvm record is recording there");
                 second.send("evening");
                 ProcessHandle program = ProcessHandle.of(first.pid()).orElseThrow().children().findFirst().orElseThrow();
+                // Otherwise the second could take over so soon that there is no gap.
+                first.signal("STOP");
+                LockSupport.parkNanos(2_000_000_000);
                 first.signal("KILL");
                 program.destroyForcibly();
                 Await.until(() -> second.stderrSoFar().contains("again\n"), second::stderrSoFar);
