@@ -40,7 +40,7 @@ impl Search {
 
     /// Each file once. Unless the user has chosen, they include those that the processes still have open.
     pub fn logs(&self, processes: &[SampledProcess]) -> Vec<FoundLog> {
-        let open: Vec<_> = processes.iter().filter(|it| it.is_jvm).filter_map(|it| open_log(it.pid)).collect();
+        let open: Vec<_> = processes.iter().filter(|it| it.is_jvm).flat_map(|it| open_logs(it.pid)).collect();
         let id = |path: &Path| path.metadata().ok().filter(fs::Metadata::is_file).map(|file| file_id(&file));
         let writers: FxHashMap<_, _> = open.iter().filter_map(|log| Some((id(&log.path)?, log.pid))).collect();
         let entries = self.folders.iter().flat_map(fs::read_dir).flatten().flatten();
@@ -59,9 +59,10 @@ impl Search {
     }
 }
 
-/// It may lie in a container, or have been deleted.
-fn open_log(pid: u32) -> Option<FoundLog> {
-    let process = Process::open(pid).ok()?;
-    let descriptor = process.descriptor_named(|name| CODE_LOG.pid_in(name).is_some())?;
-    Some(FoundLog { path: Path::new(&format!("/proc/{pid}/fd")).join(descriptor.file_name()?), pid, is_open: true })
+/// They may lie in a container, or have been deleted. Each recording of the JVM has one beside the user's.
+fn open_logs(pid: u32) -> impl Iterator<Item = FoundLog> {
+    let descriptors = Process::open(pid).map(|it| it.descriptors_named(|name| CODE_LOG.pid_in(name).is_some()));
+    descriptors.unwrap_or_default().into_iter().filter_map(move |descriptor| {
+        Some(FoundLog { path: Path::new(&format!("/proc/{pid}/fd")).join(descriptor.file_name()?), pid, is_open: true })
+    })
 }

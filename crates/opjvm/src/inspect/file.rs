@@ -68,8 +68,8 @@ impl Source {
 /// A file that the running process writes to a folder of its own choice, or in a container.
 fn open_dump_of(pid: u32) -> Option<PathBuf> {
     let (families, process) = (Family::all(PathBuf::new()), Process::open(pid).ok()?);
-    let descriptor =
-        process.descriptor_named(|name| families.iter().any(|family| family.name.pid_in(name).is_some()))?;
+    let all = process.descriptors_named(|name| families.iter().any(|family| family.name.pid_in(name).is_some()));
+    let descriptor = all.first()?;
     Some(Path::new("/proc").join(pid.to_string()).join("fd").join(descriptor.file_name()?))
 }
 

@@ -184,8 +184,14 @@ impl Capture {
                 figures.extend(guesses.map(|entry| (0, entry)));
                 live.end_chunk(figures);
             }
+            // The agent may then be holding the records that name the waiting samples.
+            if self.jvms.iter().any(|jvm| jvm.log.has_backlog()) {
+                live.postpone();
+                self.symbolizer.read_long_logs();
+            } else {
+                self.symbolizer.follow_logs();
+            }
             live.advance(&mut self.symbolizer);
-            self.symbolizer.follow_logs();
             self.jvms.iter_mut().for_each(|jvm| jvm.log.release(&mut self.draft));
         }
         while let Naming::AsTheyCome(live) = &mut self.naming

@@ -16,6 +16,8 @@ use wire::os::process::descriptor_path;
 const MAX_KEPT: u64 = 64 << 20;
 /// A hole begins and ends at multiples of this, since only whole blocks are given back.
 const HOLE_UNIT: u64 = 256 << 10;
+/// Half of what the agent writes ahead of the hole before it waits.
+const BACKLOG: u64 = 8 << 20;
 
 pub struct RecordedLog {
     pub part: Part,
@@ -44,6 +46,12 @@ impl RecordedLog {
     pub fn for_symbolizer(&self) -> LogFile {
         let Part { name, file } = &self.part;
         LogFile { path: descriptor_path(file), name: name.clone(), followed: Some(Rc::clone(&self.followed)) }
+    }
+
+    /// Whether so much has come since the last release that the agent may have had to wait.
+    pub fn has_backlog(&self) -> bool {
+        let start = self.released_from().map(|from| from.max(self.released_until));
+        start.is_some_and(|start| self.part.file.metadata().is_ok_and(|file| file.len() >= start + BACKLOG))
     }
 
     /// Gives back what the symbolizer has read. A log with a hole is of no use to anyone else, so it leaves the folder.

@@ -91,6 +91,12 @@ impl Live {
         self.arrivals.push_back(Arrival { at: Instant::now(), time: None, size: 0, boundary });
     }
 
+    /// The events that wait begin their delay anew.
+    pub fn postpone(&mut self) {
+        let now = Instant::now();
+        self.arrivals.iter_mut().for_each(|arrival| arrival.at = now);
+    }
+
     /// Finds the events that have waited long enough.
     pub fn advance(&mut self, symbolizer: &mut Symbolizer) {
         let mut size: usize = self.arrivals.iter().map(|arrival| arrival.size).sum();

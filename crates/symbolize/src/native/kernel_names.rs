@@ -4,6 +4,7 @@
 //! has only each function's distance from the first, and so no address.
 
 use super::symbols;
+use rustix::process::{Resource, getrlimit};
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::ops::Range;
@@ -46,6 +47,8 @@ impl Table {
     /// A failure only costs the next run some time.
     pub fn save(&self) -> Option<()> {
         let (bytes, path) = (self.encode(&boot_id()?)?, cache_file()?);
+        // Writing past `ulimit -f` would kill this process.
+        getrlimit(Resource::Fsize).current.is_none_or(|limit| limit >= bytes.len() as u64).then_some(())?;
         // A reader may meet half a file, which its CRC shows.
         let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
         file.and_then(|mut file| file.write_all(&bytes)).inspect_err(|_| _ = fs::remove_file(&path)).ok()

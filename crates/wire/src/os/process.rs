@@ -176,12 +176,13 @@ impl Process {
         entries(self.entry("fd"))
     }
 
-    /// The descriptor of an open file, deleted or not, whose name passes the test.
-    pub fn descriptor_named(&self, is_wanted: impl Fn(&std::ffi::OsStr) -> bool) -> Option<PathBuf> {
+    /// The descriptors of the open files, deleted or not, whose names pass the test.
+    pub fn descriptors_named(&self, is_wanted: impl Fn(&OsStr) -> bool) -> Vec<PathBuf> {
         let has_name = |target: PathBuf| without_deleted_mark(&target).file_name().is_some_and(&is_wanted);
-        // A recording deletes a code log that is no longer whole, and the user's may be open beside that.
-        let is_deleted = |link: &PathBuf| link.read_link().is_ok_and(|target| without_deleted_mark(&target) != target);
-        self.descriptors().filter(|link| link.read_link().is_ok_and(has_name)).min_by_key(is_deleted)
+        // A long recording deletes its code log, and gives back the room of what it has read.
+        let is_released = |file: Metadata| file.nlink() == 0 && file.blocks() * 512 < file.len();
+        let is_whole = |link: &PathBuf| !link.metadata().is_ok_and(is_released);
+        self.descriptors().filter(|link| link.read_link().is_ok_and(has_name)).filter(is_whole).collect()
     }
 
     pub fn has_open(&self, file: &Metadata) -> bool {

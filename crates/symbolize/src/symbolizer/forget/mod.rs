@@ -19,9 +19,14 @@ pub(super) struct Rounds {
 }
 
 impl Symbolizer {
-    /// Reads the followed logs, and forgets what has died. Call it often, and name each event within 2 s of its coming.
-    pub fn follow_logs(&mut self) {
+    /// Reads those that have much to release.
+    pub fn read_long_logs(&mut self) {
         self.jvms.read_long_logs(&mut self.builder);
+    }
+
+    /// Also forgets what has died. Call it often, and name each event within 2 s of calls.
+    pub fn follow_logs(&mut self) {
+        self.read_long_logs();
         let rounds = self.rounds.get_or_insert_with(|| Rounds { began: Instant::now(), exited: Default::default() });
         if rounds.began.elapsed() >= ROUND {
             rounds.began = Instant::now();

@@ -64,8 +64,9 @@ class HeldLockIT {
     @OnOneJdk
     void linesThatBypassTheLibraryOutlastALockThatComesAndGoes() {
         Path folder = Writer.STAND_IN.library().orElseThrow().getParent();
-        try (Jvm jvm = Mill.launch().env("LD_LIBRARY_PATH", folder).start()) {
+        try (Jvm jvm = Mill.launch().options("debug").env("LD_LIBRARY_PATH", folder).start()) {
             jvm.process().expect("ready");
+            Await.until(() -> jvm.process().stderrSoFar().contains("with libopagent ("), () -> "libopagent");
             String loop = "exec 3<\"$0\"; while flock 3; do flock -u 3; done";
             try (Child holder = Command.of("sh", "-c", loop, Layout.dumpOf(jvm.pid())).start()) {
                 jvm.tell("compile 300");
