@@ -169,7 +169,7 @@ class RecordIT {
         Recorder recorder = Recorder.withKernel();
         String script = "kill -s QUIT $PPID; \"$@\" </dev/null;"
                 + " (until [ -e opjvm-recording/flamegraph.svg ]; do sleep 0.1; done; \"$@\"; echo $? >late) &";
-        recorder.record("--", "sh", "-c", script, "sh", Workloads.puppet().unattached().words()).run().succeeded();
+        recorder.under(List.of("env", "--default-signal=QUIT"), "--", "sh", "-c", script, "sh", Workloads.puppet().unattached().words()).run().succeeded();
         Path late = recorder.folder.resolve("late");
         Await.until(() -> Files.exists(late) && !Io.text(late).isEmpty(), () -> "the late JVM to end");
         assertEquals("0\n", Io.text(late));

@@ -48,7 +48,8 @@ class StoreIT {
     }
 
     private Child start(String bound, String limit, List<String> options) {
-        Child record = recorder.record(bound, limit, options, "--", daily().words()).start();
+        // The child of a JVM inherits SIGQUIT blocked.
+        Child record = recorder.under(List.of("env", "--default-signal=QUIT"), bound, limit, options, "--", daily().words()).start();
         record.expect("ready");
         return record;
     }
