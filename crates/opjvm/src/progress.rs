@@ -16,6 +16,8 @@ pub fn bar(message: &'static str, length: Duration) -> ProgressBar {
 fn start(bar: ProgressBar, template: &str, message: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
     let bar = bar.with_style(style.progress_chars("=> ")).with_message(message).with_finish(ProgressFinish::AndClear);
-    bar.enable_steady_tick(Duration::from_millis(100));
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(100));
+    }
     bar
 }

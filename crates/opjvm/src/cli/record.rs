@@ -36,7 +36,7 @@ pub struct Record {
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
     frequency: Option<u32>,
     /// Sample an allocation about once in SIZE bytes, such as 16k [default: 512k on the heap and 64k for malloc, or
-    /// more if that would give over 4,000 samples a second, in a store over 100]
+    /// more if that would give over 4,000 samples a second, in a store over 50]
     #[arg(long, value_name = "SIZE", value_parser = alloc_interval)]
     alloc_interval: Option<NonZeroU64>,
     /// Begin a new chunk, which is whole by itself, after each TIME

@@ -17,7 +17,7 @@ const MIN_TIME_TO_TELL: Duration = Duration::from_secs(1);
 const REST_FACTOR: u32 = 500;
 const MIN_REST: Duration = Duration::from_millis(250);
 /// Nor is it shorter than so many of the recording's ticks.
-const MIN_REST_TICKS: u32 = 4;
+const MIN_REST_TICKS: u32 = 2;
 /// Past so many readings every other one is dropped, so that a long recording has longer markers and no more of them.
 const MAX_READINGS: usize = 512;
 

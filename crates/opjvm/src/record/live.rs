@@ -14,8 +14,7 @@ use wire::os::clock::monotonic_nanos;
 
 /// Code runs before the JVM announces it and the agent writes it down, so an event waits this long for its names.
 const DELAY: Duration = Duration::from_secs(1);
-/// A little less than the slowest tick.
-const BATCH_INTERVAL: Duration = Duration::from_millis(240);
+const BATCH_INTERVAL: Duration = Duration::from_millis(250);
 /// A JVM that starts waits for its answer while samples are named, so they are named only this long at a time.
 const SLICE: Duration = Duration::from_millis(10);
 /// Past so many bytes of events, the oldest wait no longer.

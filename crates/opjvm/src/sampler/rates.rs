@@ -12,13 +12,13 @@ const STORE_FREQUENCY: u32 = 49;
 const STORE_WALL_FREQUENCY: u32 = 19;
 /// Samples of memory in a second. Naming so many takes a tenth of a core.
 const MAX_ALLOCATION_RATE: u64 = 4000;
-const MAX_STORE_ALLOCATION_RATE: u64 = 100;
+const MAX_STORE_ALLOCATION_RATE: u64 = 50;
 /// The same if the user has chosen the interval.
 const MAX_CHOSEN_ALLOCATION_RATE: u64 = 50_000;
 /// How often a wait looks at its processes and samples.
 pub const TICK: Duration = Duration::from_millis(20);
 /// At a store's rates, waking up would otherwise cost more than the samples do.
-const SLOW_TICK: Duration = Duration::from_millis(250);
+const SLOW_TICK: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
 pub struct Rates {

@@ -16,7 +16,7 @@ use wire::os::ring::Ring;
 
 const RING_FOR_EACH_CPU: usize = 4 << 20;
 const MIN_RING: usize = 16 << 20;
-/// At low rates the CPU clock needs only this fraction of both. The wall clock begins with every thread's stack.
+/// At low rates this fraction of both is enough. The wall clock needs twice that, since it begins with every thread's stack.
 const LOW_RATE_SHARE: usize = 4;
 const MAX_RING: usize = 64 << 20;
 
@@ -46,7 +46,7 @@ impl Rings {
         let of = |clock| timers.iter().copied().find(|source| source.order.clock == clock);
         let (jvms, events, followed_jvms, timed) = Default::default();
         let sources = Sources { cpu: of(Clock::Cpu), wall: of(Clock::Wall), holders, memory };
-        let share = if rates.are_low() && sources.wall.is_none() { LOW_RATE_SHARE } else { 1 };
+        let share = if rates.are_low() { LOW_RATE_SHARE >> u8::from(sources.wall.is_some()) } else { 1 };
         let size = ((cpus * RING_FOR_EACH_CPU).max(MIN_RING) / share).min(MAX_RING);
         Self { sources, standby, size, jvms, events, followed_jvms, timed }
     }

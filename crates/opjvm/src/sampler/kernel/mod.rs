@@ -106,7 +106,7 @@ fn prepare(machine: &Machine, settings: &Settings) -> Result<Box<dyn Sampler>, P
     }
     let frequency = machine.allowed_frequency(settings.frequency);
     let wanted = (u64::from(frequency) * Machine::MAX_STACK_COPY / BUFFERS_A_SECOND).next_power_of_two();
-    let buffer_size = machine.buffer_size(cpus).min(wanted.max(Machine::MIN_BUFFER));
+    let buffer_size = machine.buffer_size(cpus).min(wanted.max(2 * Machine::MIN_BUFFER));
     let stack_copy = Machine::MAX_STACK_COPY.min(buffer_size / MIN_SAMPLES_IN_BUFFER);
     let attributes = attributes(counter, sees_kernel, frequency, stack_copy, settings.threads.is_none());
     let mut trial = attributes;
@@ -199,7 +199,11 @@ impl Sampler for Kernel {
 
     fn start(&mut self, pid: u32, _: Option<&SamplerFiles>) -> Result<()> {
         let parsed = PerfEventAttr::parse::<_, NativeEndian>(perf_event::as_bytes(&self.attributes))?.0;
-        let reader = Reader::start(Arc::clone(&self.buffers), RecordParseInfo::new(&parsed, Endianness::NATIVE))?;
+        let reader = Reader::start(
+            Arc::clone(&self.buffers),
+            RecordParseInfo::new(&parsed, Endianness::NATIVE),
+            self.frequency(),
+        )?;
         self.history = vec![Event::Type(self.event.clone()), Event::Lost(0)];
         let mut followed = FxHashSet::default();
         for listing in 0..MAX_LISTINGS {

@@ -15,8 +15,10 @@ use symbolize::event::{Event, TimedEvent};
 use wire::os::clock::monotonic_nanos;
 use wire::os::packets;
 
-/// A buffer that fills slowly is emptied this often.
-const MAX_WAIT: Duration = Duration::from_millis(50);
+/// A buffer that fills slowly is emptied after so many periods, but within these times.
+const PERIODS_TO_WAIT: u32 = 10;
+const MIN_WAIT: Duration = Duration::from_millis(50);
+const MAX_WAIT: Duration = Duration::from_millis(200);
 /// Past so many bytes of events that have not been taken, samples are dropped and counted.
 const MAX_WAITING: usize = 16 << 20;
 
@@ -36,11 +38,13 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn start(buffers: Arc<[Buffer]>, layout: RecordParseInfo) -> io::Result<Self> {
+    pub fn start(buffers: Arc<[Buffer]>, layout: RecordParseInfo, frequency: u32) -> io::Result<Self> {
+        let wait = (Duration::from_secs(1) * PERIODS_TO_WAIT / frequency.max(1)).clamp(MIN_WAIT, MAX_WAIT);
         let (shared, (ended, running)) = (Arc::<Shared>::default(), io::pipe()?);
         let own = Arc::clone(&shared);
-        let thread =
-            thread::Builder::new().name("opjvm-read".into()).spawn(move || read(&buffers, layout, &own, &ended))?;
+        let thread = thread::Builder::new()
+            .name("opjvm-read".into())
+            .spawn(move || read(&buffers, layout, wait, &own, &ended))?;
         Ok(Self { shared, running: Some((running, thread)) })
     }
 
@@ -71,12 +75,12 @@ impl Drop for Reader {
     }
 }
 
-fn read(buffers: &[Buffer], layout: RecordParseInfo, shared: &Shared, ended: &PipeReader) {
+fn read(buffers: &[Buffer], layout: RecordParseInfo, wait: Duration, shared: &Shared, ended: &PipeReader) {
     let (mut records, mut is_last) = (Records::new(1), false);
     // For each thread, the event that had its first sample on each CPU.
     let mut sources = FxHashMap::<u32, FxHashMap<u32, u64>>::default();
     while !is_last {
-        packets::wait(buffers.iter().map(|buffer| buffer.owner.as_fd()).chain([ended.as_fd()]), MAX_WAIT);
+        packets::wait(buffers.iter().map(|buffer| buffer.owner.as_fd()).chain([ended.as_fd()]), wait);
         is_last = packets::wait([ended.as_fd()], Duration::ZERO);
         let now = monotonic_nanos();
         for buffer in buffers {
