@@ -46,7 +46,8 @@ impl Gaps {
             Some(_) if is_next => "the clock jumped forward, or the machine was suspended",
             _ => "chunks are damaged or gone, or could not be written",
         };
-        self.note(format!("nothing was recorded {}: {cause}", period(&span)));
+        let seconds = (span.end - span.start) as f64 / 1e9;
+        self.note(format!("nothing was recorded for {seconds:.2} s, {}: {cause}", period(&span)));
     }
 
     pub fn add_fault(&mut self, name: ChunkName, fault: impl std::fmt::Display) {
