@@ -114,7 +114,7 @@ fn a_damaged_chunk_loses_only_itself_and_is_named() {
             (120, std::slice::from_ref(&(START + MINUTE..START + 2 * MINUTE)))
         );
         assert!(profile.warnings.iter().any(|it| it.contains(&minute(1).to_string())), "{:?}", profile.warnings);
-        assert_eq!(Selection::new(&profile, &Filter::default()).duration(), 119 * SECOND);
+        assert_eq!(Selection::new(&profile, &Filter::default()).duration(), 2 * MINUTE);
     }
 }
 
@@ -132,7 +132,7 @@ fn each_gap_has_its_cause() {
         let profile = store_of([first, second]).1.read("cpu", &ALL).unwrap();
         assert!(matches!(&profile.warnings[..], [_, gap] if gap.contains(cause)), "{cause}: {:?}", profile.warnings);
         assert_eq!(profile.total.samples, 120);
-        assert_eq!(Selection::new(&profile, &Filter::default()).duration(), 119 * SECOND, "{cause}");
+        assert_eq!(Selection::new(&profile, &Filter::default()).duration(), 2 * MINUTE, "{cause}");
     }
 }
 
