@@ -115,8 +115,9 @@ impl ClockTime {
         let day = |date: u64| self.zone.to_datetime(timestamp(date)).date();
         let around =
             |it: &Range<u64>| (it.start.saturating_sub(DAY)..it.end.saturating_add(2 * DAY)).step_by(DAY as usize / 2);
+        let searched = recorded.iter().chain(Some(&near).filter(|near| near.end < u64::MAX));
         let days: BTreeSet<_> =
-            self.date.map_or_else(|| recorded.iter().flat_map(around).map(day).collect(), |it| [it].into());
+            self.date.map_or_else(|| searched.flat_map(around).map(day).collect(), |it| [it].into());
         let (mut moments, mut is_skipped) = (Vec::new(), false);
         for time in days.into_iter().map(|day| self.zone.to_ambiguous_timestamp(day.to_datetime(self.time))) {
             let dates = [time.earlier(), time.later()].map(|it| u64::try_from(it.ok()?.as_nanosecond()).ok());
@@ -135,8 +136,7 @@ impl ClockTime {
             [] => {
                 ensure!(!is_skipped, "there was no {text}, since the clocks were put forward; give another time");
                 // The day that the other end gives may be one on which nothing was being recorded at this time.
-                let is_near = |date: &u64| near.contains(date) && distance(*date, recorded) < DAY / 2;
-                let nearest = moments.into_iter().min_by_key(|date| (!is_near(date), distance(*date, recorded)));
+                let nearest = moments.into_iter().min_by_key(|date| (!near.contains(date), distance(*date, recorded)));
                 nearest.with_context(|| format!("{text} is too far from now; give a date from 1970 on"))
             }
             ref all @ [first, .., last] => bail!(
@@ -204,6 +204,7 @@ mod tests {
         let expected = ["2027-01-28T13:03Z", "2027-01-28T13:05Z"].map(|it| Some(date(it)));
         assert_eq!(resolved(["2027-01-28T14:03", "14:05"], WEEK).unwrap(), expected);
         assert_eq!(resolved(["14:03", "2027-01-28T14:05"], WEEK).unwrap(), expected);
+        assert_eq!(resolved(["2020-01-01", "0:05"], WEEK).unwrap()[1], Some(date("2019-12-31T23:05Z")));
         assert_eq!(resolved(["2027-01-31T14:29", "14:35"], WEEK).unwrap()[1], Some(date("2027-01-31T13:35Z")));
     }
 
