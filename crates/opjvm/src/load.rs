@@ -37,6 +37,11 @@ pub fn load(recording: &Recording, filter: &Filter) -> Result<Profile> {
     Ok(profile)
 }
 
+/// The same of another event than the filter's.
+pub fn load_event(recording: &Recording, filter: &Filter, event: &str) -> Result<Profile> {
+    load(recording, &Filter { event: Some(event.into()), ..filter.clone() })
+}
+
 /// The stretches of time that it has, in nanoseconds since 1970.
 pub fn dates(recording: &Recording) -> Result<Vec<Range<u64>>> {
     if let Some(store) = &recording.store {

@@ -66,6 +66,11 @@ impl Filter {
         (0..profile.threads.len() as ThreadId).map(passes).collect()
     }
 
+    /// Whether it keeps all threads and stacks.
+    pub fn limits_only_time(&self) -> bool {
+        Self { from: None, to: None, ..self.clone() }.options().is_empty()
+    }
+
     /// Whether a date or a time of day limits it.
     pub fn is_dated(&self) -> bool {
         [self.from, self.to].iter().any(|time| matches!(time, Some(Offset::Since1970(_))))

@@ -16,6 +16,7 @@ mod filter;
 pub mod flame_graph;
 mod generated_names;
 pub mod growth;
+pub mod heat_map;
 pub mod hot_path;
 mod java_frames;
 mod kind;

@@ -49,6 +49,14 @@ impl<'a> Parts<'a> {
             jvm: selection.narrowed(|id| is_jvms[id as usize], |_| true),
         }
     }
+
+    /// The program's part of `whole`, with those of the others that are wanted.
+    pub fn joined(&self, whole: &Selection<'a>, has_idle: bool, has_jvm: bool) -> Selection<'a> {
+        whole.narrowed(
+            |id| has_jvm || !self.jvm.keeps_thread(id),
+            |id| has_idle || !self.idle.has_stack(id) || has_jvm && self.jvm.has_stack(id),
+        )
+    }
 }
 
 /// An own method that waits at a queue is not idle, since the queue may as well be an exhausted pool of connections.

@@ -15,22 +15,35 @@ pub struct Pool {
 
 /// Largest first.
 pub fn pools(selection: &Selection) -> Vec<Pool> {
-    let mut groups = BTreeMap::<Vec<&str>, (Vec<&str>, BTreeSet<_>, Amount)>::new();
-    for (id, amount) in sum_by_key(selection.samples().map(|sample| (sample.thread, sample.amount))) {
-        let thread = &selection.profile.threads[id as usize];
-        let pieces = pieces(&thread.name);
-        let texts = pieces.iter().copied().step_by(2).collect();
-        let (common, threads, sum) =
-            groups.entry(texts).or_insert_with(|| (pieces.clone(), [].into(), Amount::default()));
-        common.iter_mut().zip(pieces).filter(|(common, own)| *common != own).for_each(|(common, _)| *common = "*");
-        threads.insert((thread.pid, thread.tid));
+    let sums = sum_by_key(selection.samples().map(|sample| (sample.thread, sample.amount)));
+    let threads = || sums.iter().map(|&(id, _)| &selection.profile.threads[id as usize]);
+    let mut groups = BTreeMap::<String, (BTreeSet<_>, Amount)>::new();
+    for ((name, thread), &(_, amount)) in
+        pool_names(threads().map(|it| &*it.name)).into_iter().zip(threads()).zip(&sums)
+    {
+        let (ids, sum) = groups.entry(name).or_default();
+        ids.insert((thread.pid, thread.tid));
         *sum += amount;
     }
-    let pools =
-        groups.into_values().map(|(name, ids, amount)| Pool { name: name.concat(), threads: ids.len(), amount });
-    let mut pools: Vec<_> = pools.collect();
+    let mut pools =
+        Vec::from_iter(groups.into_iter().map(|(name, (ids, amount))| Pool { name, threads: ids.len(), amount }));
     pools.sort_by_key(|pool| Reverse(pool.amount.weight));
     pools
+}
+
+/// For each of these threads' names, that of its pool.
+pub fn pool_names<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<String> {
+    let texts = |name| Vec::from_iter(pieces(name).into_iter().step_by(2));
+    let mut pools = BTreeMap::<Vec<&str>, Vec<&str>>::new();
+    for name in names.clone() {
+        let common = pools.entry(texts(name)).or_insert_with(|| pieces(name));
+        common
+            .iter_mut()
+            .zip(pieces(name))
+            .filter(|(common, own)| *common != own)
+            .for_each(|(common, _)| *common = "*");
+    }
+    names.map(|name| pools[&texts(name)].concat()).collect()
 }
 
 /// Texts and numbers in turn, with a text at each end. In `C2 Compiler` and `G1 Main`, a digit is no number.

@@ -78,6 +78,10 @@ impl<'a> Selection<'a> {
             && (!self.filter.java_only || has(&|frame| frame.kind.is_java()))
     }
 
+    pub(crate) fn has_stack(&self, stack: StackId) -> bool {
+        self.stacks[stack as usize].samples > 0
+    }
+
     pub(crate) fn keeps_thread(&self, thread: ThreadId) -> bool {
         self.threads[thread as usize]
     }
@@ -90,7 +94,7 @@ impl<'a> Selection<'a> {
     /// In the order of the recording.
     pub fn samples(&self) -> impl Iterator<Item = Sample> {
         let parts = self.profile.samples.iter().filter_map(|sample| self.part_of(sample));
-        parts.filter(|sample| self.stacks[sample.stack as usize].samples > 0)
+        parts.filter(|sample| self.has_stack(sample.stack))
     }
 
     /// The same for a timeline, whose steps count from the recording's start. A sample that spans several is cut into a

@@ -3,6 +3,7 @@
 use crate::census::{Census, LiveObject};
 use crate::chunk::{ChunkHeader, Date, RecordedEvent};
 use crate::escape::escape;
+use crate::heat_map::HeatMap;
 use crate::kind::Kind;
 use crate::marker::{Label, Marker};
 use crate::model::*;
@@ -57,6 +58,8 @@ pub struct Profile {
     pub gaps: Vec<Range<u64>>,
     /// It has only a part of the samples and markers, and each sample is a moment.
     pub is_thinned: bool,
+    /// It is then made as the chunks are read, since a brief stall would not show in the samples that are kept.
+    pub(crate) unthinned_heat_map: Option<HeatMap>,
     /// The number of its event in the chunk that is being added. Others' samples are passed over.
     pub(crate) own_event: EventId,
     context: Context,

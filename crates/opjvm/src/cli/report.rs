@@ -1,7 +1,7 @@
 //! `opjvm report`
 
 use super::arguments::Filters;
-use crate::load::load;
+use crate::load::{load, load_event};
 use crate::recording::Recording;
 use crate::report::{self, FORMATS, Tables, Writer};
 use crate::{findings, output};
@@ -69,16 +69,14 @@ impl Report {
         // Findings are read from whole stacks.
         let mut profile = load(&recording, &Filter { java_only: false, ..filter.clone() })?;
         let is_only_calls = format.name == "text" && (callers.is_some() || callees.is_some());
-        let findings = if format.has_tables && !is_only_calls {
-            findings::find(&recording, &profile, &filter)
-        } else {
-            Vec::new()
-        };
+        let shows_findings = format.has_tables && !is_only_calls || format.name == "html";
+        let findings = if shows_findings { findings::find(&recording, &profile, &filter) } else { Vec::new() };
         if filter.java_only {
             profile.strip_to_java();
         }
         let (selection, tables) = (Selection::new(&profile, &filter), Tables { top, is_by_total, callers, callees });
-        let report = report::Report { selection, tables, findings: &findings };
+        let load_event = &|event: &str| load_event(&recording, &filter, event);
+        let report = report::Report { selection, tables, findings: &findings, load_event };
         output::write_report(&recording, &report, format, output.as_deref()).map(status)
     }
 }

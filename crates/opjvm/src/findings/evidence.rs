@@ -1,6 +1,6 @@
 //! What a detector is given: the scope of the report, and then each event that it wants.
 
-use super::finding::{Finding, Period, Place};
+use super::finding::{Command, Finding, Period, Place};
 use super::words::{MILLISECOND, SECOND, quoted, ratio};
 use profile::escape::escape;
 use profile::memory::SiteFinder;
@@ -91,7 +91,7 @@ impl<'a> Scope<'a> {
     }
 
     /// A command that shows an event, and keeps to the scope where its own options do not say otherwise.
-    pub fn command(&self, name: &str, event: &str, options: &[(&str, String)]) -> String {
+    pub fn command(&self, name: &str, event: &str, options: &[(&str, String)]) -> Command {
         let Filter { thread, process, from, to, .. } = self.filter;
         let is_first = self.shown.events.first().is_some_and(|first| first.name == event);
         let inherited = [
@@ -114,13 +114,14 @@ impl<'a> Scope<'a> {
                 _ => words.extend([option.into(), value]),
             }
         }
-        words.iter().fold(format!("opjvm {name}"), |command, word| command + " " + &quoted(&escape(word)))
+        let line = words.iter().fold(format!("opjvm {name}"), |line, word| line + " " + &quoted(&escape(word)));
+        Command { line, event: event.into(), period: None }
     }
 
     /// One that shows what happened in a period.
-    pub fn command_for_period(&self, event: &str, Period { from, to }: Period) -> String {
-        let [from, to] = [from, to].map(|time| self.date_of(time).map_or(time.to_string(), dates::exact));
-        self.command("report", event, &[("--from", from), ("--to", to)])
+    pub fn command_for_period(&self, event: &str, period: Period) -> Command {
+        let [from, to] = [period.from, period.to].map(|time| self.date_of(time).map_or(time.to_string(), dates::exact));
+        Command { period: Some(period), ..self.command("report", event, &[("--from", from), ("--to", to)]) }
     }
 
     /// `from 3.02 s to 3.23 s`, or in a store `from 14:03:05.02 to 14:03:05.23`.
@@ -136,7 +137,7 @@ impl<'a> Scope<'a> {
     }
 
     /// One that lists the markers, for when no event tells more.
-    pub fn command_for_markers(&self) -> String {
+    pub fn command_for_markers(&self) -> Command {
         self.command("report", &self.shown.origin.event().name, &[("--format", "json".into())])
     }
 }

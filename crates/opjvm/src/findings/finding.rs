@@ -13,13 +13,25 @@ pub struct Finding {
     pub text: String,
     /// From 0 to 1. Each kind says of what.
     pub share: f64,
-    pub command: String,
+    pub command: Command,
     #[serde(flatten)]
     pub place: Option<Place>,
     #[serde(flatten)]
     pub period: Option<Period>,
     #[serde(skip)]
     pub(super) waits: Option<Waiting>,
+}
+
+/// What shows more of a finding. The page shows the same event and period.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+pub struct Command {
+    /// For a shell.
+    pub line: String,
+    #[serde(skip)]
+    pub event: String,
+    #[serde(skip)]
+    pub period: Option<Period>,
 }
 
 /// The waiting that a finding is about.

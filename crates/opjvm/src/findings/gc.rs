@@ -1,7 +1,7 @@
 //! The share of the collector's pauses and the longest, and the code that is behind them.
 
 use super::evidence::{Detector, Evidence, Scope, covered, heaviest, length, merged, sums};
-use super::finding::{Finding, Place};
+use super::finding::{Command, Finding, Place};
 use super::words::{MILLISECOND, counted, percent, ratio, simple_class, time};
 use crate::report::labels::bytes;
 use profile::{EventType, Kind, Sample};
@@ -23,7 +23,7 @@ pub struct Pauses(BTreeMap<u32, Cause>);
 struct Cause {
     place: Place,
     sentence: String,
-    command: String,
+    command: Command,
 }
 
 impl Detector for Pauses {

@@ -78,7 +78,7 @@ impl Scene {
         let [first, second] = EVENT_NAMES.map(|shown| {
             let load = |filter: &Filter| Ok(self.profile(filter.event.as_ref().unwrap()));
             let findings = find_with("my run".as_ref(), &self.profile(shown), &self.filter, &load).unwrap();
-            findings.iter().map(|it| format!("{}: {} {}", it.kind, it.text, it.command)).collect::<Vec<_>>()
+            findings.iter().map(|it| format!("{}: {} {}", it.kind, it.text, it.command.line)).collect::<Vec<_>>()
         });
         assert_eq!(first, second);
         first

@@ -1,7 +1,7 @@
 //! Writes several of a recording's events into one file of another tool's format.
 
 use super::write_to_place;
-use crate::load::load;
+use crate::load::{load, load_event};
 use crate::recording::Recording;
 use crate::report::caveats::caveats;
 use crate::report::{Export, Format, why_empty};
@@ -32,7 +32,7 @@ pub fn write_export(
     for &event in &events {
         let profile = match first.take().filter(|first| first.origin.event().name == *event) {
             Some(first) => first,
-            None => load(recording, &Filter { event: Some(event.clone()), ..filter.clone() })?,
+            None => load_event(recording, filter, event)?,
         };
         let selection = Selection::new(&profile, filter);
         has_samples |= selection.total.samples > 0;

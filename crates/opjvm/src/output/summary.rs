@@ -1,6 +1,7 @@
 //! The reports that a new recording ends with.
 
 use super::write_report;
+use crate::load::load_event;
 use crate::recording::Recording;
 use crate::report::{AFTER_RECORDING, Report, Tables};
 use crate::{findings, terminal};
@@ -11,7 +12,9 @@ use profile::{Filter, Profile, Selection};
 pub fn summarise(recording: &Recording, profile: &Profile, writes_files: bool) -> Result<()> {
     let filter = Filter::default();
     let findings = &findings::find(recording, profile, &filter);
-    let report = Report { selection: Selection::new(profile, &filter), tables: Tables::default(), findings };
+    let load_event = &|event: &str| load_event(recording, &filter, event);
+    let report =
+        Report { selection: Selection::new(profile, &filter), tables: Tables::default(), findings, load_event };
     for format in AFTER_RECORDING.into_iter().filter(|format| writes_files || format.file.is_none()) {
         terminal::print(|out| writeln!(out))?;
         if !write_report(recording, &report, format, None)? {

@@ -2,15 +2,17 @@
 
 use crate::findings::Finding;
 use anyhow::Result;
-use profile::Selection;
 use profile::totals::Totals;
+use profile::{Profile, Selection};
 use std::io::{self, Write};
 
 pub struct Report<'a> {
     pub selection: Selection<'a>,
     pub tables: Tables,
-    /// The weightiest first. Only a format that has tables gets them, since they take a reading of every event.
+    /// The weightiest first. Only a format that shows them gets them, since they take a reading of every event.
     pub findings: &'a [Finding],
+    /// Reads another of the recording's events, for the same filter.
+    pub load_event: &'a dyn Fn(&str) -> Result<Profile>,
 }
 
 /// What the user has asked of a format that has tables.

@@ -38,10 +38,7 @@ pub fn describe_samples(selection @ Selection { profile, filter, total, .. }: &S
         text += &format!(" of {}", grouped(profile.total.samples));
     }
     let plural = if profile.total.samples == 1 { "" } else { "s" };
-    text += &format!(" sample{plural} by {}", samplers(selection));
-    if profile.origin.frequency > 0 {
-        text += &format!(" at {} Hz", grouped(profile.origin.frequency.into()));
-    }
+    text += &format!(" sample{plural} {}", sampling(selection));
     let time = |seconds: f64, what| format!(", about {seconds:.0$} s of {what}", if seconds < 1.0 { 3 } else { 1 });
     text += &match profile.event.as_ref().filter(|_| profile.origin.chosen_event.is_some()) {
         Some(_) if profile.is_of_holders() => time(total.weight as f64 / 1e9, "waiting for locks, by their holders"),
@@ -72,6 +69,14 @@ pub fn describe_samples(selection @ Selection { profile, filter, total, .. }: &S
         filter.options()
     };
     [text].into_iter().chain(options).collect::<Vec<_>>().join(", ")
+}
+
+/// `by perf at 999 Hz`
+pub fn sampling(selection: &Selection) -> String {
+    match selection.profile.origin.frequency {
+        0 => format!("by {}", samplers(selection)),
+        frequency => format!("by {} at {} Hz", samplers(selection), grouped(frequency.into())),
+    }
 }
 
 /// `kernel`, or `timer (96%) and kernel (4%)`. A part that rounds to nothing is left out.

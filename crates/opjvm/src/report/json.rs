@@ -166,7 +166,7 @@ impl From<&Row> for Amounts {
     }
 }
 
-fn write(report @ Report { selection, tables, findings }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
+fn write(report @ Report { selection, tables, findings, .. }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
     let (profile, totals, top) = (selection.profile, report.totals(), tables.top.unwrap_or(usize::MAX));
     let calls = |rows: Vec<(Neighbour, Amount)>| {
         let calls = rows.into_iter().take(top).map(|((function, line), Amount { samples, weight })| {

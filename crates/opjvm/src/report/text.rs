@@ -31,7 +31,7 @@ const MANY_ROWS: usize = 8;
 const PATH_STEPS: usize = 8;
 const MAX_SHARES: usize = 4;
 
-fn write(report @ Report { selection, tables, findings }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
+fn write(report @ Report { selection, tables, findings, .. }: &Report, out: &mut dyn Write) -> io::Result<Notes> {
     let profile = selection.profile;
     write_heading(out, selection)?;
     if tables.callers.is_some() || tables.callees.is_some() {

@@ -21,7 +21,11 @@ pub fn write(out: &mut dyn Write, findings: &[Finding], top: Option<usize>) -> i
     for Finding { kind, text, command, .. } in shown.iter().map(|&place| &findings[place]) {
         let words = text.split(' ').map(|word| truncated(word, WIDTH - INDENT.len()));
         // A command is one item, so that it can be pasted.
-        write_wrapped(out, "*", [format!("{kind}:")].into_iter().chain(words).chain([format!("See: {command}")]))?;
+        write_wrapped(
+            out,
+            "*",
+            [format!("{kind}:")].into_iter().chain(words).chain([format!("See: {}", command.line)]),
+        )?;
     }
     match findings.len() - shown.len() {
         0 => Ok(()),

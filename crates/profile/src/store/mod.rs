@@ -15,6 +15,7 @@ pub use name::{ChunkName, MILLISECOND};
 use crate::chunk::Date;
 use crate::dates::period;
 use crate::file::{self, ReadError};
+use crate::heat_map::HeatMap;
 use crate::merger::Merger;
 use crate::tables::Profile;
 use gaps::Gaps;
@@ -32,6 +33,8 @@ const LONGEST_PIECE: u64 = 2500 * MILLISECOND;
 const CENSUS_CHUNKS: usize = 32;
 /// A process whose last census is this much older than the newest has ended.
 const CENSUS_LIFETIME: u64 = 30 * SECOND;
+/// Each gets an equal part of the budget, or the long ones of scheduling would crowd out the collector's pauses.
+const KINDS_OF_MARKER: usize = 4;
 
 /// The most that is kept in memory of one event. A range with more is thinned.
 #[derive(Clone, Copy)]
@@ -115,6 +118,7 @@ impl Store {
         let Some((&first, &last)) = chosen.first().zip(chosen.last()) else { return Ok(Some(Profile::default())) };
         let last_begun =
             chosen.iter().copied().rfind(|&place| self.chunks[place].date <= *wanted.end()).unwrap_or(first);
+        let mut heat_map = thins.then(|| HeatMap::empty(self.period(chosen, wanted), 0));
         // The chunks on either side tell whether the range begins or ends in a gap.
         for (place, &name) in self.chunks.iter().enumerate().take(last + 2).skip(first.saturating_sub(1)) {
             if chosen.binary_search(&place).is_err() {
@@ -143,9 +147,11 @@ impl Store {
             // In a container each run's JVM has the same process id, and numbers its methods anew.
             let labels = chunk.markers.iter_mut().flat_map(|marker| &mut marker.labels);
             labels.filter(|it| it.key == "method_number").for_each(|it| it.value += &format!("/{}", name.run));
-            chunk.join_long_waits();
-            if thins {
-                let [samples, markers] = [room.samples, room.markers].map(|all| all.div_ceil(chosen.len()));
+            chunk.samples = chunk.with_long_waits_joined(chunk.samples.iter().copied());
+            if let Some(heat_map) = &mut heat_map {
+                heat_map.add(&chunk, chunk.samples.iter().filter_map(|sample| chunk.clip(sample, wanted)));
+                let [samples, markers] =
+                    [room.samples, room.markers / KINDS_OF_MARKER].map(|all| all.div_ceil(chosen.len()));
                 chunk.thin(wanted, samples, markers);
             } else {
                 let left = room.samples.checked_sub(chunk.samples.len());
@@ -159,8 +165,18 @@ impl Store {
         merger.forget_ended_processes(CENSUS_LIFETIME);
         let (mut profile, (spans, notes)) = (merger.finish()?, gaps.finish());
         profile.gaps = spans;
+        // What is still held gets its samples only now.
+        profile.unthinned_heat_map = heat_map.filter(|_| !profile.is_of_held_bytes());
         profile.warnings.extend(notes);
         Ok(Some(profile))
+    }
+
+    /// From the earliest date of these chunks to the latest, within `wanted`.
+    fn period(&self, places: &[usize], wanted: &RangeInclusive<u64>) -> Range<u64> {
+        let chunks = || places.iter().map(|&place| self.chunks[place]);
+        let start = chunks().map(|name| name.date).fold(u64::MAX, u64::min);
+        let end = chunks().map(|name| self.end(name)).fold(0, u64::max);
+        start.max(*wanted.start())..end.min(*wanted.end())
     }
 
     /// As much of it as can be read.

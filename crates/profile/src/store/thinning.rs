@@ -1,5 +1,6 @@
 //! Makes a chunk smaller before it is merged, so that a long range fits in memory.
 
+use crate::kind::Kind;
 use crate::model::{Amount, Sample};
 use crate::tables::Profile;
 use rustc_hash::FxHashMap;
@@ -9,14 +10,14 @@ use std::ops::RangeInclusive;
 
 impl Profile {
     /// Joins the pieces in which the agent has reported each long wait. That loses nothing.
-    pub(super) fn join_long_waits(&mut self) {
+    pub fn with_long_waits_joined(&self, samples: impl Iterator<Item = Sample>) -> Vec<Sample> {
         let (mut joined, mut last_pieces) = (Vec::<Sample>::new(), FxHashMap::<_, usize>::default());
-        for sample in &self.samples {
+        for sample in samples {
             // The thread 0 stands for many.
             let is_one_thread = self.threads[sample.thread as usize].tid != 0;
-            let Some(span) = self.span(sample).filter(|it| is_one_thread && it.end - it.start >= Self::FULL_PIECE)
+            let Some(span) = self.span(&sample).filter(|it| is_one_thread && it.end - it.start >= Self::FULL_PIECE)
             else {
-                joined.push(*sample);
+                joined.push(sample);
                 continue;
             };
             let goes_on =
@@ -26,24 +27,30 @@ impl Profile {
                 last.time = sample.time;
             } else {
                 last_pieces.insert(sample.thread, joined.len());
-                joined.push(*sample);
+                joined.push(sample);
             }
         }
-        self.samples = joined;
+        joined
     }
 
-    /// Leaves at most so many samples within `times`, each a moment, and so many of the longest markers.
+    /// Leaves at most so many samples within `times`, each a moment, and so many of each kind's longest markers.
     ///
     /// The weight is cut into equal parts, and a random point in each picks the sample that stands for that part. So the
     /// total stays exact, and no regular pattern of threads is favoured.
     pub(super) fn thin(&mut self, times: &RangeInclusive<u64>, max_samples: usize, max_markers: usize) {
         self.markers.sort_by_key(|marker| Reverse(marker.end - marker.start));
-        self.markers.truncate(max_markers);
+        let mut counts = FxHashMap::<String, usize>::default();
+        self.markers.retain(|marker| {
+            *counts.entry(marker.kind.clone()).and_modify(|count| *count += 1).or_insert(1) <= max_markers
+        });
         self.markers.sort_by_key(|marker| marker.end);
         let mut samples = Vec::from_iter(self.samples.iter().filter_map(|sample| self.clip(sample, times)));
-        let all: Amount = samples.iter().map(|sample| sample.amount).sum();
         if samples.len() > max_samples || self.is_by_wall_clock() {
-            samples = self.picked(&samples, all.weight, all.samples.min(all.weight).min(max_samples as u64));
+            // Idle threads have most of the wall clock, and would leave the others hardly a sample.
+            let sleeps = |it: &Sample| self.frames(it.stack).next().is_some_and(|frame| frame.kind == Kind::Sleep);
+            let (sleeping, others): (Vec<_>, Vec<_>) = samples.into_iter().partition(sleeps);
+            samples = self.picked(&others, if sleeping.is_empty() { max_samples } else { max_samples.div_ceil(2) });
+            samples.extend(self.picked(&sleeping, (max_samples - samples.len()).max(1)));
         }
         let kept: Amount = samples.iter().map(|sample| sample.amount).sum();
         let part_of = |lost: u64| (lost as f64 * kept.samples as f64 / self.total.samples as f64).ceil() as u64;
@@ -51,7 +58,9 @@ impl Profile {
         (self.samples, self.total, self.is_thinned) = (samples, kept, true);
     }
 
-    fn picked(&self, samples: &[Sample], weight: u64, count: u64) -> Vec<Sample> {
+    fn picked(&self, samples: &[Sample], max_count: usize) -> Vec<Sample> {
+        let Amount { samples: all, weight } = samples.iter().map(|sample| sample.amount).sum();
+        let count = all.min(weight).min(max_count as u64);
         let scaled = |value: u64, by: u64, of: u64| (u128::from(value) * u128::from(by) / u128::from(of)) as u64;
         let (mut place, mut passed) = (0, 0);
         let pick = |part: u64| {

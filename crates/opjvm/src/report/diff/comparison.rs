@@ -5,6 +5,7 @@ use super::mismatch::mismatches;
 use super::noise::{Noise, Pair};
 use super::tally::{Row, Tally};
 use crate::report::caveats::caveats;
+use crate::report::labels::bytes;
 use indexmap::IndexMap;
 use profile::{Function, Selection};
 
@@ -58,5 +59,36 @@ impl<'a> Comparison<'a> {
             is_by_total,
             is_in_bytes,
         }
+    }
+
+    /// `CPU time of the whole JVMs: 7.83 s, then 8.56 s (+9.3%)`, or the bytes in all.
+    pub fn totals(&self) -> Option<String> {
+        let sides = [&self.before, &self.after];
+        let growth = |before: f64, after: f64| format!("({:+.1}%)", 100.0 * (after / before - 1.0));
+        if self.is_in_bytes {
+            let [before, after] = sides.map(|side| side.total.weight);
+            return Some(format!(
+                "in all: {}, then {} {}",
+                bytes(before),
+                bytes(after),
+                growth(before as f64, after as f64)
+            ));
+        }
+        // It is not that of a range.
+        let is_whole = sides.iter().all(|side| side.filter.from.or(side.filter.to).is_none());
+        let [before, after] = sides.map(|side| side.profile.total_cpu_time().filter(|it| is_whole && !it.is_zero()));
+        let (before, after) = (before?.as_secs_f64(), after?.as_secs_f64());
+        Some(format!("CPU time of the whole JVMs: {before:.2} s, then {after:.2} s {}", growth(before, after)))
+    }
+
+    /// Says that no change is real, if that is so.
+    pub fn no_real_change(&self) -> Option<String> {
+        let noise = self.changes.iter().map(|it| it.own.noise.max(it.total.noise)).fold(0.0, f64::max);
+        let reach = match self.is_in_bytes {
+            true => format!("a method's bytes by up to {}", bytes(noise as u64)),
+            false => format!("a share by up to {:.1} points", noise.min(100.0)),
+        };
+        (!self.changes.iter().any(Change::is_real))
+            .then(|| format!("No real change. Noise can move {reach} in these runs."))
     }
 }

@@ -1,9 +1,11 @@
 //! The page, with a red and blue flame graph.
 
-use super::change::Shares;
+use super::change::{Change, Shares};
 use super::comparison::Comparison;
 use super::format::Format;
-use crate::report::html::{self, Change};
+use crate::report::html::{self, Changes, MethodVerdict, Verdicts};
+use profile::own_code::own_functions;
+use profile::parts::Parts;
 use std::io::{self, Write};
 
 pub const FORMAT: Format = Format {
@@ -14,12 +16,27 @@ pub const FORMAT: Format = Format {
     write,
 };
 
+/// The page can leave out the idle threads and the JVM's, so each choice that changes anything has its own verdicts.
 fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
-    let shares = |shares: Shares| (shares.before as f32, shares.after as f32, shares.is_real);
-    // The graph takes its colours from the real changes, so none of those is left out.
-    let listed =
-        comparison.changes.iter().enumerate().filter(|(rank, it)| it.is_real() || top.is_none_or(|top| *rank < top));
-    let changes =
-        listed.map(|(_, it)| Change { function: it.function.clone(), own: shares(it.own), total: shares(it.total) });
-    html::write_comparison([&comparison.before, &comparison.after], changes.collect(), comparison.warnings.clone(), out)
+    let sides = [&comparison.before, &comparison.after];
+    let parts = sides.map(|side| Parts::of(side, &own_functions(side.profile)));
+    let (are_idle, are_jvms) =
+        (parts.iter().any(|it| it.idle.total.samples > 0), parts.iter().any(|it| it.jvm.total.samples > 0));
+    let mut all = vec![verdicts(comparison, true, true)];
+    for (has_idle, has_jvm) in [(true, false), (false, true), (false, false)] {
+        if (has_idle || are_idle) && (has_jvm || are_jvms) {
+            let [before, after] = [0, 1].map(|side| parts[side].joined(sides[side], has_idle, has_jvm));
+            all.push(verdicts(&Comparison::new(before, after, false), has_idle, has_jvm));
+        }
+    }
+    let changes = Changes { totals: comparison.totals(), verdicts: all, top, is_by_total: comparison.is_by_total };
+    html::write_comparison(sides, changes, comparison.warnings.clone(), out)
+}
+
+fn verdicts(comparison: &Comparison, has_idle: bool, has_jvm: bool) -> Verdicts {
+    let real = |shares: Shares| shares.is_real.then(|| shares.noise.copysign(shares.difference()));
+    let verdict =
+        |it: &Change| MethodVerdict { function: it.function.clone(), own: real(it.own), total: real(it.total) };
+    let methods = comparison.changes.iter().filter(|it| it.is_real()).map(verdict).collect();
+    Verdicts { has_idle, has_jvm, no_real_change: comparison.no_real_change(), methods }
 }

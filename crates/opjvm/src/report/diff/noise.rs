@@ -1,13 +1,15 @@
 //! How far two runs of one program may differ. `docs/performance.md` has the measurements behind the constants.
 
 use super::change::Shares;
-use super::tally::{Estimate, Row};
+use super::tally::{Estimate, Row, STRAY_DIVISOR};
 use std::f64::consts::FRAC_PI_2;
 
 /// How often a whole comparison may find a change where there is none.
 const FALSE_ALARMS: f64 = 0.05;
 /// A smaller difference of shares is never real.
 const MIN_DIFFERENCE: f64 = 0.01;
+/// A smaller burst, such as one of the collector or the JIT, may fall into one run and miss the other by chance.
+const MIN_SHARE_IN_ONE_RUN: f64 = 0.05;
 /// The relative variance that no number of samples removes from a method's vote on the scale.
 const VOTE_VARIANCE: f64 = 0.01;
 /// The scatter is measured on methods with so many samples of their own, if there are so many of them.
@@ -75,8 +77,12 @@ impl Noise {
     /// The variance of a difference: that of counting, or more where samples came in bursts.
     fn within_runs(&self, [before, after]: Pair<Estimate>) -> f64 {
         let [n, m] = self.samples;
-        let apart = (binomial_variance(before.share) / n).max(before.variance)
-            + (binomial_variance(after.share) / m).max(after.variance);
+        let (less, more) = (before.share.min(after.share), before.share.max(after.share));
+        // Bursts explain why a method has more or less, but not why it is all but absent from one run.
+        let is_in_one_run = more >= MIN_SHARE_IN_ONE_RUN && less <= more / STRAY_DIVISOR as f64;
+        let of_bursts = |it: Estimate| if is_in_one_run { 0.0 } else { it.variance };
+        let apart = (binomial_variance(before.share) / n).max(of_bursts(before))
+            + (binomial_variance(after.share) / m).max(of_bursts(after));
         // A share of 0 in a few samples is not known exactly.
         apart.max(binomial_variance((before.share * n + after.share * m) / (n + m)) * (1.0 / n + 1.0 / m))
     }

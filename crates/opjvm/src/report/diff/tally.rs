@@ -9,7 +9,7 @@ const SLICES: usize = 20;
 /// A method that runs in fewer adjacent slices is a burst.
 const MIN_PHASE: usize = 4;
 /// A slice with a method's fullest one divided by this, or less, is no part of its phase.
-const STRAY_DIVISOR: u64 = 20;
+pub const STRAY_DIVISOR: u64 = 20;
 /// One run cannot show how a phase's length varies, so its relative deviation is taken to be this.
 const PHASE_SPREAD: f64 = 0.05;
 

@@ -227,3 +227,15 @@ fn each_profiler_s_name_for_cpu_time_is_one_event() {
     let is_cpu = |event| require_one_event([&origin(None), &origin(Some(event))]).is_ok();
     assert_eq!(["cycles:u", "CPU_CLK_UNHALTED", "page-faults", "cycles:k"].map(is_cpu), [true, true, false, false]);
 }
+
+#[test]
+fn a_method_that_ran_in_one_burst_and_is_gone_has_shrunk() {
+    let after = run(1, &FIVE, 30.0, 1);
+    let mut before = run(2, &[30.0, 25.0, 20.0, 15.0, 10.0, 11.7], 30.0, 1);
+    let burst = before.functions.iter().position(|it| it.name == "m5").unwrap() as u32;
+    let is_in_burst =
+        Vec::from_iter(before.samples.iter().map(|it| before.frames(it.stack).any(|it| it.function == burst)));
+    before.samples.iter_mut().zip(is_in_burst).filter(|it| it.1).for_each(|(sample, _)| sample.time = Some(1500));
+    assert_eq!(real(&before, &after), ["m5 shrank"]);
+    assert_eq!(real(&after, &before), ["m5 grew"]);
+}

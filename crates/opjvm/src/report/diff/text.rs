@@ -25,14 +25,7 @@ fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io
     let mut namesakes = FxHashMap::<&str, u32>::default();
     comparison.changes.iter().for_each(|change| *namesakes.entry(&change.function.name).or_default() += 1);
     let has_real_change = comparison.changes.iter().any(Change::is_real);
-    if !has_real_change {
-        let noise = comparison.changes.iter().map(|it| it.own.noise.max(it.total.noise)).fold(0.0, f64::max);
-        let reach = match comparison.is_in_bytes {
-            true => format!("a method's bytes by up to {}", bytes(noise as u64)),
-            false => format!("a share by up to {:.1} points", noise.min(100.0)),
-        };
-        writeln!(out, "\nNo real change. Noise can move {reach} in these runs.")?;
-    }
+    comparison.no_real_change().iter().try_for_each(|sentence| writeln!(out, "\n{sentence}"))?;
     let titles = [
         ("grew", "grew"),
         ("shrank", "shrank"),
@@ -73,19 +66,7 @@ fn write_heading(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()>
         writeln!(out, "{:SIDE_WIDTH$}{}", "", truncated(&describe_samples(side), width))?;
         period(side).iter().try_for_each(|period| writeln!(out, "{:SIDE_WIDTH$}{period}", ""))?;
     }
-    if comparison.is_in_bytes {
-        let [before, after] = sides.map(|side| side.total.weight);
-        let change = 100.0 * (after as f64 / before as f64 - 1.0);
-        writeln!(out, "in all: {}, then {} ({change:+.1}%)", bytes(before), bytes(after))?;
-    } else if let [Some(before), Some(after)] =
-        sides.map(|side| side.profile.total_cpu_time().filter(|it| !it.is_zero()))
-        // It is not that of a range.
-        && sides.iter().all(|side| side.filter.from.or(side.filter.to).is_none())
-    {
-        let (before, after) = (before.as_secs_f64(), after.as_secs_f64());
-        let change = 100.0 * (after / before - 1.0);
-        writeln!(out, "CPU time of the whole JVMs: {before:.2} s, then {after:.2} s ({change:+.1}%)")?;
-    }
+    comparison.totals().iter().try_for_each(|totals| writeln!(out, "{totals}"))?;
     (comparison.warnings.iter()).try_for_each(|text| write_wrapped(out, "warning:", text.split(' ').map(String::from)))
 }
 

@@ -22,8 +22,6 @@ pub struct Listing {
 struct Run {
     /// Outermost first.
     frames: Vec<u32>,
-    /// Of its hot region.
-    region: usize,
     instructions: Vec<Instruction>,
 }
 
@@ -79,11 +77,8 @@ impl Listing {
             text: if profile.origin.keep_command { text } else { without_constants(&text) },
             target,
         };
-        let runs =
-            regions.into_iter().enumerate().flat_map(|(region, it)| it.runs.into_iter().map(move |run| (region, run)));
-        let runs = runs.map(|(region, run)| Run {
+        let runs = regions.into_iter().flat_map(|region| region.runs).map(|run| Run {
             frames: run.frames.iter().map(|frame| frames.frame(profile, frame)).collect(),
-            region,
             instructions: run.instructions.into_iter().map(instruction).collect(),
         });
         Self { name, tier, runs: runs.collect() }

@@ -1,54 +1,30 @@
-//! The page's samples, summed by stack, thread, slice of time and instruction. Too many are thinned.
+//! The page's samples. They keep their times and weights, so that any range has `report`'s figures. Too many are thinned.
 
 use super::frames::{Frames, Seen};
 use super::listings::InstructionIndex;
-use profile::Selection;
+use super::time::Clock;
+use indexmap::IndexSet;
 use profile::call_tree::{CallTree, NodeId};
+use profile::own_code::own_functions;
+use profile::parts::Parts;
+use profile::{Amount, Sample, Selection, ThreadId};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::Serialize;
 use std::hash::BuildHasher;
 
 /// Nodes, rows and frames together. Each takes up to about 5 bytes of the file, which must stay under 10 MB.
 pub const MAX_SIZE: usize = 1_400_000;
-/// A function counts for so many of those.
+/// A row and a function count for so many of those.
+const ROW_SIZE: usize = 2;
 const FUNCTION_SIZE: usize = 6;
-const MAX_SLICES: u64 = 400;
-/// In nanoseconds. A shorter slice would show the sampler's rhythm, not the program's.
-const MIN_SLICE: u64 = 20_000_000;
-
-/// Slices of a round length, counted from the recording's first sample, as `--from` and `--to` are.
-#[derive(Clone, Copy, Serialize)]
-pub struct Timeline {
-    #[serde(skip)]
-    origin: u64,
-    nanoseconds: u64,
-    first: u64,
-    slices: u64,
-}
-
-impl Timeline {
-    /// `None` if the samples have no times.
-    pub fn of(selection: &Selection) -> Option<Self> {
-        let origin = *selection.profile.times.as_ref()?.start();
-        let spans = || selection.samples().filter_map(|sample| selection.profile.span(&sample));
-        let start = spans().map(|span| span.start).min()? - origin;
-        let end = spans().map(|span| span.end).max()? - origin;
-        let mut lengths = (0..19).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_u64.pow(power)));
-        let nanoseconds = lengths.find(|&length| length >= MIN_SLICE && (end - start) / length < MAX_SLICES)?;
-        let first = start / nanoseconds;
-        Some(Self { origin, nanoseconds, first, slices: end / nanoseconds - first + 1 })
-    }
-
-    fn slice(self, time: u64) -> u32 {
-        ((time - self.origin) / self.nanoseconds - self.first) as u32
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct Row {
     node: NodeId,
     thread: u32,
-    slice: u32,
+    start: i64,
+    length: i64,
+    part: u8,
     instruction: u32,
 }
 
@@ -58,37 +34,52 @@ struct Row {
 pub struct Rows {
     /// From the node of the row before.
     node_step: Vec<NodeId>,
-    /// A second recording's are numbered on from the first one's.
     thread: Vec<u32>,
-    slice: Vec<u32>,
+    /// From the start of the row before, in ticks.
+    start_step: Vec<i64>,
+    /// Only by the wall clock is it not 0.
+    length: Vec<i64>,
+    /// 0 for the program's work, 1 for an idle thread, and 2 for one of the JVM's.
+    part: Vec<u8>,
     /// 0 for one that the page does not list.
     instruction: Vec<u32>,
-    /// In units.
-    count: Vec<u64>,
+    samples: Vec<u64>,
+    weight: Vec<u64>,
 }
 
 #[derive(Default)]
 pub struct Samples {
     pub tree: CallTree,
     pub frames: Frames,
-    /// One sample in so many is kept, and counts for them all.
+    /// Those that have a row, each with its recording.
+    pub threads: IndexSet<(usize, ThreadId), FxBuildHasher>,
+    /// One in so many samples of the average weight is kept, and counts for them all.
     pub stride: u64,
-    /// The samples or the bytes that it then stands for.
-    pub unit: u64,
-    counts: FxHashMap<Row, u64>,
+    amounts: FxHashMap<Row, Amount>,
 }
 
 pub struct Inputs<'a> {
-    pub recordings: &'a [&'a Selection<'a>],
-    pub timeline: Option<Timeline>,
-    pub instructions: &'a InstructionIndex,
+    /// Each with its samples, by their parts.
+    recordings: Vec<(&'a Selection<'a>, [Vec<Sample>; 3])>,
+    clock: Option<&'a Clock>,
+    instructions: &'a InstructionIndex,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn new(recordings: &[&'a Selection<'a>], clock: Option<&'a Clock>, instructions: &'a InstructionIndex) -> Self {
+        let with_samples = |&selection: &&'a Selection<'a>| {
+            let Parts { program, idle, jvm } = Parts::of(selection, &own_functions(selection.profile));
+            (selection, [program, idle, jvm].map(|part| selection.profile.with_long_waits_joined(part.samples())))
+        };
+        Self { recordings: recordings.iter().map(with_samples).collect(), clock, instructions }
+    }
 }
 
 impl Samples {
     pub fn within(max_size: usize, inputs: &Inputs) -> Self {
         let mut stride = 1_u64;
         loop {
-            let mut samples = Self { stride, unit: inputs.recordings[0].count_of_stride(stride), ..Self::default() };
+            let mut samples = Self { stride, ..Self::default() };
             let Err(share) = samples.fill(max_size, inputs) else { return samples };
             // The tree grows fastest at first, so this alone would thin too much.
             stride = stride.saturating_add(stride.div_ceil(4)).max((stride as f64 / share.sqrt()) as u64);
@@ -97,54 +88,83 @@ impl Samples {
 
     fn size(&self) -> usize {
         let Frames { functions, frames, .. } = &self.frames;
-        self.tree.size() + self.counts.len() + frames.len() + FUNCTION_SIZE * functions.len()
+        self.tree.size() + ROW_SIZE * self.amounts.len() + frames.len() + FUNCTION_SIZE * functions.len()
     }
 
     /// The error is the share of the samples that fitted.
-    fn fill(&mut self, max_size: usize, Inputs { recordings, timeline, instructions }: &Inputs) -> Result<(), f64> {
-        let (mut first_thread, mut done) = (0, 0.0);
-        for selection in *recordings {
-            let (profile, mut resampler, mut seen) = (selection.profile, selection.resampler(), Seen::default());
-            // Each thread begins somewhere within a stride, so that brief ones get their share.
-            let mut carried: Vec<_> =
-                (0..profile.threads.len()).map(|it| FxBuildHasher.hash_one(it) % self.unit).collect();
-            for sample in selection.samples_in_steps(timeline.map_or(u64::MAX, |it| it.nanoseconds)) {
-                let carry = &mut carried[sample.thread as usize];
-                let due = carry.saturating_add(resampler.samples(sample.amount.weight));
-                (*carry, done) = (due % self.unit, done + sample.amount.samples as f64);
-                if due < self.unit {
-                    continue;
-                }
+    fn fill(&mut self, max_size: usize, Inputs { recordings, clock, instructions }: &Inputs) -> Result<(), f64> {
+        let (all, mut done) = (recordings.iter().flat_map(|it| &it.1).map(Vec::len).sum::<usize>(), 0);
+        for (recording, (selection, parts)) in recordings.iter().enumerate() {
+            let (profile, mut seen) = (selection.profile, Seen::default());
+            let mut thinner = Thinner::new(selection, self.stride);
+            for (part, sample) in (0..).zip(parts).flat_map(|(part, all)| all.iter().map(move |it| (part, it))) {
+                done += 1;
+                let Some(amount) = thinner.keep(sample) else { continue };
+                let ticks = clock
+                    .zip(profile.span(sample))
+                    .map(|(clock, span)| [span.start, span.end].map(|it| clock.ticks(it)));
+                let [start, end] = ticks.unwrap_or_default();
                 let row = Row {
                     node: seen.node(profile, sample.stack, &mut self.tree, &mut self.frames),
-                    thread: first_thread + sample.thread,
-                    slice: timeline.zip(sample.time).map_or(0, |(timeline, time)| timeline.slice(time)),
+                    thread: self.threads.insert_full((recording, sample.thread)).0 as u32,
+                    start,
+                    length: end - start,
+                    part,
                     instruction: instructions.number(profile, sample.stack),
                 };
-                *self.counts.entry(row).or_default() += due / self.unit;
+                *self.amounts.entry(row).or_default() += amount;
                 if self.size() > max_size {
-                    return Err(done / recordings.iter().map(|recording| recording.total.samples as f64).sum::<f64>());
+                    return Err(f64::from(done) / all as f64);
                 }
             }
-            first_thread += profile.threads.len() as u32;
         }
         Ok(())
     }
 
     /// `numbers` has the page's number for each of the tree's nodes.
     pub fn rows(&self, numbers: &[NodeId]) -> Rows {
-        let renumbered = |(row, &count): (&Row, &u64)| (Row { node: numbers[row.node as usize], ..*row }, count);
-        let mut sorted: Vec<_> = self.counts.iter().map(renumbered).collect();
-        sorted.sort_unstable();
-        let (mut rows, mut last_node) = (Rows::default(), 0);
-        for (Row { node, thread, slice, instruction }, count) in sorted {
+        let renumbered = |(row, &amount): (&Row, &Amount)| (Row { node: numbers[row.node as usize], ..*row }, amount);
+        let mut sorted: Vec<_> = self.amounts.iter().map(renumbered).collect();
+        sorted.sort_unstable_by_key(|&(row, _)| row);
+        let (mut rows, mut last_node, mut last_start) = (Rows::default(), 0, 0);
+        for (Row { node, thread, start, length, part, instruction }, amount) in sorted {
             rows.node_step.push(node - std::mem::replace(&mut last_node, node));
             rows.thread.push(thread);
-            rows.slice.push(slice);
+            rows.start_step.push(start - std::mem::replace(&mut last_start, start));
+            rows.length.push(length);
+            rows.part.push(part);
             rows.instruction.push(instruction);
-            rows.count.push(count);
+            rows.samples.push(amount.samples);
+            rows.weight.push(amount.weight);
         }
         rows
+    }
+}
+
+/// Keeps a sample each time that a thread's weight has added up to a unit. A heavier one stays as it is.
+struct Thinner {
+    unit: Amount,
+    /// For each thread.
+    carried: Vec<u64>,
+}
+
+impl Thinner {
+    fn new(Selection { profile, total, .. }: &Selection, stride: u64) -> Self {
+        let average = (total.weight / total.samples.max(1)).max(1);
+        let weight = if stride > 1 { average.saturating_mul(stride) } else { 1 };
+        // Each thread begins somewhere within a unit, so that brief ones get their share.
+        let carried = (0..profile.threads.len()).map(|thread| FxBuildHasher.hash_one(thread) % weight).collect();
+        Self { unit: Amount { samples: stride, weight }, carried }
+    }
+
+    /// What the sample then stands for.
+    fn keep(&mut self, &Sample { thread, amount, .. }: &Sample) -> Option<Amount> {
+        if amount.weight >= self.unit.weight {
+            return Some(amount);
+        }
+        let due = self.carried[thread as usize].saturating_add(amount.weight);
+        self.carried[thread as usize] = due % self.unit.weight;
+        (due >= self.unit.weight).then_some(self.unit)
     }
 }
 
@@ -156,10 +176,12 @@ mod tests {
     /// The stride, the size, and the samples that the page would count for each thread.
     fn thinned(example: &Example, max_size: usize) -> (u64, usize, [u64; 2]) {
         example.with(|selection| {
-            let (timeline, instructions) = (Timeline::of(&selection), &InstructionIndex::default());
-            let samples = Samples::within(max_size, &Inputs { recordings: &[&selection], timeline, instructions });
+            let (clock, instructions) = (Clock::of(&selection), &InstructionIndex::default());
+            let samples = Samples::within(max_size, &Inputs::new(&[&selection], clock.as_ref(), instructions));
             let mut sums = [0; 2];
-            samples.counts.iter().for_each(|(row, count)| sums[row.thread as usize] += count * samples.stride);
+            for (row, amount) in &samples.amounts {
+                sums[samples.threads[row.thread as usize].1 as usize] += amount.samples;
+            }
             (samples.stride, samples.size(), sums)
         })
     }
@@ -173,10 +195,5 @@ mod tests {
         let (stride, size, sums) = thinned(&example, 2000);
         assert!((1000..=2000).contains(&size), "{size}");
         assert!(sums.iter().all(|sum| sum.abs_diff(10_000) < stride), "{sums:?} by {stride}");
-    }
-
-    #[test]
-    fn counts_go_by_weight() {
-        assert_eq!(thinned(&Example { weights: [3, 17], ..example() }, MAX_SIZE).2, [50, 50]);
     }
 }

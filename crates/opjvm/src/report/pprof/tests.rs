@@ -31,7 +31,12 @@ fn example(samples: u64) -> Profile {
 
 fn written(profile: &Profile, filter: &Filter) -> (proto::Profile, Notes) {
     let (mut packed, mut bytes) = (Vec::new(), Vec::new());
-    let report = Report { selection: Selection::new(profile, filter), tables: Default::default(), findings: &[] };
+    let report = Report {
+        selection: Selection::new(profile, filter),
+        tables: Default::default(),
+        findings: &[],
+        load_event: &|_| unreachable!(),
+    };
     let notes = write(&report, &mut packed).unwrap();
     flate2::read::GzDecoder::new(&packed[..]).read_to_end(&mut bytes).unwrap();
     (proto::Profile::decode(&bytes[..]).unwrap(), notes)

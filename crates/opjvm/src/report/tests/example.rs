@@ -102,7 +102,10 @@ impl Example {
         let mut out = Vec::new();
         let notes = self
             .with(|selection| {
-                format.write_one(&Report { selection, tables: self.tables.clone(), findings: &[] }, &mut out)
+                format.write_one(
+                    &Report { selection, tables: self.tables.clone(), findings: &[], load_event: &|_| unreachable!() },
+                    &mut out,
+                )
             })
             .unwrap();
         (String::from_utf8(out).unwrap(), notes)

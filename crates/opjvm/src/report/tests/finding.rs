@@ -72,7 +72,14 @@ fn an_empty_report_blames_the_option_that_emptied_it() {
     );
     let tables = Tables { callees: Some("Nobody".into()), ..Tables::default() };
     assert!(
-        service().with(|selection| unmatched_method(&Report { selection, tables, findings: &[] })).unwrap()[0]
+        service()
+            .with(|selection| unmatched_method(&Report {
+                selection,
+                tables,
+                findings: &[],
+                load_event: &|_| unreachable!()
+            }))
+            .unwrap()[0]
             .contains("`Nobody`")
     );
 }

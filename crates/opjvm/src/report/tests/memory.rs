@@ -80,7 +80,17 @@ pub fn held(event: &str, last_collection: Option<u64>) -> Profile {
 
 fn render(profile: &Profile, format: Format, filter: Filter, tables: Tables) -> String {
     let mut out = Vec::new();
-    format.write_one(&Report { selection: Selection::new(profile, &filter), tables, findings: &[] }, &mut out).unwrap();
+    format
+        .write_one(
+            &Report {
+                selection: Selection::new(profile, &filter),
+                tables,
+                findings: &[],
+                load_event: &|_| unreachable!(),
+            },
+            &mut out,
+        )
+        .unwrap();
     String::from_utf8(out).unwrap()
 }
 

@@ -6,14 +6,21 @@ import { Role } from "./roles.js";
 /** @import { Profile } from "./profile.js" */
 /** @import { SampleSelection } from "./selection.js" */
 
-/** @typedef {{isReversed: boolean, split: string, recording: number}} TreeOptions */
 /**
- * Rows of one recording and one role, in the order of their nodes. `sums` has the samples before each, and of all.
+ * @typedef {object} TreeOptions
+ * @property {boolean} isReversed
+ * @property {string} split
+ * @property {number} recording decides the widths
+ * @property {string} label of the root
+ * @property {(node: number) => boolean} keeps the samples that end in this node
+ */
+/**
+ * Rows of one recording and one role, in the order of their nodes. `sums` has the weight before each, and of all.
  * @typedef {{recording: number, role: number, nodes: number[], sums: number[]}} Series
  */
 /**
  * The rows of a series, from `start` up to `end`, that pass through a node.
- * @typedef {{series: Series, node: number, start: number, end: number}} Part
+ * @typedef {{series: Series, node: number, start: number, end: number}} Passage
  */
 
 const GROUP_OF_ROLE = ["", "[outside Java]", "[GC threads]", "[JIT threads]"];
@@ -40,16 +47,16 @@ export class Branch {
     /** The JVM's own groups come last. */
     this.rank = 0;
     /** For each recording. */
-    this.samples = [0, 0];
-    /** @type {Part[]} */
-    this.parts = [];
+    this.weights = [0, 0];
+    /** @type {Passage[]} */
+    this.passages = [];
     /** @type {Map<string, Branch> | undefined} */
     this.groups = undefined;
   }
 
-  /** Its samples in the recording that decides the widths. */
+  /** In the recording that decides the widths. */
   get weight() {
-    return this.samples[this.tree.options.recording];
+    return this.weights[this.tree.options.recording];
   }
 
   /**
@@ -62,28 +69,36 @@ export class Branch {
     return this.#children;
   }
 
+  /** From the root to itself. */
+  get path() {
+    /** @type {Branch[]} */
+    const path = [this];
+    for (let above = this.parent; above; above = above.parent) path.push(above);
+    return path.reverse();
+  }
+
   /**
-   * Pairs of a kind of frame and its samples, largest first.
+   * Pairs of a kind of frame and its weight, largest first.
    * @returns {[number, number][]}
    */
   get kinds() {
     if (this.#kinds) return this.#kinds;
     /** @type {Map<number, number>} */
     const sums = new Map();
-    for (const part of this.method < 0 ? [] : this.parts) {
-      const kind = this.tree.profile.nodes.kind[part.node];
-      sums.set(kind, (sums.get(kind) ?? 0) + samplesOf(part));
+    for (const passage of this.method < 0 ? [] : this.passages) {
+      const kind = this.tree.profile.nodes.kind[passage.node];
+      sums.set(kind, (sums.get(kind) ?? 0) + weightOf(passage));
     }
     return this.#kinds = [...sums].sort((one, other) => other[1] - one[1]);
   }
 }
 
-/** @type {(part: Part) => number} */
-const samplesOf = ({ series, start, end }) => series.sums[end] - series.sums[start];
+/** @type {(passage: Passage) => number} */
+export const weightOf = ({ series, start, end }) => series.sums[end] - series.sums[start];
 
 /**
- * Where the part's rows from `start` on reach a node, or its end.
- * @type {(part: Part, start: number, node: number) => number}
+ * Where the passage's rows from `start` on reach a node, or its end.
+ * @type {(passage: Passage, start: number, node: number) => number}
  */
 function firstRowAt({ series, end }, start, node) {
   while (start < end) {
@@ -104,7 +119,7 @@ export class CallTree {
     this.profile = selection.profile;
     this.selection = selection;
     this.options = options;
-    this.root = new Branch(this, undefined, "all", -1);
+    this.root = new Branch(this, undefined, options.label, -1);
     const { rows, data } = this.profile, threadGroups = this.#threadGroups();
     /** @type {Map<string, Series>[]} */
     const byRole = GROUP_OF_ROLE.map(() => new Map());
@@ -112,13 +127,14 @@ export class CallTree {
     /** @type {[Series, string][]} */
     const grouped = [];
     for (const row of selection.rows) {
+      if (!options.keeps(rows.node[row])) continue;
       const thread = rows.thread[row], role = rows.role[row];
       let series = byRole[role].get(keys[thread]);
       if (!series) {
         byRole[role].set(keys[thread], series = { recording: data.threads[thread].recording, role, nodes: [], sums: [0] });
         grouped.push([series, threadGroups[thread]]);
       }
-      series.sums.push(series.sums[series.nodes.length] + rows.samples[row]);
+      series.sums.push(series.sums[series.nodes.length] + selection.weights[row]);
       series.nodes.push(rows.node[row]);
     }
     for (const [series, threadGroup] of grouped) this.#add(series, threadGroup);
@@ -128,26 +144,24 @@ export class CallTree {
   #threadGroups() {
     const { threads } = this.profile.data, { split } = this.options;
     const showsProcess = threads.every(({ recording }) => recording === 0) && threads.some(({ pid }) => pid !== threads[0].pid);
-    // The threads of a pool differ in their last number. In `C2 Compiler` and `G1 Main`, a digit is none.
-    return threads.map(({ name, pid }) =>
-      split === "thread" ? `[${name}${showsProcess ? `, process ${pid}` : ""}]`
-        : split === "pool" ? `[${name.replace(/(?<!\b[A-Z]|\d)\d+(?=\D*$)/, "*")}]` : "");
+    return threads.map(({ name, pool, pid }) =>
+      split === "thread" ? `[${name}${showsProcess ? `, process ${pid}` : ""}]` : split === "pool" ? `[${pool}]` : "");
   }
 
   /** @type {(series: Series, threadGroup: string) => void} */
   #add(series, threadGroup) {
-    const part = { series, node: 0, start: 0, end: series.nodes.length };
+    const passage = { series, node: 0, start: 0, end: series.nodes.length };
     // A thread keeps what it does outside Java.
     const role = threadGroup && series.role === Role.OTHER ? Role.JAVA : series.role;
     let branch = this.root;
-    branch.samples[series.recording] += samplesOf(part);
+    branch.weights[series.recording] += weightOf(passage);
     for (const label of [GROUP_OF_ROLE[role], threadGroup].filter(Boolean)) {
       const groups = branch.groups ??= new Map();
       branch = groups.get(label) ?? Object.assign(new Branch(this, branch, label, -1), { rank: role });
       groups.set(label, branch);
-      branch.samples[series.recording] += samplesOf(part);
+      branch.weights[series.recording] += weightOf(passage);
     }
-    branch.parts.push(part);
+    branch.passages.push(passage);
   }
 
   /** @type {(branch: Branch) => Iterable<Branch>} */
@@ -155,28 +169,44 @@ export class CallTree {
     const { nodes, labels } = this.profile;
     /** @type {Map<number, Branch>} */
     const children = new Map();
-    /** @type {(part: Part) => void} */
-    const add = (part) => {
-      const method = nodes.method[part.node];
+    /** @type {(passage: Passage) => void} */
+    const add = (passage) => {
+      const method = nodes.method[passage.node];
       let child = children.get(method);
       if (!child) children.set(method, child = new Branch(this, branch, labels[method], method));
-      child.samples[part.series.recording] += samplesOf(part);
-      child.parts.push(part);
+      child.weights[passage.series.recording] += weightOf(passage);
+      child.passages.push(passage);
     };
-    for (const part of branch.parts) {
-      if (this.options.isReversed) this.#callers(part, add);
-      else this.#callees(part, add);
+    for (const passage of branch.passages) {
+      if (this.options.isReversed) this.#callers(passage, add);
+      else this.#callees(passage, add);
     }
     return children.values();
   }
 
-  /** @type {(outermost: Part, add: (part: Part) => void) => void} */
+  /**
+   * Adds the weight of each of a branch's stacks to `sums`, at the depth where the stack ends. It makes no branches.
+   * @type {(branch: Branch, sums: number[]) => void}
+   */
+  addWeightsByDepth(branch, sums) {
+    const { depth } = this.selection;
+    for (const group of branch.groups?.values() ?? []) this.addWeightsByDepth(group, sums);
+    for (const { series, node, start, end } of branch.passages) {
+      for (let row = start; row < end && series.recording === this.options.recording; row++) {
+        const below = this.options.isReversed && node > 0 ? depth[node] - 1 : depth[series.nodes[row]] - depth[node];
+        const last = branch.depth + Math.max(below, 0);
+        sums[last] = (sums[last] ?? 0) + series.sums[row + 1] - series.sums[row];
+      }
+    }
+  }
+
+  /** @type {(outermost: Passage, add: (passage: Passage) => void) => void} */
   #callees(outermost, add) {
     const { end: ends } = this.profile.nodes, { series } = outermost, pending = [outermost];
-    for (const part of pending) {
-      for (let node = part.node + 1, start = firstRowAt(part, part.start, node); start < part.end;) {
+    for (const passage of pending) {
+      for (let node = passage.node + 1, start = firstRowAt(passage, passage.start, node); start < passage.end;) {
         while (ends[node] <= series.nodes[start]) node = ends[node];
-        const callee = { series, node, start, end: firstRowAt(part, start, ends[node]) };
+        const callee = { series, node, start, end: firstRowAt(passage, start, ends[node]) };
         if (!this.selection.hasLaunchers && this.profile.roles.isLauncher(node, series.role)) {
           pending.push(callee);
           // Samples in the launcher itself keep their frame.
@@ -189,16 +219,16 @@ export class CallTree {
 
   /**
    * From the root, these are the innermost frames.
-   * @type {(part: Part, add: (part: Part) => void) => void}
+   * @type {(passage: Passage, add: (passage: Passage) => void) => void}
    */
-  #callers(part, add) {
-    const { series } = part, caller = this.selection.caller(part.node);
-    if (part.node !== 0) {
-      if (caller !== 0) add({ series, node: caller, start: part.start, end: part.end });
+  #callers(passage, add) {
+    const { series } = passage, caller = this.selection.caller(passage.node);
+    if (passage.node !== 0) {
+      if (caller !== 0) add({ series, node: caller, start: passage.start, end: passage.end });
       return;
     }
-    for (let start = 0; start < part.end;) {
-      const node = series.nodes[start], end = firstRowAt(part, start, node + 1);
+    for (let start = 0; start < passage.end;) {
+      const node = series.nodes[start], end = firstRowAt(passage, start, node + 1);
       add({ series, node, start, end });
       start = end;
     }

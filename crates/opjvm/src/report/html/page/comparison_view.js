@@ -1,110 +1,110 @@
 // What the page shows of two recordings: red for what grew, blue for what shrank, and the table of changes.
 
-import { byId, bytesText, element, legendEntry, percent } from "./dom.js";
+import { Comparison, showChange, showRealChanges, sizeOf } from "./changes.js";
+import { byId, element, legendEntry, remembering } from "./dom.js";
 import { GROUP_COLOUR } from "./recording_view.js";
-import { SortedTable } from "./table.js";
+import { SortedTable, methodCell } from "./table.js";
+import { bytesText, percent } from "./units.js";
 
 /** @import { Branch } from "./call_tree.js" */
-/** @import { Change, Shares } from "./data.d.ts" */
+/** @import { Change } from "./changes.js" */
+/** @import { Changes } from "./data.d.ts" */
 /** @import { SampleSelection } from "./selection.js" */
 /** @import { Column } from "./table.js" */
 
+/** @typedef {Change & {comparison: Comparison}} ChangeRow */
+
 /** A frame whose share has changed by this part of itself has the full colour. */
 const FULL_CHANGE = 0.3;
-/** A real change has at least the first strength, and noise at most the second. */
-const MIN_REAL_STRENGTH = 0.45, MAX_NOISE_STRENGTH = 0.15;
+/** A frame has at least the first strength if it shares in its method's change, and else the second. */
+const MIN_STRENGTH = 0.45, BYSTANDER_STRENGTH = 0.15;
+const UNCHANGED_COLOUR = "#e9e9e9";
 
-/** @type {(hasGrown: boolean, strength: number) => string} */
-const changeColour = (hasGrown, strength) => `hsl(${hasGrown ? 4 : 215} ${40 + 55 * strength}% ${93 - 29 * strength}%)`;
+/** @type {(direction: number, strength: number) => string} */
+const changeColour = (direction, strength) => `hsl(${direction > 0 ? 4 : 215} ${40 + 55 * strength}% ${93 - 29 * strength}%)`;
 
-/** @type {(change: Change) => boolean} */
-const isRealChange = ({ self, total }) => [self, total].some(([, , isReal]) => isReal);
+/** @type {(direction: number) => string} */
+const verdictOf = (direction) => ["shrank", "", "grew"][direction + 1];
 
 export class ComparisonView {
-  #selection;
   #changes;
-  #table;
+  /** @type {SortedTable<ChangeRow>} */
+  #table = new SortedTable(byId("methods", HTMLElement), [
+    {
+      heading: "verdict",
+      value: (row) => row.comparison.rank(row),
+      cells: ({ direction }) => [element("td", { className: `figure ${verdictOf(direction)}` }, verdictOf(direction))],
+    },
+    ...changeColumns("self"),
+    ...changeColumns("total"),
+    { heading: "method", value: ({ label }) => label, cells: (row) => [methodCell(row.label, () => showChange(row))] },
+  ], "verdict");
+  #comparisonOf = remembering(/** @param {SampleSelection} selection */ (selection) => new Comparison(selection, this.#changes));
 
-  /**
-   * @param {SampleSelection} selection
-   * @param {[number, Change][]} changes
-   */
-  constructor(selection, changes) {
-    const { labels, data: { isInBytes } } = selection.profile, largest = isInBytes ? Math.max(...selection.totals) : 100;
-    this.#selection = selection;
-    this.#changes = new Map(changes);
-    this.#table = new SortedTable(byId("methods", HTMLElement), [
-      ...changeColumns("self", isInBytes, largest),
-      ...changeColumns("total", isInBytes, largest),
-      { heading: "method", value: ([method]) => labels[method], cell: ([method]) => element("td", {}, labels[method]) },
-    ], 2);
+  /** @param {Changes} changes */
+  constructor(changes) {
+    this.#changes = changes;
     byId("method", HTMLElement).hidden = true;
-    byId("widths-label", HTMLElement).hidden = false;
     byId("legend", HTMLElement).append(
-      legendEntry(changeColour(true, 1), "grew"),
-      legendEntry(changeColour(false, 1), "shrank"),
-      legendEntry(changeColour(true, MAX_NOISE_STRENGTH), "pale, or with ~: noise or other methods' changes explain it"),
+      legendEntry(changeColour(1, 1), "the method grew"),
+      legendEntry(changeColour(-1, 1), "the method shrank"),
+      legendEntry(changeColour(1, BYSTANDER_STRENGTH), "pale: it did so elsewhere"),
+      legendEntry(UNCHANGED_COLOUR, "grey, or with ~: noise or other methods' changes explain it"),
     );
   }
 
+  /** @type {(selection: SampleSelection, isListed: (method: number) => boolean, sort: string) => void} */
+  list(selection, isListed, sort) {
+    const comparison = this.#comparisonOf(selection), top = this.#changes.top ?? Infinity;
+    const ranked = [...comparison.changes.values()].sort((one, other) => comparison.rank(other) - comparison.rank(one));
+    const rows = ranked.filter(({ method, direction }, place) => (direction !== 0 || place < top) && isListed(method));
+    this.#table.show(rows.map((change) => ({ ...change, comparison })), sort);
+  }
+
   /** @param {SampleSelection} selection */
-  select(selection) {
-    this.#selection = selection;
+  showChosen(selection) {
+    showRealChanges(this.#comparisonOf(selection), this.#changes.totals);
   }
 
-  /** @param {(method: number) => boolean} isListed */
-  list(isListed) {
-    this.#table.show([...this.#changes].filter(([method]) => isListed(method)));
+  /**
+   * Its hue is that of its method's verdict, so that it never opposes the table.
+   * @param {Branch} branch
+   */
+  colour({ method, weights, tree: { selection } }) {
+    const comparison = this.#comparisonOf(selection), change = comparison.changes.get(method);
+    if (!change?.direction) return method < 0 ? GROUP_COLOUR : UNCHANGED_COLOUR;
+    const [before, after] = weights.map((weight, side) => comparison.isInBytes ? weight : weight / (selection.totals[side] || 1));
+    const size = Math.min(1, change.direction * (after - before) / Math.max(before, after) / FULL_CHANGE);
+    return changeColour(change.direction, size <= 0 && change.total.direction ? BYSTANDER_STRENGTH : Math.max(size, MIN_STRENGTH));
   }
 
-  /** @param {Branch} branch */
-  colour(branch) {
-    const { totals, profile: { data: { isInBytes } } } = this.#selection;
-    const [before, after] = isInBytes ? branch.samples : totals.map((all, recording) => branch.samples[recording] / (all || 1));
-    if (branch.method < 0) return GROUP_COLOUR;
-    const size = Math.min(1, Math.abs(after - before) / Math.max(before, after) / FULL_CHANGE);
-    const isReal = this.#isReal(branch) && before !== after;
-    return changeColour(after > before, isReal ? Math.max(size, MIN_REAL_STRENGTH) : size * MAX_NOISE_STRENGTH);
-  }
-
-  /** @param {Branch} branch */
-  describe(branch) {
-    const { totals, profile: { data: { isInBytes } } } = this.#selection;
-    const [before, after] = branch.samples.map((count, recording) => isInBytes ? bytesText(count) : percent(count, totals[recording]));
-    const verdict = branch.method < 0 ? "" : ` · the method's change is ${this.#isReal(branch) ? "real" : "noise, or comes from other methods"}`;
-    return `${branch.label}: ${before} before, ${after} after${verdict}`;
-  }
-
-  /** @param {Branch} branch */
-  #isReal({ method }) {
-    const change = this.#changes.get(method);
-    return change !== undefined && isRealChange(change);
+  /** @type {(branch: Branch, zoomed: Branch) => string} */
+  figures({ method, weights, depth, tree: { selection } }, zoomed) {
+    const comparison = this.#comparisonOf(selection), direction = comparison.changes.get(method)?.direction ?? 0;
+    /** @type {(texts: string[]) => string} */
+    const both = ([before, after]) => `${before} before, ${after} after`;
+    return [
+      both(weights.map((weight, side) => comparison.isInBytes ? bytesText(weight) : percent(weight, selection.totals[side]))),
+      depth > zoomed.depth && (zoomed.depth > 0 || zoomed.label !== "all") && `of the zoom ${both(weights.map((weight, side) => percent(weight, zoomed.weights[side])))}`,
+      method >= 0 && `the method ${verdictOf(direction) || "has not really changed"}`,
+    ].filter(Boolean).join(" · ");
   }
 }
 
-/**
- * No change is above `largest`.
- * @type {(part: keyof Change, isInBytes: boolean, largest: number) => Column<[number, Change]>[]}
- */
-function changeColumns(part, isInBytes, largest) {
-  /** @type {(heading: string, recording: 0 | 1) => Column<[number, Change]>} */
-  const share = (heading, recording) => ({
+/** @type {(part: "self" | "total") => Column<ChangeRow>[]} */
+function changeColumns(part) {
+  /** @type {(heading: string, side: "before" | "after") => Column<ChangeRow>} */
+  const share = (heading, side) => ({
     heading,
-    value: ([, change]) => change[part][recording],
-    cell: ([, change]) => element("td", { className: "figure" }, isInBytes ? bytesText(change[part][recording]) : percent(change[part][recording], 100)),
+    name: `${part}-${side}`,
+    value: (row) => row[part][side],
+    cells: (row) => [element("td", { className: "figure" }, row.comparison.text(row[part][side]))],
   });
-  return [share(`${part} before`, 0), share("after", 1), {
+  return [share(`${part} before`, "before"), share("after", "after"), {
     heading: "change",
-    // Real changes in this column come first, then those in the other, and then noise.
-    value: ([, change]) => {
-      const [before, after, isReal] = change[part];
-      return Math.abs(after - before) + largest * (Number(isReal) + Number(isRealChange(change)));
-    },
-    cell: ([, change]) => changeCell(change[part], isInBytes ? bytesText : (points) => points.toFixed(1)),
+    name: `${part}-change`,
+    value: (row) => row[part].after - row[part].before,
+    cells: ({ [part]: shares, comparison }) => [element("td", { className: `figure ${verdictOf(shares.direction) || "faint"}` },
+      `${shares.direction ? "" : "~ "}${shares.after < shares.before ? "−" : "+"}${comparison.text(sizeOf(shares)).replace("%", "")}`)],
   }];
 }
-
-/** @type {(shares: Shares, text: (size: number) => string) => HTMLTableCellElement} */
-const changeCell = ([before, after, isReal], text) => element("td",
-  { className: `figure ${!isReal ? "faint" : after > before ? "grew" : "shrank"}` },
-  `${isReal ? "" : "~ "}${after < before ? "−" : "+"}${text(Math.abs(after - before))}`);

@@ -25,25 +25,6 @@ export function byId(id, type) {
   return found;
 }
 
-/** @type {(part: number, whole: number) => string} */
-export const percent = (part, whole) => `${(100 * part / (whole || 1)).toFixed(1)}%`;
-
-const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-
-/** @type {(count: number) => string} */
-export function bytesText(count) {
-  const power = Math.floor(Math.log2(Math.max(count, 1)) / 10), value = count / 1024 ** power;
-  return `${value.toFixed(power > 0 && value < 99.95 ? 1 : 0)} ${BYTE_UNITS[power]}`;
-}
-
-/** @type {(count: number) => string} */
-export let countText = (count) => `${count.toLocaleString("en")} sample${count === 1 ? "" : "s"}`;
-
-/** From now on, the page's counts are bytes. */
-export function countInBytes() {
-  countText = bytesText;
-}
-
 /** @type {(text: string) => HTMLElement} */
 export const remark = (text) => element("p", { className: "faint" }, text);
 
@@ -76,4 +57,34 @@ export function clearedContext(canvas) {
 export function onNewSizeOrTheme(view, redraw) {
   new ResizeObserver(redraw).observe(view);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+}
+
+/**
+ * A function that does its work again only if an argument has changed, so that what has the focus is left alone.
+ * @template {unknown[]} Arguments
+ * @template Result
+ * @param {(...given: Arguments) => Result} work
+ * @returns {(...given: Arguments) => Result}
+ */
+export function remembering(work) {
+  /** @type {{given: Arguments, result: Result} | undefined} */
+  let last;
+  return (...given) => {
+    if (!last || last.given.some((it, place) => it !== given[place])) last = { given, result: work(...given) };
+    return last.result;
+  };
+}
+
+/** The first click of a double click may move the page, so the second counts only on the same control. */
+export function ignoreStrayDoubleClicks() {
+  /** @type {EventTarget | null} */
+  let clicked = null;
+  addEventListener("click", (event) => {
+    // A label passes its click on to its control.
+    const target = event.target instanceof Element ? event.target.closest("label") ?? event.target : null;
+    if (event.detail === 1) clicked = target;
+    if (event.detail < 2 || (target === clicked && !(target instanceof HTMLCanvasElement))) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }, { capture: true });
 }

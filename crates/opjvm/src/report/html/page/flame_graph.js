@@ -1,173 +1,169 @@
 // Draws a call tree, hanging from its root, and follows the mouse and the keys over it.
 
-import { byId, clearedContext, onNewSizeOrTheme, themeColour } from "./dom.js";
+import { NO_ZOOM, changeView } from "./address.js";
+import { byId, clearedContext, element, onNewSizeOrTheme, themeColour } from "./dom.js";
+import { framesIn, layOut } from "./graph_layout.js";
 import { fitted } from "./labels.js";
+import { zoomTo } from "./zoom.js";
 
 /** @import { Branch } from "./call_tree.js" */
+/** @import { Box } from "./graph_layout.js" */
+/** @import { ZoomedTree } from "./zoom.js" */
 
-/** @typedef {{branch: Branch, x: number, width: number}} Box */
 /**
  * @typedef {object} GraphView
  * @property {(branch: Branch) => string} colour
- * @property {(branch: Branch) => string} describe
- * @property {(method: number) => void} [choose]
+ * @property {(branch: Branch, zoomed: Branch) => string} figures
  */
 
 const ROW_HEIGHT = 17;
-const MIN_BOX_WIDTH = 0.5;
 const MIN_LABEL_WIDTH = 24;
 const LABEL_MARGIN = 3;
 const LABEL_COLOUR = "#111";
 const MATCH_COLOUR = "#ff66e0";
+/** So many callers stay in view above a frame that is scrolled to. */
+const ROWS_ABOVE = 3;
 
 export class FlameGraph {
   #frame = byId("graph", HTMLElement);
   #canvas = byId("graph-canvas", HTMLCanvasElement);
-  #zoomOut = byId("zoom-out", HTMLButtonElement);
+  #outline = byId("cursor", HTMLElement);
   /** @type {Box[][]} */
   #rows = [];
-  /** @type {boolean[] | undefined} */
-  #matches;
-  #view;
-  #root;
-  #zoomed;
-  /** The branch under the mouse, or where the keys have led. */
+  /** @type {{view: GraphView, tree: ZoomedTree, matches: boolean[] | undefined} | undefined} */
+  #shown;
+  /**
+   * The branch under the mouse, or where the keys have led.
+   * @type {Branch | undefined}
+   */
   #cursor;
 
-  /**
-   * @param {GraphView} view
-   * @param {Branch} root
-   */
-  constructor(view, root) {
-    this.#view = view;
-    this.#root = this.#zoomed = this.#cursor = root;
-    this.#canvas.onmousemove = (event) => this.#point(this.#branchAt(event) ?? this.#zoomed);
-    this.#canvas.onclick = (event) => this.#zoom(this.#branchAt(event) ?? this.#zoomed);
-    this.#zoomOut.onclick = () => this.#zoom(this.#root);
+  constructor() {
+    this.#canvas.onmousemove = (event) => this.#point(this.#branchAt(event) ?? this.#shown?.tree.focus);
+    this.#canvas.onmouseleave = () => this.#point(this.#shown?.tree.focus);
+    this.#canvas.onclick = (event) => this.#zoom(this.#branchAt(event));
     this.#frame.onkeydown = (event) => this.#press(event);
     this.#frame.onscroll = () => this.#draw();
+    byId("zoom-out", HTMLElement).onclick = () => changeView(NO_ZOOM);
     onNewSizeOrTheme(this.#frame, () => this.#layOut());
   }
 
-  /**
-   * It stays zoomed in as far as the new tree has the same path.
-   * @param {Branch} root
-   */
-  show(root) {
-    let zoomed = root;
-    for (const { label } of pathTo(this.#zoomed).slice(1)) {
-      const same = zoomed.children.find((child) => child.label === label && child.weight > 0);
-      if (!same) break;
-      zoomed = same;
-    }
-    this.#root = root;
-    this.#zoomed = this.#cursor = zoomed;
+  /** @type {(view: GraphView, tree: ZoomedTree, matches: boolean[] | undefined) => void} */
+  show(view, tree, matches) {
+    const isNewTree = tree !== this.#shown?.tree;
+    this.#shown = { view, tree, matches };
+    if (!isNewTree) return this.#draw();
+    this.#cursor = tree.focus;
+    Object.assign(byId("zoom-problem", HTMLOutputElement), { value: tree.problem, title: tree.problem });
     this.#layOut();
   }
 
-  /** @param {boolean[] | undefined} matches for each method */
-  highlight(matches) {
-    this.#matches = matches;
+  /** Scrolls the graph so that there is room for what hangs under the frame of interest. */
+  scrollToFocus() {
+    const { scrollTop, clientHeight } = this.#frame, top = (this.#shown?.tree.focus.depth ?? 0) * ROW_HEIGHT;
+    if (top < scrollTop || top > scrollTop + clientHeight / 3) this.#frame.scrollTop = top - ROWS_ABOVE * ROW_HEIGHT;
     this.#draw();
   }
 
-  /** @param {Branch} branch */
+  /** Scrolls the page too, if it must. */
+  reveal() {
+    const rowsBelow = Math.min(this.#rows.length - 1 - (this.#cursor?.depth ?? 0), this.#frame.clientHeight / ROW_HEIGHT / 2);
+    const { top, bottom } = this.#outline.getBoundingClientRect();
+    const [above, below] = [top - byId("readout", HTMLElement).offsetHeight, bottom + rowsBelow * ROW_HEIGHT - innerHeight];
+    scrollBy(0, Math.min(above, Math.max(below, 0)));
+  }
+
+  /** @param {Branch | undefined} branch */
   #zoom(branch) {
-    this.#zoomed = this.#cursor = branch;
-    this.#layOut();
-    this.#scrollTo(branch);
-    if (branch.method >= 0) this.#view.choose?.(branch.method);
+    if (branch) changeView({ ...zoomTo(branch), ...branch.method >= 0 && { method: branch.label } });
   }
 
-  /** @param {Branch} branch */
+  /** @param {Branch | undefined} branch */
   #point(branch) {
-    if (branch === this.#cursor) return;
+    if (!branch || !this.#shown) return;
     this.#cursor = branch;
-    this.#draw();
+    const frame = this.#framesAt(branch.depth).find((it) => it.branch === branch);
+    this.#outline.hidden = !frame;
+    const [left, width, top, height] = [frame?.x, frame?.width, branch.depth * ROW_HEIGHT, ROW_HEIGHT].map((size) => `${size ?? 0}px`);
+    Object.assign(this.#outline.style, { left: `min(${left}, 100% - 6px)`, width, top, height });
+    const [name, figures] = [byId("frame-name", HTMLElement), byId("frame-figures", HTMLElement)];
+    const text = this.#shown.view.figures(branch, this.#shown.tree.zoomed);
+    // A screen reader would say it again.
+    if (name.textContent === branch.label && figures.textContent === text) return;
+    name.replaceChildren(element("bdi", { dir: "ltr" }, branch.label));
+    figures.textContent = text;
   }
 
-  /** @param {Branch} branch */
-  #scrollTo({ depth }) {
-    const { scrollTop, clientHeight } = this.#frame, top = depth * ROW_HEIGHT;
-    this.#frame.scrollTop = Math.min(top, Math.max(scrollTop, top + ROW_HEIGHT - clientHeight));
+  /** @param {number} depth */
+  #framesAt(depth) {
+    return (this.#rows[depth] ?? []).flatMap(framesIn);
   }
 
   /** @param {MouseEvent} event */
   #branchAt({ offsetX, offsetY }) {
-    const row = this.#rows[Math.floor((offsetY + this.#frame.scrollTop) / ROW_HEIGHT)];
-    return row?.findLast(({ x, width }) => x <= offsetX && offsetX < x + Math.max(width, 1))?.branch;
+    const frames = this.#framesAt(Math.floor((offsetY + this.#frame.scrollTop) / ROW_HEIGHT));
+    return frames.findLast(({ x, width }) => x <= offsetX && offsetX < x + Math.max(width, 1))?.branch;
   }
 
   /** @param {KeyboardEvent} event */
   #press(event) {
-    const cursor = this.#cursor, row = this.#rows[cursor.depth] ?? [];
-    const place = row.findIndex(({ branch }) => branch === cursor);
+    const cursor = this.#cursor;
+    if (!cursor || event.altKey || event.ctrlKey || event.metaKey) return;
+    const [row, below] = [0, 1].map((step) => this.#framesAt(cursor.depth + step).map(({ branch }) => branch));
     /** @type {Record<string, Branch | undefined>} */
     const moves = {
       ArrowUp: cursor.parent,
-      ArrowDown: this.#rows[cursor.depth + 1]?.find(({ branch }) => branch.parent === cursor)?.branch,
-      ArrowLeft: row[place - 1]?.branch,
-      ArrowRight: row[place + 1]?.branch,
+      ArrowDown: below.find(({ parent }) => parent === cursor),
+      ArrowLeft: row[row.indexOf(cursor) - 1],
+      ArrowRight: row[row.indexOf(cursor) + 1],
     };
-    if (event.altKey || event.ctrlKey || event.metaKey) return;
-    if (event.key in moves) {
-      this.#point(moves[event.key] ?? cursor);
-      this.#scrollTo(this.#cursor);
+    if (Object.hasOwn(moves, event.key)) {
+      this.#point(moves[event.key]);
+      this.#outline.scrollIntoView({ block: "nearest" });
     } else if (event.key === "Enter") this.#zoom(cursor);
-    else if (event.key === "Escape") this.#zoom(this.#root);
-    else return;
+    else if (event.key === "Escape") {
+      changeView(NO_ZOOM);
+      this.#point(this.#shown?.tree.focus);
+      this.#outline.scrollIntoView({ block: "nearest" });
+    } else return;
     event.preventDefault();
   }
 
   #layOut() {
-    const width = this.#frame.clientWidth, scale = width / this.#zoomed.weight;
-    this.#rows = pathTo(this.#zoomed).map((branch) => [{ branch, x: 0, width }]);
-    for (let row = this.#rows[this.#zoomed.depth]; row.length > 0; this.#rows.push(row)) {
-      row = row.flatMap(({ branch, x }) => {
-        const boxes = branch.children.map((child) => {
-          const box = { branch: child, x, width: child.weight * scale };
-          x += box.width;
-          return box;
-        });
-        return boxes.filter((box) => box.width >= MIN_BOX_WIDTH);
-      });
-    }
+    if (!this.#shown) return;
+    this.#rows = layOut(this.#shown.tree.zoomed, this.#frame.clientWidth);
     // Browsers limit a canvas's height, so it shows only the rows that are scrolled to.
     byId("graph-extent", HTMLElement).style.height = `${this.#rows.length * ROW_HEIGHT}px`;
     this.#canvas.style.height = `${Math.min(this.#frame.clientHeight, this.#rows.length * ROW_HEIGHT)}px`;
-    this.#zoomOut.disabled = this.#zoomed === this.#root;
+    this.#point(this.#cursor);
     this.#draw();
   }
 
   #draw() {
-    const context = clearedContext(this.#canvas), { scrollTop, clientHeight } = this.#frame;
+    if (!this.#shown) return;
+    const { view, tree, matches } = this.#shown, context = clearedContext(this.#canvas), { scrollTop, clientHeight } = this.#frame;
+    const first = Math.floor(scrollTop / ROW_HEIGHT), thinColour = themeColour("thin");
     /** @type {(text: string) => number} */
     const measure = (text) => context.measureText(text).width;
-    const first = Math.floor(scrollTop / ROW_HEIGHT);
-    for (const { branch, x, width } of this.#rows.slice(first, first + clientHeight / ROW_HEIGHT + 2).flat()) {
-      const y = branch.depth * ROW_HEIGHT - scrollTop, drawnWidth = width > 3 ? width - 1 : width;
-      context.globalAlpha = branch.depth < this.#zoomed.depth ? 0.6 : 1;
-      context.fillStyle = this.#matches?.[branch.method] ? MATCH_COLOUR : this.#view.colour(branch);
-      context.fillRect(x, y, drawnWidth, ROW_HEIGHT - 1);
-      context.globalAlpha = 1;
-      if (width >= MIN_LABEL_WIDTH) {
+    this.#rows.slice(first, first + clientHeight / ROW_HEIGHT + 2).forEach((row, place) => {
+      const y = (first + place) * ROW_HEIGHT - scrollTop;
+      /** @type {(colour: string, x: number, width: number) => void} */
+      const fill = (colour, x, width) => {
+        context.fillStyle = colour;
+        context.fillRect(x, y, width > 3 ? width - 1 : width, ROW_HEIGHT - 1);
+      };
+      for (const box of row.filter(({ isThin }) => isThin)) {
+        fill(thinColour, box.x, box.width);
+        for (const { branch, x } of matches ? framesIn(box) : []) if (matches?.[branch.method]) fill(MATCH_COLOUR, x, 1);
+      }
+      for (const { branches: [branch], x, width } of row.filter(({ isThin }) => !isThin)) {
+        fill(matches?.[branch.method] ? MATCH_COLOUR : view.colour(branch), x, width);
+        // The callers of the zoom are not to scale.
+        if (branch.depth < tree.zoomed.depth) fill("#fff7", x, width);
+        if (width < MIN_LABEL_WIDTH) continue;
         context.fillStyle = LABEL_COLOUR;
         context.fillText(fitted(branch.label, width - 2 * LABEL_MARGIN, measure), x + LABEL_MARGIN, y + ROW_HEIGHT / 2);
       }
-      if (branch === this.#cursor) {
-        context.strokeStyle = themeColour("ink");
-        context.strokeRect(x + 0.5, y + 0.5, drawnWidth - 1, ROW_HEIGHT - 2);
-      }
-    }
-    const status = byId("status", HTMLElement), text = this.#view.describe(this.#cursor);
-    // A screen reader would say it again.
-    if (status.textContent !== text) status.textContent = text;
+    });
   }
-}
-
-/** @type {(branch: Branch) => Branch[]} */
-function pathTo(branch) {
-  const path = [branch];
-  for (let above = branch.parent; above; above = above.parent) path.push(above);
-  return path.reverse();
 }

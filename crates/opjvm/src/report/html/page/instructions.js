@@ -1,53 +1,56 @@
 // A method's hot instructions, in its own compilations and in those that inlined it.
 
-import { element, percent, remark } from "./dom.js";
-import { shareCell } from "./table.js";
+import { element, remark } from "./dom.js";
+import { foldedTable, shareCell } from "./table.js";
+import { percent } from "./units.js";
 
-/** @import { Listing } from "./data.d.ts" */
+/** @import { Instruction, Listing } from "./data.d.ts" */
 /** @import { Profile } from "./profile.js" */
 /** @import { SampleSelection } from "./selection.js" */
 
 const MAX_LISTINGS = 5;
+/** Of each listing, until all are asked for. */
+const SHOWN_INSTRUCTIONS = 24;
 
 /** @type {(selection: SampleSelection, method: number) => HTMLElement[]} */
 export function instructionsOf(selection, method) {
-  const { profile } = selection, { data, rows } = profile, all = selection.totals[0];
+  const { profile, totals: [all] } = selection, { data, rows, nodes } = profile;
   /** @type {Map<number, number>} */
-  const samples = new Map();
-  for (const row of selection.rows) {
-    samples.set(rows.instruction[row], (samples.get(rows.instruction[row]) ?? 0) + rows.samples[row]);
-  }
-  /** @type {(runs: Listing["runs"]) => number} */
-  const samplesIn = (runs) => runs.flatMap((run) => run.instructions).reduce((sum, it) => sum + (samples.get(it.number) ?? 0), 0);
+  const weights = new Map();
+  for (const row of selection.rows) weights.set(rows.instruction[row], (weights.get(rows.instruction[row]) ?? 0) + selection.weights[row]);
+  /** @type {(instructions: Instruction[]) => number} */
+  const weightOn = (instructions) => instructions.reduce((sum, { number }) => sum + (weights.get(number) ?? 0), 0);
   const found = data.listings.map((listing) => {
-    // A stub's instructions have no frames.
-    const isOwner = listing.name === data.functions[method].name;
-    const own = listing.runs.filter(({ frames }) =>
-      frames.length > 0 ? frames.some((frame) => data.frames[frame][0] === method) : isOwner);
-    // The JIT mixes the instructions of inlined methods, so a region is shown whole.
-    const regions = new Set(own.filter((run) => samplesIn([run]) > 0).map((run) => run.region));
-    return { ...listing, runs: listing.runs.filter((run) => regions.has(run.region)), samples: samplesIn(own) };
-  }).filter((listing) => listing.samples > 0).sort((one, other) => other.samples - one.samples);
-  if (found.length === 0) {
-    return [remark(data.recordings[0].hasMachineCode
-      ? "None. Only compiled methods and stubs have instructions here, and only the hottest: for the others, run opjvm annotate."
-      : "This recording has no machine code. Record again with this opjvm to see instructions.")];
-  }
-  return found.slice(0, MAX_LISTINGS).flatMap(({ name, tier, runs, samples: sum }) => [
-    element("p", {}, element("b", {}, percent(sum, all)), ` in ${name}, ${tier}`),
-    element("table", { className: "code" }, element("tbody", {}, ...runs.flatMap((run, place) => [
-      ...place > 0 && runs[place - 1].region !== run.region ? [positionRow("⋯")] : [],
-      ...run.frames.length > 0 ? [positionRow(inlineStack(profile, run.frames))] : [],
-      ...run.instructions.map(({ number, address, text, target }) => element("tr", {},
-        shareCell(samples.get(number) ?? 0, all),
+    const runs = ownRuns(profile, listing, method).map((run) => ({ ...run, weight: weightOn(run.instructions) })).filter(({ weight }) => weight > 0);
+    const instructions = runs.flatMap((run) => run.instructions);
+    return { ...listing, runs: runs.sort((one, other) => other.weight - one.weight), instructions, weight: weightOn(instructions) };
+  }).filter(({ weight }) => weight > 0).sort((one, other) => other.weight - one.weight).slice(0, MAX_LISTINGS);
+  if (!data.recordings[0].hasMachineCode) return [remark("This recording has no machine code. Record again with this opjvm to see instructions.")];
+
+  const shown = new Set(found.flatMap(({ instructions }) => instructions.map(({ number }) => number)));
+  const isMissing = (/** @type {number} */ row) => nodes.method[profile.codeNode(rows.node[row])] === method && !shown.has(rows.instruction[row]);
+  const missing = selection.rows.filter(isMissing).reduce((sum, row) => sum + selection.weights[row], 0);
+  const summary = missing > 0
+    ? `Not shown: ${percent(missing, all)} in its own code, which is interpreted, native or in colder places. opjvm annotate has all compiled code.`
+    : found.length > 0 ? "These have all of its self." : "None, since it has no samples of its own here.";
+  return [remark(summary), ...found.flatMap(({ name, tier, runs, weight }) => [
+    element("p", {}, element("b", {}, percent(weight, all)), ` in ${name}, ${tier}`),
+    ...foldedTable({ className: "code" }, runs.flatMap(({ frames, instructions }) => [
+      element("tr", { className: "position" }, element("td", {}), element("td", { colSpan: 2 }, inlineStack(profile, frames) || name)),
+      ...instructions.map(({ number, address, text, target }) => element("tr", {},
+        shareCell(selection, weights.get(number) ?? 0),
         element("td", { className: "word faint" }, address),
         element("td", {}, text, element("span", { className: "faint" }, target ? `  → ${target}` : "")))),
-    ]))),
-  ]);
+    ]), SHOWN_INSTRUCTIONS),
+  ])];
 }
 
-/** @type {(text: string) => HTMLElement} */
-const positionRow = (text) => element("tr", { className: "position" }, element("td", {}), element("td", { colSpan: 2 }, text));
+/**
+ * Those whose innermost frame is the method. A stub's instructions have no frames.
+ * @type {(profile: Profile, listing: Listing, method: number) => Listing["runs"]}
+ */
+const ownRuns = ({ data }, { name, runs }, method) => runs.filter(({ frames }) =>
+  frames.length > 0 ? data.frames[frames[frames.length - 1]][0] === method : name === data.functions[method].name);
 
 /**
  * Innermost first.

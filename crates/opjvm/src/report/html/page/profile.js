@@ -2,29 +2,47 @@
 
 import { byId } from "./dom.js";
 import { Roles } from "./roles.js";
+import { amountText } from "./units.js";
 
-/** @import { Data } from "./data.d.ts" */
+/** @import { Data, Overview, RecordedEvent } from "./data.d.ts" */
 
-/** @returns {Promise<Data>} */
-export function readData() {
-  const text = atob(byId("data", HTMLScriptElement).text), bytes = new Uint8Array(text.length);
+/**
+ * In nanoseconds after the first sample, as are all times in the script.
+ * @typedef {{start: number, end: number}} Span
+ */
+
+/** The parts that the text report tells apart. */
+export const Part = { PROGRAM: 0, IDLE: 1, JVM: 2 };
+
+/** @type {(id: string) => Promise<any>} */
+export function readData(id) {
+  const text = atob(byId(id, HTMLScriptElement).text), bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
+/** One event. */
 export class Profile {
-  /** @param {Data} data */
-  constructor(data) {
+  /**
+   * @param {Overview} overview
+   * @param {RecordedEvent} event
+   * @param {Data} data
+   */
+  constructor({ kinds, clock }, event, data) {
+    this.kinds = kinds;
+    this.event = event;
     this.data = data;
     /** Node 0 is the root. A node's descendants are those after it and before its `end`. */
     this.nodes = unpackNodes(data);
-    this.roles = new Roles(data, this.nodes);
-    const { nodeStep, thread, slice, instruction, count } = data.rows;
-    let last = 0;
-    const node = nodeStep.map((step) => last += step);
-    const role = node.map((it, row) => this.roles.of(it, thread[row]));
-    /** Samples that are alike, in the order of their nodes. */
-    this.rows = { node, role, thread, slice, instruction, samples: count.map((units) => units * data.unit) };
+    this.roles = new Roles(data, kinds, this.nodes);
+    const { nodeStep, startStep, length, ...columns } = data.rows, tick = clock?.tick ?? 1;
+    let lastNode = 0, lastStart = 0;
+    const node = nodeStep.map((step) => lastNode += step), start = startStep.map((step) => (lastStart += step) * tick);
+    const role = node.map((it, row) => this.roles.of(it, columns.thread[row]));
+    /** The samples, in the order of their nodes. */
+    this.rows = { ...columns, node, role, start, end: start.map((time, row) => time + length[row] * tick) };
+    /** @type {Span | null} */
+    this.period = data.period && { start: data.period[0] * tick, end: data.period[1] * tick };
     /** @type {Map<string, number>} */
     const namesakes = new Map();
     for (const { name } of data.functions) namesakes.set(name, (namesakes.get(name) ?? 0) + 1);
@@ -38,7 +56,25 @@ export class Profile {
    * @type {(node: number) => number}
    */
   codeNode(node) {
-    return this.data.kinds[this.nodes.kind[node]].isClass ? this.nodes.parent[node] || node : node;
+    return this.kinds[this.nodes.kind[node]].isClass ? this.nodes.parent[node] || node : node;
+  }
+
+  /** @type {(weight: number) => string} */
+  amountText(weight) {
+    return amountText(this.event, weight);
+  }
+
+  /** @type {(node: number) => boolean} */
+  isOwn(node) {
+    return this.kinds[this.nodes.kind[node]].isJava && this.data.functions[this.nodes.method[node]].isOwn;
+  }
+
+  /**
+   * Whether each method has this label. A bare name stands for all overloads.
+   * @type {(label: string) => boolean[]}
+   */
+  named(label) {
+    return this.data.functions.map(({ name, parameters }, method) => [this.labels[method], name, name + parameters].includes(label));
   }
 
   /**

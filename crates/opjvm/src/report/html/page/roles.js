@@ -1,6 +1,6 @@
 // Tells the program's own work from the JVM's, and finds the frames that only launch a thread.
 
-/** @import { Data, JvmRole } from "./data.d.ts" */
+/** @import { Data, JvmRole, Overview } from "./data.d.ts" */
 
 export const Role = { JAVA: 0, OTHER: 1, GC: 2, JIT: 3 };
 
@@ -10,9 +10,10 @@ const THREAD_START = /^(_*clone3?|start_thread|\[lib(c|pthread)[.-].*\]|thread_n
 export class Roles {
   /**
    * @param {Data} data
+   * @param {Overview["kinds"]} kinds
    * @param {{parent: Int32Array, method: Int32Array, kind: Uint8Array}} nodes
    */
-  constructor({ functions, kinds, threads }, { parent, method, kind }) {
+  constructor({ functions, threads }, kinds, { parent, method, kind }) {
     /** @type {(it: {role: JvmRole}) => number} */
     const shownRole = ({ role }) => role ? SHOWN_AS[role] : Role.OTHER;
     const ofMethod = functions.map(shownRole);

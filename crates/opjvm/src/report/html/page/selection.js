@@ -1,38 +1,75 @@
 // The samples that the reader has narrowed the page to, and their sums.
 
+import { Part } from "./profile.js";
 import { Role } from "./roles.js";
 
 /** @import { Profile } from "./profile.js" */
 
-/** @typedef {{start: number, end: number}} Slices */
 /** @typedef {{key: number, self: number, total: number}} Sum */
+/**
+ * @typedef {object} Narrowing
+ * @property {number} start
+ * @property {number} end
+ * @property {string} thread the name of a thread or of a pool, or nothing for all
+ * @property {boolean} hasIdle
+ * @property {boolean} hasJvm
+ * @property {boolean} hasLaunchers
+ * @property {number} [recording] of a comparison, if not both
+ */
 
 export class SampleSelection {
+  #threads;
+  #parts;
+
   /**
    * @param {Profile} profile
-   * @param {Slices} slices
-   * @param {{hasJvmThreads: boolean, hasLaunchers: boolean}} shown
+   * @param {Narrowing} narrowing
    */
-  constructor(profile, { start, end }, { hasJvmThreads, hasLaunchers }) {
-    const { rows, nodes, data } = profile;
+  constructor(profile, narrowing) {
+    const { rows, nodes, data } = profile, { start, end, thread, recording } = narrowing;
     this.profile = profile;
-    this.hasJvmThreads = hasJvmThreads;
-    this.hasLaunchers = hasLaunchers;
+    this.narrowing = narrowing;
+    this.hasLaunchers = narrowing.hasLaunchers;
+    this.#threads = data.threads.map((it) => ["", it.name, it.pool].includes(thread) && it.recording === (recording ?? it.recording));
+    this.#parts = { [Part.PROGRAM]: true, [Part.IDLE]: narrowing.hasIdle, [Part.JVM]: narrowing.hasJvm };
     /** @type {number[]} */
     this.rows = [];
-    /** The samples of each recording. */
+    /** What is selected of each row. */
+    this.weights = new Float64Array(rows.node.length);
+    /** The weight of each recording. */
     this.totals = data.recordings.map(() => 0);
+    /** What each recording has in these times and threads, whichever parts are left out. */
+    this.inRange = data.recordings.map(() => ({ samples: 0, weight: 0, parts: [0, 0, 0] }));
     /** For each node. */
     this.self = new Float64Array(nodes.count);
     this.total = new Float64Array(nodes.count);
+    this.depth = new Int32Array(nodes.count);
     for (let row = 0; row < rows.node.length; row++) {
-      if (rows.slice[row] < start || rows.slice[row] >= end || !this.hasRole(rows.role[row])) continue;
+      const first = rows.start[row], last = rows.end[row];
+      // A wait counts with its part in the range.
+      const share = last > first ? (Math.min(last, end) - Math.max(first, start)) / (last - first) : Number(start <= first && first < end);
+      if (share <= 0 || !this.#threads[rows.thread[row]]) continue;
+      const weight = share * rows.weight[row], side = data.threads[rows.thread[row]].recording, inRange = this.inRange[side];
+      inRange.samples += Math.max(1, Math.round(share * rows.samples[row]));
+      inRange.weight += weight;
+      inRange.parts[rows.part[row]] += weight;
+      if (!this.#parts[rows.part[row]]) continue;
       this.rows.push(row);
-      this.self[profile.codeNode(rows.node[row])] += rows.samples[row];
-      this.total[rows.node[row]] += rows.samples[row];
-      this.totals[data.threads[rows.thread[row]].recording] += rows.samples[row];
+      this.weights[row] = weight;
+      this.self[profile.codeNode(rows.node[row])] += weight;
+      this.total[rows.node[row]] += weight;
+      this.totals[side] += weight;
     }
     for (let node = nodes.count - 1; node > 0; node--) this.total[this.caller(node)] += this.total[node];
+    for (let node = 1; node < nodes.count; node++) this.depth[node] = this.depth[this.caller(node)] + 1;
+  }
+
+  /**
+   * Whether it would be selected at the right time.
+   * @type {(row: number) => boolean}
+   */
+  hasThreadOf(row) {
+    return this.#threads[this.profile.rows.thread[row]] && this.#parts[this.profile.rows.part[row]];
   }
 
   /**
@@ -42,11 +79,6 @@ export class SampleSelection {
   caller(node) {
     const { nodes, roles } = this.profile, parent = nodes.parent[node];
     return !this.hasLaunchers && roles.isLauncher(parent, roles.ofNode[node]) ? 0 : parent;
-  }
-
-  /** @type {(role: number) => boolean} */
-  hasRole(role) {
-    return this.hasJvmThreads || (role !== Role.JIT && role !== Role.GC);
   }
 
   /**
@@ -75,15 +107,22 @@ export class SampleSelection {
   }
 
   /**
-   * The samples of each recording that have one of these methods on their stack.
+   * For each node, 1 if it or a caller is one of these methods.
+   * @type {(isWanted: boolean[]) => Uint8Array}
+   */
+  nodesUnder(isWanted) {
+    const { count, method } = this.profile.nodes, isUnder = new Uint8Array(count);
+    for (let node = 1; node < count; node++) isUnder[node] = isUnder[this.caller(node)] | Number(isWanted[method[node]]);
+    return isUnder;
+  }
+
+  /**
+   * The weight of each recording that has one of these methods on its stack.
    * @type {(isWanted: boolean[]) => number[]}
    */
-  samplesWith(isWanted) {
-    const { nodes, rows, data } = this.profile, isUnder = new Uint8Array(nodes.count), sums = data.recordings.map(() => 0);
-    for (let node = 1; node < nodes.count; node++) {
-      isUnder[node] = isUnder[this.caller(node)] | Number(isWanted[nodes.method[node]]);
-    }
-    for (const row of this.rows) sums[data.threads[rows.thread[row]].recording] += isUnder[rows.node[row]] * rows.samples[row];
+  weightsWith(isWanted) {
+    const { rows, data } = this.profile, isUnder = this.nodesUnder(isWanted), sums = data.recordings.map(() => 0);
+    for (const row of this.rows) sums[data.threads[rows.thread[row]].recording] += isUnder[rows.node[row]] * this.weights[row];
     return sums;
   }
 }
