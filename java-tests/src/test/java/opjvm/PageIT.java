@@ -5,43 +5,80 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import opjvm.harness.Command;
 import opjvm.harness.Launch;
 import opjvm.harness.Layout;
+import opjvm.harness.Native;
 import opjvm.harness.OnOneJdk;
 import opjvm.harness.Programs;
 import opjvm.harness.Recorder;
 import opjvm.harness.Scratch;
+import opjvm.harness.Workloads;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Isolated;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
-/** Makes the recordings whose pages {@code browser/page.test.js} drives in Chromium. */
+/** Makes the recordings whose pages the tests in {@code browser/} drive. */
 @OnOneJdk
-@Isolated("Chromium takes both cores, and would starve the programs that other tests record")
+@Isolated("a browser takes both cores, and would starve the programs that other tests record")
 class PageIT {
     private static final String HOSTILE = "</script><!--<img src=x onerror=console.error(1)>'\"&amp;";
+    /** It is no whole number of hours from UTC, and the browser's own is not it. */
+    private static final String TIME_ZONE = "<+0545>-05:45";
+    private static final Map<String, String> ENVIRONMENT = new HashMap<>();
 
-    @Test
-    void everyViewWorksInARealBrowser() throws IOException {
-        Path chromium = Programs.require("chromium");
-        Path script = Layout.workloadSources().resolveSibling("browser/page.test.js");
-        Command.of(Programs.require("node"), "--test-reporter=dot", script).env(Map.of(
-                "CHROMIUM", chromium.toString(),
-                "OPJVM", Layout.opjvm().toString(),
-                "HOSTILE", HOSTILE,
-                "RECORDING", record(600, 2000).toString(),
-                "EARLIER", record(2000, 200).toString(),
-                "RELEASED", CompatibilityIT.unpack("operf").toString())).run().succeeded();
+    @BeforeAll
+    static void record() throws IOException {
+        ENVIRONMENT.putAll(Map.of("CHROMIUM", Programs.require("chromium").toString(), "OPJVM", Layout.opjvm().toString(),
+                "OPJVM_TZ", TIME_ZONE, "HOSTILE", HOSTILE, "RELEASED", CompatibilityIT.unpack("operf").toString()));
+        record("PHASES", Recorder.withKernel(), phases(600, 2000), "--keep-command");
+        record("EARLIER", Recorder.withKernel(), phases(2000, 200), "--keep-command");
+        record("JAVAC", Recorder.withKernel(), Launch.of("real.Javac", 2000, "-proc:none", "-d", Scratch.folder("classes"),
+                Workloads.source("hard/Detours.java"), Workloads.source("probe/Held.java")).unattached(), "--frequency", 1999);
+        record("DEEP", Recorder.withTimer(), Launch.of("records.Deep", 20, 200).unattached());
+        record("CONTENDS", Recorder.withTimer(), Launch.of("records.Service", "contends", 1500).unattached(), "-e", "wall");
+        record("STALL", Recorder.withTimer(), Launch.of("records.Troubles", "stall", 3000).unattached(), "-e", "cpu,wall");
+
+        Recorder store = Recorder.withTimer();
+        Path days = Files.createFile(store.home.resolve("days"));
+        store.environment.putAll(Map.of("SHIFTED_CLOCK", days.toString(), "LD_PRELOAD", Native.library("shifted_clock.c", "clock.so").toString()));
+        for (String shift : List.of("", "..")) {
+            Files.writeString(days, shift);
+            record("STORE", store, Launch.of("records.Deep", 20, 500).unattached(), "--max-size", "10M", "-o", store.recording());
+        }
     }
 
-    private static Path record(int warmUpMillis, int hotMillis) throws IOException {
-        Recorder recorder = Recorder.withKernel();
+    @ParameterizedTest
+    @ValueSource(strings = {"graph", "methods", "time", "diff"})
+    void inChromium(String tests) {
+        run(tests, Map.of());
+    }
+
+    @Test
+    void itIsAccessibleAndWorksInFirefox() {
+        run("access", Map.of("FIREFOX", Programs.require("firefox-esr").toString()));
+    }
+
+    private static void run(String tests, Map<String, String> more) {
+        Path script = Layout.workloadSources().resolveSibling("browser/" + tests + ".test.js");
+        Command.of(Programs.require("node"), "--test-reporter=dot", script).env(ENVIRONMENT).env(more).run().succeeded();
+    }
+
+    private static void record(String name, Recorder recorder, Launch program, Object... options) {
+        recorder.environment.put("TZ", TIME_ZONE);
+        recorder.record(List.of(options), "--", program.words()).run().succeeded();
+        ENVIRONMENT.put(name, recorder.recording().toString());
+    }
+
+    private static Launch phases(int warmUpMillis, int hotMillis) throws IOException {
         // Only the verifier objects to such a method's name.
-        Launch program = Launch.of("records.Phases", warmUpMillis, hotMillis, HOSTILE).unattached()
+        return Launch.of("records.Phases", warmUpMillis, hotMillis, HOSTILE).unattached()
                 .flags("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote").classPathFirst(withHostileMethod());
-        recorder.record("--keep-command", "--", program.words()).run().succeeded();
-        return recorder.recording();
     }
 
     /** A folder with a copy of {@code Phases} whose {@code warmUp} has another name. A class file has each name after its length. */

@@ -15,7 +15,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -43,7 +42,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class SecretsIT {
     private static final String SECRET = "hunter2";
     private static final String ADDRESS = "jdbc:postgresql://db/shop?password=" + SECRET;
-    private static final Pattern PAGE_DATA = Pattern.compile("<script id=\"data\"[^>]*>([^<]+)<");
+    private static final Pattern PAGE_DATA = Pattern.compile("<script [^>]*text/plain\">([^<]+)<");
     /** All that shows the command. */
     private static final Set<String> SHOWN = Set.of("recording.json", "report.html", "flamegraph.svg", "printed", "report text",
             "report html", "report svg", "report firefox", "report pprof", "report json", "diff text", "diff json", "diff html",
@@ -217,11 +216,9 @@ class SecretsIT {
     /** A file's bytes, and all that is packed in them. */
     private static String unpacked(Path file) {
         String text = new String(Io.bytes(file), ISO_8859_1);
-        Matcher page = PAGE_DATA.matcher(text);
-        if (!text.startsWith("\u001f\u008b") && !page.find()) {
-            return text;
-        }
-        byte[] packed = text.startsWith("\u001f\u008b") ? Io.bytes(file) : Base64.getDecoder().decode(page.group(1));
-        return text + new String(Io.call(() -> new GZIPInputStream(new ByteArrayInputStream(packed)).readAllBytes()), ISO_8859_1);
+        Stream<byte[]> packed = text.startsWith("\u001f\u008b") ? Stream.of(Io.bytes(file))
+                : PAGE_DATA.matcher(text).results().map(data -> Base64.getDecoder().decode(data.group(1)));
+        return text + packed.map(bytes -> new String(Io.call(() -> new GZIPInputStream(new ByteArrayInputStream(bytes)).readAllBytes()), ISO_8859_1))
+                .collect(Collectors.joining());
     }
 }

@@ -38,7 +38,7 @@ export function binCount({ rows }, { start, end }) {
   for (let row = 0; row < rows.node.length; row++) {
     // A wait is known to the tick.
     if (rows.end[row] > rows.start[row]) return MAX_BINS;
-    if (start <= rows.start[row] && rows.start[row] < end) samples++;
+    if (start <= rows.start[row] && rows.start[row] < end) samples += rows.samples[row];
   }
   return Math.round(Math.max(MIN_BINS, Math.min(MAX_BINS, samples / MIN_SAMPLES_IN_BIN, (end - start) / MIN_BIN)));
 }

@@ -21,8 +21,8 @@ const MIN_LABEL_WIDTH = 24;
 const LABEL_MARGIN = 3;
 const LABEL_COLOUR = "#111";
 const MATCH_COLOUR = "#ff66e0";
-/** So many callers stay in view above a frame that is scrolled to. */
-const ROWS_ABOVE = 3;
+/** So many callers and callees are in view with a frame that is scrolled to. */
+const ROWS_ABOVE = 3, ROWS_BELOW = 10;
 
 export class FlameGraph {
   #frame = byId("graph", HTMLElement);
@@ -58,16 +58,20 @@ export class FlameGraph {
     this.#layOut();
   }
 
+  #focusTop() {
+    return (this.#shown?.tree.focus.depth ?? 0) * ROW_HEIGHT;
+  }
+
   /** Scrolls the graph so that there is room for what hangs under the frame of interest. */
   scrollToFocus() {
-    const { scrollTop, clientHeight } = this.#frame, top = (this.#shown?.tree.focus.depth ?? 0) * ROW_HEIGHT;
+    const { scrollTop, clientHeight } = this.#frame, top = this.#focusTop();
     if (top < scrollTop || top > scrollTop + clientHeight / 3) this.#frame.scrollTop = top - ROWS_ABOVE * ROW_HEIGHT;
     this.#draw();
   }
 
   /** Scrolls the page too, if it must. */
   reveal() {
-    const rowsBelow = Math.min(this.#rows.length - 1 - (this.#cursor?.depth ?? 0), this.#frame.clientHeight / ROW_HEIGHT / 2);
+    const rowsBelow = Math.min(this.#rows.length - 1 - (this.#cursor?.depth ?? 0), ROWS_BELOW);
     const { top, bottom } = this.#outline.getBoundingClientRect();
     const [above, below] = [top - byId("readout", HTMLElement).offsetHeight, bottom + rowsBelow * ROW_HEIGHT - innerHeight];
     scrollBy(0, Math.min(above, Math.max(below, 0)));
@@ -132,9 +136,12 @@ export class FlameGraph {
   #layOut() {
     if (!this.#shown) return;
     this.#rows = layOut(this.#shown.tree.zoomed, this.#frame.clientWidth);
+    const { clientHeight } = this.#frame, focusTop = this.#focusTop();
+    // A deep frame of interest can be scrolled to the top however little hangs under it.
+    const height = Math.max(this.#rows.length * ROW_HEIGHT, focusTop > clientHeight / 3 ? focusTop - ROWS_ABOVE * ROW_HEIGHT + clientHeight : 0);
+    byId("graph-extent", HTMLElement).style.height = `${height}px`;
     // Browsers limit a canvas's height, so it shows only the rows that are scrolled to.
-    byId("graph-extent", HTMLElement).style.height = `${this.#rows.length * ROW_HEIGHT}px`;
-    this.#canvas.style.height = `${Math.min(this.#frame.clientHeight, this.#rows.length * ROW_HEIGHT)}px`;
+    this.#canvas.style.height = `${Math.min(clientHeight, height)}px`;
     this.#point(this.#cursor);
     this.#draw();
   }

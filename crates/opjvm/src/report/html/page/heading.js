@@ -6,7 +6,7 @@ import { within } from "./range_fields.js";
 import { amountText, counted, grouped, percent } from "./units.js";
 
 /** @import { Clock } from "./clock.js" */
-/** @import { Overview } from "./data.d.ts" */
+/** @import { Overview, RecordedEvent } from "./data.d.ts" */
 /** @import { SampleSelection } from "./selection.js" */
 
 const KEPT_CHARACTERS = 60;
@@ -32,7 +32,10 @@ const sideNames = (count) => count > 1 ? ["Before: ", "After: "] : [""];
 export function showOverview({ commands, events }) {
   document.title = `${commands.length > 1 ? "opjvm diff" : "opjvm"}: ${commands[0]}`;
   byId("commands", HTMLElement).append(...commands.map((command, side) => commandLine(sideNames(commands.length)[side] + command)));
-  const choices = events.map((event) => {
+  /** @type {(event: RecordedEvent) => number} */
+  const placeOf = ({ name }) => events.findIndex((other) => other.name === (name === "holders" ? "wall" : name));
+  // The holders stand beside their waiters.
+  const choices = events.toSorted((one, other) => placeOf(one) - placeOf(other)).map((event) => {
     // A zoom and a thread are those of one event: the waiters for a lock are not its holders.
     const onchange = () => changeView({ ...NO_ZOOM, event: event.name, thread: "" });
     return element("label", { title: `--event ${event.name}` }, element("input", { type: "radio", name: "event", value: event.name, onchange }),

@@ -24,12 +24,15 @@ export class Roles {
     this.ofNode = new Uint8Array(parent.length).fill(Role.OTHER);
     this.isBeforeJava = new Uint8Array(parent.length).fill(1);
     this.isThreadStart = new Uint8Array(parent.length).fill(1);
+    /** What a node hangs from if the launchers above it are folded: the lock that a holder's stack begins with, or the root. */
+    this.anchor = new Int32Array(parent.length);
     for (let node = 1; node < parent.length; node++) {
       const above = parent[node], { isJava, tier } = kinds[kind[node]];
       this.ofNode[node] = this.ofNode[above] !== Role.OTHER ? this.ofNode[above] : isJava ? Role.JAVA : ofMethod[method[node]];
-      // The lock that a holder's stack begins with is no launcher.
-      this.isBeforeJava[node] = this.isBeforeJava[above] & Number(!isJava && tier !== "lock" && !isIncomplete[method[node]]);
-      this.isThreadStart[node] = this.isThreadStart[above] & Number(startsThread[method[node]]);
+      const isLock = above === 0 && tier === "lock", isFirst = above === this.anchor[above];
+      this.anchor[node] = isLock ? node : this.anchor[above];
+      this.isBeforeJava[node] = Number((isFirst || this.isBeforeJava[above] === 1) && !isJava && !isLock && !isIncomplete[method[node]]);
+      this.isThreadStart[node] = Number((isFirst || this.isThreadStart[above] === 1) && startsThread[method[node]]);
     }
   }
 

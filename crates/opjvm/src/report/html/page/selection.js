@@ -73,12 +73,12 @@ export class SampleSelection {
   }
 
   /**
-   * A node's parent, or the root in place of a launcher that is folded.
+   * A node's parent, or what is above the launchers if those are folded.
    * @type {(node: number) => number}
    */
   caller(node) {
     const { nodes, roles } = this.profile, parent = nodes.parent[node];
-    return !this.hasLaunchers && roles.isLauncher(parent, roles.ofNode[node]) ? 0 : parent;
+    return !this.hasLaunchers && roles.isLauncher(parent, roles.ofNode[node]) ? roles.anchor[parent] : parent;
   }
 
   /**

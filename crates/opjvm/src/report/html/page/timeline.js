@@ -16,6 +16,8 @@ import { MILLISECOND, counted, durationText, percent, rateText } from "./units.j
 
 /** In pixels. Anything shorter is a click, which takes the whole recording. */
 const MIN_DRAG = 3;
+/** A quiet lane is drawn at most so many times as high as the busiest one's scale would make it. */
+const MAX_LANE_GAIN = 8;
 const MAX_NAMED_COMPILATIONS = 2;
 
 /** @type {(ariaLabel: string, id?: string) => HTMLCanvasElement} */
@@ -93,7 +95,7 @@ export class Timeline {
     const made = lanes.map(({ name, count }) => {
       const onclick = () => changeView({ thread: currentView().thread === name ? "" : name });
       const label = count > 1 ? `${name} (${count})` : name;
-      return { name, button: element("button", { onclick, title: `Keep only ${label}` }, label), canvas: trackCanvas(`${name} over time`) };
+      return { name, button: element("button", { onclick, title: `Keep only ${label}` }, element("bdi", { dir: "ltr" }, label)), canvas: trackCanvas(`${name} over time`) };
     });
     const rest = others > 0 ? [element("span", { className: "faint" }, `and ${others} with less`)] : [];
     const pane = byId("lane-tracks", HTMLElement);
@@ -172,13 +174,13 @@ export class Timeline {
     const colourOf = (tier) => this.#kinds.find((kind) => kind.tier === tier)?.colour ?? "";
     if (this.#clock.hasDate) new Track(this.#timesOfDay, scale).drawTimesOfDay(this.#clock);
     new Track(this.#seconds, scale).drawSeconds();
-    // By the wall clock a lane is always full, and shows proportions. Otherwise the lanes have one scale.
+    // By the wall clock a lane is always full, and shows proportions.
     const peaks = lanes.map(({ activity }) => peakOf(activity, bins)), isWall = selection.profile.event.name === "wall";
     const tracks = [
       new Track(this.#chart, scale).drawActivity(chart, colours, bins, peakOf(chart, bins)),
       new Track(this.#pauseTrack, scale).drawMarkers(this.#pauses, colourOf("paused")),
       new Track(this.#compilationTrack, scale).drawMarkers(this.#compilations, colourOf("c1")),
-      ...lanes.map(({ canvas, activity }, lane) => new Track(canvas, scale).drawActivity(activity, colours, bins, isWall ? peaks[lane] : Math.max(...peaks))),
+      ...lanes.map(({ canvas, activity }, lane) => new Track(canvas, scale).drawActivity(activity, colours, bins, Math.max(peaks[lane], isWall ? 0 : Math.max(...peaks) / MAX_LANE_GAIN))),
     ];
     for (const track of tracks) track.dimOutside(selection.narrowing);
     /** @type {number[]} */

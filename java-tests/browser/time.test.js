@@ -1,0 +1,133 @@
+// Drives the findings, the events and the timeline of report.html. PageIT makes the recordings, in Kathmandu's time.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Clock } from "../../crates/opjvm/src/report/html/page/clock.js";
+import {
+  address, assertAgrees, chooseEvent, isInView, loaded, nameIn, opjvm, pageTest, pixels, report, shareIn, status, tableRow, type, written,
+} from "./harness.js";
+
+const { PHASES, CONTENDS, STALL, STORE } = process.env;
+const phases = { file: `${PHASES}/report.html` }, stall = { file: `${STALL}/report.html` };
+const store = { file: written(`${STALL}/store.html`, "report", STORE) };
+const LOCK_WAIT = "245,179,215,255";
+
+async function drag(page, canvas, from, to) {
+  const { x, y, width, height } = await page.locator(canvas).boundingBox();
+  await page.mouse.move(x + from[0] * width, y + from[1] * height);
+  await page.mouse.down();
+  await page.mouse.move(x + to[0] * width, y + to[1] * height, { steps: 3 });
+  await page.mouse.up();
+  return address(page);
+}
+
+/** Where the runs of neighbours that pass a test begin. */
+const startsOfRuns = (items, passes) => items.flatMap((item, at) => passes(item) && !(at > 0 && passes(items[at - 1])) ? [at] : []);
+
+pageTest("by the wall clock it opens on the shares of the text", { file: `${CONTENDS}/report.html` }, async (page) => {
+  const text = opjvm("report", CONTENDS), waiting = text.match(/waiting for a monitor ([\d.]+%)/)[1];
+  assert.equal(await tableRow(page, "[waiting for a monitor]").locator(".share").first().textContent(), waiting);
+  assert.ok((await page.textContent("#states")).includes(`waiting for a monitor ${waiting}`));
+  assert.equal(await page.textContent("#jvm-share"), text.match(/JVM: +([\d.]+%)/)[1]);
+  await page.locator("#lane-tracks").getByText("worker-* (4)").click();
+  const share = parseFloat(await tableRow(page, "[waiting for a monitor]").locator(".share").first().textContent());
+  assert.ok(Math.abs(share - 75) < 5, `${share}%`);
+  await assertAgrees(page, report(CONTENDS, "--thread", "worker-"));
+});
+
+pageTest("each event has the figures of report, in the whole recording and in a range", stall, async (page) => {
+  for (const range of [[], ["--from", "0.05", "--to", "2.5"]]) {
+    await type(page, "#from", range[1] ?? "");
+    await type(page, "#to", range[3] ?? "");
+    for (const event of ["cpu", "wall", "holders"]) {
+      await chooseEvent(page, event);
+      await assertAgrees(page, report(STALL, "--event", event, ...range));
+    }
+  }
+});
+
+pageTest("a finding sets the event, the range and the zoom, and the waiters are one click away", stall, async (page) => {
+  const { findings } = report(STALL), { text, from, to, method } = findings.find(({ kind }) => kind === "stall");
+  assert.deepEqual(await page.locator("#findings button").allTextContents(), findings.map((it) => `${it.kind}: ${it.text}`));
+  await page.getByText(text).click();
+  await loaded(page);
+  assert.deepEqual(await address(page), { event: "holders", from: `${from}`, to: `${to}`, zoom: method, method });
+  assert.equal(nameIn(await status(page)), "records.Troubles.refreshPrices");
+  assert.ok(shareIn(await status(page)) > 50 && await isInView(page.locator("#cursor")));
+  assert.equal(await page.locator("#findings [aria-current]").count(), 1);
+  await chooseEvent(page, "wall");
+  assert.match(await page.locator("#methods tbody tr").first().textContent(), /\[waiting for a lock]$/);
+});
+
+pageTest("a drag narrows every view and the heading, and a click brings back the whole", phases, async (page) => {
+  const { from, to } = await drag(page, "#timeline-canvas", [0.85, 0.5], [0.3, 0.5]), part = report(PHASES, "--from", from, "--to", to);
+  assert.ok((await page.textContent("#heading")).startsWith([part.samples, part.recorded_samples].map((it) => it.toLocaleString("en")).join(" of ")));
+  await assertAgrees(page, part);
+  await page.click("#timeline-canvas");
+  await assertAgrees(page, report(PHASES));
+});
+
+pageTest("From takes what --from takes, or says what is wrong", phases, async (page) => {
+  const timeOfDay = new Date(Date.parse(report(PHASES).started) + 1500).toLocaleTimeString("en-GB", { timeZone: "Asia/Kathmandu" });
+  for (const text of ["-1", "500ms", "1s 250ms", timeOfDay]) {
+    await type(page, "#from", text);
+    assert.equal(await page.textContent("#range-problem"), "");
+    const samples = Number((await page.textContent("#heading")).match(/^[\d,]+/)[0].replace(",", ""));
+    // These ends are known only to the microsecond.
+    assert.ok(Math.abs(samples - report(PHASES, `--from=${text}`).samples) <= 1, `${samples} from ${text}`);
+  }
+  await type(page, "#to", "1");
+  for (const [text, problem] of [["2m", /^Nothing is in that range/], ["1,5", /^“1,5” is no time/], ["1.5", /^From must be before To/]]) {
+    await type(page, "#from", text);
+    assert.match(await page.textContent("#range-problem"), problem);
+    assert.deepEqual([await page.inputValue("#from"), await page.getAttribute("#from", "aria-invalid")], [text, "true"]);
+  }
+});
+
+pageTest("the timeline has the time of day, the pauses and the compilations", { file: `${process.env.JAVAC}/report.html` }, async (page) => {
+  const { markers, started } = report(process.env.JAVAC), count = (kind) => markers.filter((it) => it.kind === kind).length.toLocaleString("en");
+  assert.match(await page.textContent("#moment"), new RegExp(`^${count("pause")} pauses? of the collector.* · ${count("compilation")} compilations$`));
+  const { from, to } = markers.findLast(({ kind }) => kind === "pause");
+  await type(page, "#from", from.toFixed(6));
+  await type(page, "#to", to.toFixed(6));
+  const line = await pixels(page.locator("#pauses"), 13);
+  assert.deepEqual([0.1, 0.4, 0.6].map((at) => line[Math.floor(at * line.length)].join() === "217,83,79,255"), [false, true, true]);
+  await page.hover("#pauses");
+  const [, time] = (await page.textContent("#moment")).match(/^([\d:.]+) · [\d.]+ s · 1 pause of/);
+  const sinceStart = (Date.parse(`${started.slice(0, 10)}T${time}+05:45`) - Date.parse(started) + 86_400_000) % 86_400_000 / 1000;
+  assert.ok(sinceStart >= from && sinceStart < to + 3, `${time} for ${from} s after ${started}`);
+});
+
+pageTest("a pool's lane and the heat map show a stall that recurs", { ...stall, hash: "#event=wall&heat=1" }, async (page) => {
+  const { text, from } = report(STALL).findings.find(({ kind }) => kind === "stall"), times = Number(text.match(/(\d+) times/)[1]);
+  const lane = await pixels(page.getByRole("img", { name: "pool-1-thread-* over time" }), 7);
+  assert.equal(startsOfRuns(lane.filter((_, x) => x % 8 === 0), (pixel) => pixel.join() === LOCK_WAIT).length, times);
+  await page.selectOption("#lanes", "threads");
+  assert.equal(await page.getByRole("img", { name: /^pool-1-thread-\d over/ }).count(), 6);
+
+  const canvas = page.locator("#heat-canvas"), { width, height } = await canvas.boundingBox();
+  const columns = Math.floor(Number((await drag(page, "#timeline-canvas", [0.9, 0.5], [0.999, 0.5])).to)) + 1;
+  await page.click("#whole-time");
+  const heatAt = async (time) => 255 - (await pixels(canvas, Math.floor(time % 1 * height)))[Math.floor((Math.floor(time) + 0.5) / columns * width)][2];
+  assert.ok(await heatAt(from + 0.1) > 120 && await heatAt(from - 0.3) < 120);
+  assert.deepEqual(await drag(page, "#heat-canvas", [1.5 / columns, 0.51], [2.5 / columns, 0.25]), { event: "wall", from: "1.5", to: "2.26", lanes: "threads", heat: "1" });
+});
+
+pageTest("a store has a heat map, and goes by the time of day", store, async (page) => {
+  assert.ok(await page.isVisible("#heat-canvas"));
+  assert.match(await page.textContent("#heading"), /from \d{4}-\d\d-\d\d [\d:]+ to \d{4}-\d\d-\d\d [\d:]+ \+05:45.*nothing was recorded/);
+  const { from, to = "" } = await drag(page, "#timeline-canvas", [0.75, 0.5], [1.01, 0.5]);
+  assert.deepEqual([/^\d{4}-\d\d-\d\dT[\d:.]+$/.test(from), to], [true, ""]);
+  await assertAgrees(page, report(STORE, "--from", from));
+  await type(page, "#from", from.slice(11, 16));
+  assert.match(await page.textContent("#range-problem"), /is in the recording 2 times/);
+});
+
+test("a time of day follows a change of the clocks", () => {
+  const hour = 3600e3, date = Date.parse("2027-10-30T22:00Z");
+  const clock = new Clock({ tick: 1e6, last: 6 * hour, date, offsets: [[0, 7200], [3 * hour, 3600]], isStore: true });
+  assert.deepEqual(["1:30", "2:30+01:00", "3:30", "2027-10-31T01:30Z", "-1h", "1.5h"].map((text) => clock.parse(text) / 1e6 / hour), [1.5, 3.5, 4.5, 3.5, 5, 1.5]);
+  assert.match(clock.parse("2:30"), /2 times.*2027-10-31T02:30:00\+02:00/);
+  assert.equal(clock.brief(3.5e6 * hour), "2027-10-31T02:30:00+01:00");
+  for (const wrong of ["25:00", "2027-02-30", "2pm", "1,5", "-", "5 parsecs", "Z"]) assert.match(clock.parse(wrong), /is no time/);
+});
