@@ -7,6 +7,8 @@ import { firefox } from "playwright-core";
 import { ROW_HEIGHT, assertAccessible, chooseEvent, isInView, loaded, nameIn, pageTest, pixels, press, status, written } from "./harness.js";
 
 const { FIREFOX, PHASES, EARLIER, STALL } = process.env;
+/** Firefox lacks the command by which Playwright sets these. */
+const NOTHING_EMULATED = { colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null };
 const diff = written(`${PHASES}/access.html`, "diff", EARLIER, PHASES);
 
 for (const colorScheme of ["light", "dark"]) {
@@ -36,7 +38,7 @@ pageTest("it fits 800 pixels, and in the dark the cursor stands out", { file: `$
 test("it loads and zooms in Firefox", async () => {
   const browser = await firefox.launch({ channel: "moz-firefox", executablePath: FIREFOX });
   try {
-    const page = await browser.newPage(), errors = [];
+    const page = await browser.newPage(NOTHING_EMULATED), errors = [];
     page.on("pageerror", (error) => errors.push(error.message));
     await page.goto(`${pathToFileURL(`${STALL}/report.html`)}#heat=1`);
     await loaded(page);

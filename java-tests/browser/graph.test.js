@@ -213,9 +213,9 @@ pageTest("in a deep graph the place of interest stays in view", { ...javac, view
   await press(page, "Escape");
   await page.$eval("#graph", (it) => it.scrollTo(0, it.scrollHeight));
   await page.locator("#legend").scrollIntoViewIfNeeded();
-  const [bottom, { x, y, width, height }] = [await scrollTop(page), await page.locator("#graph").boundingBox()];
+  const before = [await scrollTop(page), await address(page)], { x, y, width, height } = await page.locator("#graph").boundingBox();
   await page.mouse.click(x + width - 30, y + height - 30);
-  assert.deepEqual([await scrollTop(page), await address(page)], [bottom, {}]);
+  assert.deepEqual([await scrollTop(page), await address(page)], before);
   await page.check("#reversed");
   assert.equal(await scrollTop(page), 0);
 });

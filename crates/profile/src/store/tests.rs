@@ -1,6 +1,6 @@
 use super::*;
 use crate::{Amount, Builder, Census, ChunkHeader, Entry, EventType, Filter, LiveObject, Offset, RecordedEvent};
-use crate::{Selection, Thread};
+use crate::{Kind, Marker, Selection, Thread};
 use std::fs;
 use tempfile::TempDir;
 
@@ -35,6 +35,10 @@ fn chunk(name: ChunkName) -> Vec<u8> {
         LiveObject { thread, stack: builder.stack(&[site]), age: 0, size: 1, weight: 1 + name.position / MINUTE };
     let (time, pid) = (began + MINUTE, 7 + name.run % 2);
     builder.push(Entry::Census(Census { pid, time, examined_until: Some(time), objects: vec![object] }));
+    for (kind, length) in [(Marker::SCHEDULING, SECOND), (Marker::SCHEDULING, SECOND), (Marker::PAUSE, 1)] {
+        let (start, end) = (time - length, time);
+        builder.push(Entry::Marker(Marker { kind: kind.into(), pid, start, end, labels: Vec::new() }));
+    }
     builder.push(Entry::Warning("in every chunk".into()));
     let mut writer = file::Writer::new(Vec::new()).unwrap();
     builder.drain().for_each(|entry| writer.add(entry).unwrap());
@@ -99,6 +103,34 @@ fn thinned_waits_are_spread_over_the_range() {
     let profile = store.read("wall", &range).unwrap();
     assert!(profile.is_thinned && profile.samples.iter().all(|sample| range.contains(&sample.time.unwrap())));
     assert_eq!(seconds(&profile, between(&range)), 540.0);
+}
+
+#[test]
+fn a_thinned_range_has_markers_of_each_kind_and_every_sample_in_its_heat_map() {
+    let (_folder, mut store) = store_of((0..10).map(minute));
+    store.budget = Budget { samples: 10, markers: 10 * KINDS_OF_MARKER };
+    let profile = store.read("cpu", &ALL).unwrap();
+    let markers = |kind| profile.markers.iter().filter(|it| it.kind == kind).count();
+    assert_eq!((profile.samples.len(), markers(Marker::SCHEDULING), markers(Marker::PAUSE)), (10, 10, 10));
+    let cells = |filter| HeatMap::of(&Selection::new(&profile, &filter)).unwrap().weights;
+    let warm = |cells: Vec<u64>| Vec::from_iter(cells.into_iter().filter(|&weight| weight > 0));
+    assert_eq!(warm(cells(Filter::default())), [SECOND; 600]);
+    assert_eq!(warm(cells(Filter { thread: Some("main".into()), ..Filter::default() })), [MINUTE; 10]);
+}
+
+#[test]
+fn sleeping_threads_leave_room_for_a_brief_wait() {
+    let mut builder = Builder::default();
+    builder.push(Entry::Event(EventType { name: EventType::WALL.into(), unit: EventType::NANOSECONDS.into() }));
+    for (tid, state, weight) in (1..100).map(|tid| (tid, Kind::Sleep, MINUTE)).chain([(100, Kind::LockWait, SECOND)]) {
+        let (thread, stack) = (builder.thread(Thread { pid: 7, tid, name: "worker".into() }), [builder.state(state)]);
+        builder.sample(thread, &stack, Some(MINUTE), Amount { samples: 1, weight });
+    }
+    let mut profile = Profile::default();
+    builder.drain().for_each(|entry| profile.add(entry).unwrap());
+    profile.thin(&ALL, 4, 0);
+    let waiting = seconds(&profile, Filter { function: Some("waiting for a lock".into()), ..Filter::default() });
+    assert_eq!((profile.samples.len(), waiting, profile.total.weight), (4, 1.0, 99 * MINUTE + SECOND));
 }
 
 #[test]

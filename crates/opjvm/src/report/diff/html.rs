@@ -16,8 +16,14 @@ pub const FORMAT: Format = Format {
     write,
 };
 
-/// The page can leave out the idle threads and the JVM's, so each choice that changes anything has its own verdicts.
 fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
+    let (totals, verdicts) = (comparison.totals(), verdicts_of_each_choice(comparison));
+    let changes = Changes { totals, verdicts, top, is_by_total: comparison.is_by_total };
+    html::write_comparison([&comparison.before, &comparison.after], changes, comparison.warnings.clone(), out)
+}
+
+/// The page can leave out the idle threads and the JVM's, so each choice that changes anything has its own verdicts.
+pub(super) fn verdicts_of_each_choice(comparison: &Comparison) -> Vec<Verdicts> {
     let sides = [&comparison.before, &comparison.after];
     let parts = sides.map(|side| Parts::of(side, &own_functions(side.profile)));
     let (are_idle, are_jvms) =
@@ -29,8 +35,7 @@ fn write(comparison: &Comparison, top: Option<usize>, out: &mut dyn Write) -> io
             all.push(verdicts(&Comparison::new(before, after, false), has_idle, has_jvm));
         }
     }
-    let changes = Changes { totals: comparison.totals(), verdicts: all, top, is_by_total: comparison.is_by_total };
-    html::write_comparison(sides, changes, comparison.warnings.clone(), out)
+    all
 }
 
 fn verdicts(comparison: &Comparison, has_idle: bool, has_jvm: bool) -> Verdicts {

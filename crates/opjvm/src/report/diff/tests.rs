@@ -239,3 +239,19 @@ fn a_method_that_ran_in_one_burst_and_is_gone_has_shrunk() {
     assert_eq!(real(&before, &after), ["m5 shrank"]);
     assert_eq!(real(&after, &before), ["m5 grew"]);
 }
+
+#[test]
+fn what_grew_only_beside_the_jit_has_not_grown_without_it() {
+    let with_jit = |seed, cost| {
+        let mut profile = run(seed, &[50.0, cost], 30.0, 1);
+        profile.threads.push(Thread { pid: 1, tid: 2, name: "C2 CompilerThre".into() });
+        profile.functions.iter_mut().for_each(|function| function.name.insert_str(0, "java.lang."));
+        let stacks = &profile.stacks;
+        let is_compiling = |sample: &&mut profile::Sample| stacks.locations(sample.stack).next() == Some(2);
+        profile.samples.iter_mut().filter(is_compiling).for_each(|sample| sample.thread = 1);
+        profile
+    };
+    let choices = compare(&with_jit(1, 50.0), &with_jit(2, 5.0), |it| html::verdicts_of_each_choice(&it));
+    let changes = Vec::from_iter(choices.iter().map(|it| (it.has_jvm, it.no_real_change.is_none())));
+    assert_eq!(changes, [(true, true), (false, false)]);
+}
