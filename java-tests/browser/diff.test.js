@@ -27,6 +27,13 @@ pageTest("it says so if nothing has really changed", { file: written(`${PHASES}/
   assert.match(await page.textContent("#changes"), /No real change\. Noise can move a share by up to [\d.]+ points/);
 });
 
+pageTest("the noise is that of the threads that are in view", { file: written(`${PHASES}/javac.html`, "diff", JAVAC, JAVAC) }, async (page) => {
+  const withJit = await page.textContent("#changes b");
+  await page.uncheck("#jvm-threads");
+  assert.match(await page.textContent("#changes b"), /^No real change\. Noise/);
+  assert.notEqual(await page.textContent("#changes b"), withJit);
+});
+
 pageTest("the table, the verdicts and the graph agree whatever is left out", { file: written(`${PHASES}/jit.html`, "diff", JAVAC, PHASES) }, async (page) => {
   const isListed = async (name) => {
     await page.fill("#search", name);

@@ -121,6 +121,18 @@ pageTest("a zoom outlasts a change of the range, of Split by and of Launcher fra
   }
 });
 
+pageTest("a zoom in a thread or on a launcher never takes in other threads", phases, async (page) => {
+  await page.check("#launchers");
+  const [launcher] = await row(page, 1);
+  await press(page, "Escape", "ArrowDown", "Enter");
+  await page.check("#reversed");
+  assert.equal(shareIn(await status(page)), shareIn(launcher));
+
+  await page.goto(`${page.url().split("#")[0]}#${new URLSearchParams({ split: "thread", group: "[warmer-1]", zoom: "java.lang.Thread.run" })}`);
+  await type(page, "#from", "-0.5");
+  assert.equal(await page.textContent("#zoom-problem"), "The zoom, [warmer-1] java.lang.Thread.run, has no samples in this view");
+});
+
 pageTest("it splits by thread and by pool, and a hostile name stays text", phases, async (page) => {
   await page.selectOption("#split", "thread");
   const threads = (await row(page, 1)).map(nameIn);

@@ -35,6 +35,19 @@ pageTest("by the wall clock it opens on the shares of the text", { file: `${CONT
   await assertAgrees(page, report(CONTENDS, "--thread", "worker-"));
 });
 
+pageTest("the lane of an idle thread shows that thread", { file: `${CONTENDS}/report.html` }, async (page) => {
+  await page.locator("#lane-tracks").getByText("Finalizer").click();
+  assert.equal(await tableRow(page, "[sleeping]").locator(".share").first().textContent(), "100.0%");
+  await page.press("#all-threads", "Enter");
+  assert.equal(await page.locator(":focus").count(), 1);
+});
+
+pageTest("a page of the waiters has their holders", { file: written(`${STALL}/pool.html`, "report", STALL, "--thread", "pool-1") }, async (page) => {
+  await page.locator("#findings").getByText("stall:").click();
+  await loaded(page);
+  assert.equal(nameIn(await status(page)), "records.Troubles.refreshPrices");
+});
+
 pageTest("each event has the figures of report, in the whole recording and in a range", stall, async (page) => {
   for (const range of [[], ["--from", "0.05", "--to", "2.5"]]) {
     await type(page, "#from", range[1] ?? "");
@@ -121,6 +134,15 @@ pageTest("a store has a heat map, and goes by the time of day", store, async (pa
   await assertAgrees(page, report(STORE, "--from", from));
   await type(page, "#from", from.slice(11, 16));
   assert.match(await page.textContent("#range-problem"), /is in the recording 2 times/);
+});
+
+pageTest("a part of a store takes no length", { file: written(`${STALL}/part.html`, "report", STORE, "--from=-1h"), hash: "#from=-0.1" }, async (page) => {
+  assert.match(await page.textContent("#range-problem"), /only a part of a store, so give a time of day/);
+});
+
+test("a time before a store's first sample keeps its day", () => {
+  const clock = new Clock({ tick: 1e6, last: 3600e3, date: Date.parse("2027-10-30T14:00Z"), offsets: [[0, 0]], isStore: true });
+  assert.deepEqual([600e9, -85_800e9].map((time) => clock.brief(time)), ["14:10:00", "2027-10-29T14:10:00"]);
 });
 
 test("a time of day follows a change of the clocks", () => {

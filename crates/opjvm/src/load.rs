@@ -37,9 +37,9 @@ pub fn load(recording: &Recording, filter: &Filter) -> Result<Profile> {
     Ok(profile)
 }
 
-/// The same of another event than the filter's.
+/// Loads this event, whichever the filter names.
 pub fn load_event(recording: &Recording, filter: &Filter, event: &str) -> Result<Profile> {
-    load(recording, &Filter { event: Some(event.into()), ..filter.clone() })
+    load(recording, &filter.for_event(event))
 }
 
 /// The stretches of time that it has, in nanoseconds since 1970.

@@ -2,7 +2,7 @@
 
 use crate::dates;
 use crate::escape::escape;
-use crate::model::{Function, ThreadId};
+use crate::model::{EventType, Function, ThreadId};
 use crate::tables::Profile;
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
@@ -64,6 +64,13 @@ impl Filter {
             self.process.is_none_or(|pid| pid == thread.pid) && text.as_deref().is_none_or(matches)
         };
         (0..profile.threads.len() as ThreadId).map(passes).collect()
+    }
+
+    /// The same for another event of the recording.
+    pub fn for_event(&self, event: &str) -> Self {
+        // There the thread is the holder, and the threads that were asked for are the waiters.
+        let thread = self.thread.clone().filter(|_| event != EventType::HOLDERS);
+        Self { event: Some(event.into()), thread, ..self.clone() }
     }
 
     /// Whether it keeps all threads and stacks.

@@ -1,6 +1,5 @@
 //! An event's weight in short cells of time, set in columns of a round length, so that what recurs makes a pattern.
 
-use crate::kind::Kind;
 use crate::model::Sample;
 use crate::selection::Selection;
 use crate::tables::Profile;
@@ -49,9 +48,7 @@ impl HeatMap {
     }
 
     pub(crate) fn add(&mut self, profile: &Profile, samples: impl Iterator<Item = Sample>) {
-        let is_held_up = |sample: &Sample| {
-            profile.frames(sample.stack).next().is_some_and(|frame| frame.kind.is_wait() && frame.kind != Kind::Sleep)
-        };
+        let is_held_up = |it: &Sample| !profile.is_running(it.stack) && !profile.is_asleep(it.stack);
         for sample in samples.filter(|sample| !profile.is_by_wall_clock() || is_held_up(sample)) {
             let Some(span) = profile.span(&sample) else { continue };
             let [start, end] = [span.start, span.end].map(|time| time.saturating_sub(self.start));

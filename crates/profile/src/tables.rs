@@ -365,6 +365,10 @@ impl Profile {
         self.frames(stack).next().is_none_or(|frame| !frame.kind.is_wait())
     }
 
+    pub fn is_asleep(&self, stack: StackId) -> bool {
+        self.frames(stack).next().is_some_and(|frame| frame.kind == Kind::Sleep)
+    }
+
     pub fn kernel_name(&self, id: ThreadId) -> &str {
         self.kernel_names.get(&id).unwrap_or(&self.threads[id as usize].name)
     }

@@ -92,12 +92,11 @@ impl<'a> Scope<'a> {
 
     /// A command that shows an event, and keeps to the scope where its own options do not say otherwise.
     pub fn command(&self, name: &str, event: &str, options: &[(&str, String)]) -> Command {
-        let Filter { thread, process, from, to, .. } = self.filter;
+        let Filter { thread, process, from, to, .. } = self.filter.for_event(event);
         let is_first = self.shown.events.first().is_some_and(|first| first.name == event);
         let inherited = [
             ("--event", (!is_first).then(|| event.into())),
-            // Under this event the thread is the holder, and the user's are the waiters.
-            ("--thread", thread.clone().filter(|_| event != EventType::HOLDERS)),
+            ("--thread", thread),
             ("--process", process.map(|pid| pid.to_string())),
             ("--from", from.map(|time| time.to_string())),
             ("--to", to.map(|time| time.to_string())),
@@ -136,9 +135,10 @@ impl<'a> Scope<'a> {
         Some((first + (seconds * 1e3).round() as u64 * MILLISECOND) / MILLISECOND * MILLISECOND)
     }
 
-    /// One that lists the markers, for when no event tells more.
+    /// One that lists the markers, for when no event tells more. The page shows them beside the running threads.
     pub fn command_for_markers(&self) -> Command {
-        self.command("report", &self.shown.origin.event().name, &[("--format", "json".into())])
+        let command = self.command("report", &self.shown.origin.event().name, &[("--format", "json".into())]);
+        Command { event: self.running_event().map_or(command.event, String::from), ..command }
     }
 }
 

@@ -99,7 +99,7 @@ impl Store {
         (profile.date, profile.is_store) = (start.map(|time| Date { time, nanoseconds_since_1970: time }), true);
         profile.warnings.extend(self.shortfall(wanted));
         profile.warnings.extend(profile.is_thinned.then(|| {
-            "the range is so long that only an even part of its samples is kept, which stands for the rest, and only \
+            "the range is so long that only a part of its samples is kept, which stands for the rest, and only \
              its longest markers; a shorter one, by --from and --to, has them all and has findings"
                 .into()
         }));

@@ -86,7 +86,7 @@ fn a_long_range_keeps_few_samples_and_names_but_its_total_and_its_shares() {
         let (_folder, mut store) = store_of((0..chunks).map(minute));
         store.budget.samples = 3000;
         let profile = store.read("cpu", &ALL).unwrap();
-        assert!(profile.is_thinned && profile.warnings.iter().any(|it| it.contains("only an even part")));
+        assert!(profile.is_thinned && profile.warnings.iter().any(|it| it.contains("only a part of its samples")));
         assert_eq!((profile.samples.len(), profile.functions.len()), (3000, 3002));
         assert_eq!(profile.total.weight, chunks * MINUTE);
         let cold = seconds(&profile, Filter { function: Some("cold".into()), ..Filter::default() }) / chunks as f64;

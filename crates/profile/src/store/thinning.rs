@@ -1,6 +1,5 @@
 //! Makes a chunk smaller before it is merged, so that a long range fits in memory.
 
-use crate::kind::Kind;
 use crate::model::{Amount, Sample};
 use crate::tables::Profile;
 use rustc_hash::FxHashMap;
@@ -47,8 +46,7 @@ impl Profile {
         let mut samples = Vec::from_iter(self.samples.iter().filter_map(|sample| self.clip(sample, times)));
         if samples.len() > max_samples || self.is_by_wall_clock() {
             // Idle threads have most of the wall clock, and would leave the others hardly a sample.
-            let sleeps = |it: &Sample| self.frames(it.stack).next().is_some_and(|frame| frame.kind == Kind::Sleep);
-            let (sleeping, others): (Vec<_>, Vec<_>) = samples.into_iter().partition(sleeps);
+            let (sleeping, others): (Vec<_>, Vec<_>) = samples.into_iter().partition(|it| self.is_asleep(it.stack));
             samples = self.picked(&others, if sleeping.is_empty() { max_samples } else { max_samples.div_ceil(2) });
             samples.extend(self.picked(&sleeping, (max_samples - samples.len()).max(1)));
         }

@@ -24,7 +24,7 @@ pub struct Data {
     recordings: Vec<Recording>,
     /// Says how it was thinned. It is also for standard error.
     pub note: Option<String>,
-    /// By the page, or as it was read.
+    /// Either the page or the store's reader has left samples out.
     is_thinned: bool,
     functions: Vec<Method>,
     lines: Vec<String>,

@@ -87,7 +87,8 @@ fn write(Report { selection: shown, findings, load_event, .. }: &Report, out: &m
                 continue;
             }
         };
-        let other = other.as_ref().map(|profile| Selection::new(profile, shown.filter));
+        let filter = shown.filter.for_event(&event.name);
+        let other = other.as_ref().map(|profile| Selection::new(profile, &filter));
         let selection = other.as_ref().unwrap_or(shown);
         let data = Data::of_one(selection, overview.clock.as_ref(), max_size);
         write_data(out, &format!("event-{}", overview.events.len()), &data)?;

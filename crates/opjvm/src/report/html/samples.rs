@@ -96,10 +96,13 @@ impl Samples {
         let (all, mut done) = (recordings.iter().flat_map(|it| &it.1).map(Vec::len).sum::<usize>(), 0);
         for (recording, (selection, parts)) in recordings.iter().enumerate() {
             let (profile, mut seen) = (selection.profile, Seen::default());
-            let mut thinner = Thinner::new(selection, self.stride);
+            // In a thinned store a sleeper's sample weighs far more than others, and a common unit would leave few of those.
+            let mut thinners = [false, true].map(|is_asleep| Thinner::new(selection, is_asleep, self.stride));
             for (part, sample) in (0..).zip(parts).flat_map(|(part, all)| all.iter().map(move |it| (part, it))) {
                 done += 1;
-                let Some(amount) = thinner.keep(sample) else { continue };
+                let Some(amount) = thinners[usize::from(profile.is_asleep(sample.stack))].keep(sample) else {
+                    continue;
+                };
                 let ticks = clock
                     .zip(profile.span(sample))
                     .map(|(clock, span)| [span.start, span.end].map(|it| clock.ticks(it)));
@@ -149,7 +152,9 @@ struct Thinner {
 }
 
 impl Thinner {
-    fn new(Selection { profile, total, .. }: &Selection, stride: u64) -> Self {
+    fn new(selection @ Selection { profile, .. }: &Selection, is_asleep: bool, stride: u64) -> Self {
+        let stacks = selection.stacks().filter(|&(stack, _)| profile.is_asleep(stack) == is_asleep);
+        let total: Amount = stacks.map(|(_, amount)| amount).sum();
         let average = (total.weight / total.samples.max(1)).max(1);
         let weight = if stride > 1 { average.saturating_mul(stride) } else { 1 };
         // Each thread begins somewhere within a unit, so that brief ones get their share.
@@ -172,6 +177,8 @@ impl Thinner {
 mod tests {
     use super::*;
     use crate::report::tests::example::{Example, example};
+    use profile::{Builder, Filter, Kind, Thread};
+    use symbolize::testing::profile_of;
 
     /// The stride, the size, and the samples that the page would count for each thread.
     fn thinned(example: &Example, max_size: usize) -> (u64, usize, [u64; 2]) {
@@ -195,5 +202,21 @@ mod tests {
         let (stride, size, sums) = thinned(&example, 2000);
         assert!((1000..=2000).contains(&size), "{size}");
         assert!(sums.iter().all(|sum| sum.abs_diff(10_000) < stride), "{sums:?} by {stride}");
+    }
+
+    #[test]
+    fn heavy_samples_of_sleepers_leave_the_others_their_part() {
+        let mut builder = Builder::default();
+        let thread = builder.thread(Thread { pid: 1, tid: 1, name: "main".into() });
+        for (time, (state, weight)) in (0..4000).zip([(Kind::Sleep, 1000), (Kind::LockWait, 1)].into_iter().cycle()) {
+            let stack = [builder.state(state)];
+            builder.sample(thread, &stack, Some(time * 1_000_000), Amount { samples: 1, weight });
+        }
+        let (profile, filter, instructions) =
+            (profile_of(&mut builder), Filter::default(), InstructionIndex::default());
+        let selection = Selection::new(&profile, &filter);
+        let samples = Samples::within(2000, &Inputs::new(&[&selection], Clock::of(&selection).as_ref(), &instructions));
+        let waits = samples.amounts.values().filter(|amount| amount.weight < 1000).count() as u64;
+        assert!(samples.stride > 1 && waits.abs_diff(2000 / samples.stride) <= 1, "{waits} by {}", samples.stride);
     }
 }

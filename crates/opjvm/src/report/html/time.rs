@@ -29,14 +29,16 @@ pub struct Clock {
     offsets: Vec<(i64, i32)>,
     /// If so, its ranges are given as times of day.
     is_store: bool,
+    is_part_of_store: bool,
 }
 
 impl Clock {
     /// `None` if the samples have no times.
-    pub fn of(Selection { profile, .. }: &Selection) -> Option<Self> {
+    pub fn of(Selection { profile, filter, .. }: &Selection) -> Option<Self> {
         let (origin, last) = profile.times.clone()?.into_inner();
         let tick = (3..19).map(|power| 10_u64.pow(power)).find(|tick| (last - origin) / tick < MAX_TICKS)?;
-        let mut clock = Self { origin, tick, last: 0, date: None, offsets: Vec::new(), is_store: profile.is_store };
+        let (is_store, is_part_of_store) = (profile.is_store, profile.is_store && filter.is_dated());
+        let mut clock = Self { origin, tick, last: 0, date: None, offsets: Vec::new(), is_store, is_part_of_store };
         clock.last = clock.ticks(last);
         if let Some(date) = profile.date {
             let (zone, [start, end]) = (TimeZone::system(), [origin, last].map(|time| timestamp(date.of(time))));

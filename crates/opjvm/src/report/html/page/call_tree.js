@@ -110,6 +110,9 @@ function firstRowAt({ series, end }, start, node) {
 }
 
 export class CallTree {
+  /** For each thread, the label of its group, or nothing. */
+  #threadGroups;
+
   /**
    * @param {SampleSelection} selection
    * @param {TreeOptions} options
@@ -120,7 +123,7 @@ export class CallTree {
     this.selection = selection;
     this.options = options;
     this.root = new Branch(this, undefined, options.label, -1);
-    const { rows, data } = this.profile, threadGroups = this.#threadGroups();
+    const { rows, data } = this.profile, threadGroups = this.#threadGroups = this.#groupThreads();
     /** @type {Map<string, Series>[]} */
     const byRole = GROUP_OF_ROLE.map(() => new Map());
     const keys = data.threads.map(({ recording }, thread) => `${recording}${threadGroups[thread]}`);
@@ -140,8 +143,16 @@ export class CallTree {
     for (const [series, threadGroup] of grouped) this.#add(series, threadGroup);
   }
 
-  /** For each thread, the label of its group, or nothing. */
-  #threadGroups() {
+  /**
+   * Whether this choice of Split by makes a group of that label, given its samples.
+   * @type {(label: string) => boolean}
+   */
+  mayHaveGroup(label) {
+    const role = GROUP_OF_ROLE.indexOf(label);
+    return role === Role.OTHER ? this.options.split === "nothing" : label !== "" && (role >= 0 || this.#threadGroups.includes(label));
+  }
+
+  #groupThreads() {
     const { threads } = this.profile.data, { split } = this.options;
     const showsProcess = threads.every(({ recording }) => recording === 0) && threads.some(({ pid }) => pid !== threads[0].pid);
     return threads.map(({ name, pool, pid }) =>

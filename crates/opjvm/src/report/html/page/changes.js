@@ -2,6 +2,7 @@
 
 import { NO_ZOOM, changeView } from "./address.js";
 import { byId, element, remark } from "./dom.js";
+import { Part } from "./profile.js";
 import { SampleSelection } from "./selection.js";
 import { bytesText, percent } from "./units.js";
 
@@ -12,7 +13,7 @@ import { bytesText, percent } from "./units.js";
  * @typedef {{before: number, after: number, direction: number}} Shares
  */
 /**
- * Its direction is that of its total, which the graph draws, or else of its self.
+ * Its direction is that of the shares that rank it, as in the text.
  * @typedef {{method: number, label: string, self: Shares, total: Shares, direction: number}} Change
  */
 
@@ -32,7 +33,10 @@ export class Comparison {
    * @param {Changes} changes
    */
   constructor({ profile, narrowing, totals, inRange }, { verdicts, isByTotal }) {
-    const [, hasIdle, hasJvm] = [true, narrowing.hasIdle, narrowing.hasJvm].map((has, part) => has || inRange.every(({ parts }) => parts[part] === 0));
+    /** @type {(part: number) => boolean} */
+    const isAbsent = (part) => inRange.every(({ parts }) => parts[part] === 0);
+    // Leaving out what is not there changes nothing, so that choice has no verdicts of its own.
+    const hasIdle = narrowing.hasIdle || isAbsent(Part.IDLE), hasJvm = narrowing.hasJvm || isAbsent(Part.JVM);
     const { methods, noRealChange } = verdicts.find((it) => it.hasIdle === hasIdle && it.hasJvm === hasJvm) ?? verdicts[0];
     const real = new Map(methods.map((verdict) => [methodKey(verdict), verdict]));
     const sides = totals.map((_, recording) =>
@@ -51,7 +55,8 @@ export class Comparison {
     /** @type {Map<number, Change>} */
     this.changes = new Map([...new Set(sides.flatMap((sums) => [...sums.keys()]))].map((method) => {
       const [self, total] = [sharesOf(method, "self"), sharesOf(method, "total")];
-      return [method, { method, label: profile.labels[method], self, total, direction: total.direction || self.direction }];
+      const direction = isByTotal ? total.direction || self.direction : self.direction || total.direction;
+      return [method, { method, label: profile.labels[method], self, total, direction }];
     }));
   }
 

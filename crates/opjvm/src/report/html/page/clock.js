@@ -14,13 +14,15 @@ const TIME_FORMS = "Give a time after the first sample such as 1.5, 500ms or 2m,
 export class Clock {
   #date;
   #offsets;
+  #isPartOfStore;
 
   /** @param {ClockData} data */
-  constructor({ tick, last, date, offsets, isStore }) {
+  constructor({ tick, last, date, offsets, isStore, isPartOfStore }) {
     this.tick = tick;
     this.last = last * tick;
     this.isStore = isStore;
     this.hasDate = date !== null;
+    this.#isPartOfStore = isPartOfStore;
     this.#date = date ?? 0;
     this.#offsets = offsets.map(([from, seconds]) => ({ from: from * tick, offset: seconds * 1000 }));
   }
@@ -68,7 +70,7 @@ export class Clock {
   brief(time) {
     const exact = this.exact(time);
     if (!this.isStore || this.#offsets.length > 1) return exact;
-    return exact.slice(this.last < DAY / 2 ? "2027-01-31T".length : 0, -"+01:00".length);
+    return exact.slice(0 <= time && time <= this.last && this.last < DAY / 2 ? "2027-01-31T".length : 0, -"+01:00".length);
   }
 
   /**
@@ -88,6 +90,8 @@ export class Clock {
    */
   parse(typed) {
     const text = typed.trim(), length = parseLength(text.replace(/^-/, ""));
+    // `--from` counts from the ends of the whole store, which the page does not know.
+    if (length !== undefined && this.#isPartOfStore) return "This page has only a part of a store, so give a time of day such as 14:03:05.";
     if (length !== undefined) return text.startsWith("-") ? this.last - length : length;
     const [, day, hours, minutes, seconds, zone] = text.match(ON_THE_CLOCK) ?? [];
     const midnight = Date.parse(day);

@@ -75,7 +75,7 @@ export class ComparisonView {
     if (!change?.direction) return method < 0 ? GROUP_COLOUR : UNCHANGED_COLOUR;
     const [before, after] = weights.map((weight, side) => comparison.isInBytes ? weight : weight / (selection.totals[side] || 1));
     const size = Math.min(1, change.direction * (after - before) / Math.max(before, after) / FULL_CHANGE);
-    return changeColour(change.direction, size <= 0 && change.total.direction ? BYSTANDER_STRENGTH : Math.max(size, MIN_STRENGTH));
+    return changeColour(change.direction, size <= 0 && change.total.direction === change.direction ? BYSTANDER_STRENGTH : Math.max(size, MIN_STRENGTH));
   }
 
   /** @type {(branch: Branch, zoomed: Branch) => string} */

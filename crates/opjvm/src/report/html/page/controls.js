@@ -2,7 +2,7 @@
 
 import { changeView } from "./address.js";
 import { byId } from "./dom.js";
-import { Part } from "./profile.js";
+import { Part, hasName } from "./profile.js";
 import { SECOND, percent } from "./units.js";
 
 /** @import { View } from "./address.js" */
@@ -17,9 +17,11 @@ const LONG_RECORDING = 30 * SECOND;
  * Sets the controls, and returns the view with their defaults filled in. A box is "1" or "0".
  * @type {(view: View, profile: Profile) => View}
  */
-export function showControls(view, { event, period, data }) {
+export function showControls(view, { event, period, data, rows }) {
+  const isChosen = data.threads.map((thread) => hasName(thread, view.thread));
   // By the wall clock the program's work would be a sliver, so the page opens on the shares of the text report.
-  const showsAllThreads = event.name !== "wall" || data.recordings.length > 1;
+  const showsAllThreads = event.name !== "wall" || data.recordings.length > 1
+    || !rows.thread.some((thread, row) => isChosen[thread] && rows.part[row] === Part.PROGRAM);
   /** @type {Record<string, boolean>} */
   const defaults = { heat: period !== null && period.end - period.start >= LONG_RECORDING, idle: showsAllThreads, jvm: showsAllThreads };
   const filled = { ...view };
@@ -35,6 +37,7 @@ export function showControls(view, { event, period, data }) {
     menu.onchange = () => changeView({ [name]: menu.selectedIndex > 0 ? menu.value : "" });
     filled[name] = menu.value;
   }
+  for (const choice of byId("events", HTMLElement).querySelectorAll("input")) choice.checked = choice.value === event.name;
   showLabelOf("widths", data.recordings.length > 1);
   return filled;
 }
@@ -53,5 +56,10 @@ export function showParts({ profile, inRange, narrowing: { thread } }) {
     showLabelOf(BOXES[name], profile.rows.part.includes(part));
     byId(`${name}-share`, HTMLElement).textContent = inRange.map(({ parts, weight }) => percent(parts[part], weight)).join(" → ");
   }
-  Object.assign(byId("all-threads", HTMLElement), { hidden: !thread, textContent: `✕ Only ${thread}`, onclick: () => changeView({ thread: "" }) });
+  const onclick = () => {
+    // This button goes, and would take the focus with it.
+    byId("zoom-out", HTMLElement).focus();
+    changeView({ thread: "" });
+  };
+  Object.assign(byId("all-threads", HTMLElement), { hidden: !thread, textContent: `✕ Only ${thread}`, onclick });
 }

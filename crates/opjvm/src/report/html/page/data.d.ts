@@ -32,6 +32,7 @@ export interface ClockData {
   date: number | null;
   offsets: [from: number, seconds: number][];
   isStore: boolean;
+  isPartOfStore: boolean;
 }
 
 export interface Markers {

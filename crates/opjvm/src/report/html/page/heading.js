@@ -74,5 +74,4 @@ export function showHeading({ warnings }, clock, selection, problem) {
   });
   const texts = [problem, ...data.recordings.flatMap((recording) => recording.warnings), data.note, ...warnings].filter(Boolean);
   byId("heading", HTMLElement).replaceChildren(...facts, ...texts.map((text) => element("p", { className: "warning" }, `Warning: ${text}`)));
-  for (const choice of byId("events", HTMLElement).querySelectorAll("input")) choice.checked = choice.value === event.name;
 }

@@ -84,9 +84,10 @@ function makePage(overview) {
 function offerFullerPage(clock, { profile: { data, period, event }, narrowing }) {
   const { start, end } = within(narrowing, period ?? narrowing), line = byId("fuller-page", HTMLElement);
   line.hidden = !data.isThinned;
+  const filters = data.recordings[0].filters.some((it) => !/^--(from|to) /.test(it)) ? ", with this page's other filters" : "";
   line.textContent = line.hidden ? "" : narrowing.start === -Infinity && narrowing.end === Infinity
     ? "Choose a range to get the command that makes a page with all of its samples."
-    : `For a page with more of this range's samples, and its findings: opjvm report DIR --format html --event ${event.name} --from ${clock.exact(start)} --to ${clock.exact(end)}`;
+    : `For a page with more of this range's samples, and its findings, run this${filters}: opjvm report DIR --format html --event ${event.name} --from ${clock.exact(start)} --to ${clock.exact(end)}`;
 }
 
 /** @param {unknown} error */

@@ -14,6 +14,12 @@ import { amountText } from "./units.js";
 /** The parts that the text report tells apart. */
 export const Part = { PROGRAM: 0, IDLE: 1, JVM: 2 };
 
+/**
+ * It may be the thread's own or its pool's. An empty one stands for all threads.
+ * @type {(thread: Data["threads"][number], name: string) => boolean}
+ */
+export const hasName = (thread, name) => ["", thread.name, thread.pool].includes(name);
+
 /** @type {(id: string) => Promise<any>} */
 export function readData(id) {
   const text = atob(byId(id, HTMLScriptElement).text), bytes = new Uint8Array(text.length);

@@ -1,6 +1,6 @@
 // The samples that the reader has narrowed the page to, and their sums.
 
-import { Part } from "./profile.js";
+import { Part, hasName } from "./profile.js";
 import { Role } from "./roles.js";
 
 /** @import { Profile } from "./profile.js" */
@@ -30,7 +30,7 @@ export class SampleSelection {
     this.profile = profile;
     this.narrowing = narrowing;
     this.hasLaunchers = narrowing.hasLaunchers;
-    this.#threads = data.threads.map((it) => ["", it.name, it.pool].includes(thread) && it.recording === (recording ?? it.recording));
+    this.#threads = data.threads.map((it) => hasName(it, thread) && it.recording === (recording ?? it.recording));
     this.#parts = { [Part.PROGRAM]: true, [Part.IDLE]: narrowing.hasIdle, [Part.JVM]: narrowing.hasJvm };
     /** @type {number[]} */
     this.rows = [];

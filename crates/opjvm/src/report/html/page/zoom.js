@@ -7,6 +7,7 @@
 import { NO_ZOOM } from "./address.js";
 import { CallTree, weightOf } from "./call_tree.js";
 import { remembering } from "./dom.js";
+import { Role } from "./roles.js";
 
 /** @import { View } from "./address.js" */
 /** @import { Branch } from "./call_tree.js" */
@@ -38,8 +39,8 @@ export function zoomTo(branch) {
   return { group, [name]: `${branch.label}@${isReversed ? `${series.nodes[start]}.${length}` : node}` };
 }
 
-/** @type {(selection: SampleSelection, text: string, isReversed: boolean) => Zoom | undefined} */
-function parseZoom(selection, text, isReversed) {
+/** @type {(selection: SampleSelection, text: string, isReversed: boolean, isInGroup: boolean) => Zoom | undefined} */
+function parseZoom(selection, text, isReversed, isInGroup) {
   if (!text) return undefined;
   const { count, method } = selection.profile.nodes, [, label, last, length] = text.match(/^(.*?)(?:@(\d+)(?:\.(\d+))?)?$/s) ?? [];
   const innermostFirst = [];
@@ -49,14 +50,19 @@ function parseZoom(selection, text, isReversed) {
     const isUnder = selection.nodesUnder(selection.profile.named(label));
     return { label, keeps: (node) => isUnder[node] === 1 };
   }
+  /**
+   * The JVM's own threads may have the same path, but only in a group.
+   * @type {(node: number) => boolean}
+   */
+  const hasRole = (node) => isInGroup || selection.profile.roles.ofNode[node] === Role.JAVA;
   if (isReversed) {
-    return { label, path, keeps: (node) => path.every((wanted) => wanted === method[node] && (node = selection.caller(node)) >= 0) };
+    return { label, path, keeps: (node) => hasRole(node) && path.every((wanted) => wanted === method[node] && (node = selection.caller(node)) >= 0) };
   }
   const isOnPath = new Uint8Array(count).fill(1), { depth } = selection;
   for (let node = 1; node < count; node++) {
     isOnPath[node] = isOnPath[selection.caller(node)] & Number(depth[node] > path.length || method[node] === path[depth[node] - 1]);
   }
-  return { label, path, keeps: (node) => isOnPath[node] === 1 && depth[node] >= path.length };
+  return { label, path, keeps: (node) => hasRole(node) && isOnPath[node] === 1 && depth[node] >= path.length };
 }
 
 /**
@@ -85,37 +91,38 @@ export function findBranches(root, isWanted) {
 const childOf = (branch, isWanted) => branch.children.find((child) => child.weight > 0 && isWanted(child));
 
 /**
- * As far as the tree has these groups.
- * @type {(root: Branch, groups: string) => Branch}
+ * Groups of another choice of Split by are passed over. There is none if one of this choice has no samples.
+ * @type {(root: Branch, groups: string) => Branch | undefined}
  */
-const groupOf = (root, groups) => groups.split(GROUP_SEPARATOR).reduce((branch, label) =>
-  childOf(branch, (child) => child.method < 0 && child.label === label) ?? branch, root);
+const groupOf = (root, groups) => groups.split(GROUP_SEPARATOR).filter((label) => root.tree.mayHaveGroup(label)).reduce(
+  (branch, label) => branch && childOf(branch, (child) => child.method < 0 && child.label === label), /** @type {Branch | undefined} */ (root));
 
-/** @type {(zoom: Zoom) => string} */
-const absent = ({ label }) => `The zoom, ${label}, has no samples in this view`;
+/** @type {(...labels: string[]) => string} */
+const absent = (...labels) => `The zoom, ${labels.filter(Boolean).join(" ").replaceAll(GROUP_SEPARATOR, " ")}, has no samples in this view`;
 
 /** The tree of the samples that the other direction's zoom keeps, or of all if that keeps none. */
 const outerTree = remembering(
-  /** @type {(selection: SampleSelection, isReversed: boolean, split: string, recording: number, text: string) => {tree: CallTree, problem: string}} */
-  (selection, isReversed, split, recording, text) => {
-    const zoom = parseZoom(selection, text, !isReversed), options = { isReversed, split, recording };
+  /** @type {(selection: SampleSelection, isReversed: boolean, split: string, recording: number, text: string, isInGroup: boolean) => {tree: CallTree, problem: string}} */
+  (selection, isReversed, split, recording, text, isInGroup) => {
+    const zoom = parseZoom(selection, text, !isReversed, isInGroup), options = { isReversed, split, recording };
     const tree = zoom && new CallTree(selection, { ...options, label: `all with ${zoom.label}`, keeps: zoom.keeps });
     if (tree && tree.root.weight > 0) return { tree, problem: "" };
-    return { tree: new CallTree(selection, { ...options, label: "all", keeps: () => true }), problem: zoom ? absent(zoom) : "" };
+    return { tree: new CallTree(selection, { ...options, label: "all", keeps: () => true }), problem: zoom ? absent(zoom.label) : "" };
   });
 
 const placeZoom = remembering(
   /** @type {(outer: ReturnType<typeof outerTree>, groups: string, text: string) => ZoomedTree} */
   ({ tree: { root, selection, options }, problem }, groups, text) => {
-    const zoom = parseZoom(selection, text, options.isReversed), group = groupOf(root, groups);
+    const zoom = parseZoom(selection, text, options.isReversed, groups !== ""), group = groupOf(root, groups);
+    if (!group) return { root, zoomed: root, focus: root, problem: absent(groups, zoom?.label ?? "") };
     if (!zoom) return { root, zoomed: group, focus: group, problem };
     const exact = zoom.path?.reduce((branch, wanted) => branch && childOf(branch, ({ method }) => method === wanted),
       /** @type {Branch | undefined} */ (group));
     if (exact) return { root, zoomed: exact, focus: exact, problem };
     // Its samples are in several places, as when they are split by thread, so they get a tree of their own.
     const inner = new CallTree(selection, { ...options, label: `all with ${zoom.label}`, keeps: (node) => options.keeps(node) && zoom.keeps(node) });
-    if (inner.root.weight === 0) return { root, zoomed: group, focus: group, problem: absent(zoom) };
     const zoomed = groupOf(inner.root, groups);
+    if (!zoomed?.weight) return { root, zoomed: group, focus: group, problem: absent(zoom.label) };
     const widest = zoom.path ? undefined : findBranches(zoomed, selection.profile.named(zoom.label)).branches.at(0);
     return { root, zoomed, focus: widest ?? zoomed, problem };
   });
@@ -123,5 +130,5 @@ const placeZoom = remembering(
 /** @type {(selection: SampleSelection, view: View, recording: number) => ZoomedTree} */
 export function zoomedTree(selection, { reversed, split, group, zoom, reversedZoom }, recording) {
   const isReversed = reversed === "1", [own, other] = isReversed ? [reversedZoom, zoom] : [zoom, reversedZoom];
-  return placeZoom(outerTree(selection, isReversed, split, recording, other), group, own);
+  return placeZoom(outerTree(selection, isReversed, split, recording, other, group !== ""), group, own);
 }
