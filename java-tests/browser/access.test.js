@@ -3,12 +3,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { firefox } from "playwright-core";
-import { ROW_HEIGHT, assertAccessible, chooseEvent, isInView, loaded, nameIn, pageTest, pixels, press, status, written } from "./harness.js";
+import puppeteer from "puppeteer-core";
+import { ROW_HEIGHT, assertAccessible, isInView, loaded, nameIn, pageTest, pixels, press, status, written } from "./harness.js";
 
 const { FIREFOX, PHASES, EARLIER, STALL } = process.env;
-/** Firefox lacks the command by which Playwright sets these. */
-const NOTHING_EMULATED = { colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null };
 const diff = written(`${PHASES}/access.html`, "diff", EARLIER, PHASES);
 
 for (const colorScheme of ["light", "dark"]) {
@@ -35,19 +33,21 @@ pageTest("it fits 800 pixels, and in the dark the cursor stands out", { file: `$
   }
 });
 
+// Playwright needs commands that only its own build of Firefox has.
 test("it loads and zooms in Firefox", async () => {
-  const browser = await firefox.launch({ channel: "moz-firefox", executablePath: FIREFOX });
+  const browser = await puppeteer.launch({ browser: "firefox", executablePath: FIREFOX, defaultViewport: { width: 1300, height: 1000 } });
   try {
-    const page = await browser.newPage(NOTHING_EMULATED), errors = [];
+    const page = await browser.newPage(), errors = [], shown = (event) => page.waitForSelector(`#views[aria-busy=false] [value=${event}]:checked`);
     page.on("pageerror", (error) => errors.push(error.message));
     await page.goto(`${pathToFileURL(`${STALL}/report.html`)}#heat=1`);
-    await loaded(page);
-    await chooseEvent(page, "wall");
-    await page.click("#graph-canvas", { position: { x: 5, y: 1.5 * ROW_HEIGHT } });
+    await shown("cpu");
+    await page.click("#events [value=wall]");
+    await shown("wall");
+    await page.click("#graph-canvas", { offset: { x: 5, y: 1.5 * ROW_HEIGHT } });
     assert.match(await status(page), /^java\.lang\.Thread\.run: .*100.0% of the zoom/);
-    assert.ok((await pixels(page.locator("#graph-canvas"), ROW_HEIGHT + 1)).at(-3)[3] > 0);
+    assert.ok((await pixels(await page.$("#graph-canvas"), ROW_HEIGHT + 1)).at(-3)[3] > 0);
     await page.reload();
-    await loaded(page);
+    await shown("wall");
     assert.deepEqual([nameIn(await status(page)), errors], ["java.lang.Thread.run", []]);
   } finally {
     await browser.close();

@@ -9,7 +9,7 @@ import {
   press, report, row, shareIn, status, tableRow, type, walk, written,
 } from "./harness.js";
 
-const { HOSTILE, PHASES, JAVAC, RELEASED } = process.env;
+const { DEEP, HOSTILE, PHASES, JAVAC, RELEASED } = process.env;
 const phases = { file: `${PHASES}/report.html` }, javac = { file: `${JAVAC}/report.html` };
 const whole = report(PHASES);
 const shareOf = (name) => Number((100 * methodOf(whole, name).total_weight / whole.weight).toFixed(1));
@@ -231,6 +231,13 @@ pageTest("in a deep graph the place of interest stays in view", { ...javac, view
   await page.check("#reversed");
   assert.equal(await scrollTop(page), 0);
 });
+
+pageTest("it opens past a long trunk that is not the program's own",
+  { file: written(`${DEEP}/trunk.html`, "report", DEEP, "--filter", "descend", "--own", "records.Service") }, async (page) => {
+    assert.ok(await scrollTop(page) > 35 * ROW_HEIGHT);
+    await page.hover("#graph-canvas", { position: { x: 5, y: 3.5 * ROW_HEIGHT } });
+    assert.equal(nameIn(await status(page)), "records.Service.spin");
+  });
 
 pageTest("frames that are too thin to draw are a filled area", { ...javac, hash: "#reversed=1", viewport: { width: 800, height: 600 } }, async (page) => {
   const [first, second] = await Promise.all([1, 2].map((depth) => pixels(page.locator("#graph-canvas"), depth * ROW_HEIGHT + 1)));

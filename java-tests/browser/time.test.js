@@ -21,9 +21,6 @@ async function drag(page, canvas, from, to) {
   return address(page);
 }
 
-/** Where the runs of neighbours that pass a test begin. */
-const startsOfRuns = (items, passes) => items.flatMap((item, at) => passes(item) && !(at > 0 && passes(items[at - 1])) ? [at] : []);
-
 pageTest("by the wall clock it opens on the shares of the text", { file: `${CONTENDS}/report.html` }, async (page) => {
   const text = opjvm("report", CONTENDS), waiting = text.match(/waiting for a monitor ([\d.]+%)/)[1];
   assert.equal(await tableRow(page, "[waiting for a monitor]").locator(".share").first().textContent(), waiting);
@@ -114,7 +111,8 @@ pageTest("the timeline has the time of day, the pauses and the compilations", { 
 pageTest("a pool's lane and the heat map show a stall that recurs", { ...stall, hash: "#event=wall&heat=1" }, async (page) => {
   const { text, from } = report(STALL).findings.find(({ kind }) => kind === "stall"), times = Number(text.match(/(\d+) times/)[1]);
   const lane = await pixels(page.getByRole("img", { name: "pool-1-thread-* over time" }), 7);
-  assert.equal(startsOfRuns(lane.filter((_, x) => x % 8 === 0), (pixel) => pixel.join() === LOCK_WAIT).length, times);
+  // The threads also meet briefly at the pool's own lock.
+  assert.equal(lane.map((pixel) => pixel.join() === LOCK_WAIT ? "x" : " ").join("").match(/x{25,}/g).length, times);
   await page.selectOption("#lanes", "threads");
   assert.equal(await page.getByRole("img", { name: /^pool-1-thread-\d over/ }).count(), 6);
 

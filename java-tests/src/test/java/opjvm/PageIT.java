@@ -40,9 +40,9 @@ class PageIT {
         record("EARLIER", Recorder.withKernel(), phases(2000, 200), "--keep-command");
         record("JAVAC", Recorder.withKernel(), Launch.of("real.Javac", 2000, "-proc:none", "-d", Scratch.folder("classes"),
                 Workloads.source("hard/Detours.java"), Workloads.source("probe/Held.java")).unattached(), "--frequency", 1999);
-        record("DEEP", Recorder.withTimer(), Launch.of("records.Deep", 20, 200).unattached());
+        record("DEEP", Recorder.withTimer(), Launch.of("records.Deep", 40, 500).unattached());
         record("CONTENDS", Recorder.withTimer(), Launch.of("records.Service", "contends", 1500).unattached(), "-e", "wall");
-        record("STALL", Recorder.withTimer(), Launch.of("records.Troubles", "stall", 3000).unattached(), "-e", "cpu,wall");
+        record("STALL", Recorder.withTimer(), Launch.of("records.Troubles", "stall", 2500).unattached(), "-e", "cpu,wall");
 
         Recorder store = Recorder.withTimer();
         Path days = Files.createFile(store.home.resolve("days"));

@@ -22,8 +22,9 @@ export function showControls(view, { event, period, data, rows }) {
   // By the wall clock the program's work would be a sliver, so the page opens on the shares of the text report.
   const showsAllThreads = event.name !== "wall" || data.recordings.length > 1
     || !rows.thread.some((thread, row) => isChosen[thread] && rows.part[row] === Part.PROGRAM);
+  const isLong = period !== null && period.end - period.start >= LONG_RECORDING;
   /** @type {Record<string, boolean>} */
-  const defaults = { heat: period !== null && period.end - period.start >= LONG_RECORDING, idle: showsAllThreads, jvm: showsAllThreads };
+  const defaults = { heat: isLong && !data.held, idle: showsAllThreads, jvm: showsAllThreads };
   const filled = { ...view };
   for (const name of /** @type {(keyof BOXES)[]} */ (Object.keys(BOXES))) {
     const box = byId(BOXES[name], HTMLInputElement), usual = defaults[name] ?? false;

@@ -2,7 +2,7 @@
 
 import { NO_ZOOM, changeView } from "./address.js";
 import { byId, clearedContext, element, onNewSizeOrTheme, themeColour } from "./dom.js";
-import { framesIn, layOut } from "./graph_layout.js";
+import { depthOfInterest, framesIn, layOut } from "./graph_layout.js";
 import { fitted } from "./labels.js";
 import { zoomTo } from "./zoom.js";
 
@@ -59,7 +59,7 @@ export class FlameGraph {
   }
 
   #focusTop() {
-    return (this.#shown?.tree.focus.depth ?? 0) * ROW_HEIGHT;
+    return (this.#shown ? depthOfInterest(this.#shown.tree.focus) : 0) * ROW_HEIGHT;
   }
 
   /** Scrolls the graph so that there is room for what hangs under the frame of interest. */

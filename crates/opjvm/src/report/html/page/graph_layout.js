@@ -9,6 +9,20 @@
 
 const MIN_BOX_WIDTH = 1;
 const MIN_FILL_WIDTH = 0.25;
+/** A trunk has this part of the whole width. One of more rows would fill the view. */
+const TRUNK_SHARE = 2 / 3, MAX_TRUNK_ROWS = 25;
+
+/**
+ * Without a zoom, a long trunk of a framework's frames is passed over, down to where it parts or the program's own code begins.
+ * @type {(focus: Branch) => number}
+ */
+export function depthOfInterest(focus) {
+  if (focus.depth > 0 || focus.tree.options.isReversed) return focus.depth;
+  const { functions } = focus.tree.profile.data;
+  let end = focus;
+  while (end.children[0]?.weight > TRUNK_SHARE * focus.weight && !functions[end.method]?.isOwn) end = end.children[0];
+  return end.depth > MAX_TRUNK_ROWS ? end.depth : 0;
+}
 
 /**
  * The boxes of each row.

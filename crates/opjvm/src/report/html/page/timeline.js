@@ -80,8 +80,8 @@ export class Timeline {
     const ofLanes = activities(profile, states, scale, (row) => laneOfThread[profile.rows.thread[row]] ?? -1);
     for (const { name, button } of lanes) button.ariaPressed = String(name === narrowing.thread);
     this.#shown = { selection, period, scale, states, chart, lanes: lanes.map((lane, place) => ({ ...lane, activity: ofLanes[place] ?? [] })) };
-    const isHeld = profile.data.held !== null;
-    this.#peak.textContent = `${isHeld ? "by time of allocation" : "by state"}\nup to ${rateText(profile.event, peakOf(chart, scale.bins), (span.end - span.start) / scale.bins)}`;
+    const by = profile.data.held ? "time of allocation" : ["wall", "holders"].includes(profile.event.name) ? "state" : "tier";
+    this.#peak.textContent = `by ${by}\nup to ${rateText(profile.event, peakOf(chart, scale.bins), (span.end - span.start) / scale.bins)}`;
     this.#draw();
     this.#describe();
   }
