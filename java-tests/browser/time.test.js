@@ -1,6 +1,7 @@
 // Drives the findings, the events and the timeline of report.html. PageIT makes the recordings, in Kathmandu's time.
 
 import assert from "node:assert/strict";
+import { cpSync, readdirSync } from "node:fs";
 import { test } from "node:test";
 import { Clock } from "../../crates/opjvm/src/report/html/page/clock.js";
 import {
@@ -43,6 +44,12 @@ pageTest("a page of the waiters has their holders", { file: written(`${STALL}/po
   await page.locator("#findings").getByText("stall:").click();
   await loaded(page);
   assert.equal(nameIn(await status(page)), "records.Troubles.refreshPrices");
+});
+
+pageTest("a page of threads that never ran opens by the wall clock", { file: written(`${STALL}/still.html`, "report", STALL, "--filter", "[waiting for a lock]") }, async (page) => {
+  assert.equal(await page.inputValue("#events :checked"), "wall");
+  await chooseEvent(page, "cpu");
+  assert.match(await page.textContent("#heading"), /^0 samples.*Warning: /);
 });
 
 pageTest("each event has the figures of report, in the whole recording and in a range", stall, async (page) => {
@@ -132,6 +139,28 @@ pageTest("a store has a heat map, and goes by the time of day", store, async (pa
   await assertAgrees(page, report(STORE, "--from", from));
   await type(page, "#from", from.slice(11, 16));
   assert.match(await page.textContent("#range-problem"), /is in the recording 2 times/);
+});
+
+/** A copy of the store in which the last chunk comes so often that a reader must thin it. */
+function crowdedStore() {
+  const folder = `${STALL}/crowded`, last = readdirSync(`${STORE}/chunks`).sort().at(-1);
+  cpSync(STORE, folder, { recursive: true });
+  // A reader keeps 100,000 markers.
+  for (let copy = Math.ceil(110_000 / report(STORE, "--from=-1h").markers.length); copy > 0; copy--) {
+    const name = last.replace(/^\d+/, (position) => String(Number(position) + 10_000 * copy).padStart(position.length, "0"));
+    cpSync(`${STORE}/chunks/${last}`, `${folder}/chunks/${name}`);
+  }
+  return folder;
+}
+
+const crowded = crowdedStore();
+pageTest("a thinned store says so, and gives the command for a range", { file: written(`${crowded}.html`, "report", crowded) }, async (page) => {
+  assert.match(await page.textContent("#heading"), /only a part of its samples is kept/);
+  assert.match(await page.textContent("#moment"), /only a part of them is kept$/);
+  const { to } = await drag(page, "#timeline-canvas", [0, 0.5], [0.25, 0.5]);
+  const [, options] = (await page.textContent("#fuller-page")).match(/opjvm report DIR --format html (.*)/);
+  const fuller = report(crowded, ...options.split(" "));
+  assert.deepEqual([fuller.samples, fuller.warnings.some((it) => it.includes("only a part"))], [report(STORE, "--to", to).samples, false]);
 });
 
 pageTest("a part of a store takes no length", { file: written(`${STALL}/part.html`, "report", STORE, "--from=-1h"), hash: "#from=-0.1" }, async (page) => {

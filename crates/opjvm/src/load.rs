@@ -4,7 +4,7 @@ use crate::list::listed;
 use crate::recording::{Recording, State};
 use crate::{sampler, terminal};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use profile::{Entry, Filter, Profile, file};
+use profile::{Entry, Filter, Profile, Selection, file};
 use std::ops::Range;
 use symbolize::Symbolizer;
 use symbolize::event::Event;
@@ -35,6 +35,20 @@ pub fn load(recording: &Recording, filter: &Filter) -> Result<Profile> {
         profile.strip_to_java();
     }
     Ok(profile)
+}
+
+/// Unless the filter names an event, those of which it keeps nothing are passed over, as `cpu` is for threads that stand still.
+pub fn load_first_with_samples(recording: &Recording, filter: &Filter) -> Result<Profile> {
+    let (first, is_empty) = (load(recording, filter)?, |it: &Profile| Selection::new(it, filter).total.samples == 0);
+    if filter.event.is_none() && is_empty(&first) {
+        for event in &first.events[1..] {
+            let other = load_event(recording, filter, &event.name)?;
+            if !is_empty(&other) {
+                return Ok(other);
+            }
+        }
+    }
+    Ok(first)
 }
 
 /// Loads this event, whichever the filter names.

@@ -84,7 +84,7 @@ pub fn organisation(class: &str) -> String {
     parts.join(".")
 }
 
-fn is_in_jdk(name: &str) -> bool {
+pub fn is_in_jdk(name: &str) -> bool {
     JDK.iter().any(|package| name.starts_with(package))
 }
 

@@ -1,7 +1,7 @@
 //! `opjvm report`
 
 use super::arguments::Filters;
-use crate::load::{load, load_event};
+use crate::load::{load, load_event, load_first_with_samples};
 use crate::recording::Recording;
 use crate::report::{self, FORMATS, Tables, Writer};
 use crate::{findings, output};
@@ -67,6 +67,7 @@ impl Report {
             return output::export::write_export(&recording, &filter, format, new()?, output.as_deref()).map(status);
         }
         // Findings are read from whole stacks.
+        let load = if format.name == "html" { load_first_with_samples } else { load };
         let mut profile = load(&recording, &Filter { java_only: false, ..filter.clone() })?;
         let is_only_calls = format.name == "text" && (callers.is_some() || callees.is_some());
         let shows_findings = format.has_tables && !is_only_calls || format.name == "html";

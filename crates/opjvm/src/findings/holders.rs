@@ -4,6 +4,7 @@ use super::evidence::{Evidence, heaviest, sums};
 use super::finding::Place;
 use super::waits::{is_idle, is_virtual, lock_class, state};
 use super::words::ratio;
+use profile::own_code::is_in_jdk;
 use profile::{HANDED_OVER, Kind, NO_SINGLE_OWNER, StackId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -71,7 +72,7 @@ fn activity(evidence: &Evidence, stack: StackId) -> &'static str {
         None => "running",
         Some(Kind::Sleep) => {
             let sleeps = |name: &str| name.starts_with("java.lang.Thread.sleep");
-            match names.find(|name| sleeps(name) || is_for_io(name) || !is_in_jdk(name)) {
+            match names.find(|name| sleeps(name) || is_for_io(name) || !only_passes_a_wait_on(name)) {
                 Some(name) if sleeps(name) => "sleeping",
                 Some(name) if is_for_io(name) => "waiting for I/O",
                 _ => "waiting",
@@ -81,7 +82,7 @@ fn activity(evidence: &Evidence, stack: StackId) -> &'static str {
     }
 }
 
-/// Native functions and placeholders count, since they are what the JDK's methods wait in.
-fn is_in_jdk(name: &str) -> bool {
-    name.starts_with('[') || !name.contains('.') || ["java.", "jdk.", "sun."].iter().any(|it| name.starts_with(it))
+/// The JDK's methods do, and the native functions and placeholders in which they wait.
+fn only_passes_a_wait_on(name: &str) -> bool {
+    name.starts_with('[') || !name.contains('.') || is_in_jdk(name)
 }

@@ -245,7 +245,6 @@ fn what_grew_only_beside_the_jit_has_not_grown_without_it() {
     let with_jit = |seed, cost| {
         let mut profile = run(seed, &[50.0, cost], 30.0, 1);
         profile.threads.push(Thread { pid: 1, tid: 2, name: "C2 CompilerThre".into() });
-        profile.functions.iter_mut().for_each(|function| function.name.insert_str(0, "java.lang."));
         let stacks = &profile.stacks;
         let is_compiling = |sample: &&mut profile::Sample| stacks.locations(sample.stack).next() == Some(2);
         profile.samples.iter_mut().filter(is_compiling).for_each(|sample| sample.thread = 1);

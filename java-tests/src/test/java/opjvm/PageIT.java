@@ -38,8 +38,7 @@ class PageIT {
                 "OPJVM_TZ", TIME_ZONE, "HOSTILE", HOSTILE, "RELEASED", CompatibilityIT.unpack("operf").toString()));
         record("PHASES", Recorder.withKernel(), phases(600, 2000), "--keep-command");
         record("EARLIER", Recorder.withKernel(), phases(2000, 200), "--keep-command");
-        record("JAVAC", Recorder.withKernel(), Launch.of("real.Javac", 2000, "-proc:none", "-d", Scratch.folder("classes"),
-                Workloads.source("hard/Detours.java"), Workloads.source("probe/Held.java")).unattached(), "--frequency", 1999);
+        record("JAVAC", Recorder.withKernel(), javac(2000), "--frequency", 1999);
         record("DEEP", Recorder.withTimer(), Launch.of("records.Deep", 40, 500).unattached());
         record("CONTENDS", Recorder.withTimer(), Launch.of("records.Service", "contends", 1500).unattached(), "-e", "wall");
         record("STALL", Recorder.withTimer(), Launch.of("records.Troubles", "stall", 2500).unattached(), "-e", "cpu,wall");
@@ -49,7 +48,7 @@ class PageIT {
         store.environment.putAll(Map.of("SHIFTED_CLOCK", days.toString(), "LD_PRELOAD", Native.library("shifted_clock.c", "clock.so").toString()));
         for (String shift : List.of("", "..")) {
             Files.writeString(days, shift);
-            record("STORE", store, Launch.of("records.Deep", 20, 500).unattached(), "--max-size", "10M", "-o", store.recording());
+            record("STORE", store, javac(300), "--max-size", "10M", "-o", store.recording());
         }
     }
 
@@ -73,6 +72,11 @@ class PageIT {
         recorder.environment.put("TZ", TIME_ZONE);
         recorder.record(List.of(options), "--", program.words()).run().succeeded();
         ENVIRONMENT.put(name, recorder.recording().toString());
+    }
+
+    private static Launch javac(int millis) {
+        return Launch.of("real.Javac", millis, "-proc:none", "-d", Scratch.folder("classes"),
+                Workloads.source("hard/Detours.java"), Workloads.source("probe/Held.java")).unattached();
     }
 
     private static Launch phases(int warmUpMillis, int hotMillis) throws IOException {

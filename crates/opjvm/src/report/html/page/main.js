@@ -16,6 +16,7 @@ import { Search } from "./search.js";
 import { SampleSelection } from "./selection.js";
 import { showSites } from "./sites.js";
 import { Timeline } from "./timeline.js";
+import { MILLISECOND } from "./units.js";
 import { zoomedTree } from "./zoom.js";
 
 /** @import { View } from "./address.js" */
@@ -82,7 +83,9 @@ function makePage(overview) {
  * @type {(clock: Clock, selection: SampleSelection) => void}
  */
 function offerFullerPage(clock, { profile: { data, period, event }, narrowing }) {
-  const { start, end } = within(narrowing, period ?? narrowing), line = byId("fuller-page", HTMLElement);
+  // The command has whole milliseconds, and must not lose the first sample or the last.
+  const whole = period ? { start: period.start - MILLISECOND, end: period.end + MILLISECOND } : narrowing;
+  const { start, end } = within(narrowing, whole), line = byId("fuller-page", HTMLElement);
   line.hidden = !data.isThinned;
   const filters = data.recordings[0].filters.some((it) => !/^--(from|to) /.test(it)) ? ", with this page's other filters" : "";
   line.textContent = line.hidden ? "" : narrowing.start === -Infinity && narrowing.end === Infinity
