@@ -54,17 +54,8 @@ impl CallTree {
         child
     }
 
-    /// The root is its own parent.
-    pub fn parent(&self, node: NodeId) -> NodeId {
-        self.nodes[node as usize].0
-    }
-
-    pub fn key(&self, node: NodeId) -> u32 {
-        self.nodes[node as usize].1
-    }
-
     /// Takes a value for each node, the root's first, and adds to each the values of all its descendants.
-    pub fn totals<T: Copy + std::ops::AddAssign>(&self, mut values: Vec<T>) -> Vec<T> {
+    fn totals<T: Copy + std::ops::AddAssign>(&self, mut values: Vec<T>) -> Vec<T> {
         for (node, &(parent, _)) in self.nodes.iter().enumerate().skip(1).rev() {
             let total = values[node];
             values[parent as usize] += total;
@@ -118,8 +109,8 @@ mod tests {
             leaves.iter().for_each(|&leaf| own[leaf as usize] += 1);
             let totals = tree.totals(own);
             for (keys, &leaf) in stacks.iter().zip(&leaves) {
-                let path = std::iter::successors(Some(leaf), |&node| Some(tree.parent(node)));
-                let path = path.take_while(|&node| node != ROOT).map(|node| tree.key(node));
+                let path = std::iter::successors(Some(leaf), |&node| Some(tree.nodes[node as usize].0));
+                let path = path.take_while(|&node| node != ROOT).map(|node| tree.nodes[node as usize].1);
                 prop_assert!(path.eq(keys.iter().rev().copied()));
                 prop_assert_eq!(totals[leaf as usize], stacks.iter().filter(|other| other.starts_with(keys)).count());
             }

@@ -1,7 +1,6 @@
 //! The boxes of a flame graph: the call tree by function. A method's compilations and inlined copies under one caller
 //! are one node.
 
-use crate::call_tree::{CallTree, NodeId, ROOT};
 use crate::kind::{Kind, Mix};
 use crate::merged::merge;
 use crate::model::{Frame, FunctionId};
@@ -12,7 +11,7 @@ const DIVIDER: u32 = 0;
 
 pub struct Node {
     /// In the order of these, each node is followed by its descendants.
-    pub id: NodeId,
+    pub id: usize,
     pub function: FunctionId,
     /// An outermost frame has 0.
     pub depth: usize,
@@ -32,37 +31,19 @@ pub fn nodes(selection: &Selection, min_samples: u64) -> Vec<Node> {
         key.extend(frames.iter().map(|frame| frame.kind as u32));
     });
 
-    // Stacks that begin alike come together, so the tree gets each node's descendants right after it.
-    let (mut tree, mut stacks, mut kinds) = (CallTree::default(), Vec::new(), Vec::new());
+    // Stacks that begin alike come together, so a node is whole once a stack has parted from it.
+    let (mut nodes, mut path, mut ids) = (Vec::new(), Vec::<Node>::new(), 0..);
+    let is_wide = |node: &Node| node.mix.total() >= min_samples;
     for stack in merged {
-        let (mut key, start) = (stack.key(), kinds.len());
-        let leaf = tree.add(key.by_ref().take_while(|&number| number != DIVIDER).map(|number| number - 1));
-        kinds.extend(key.map(Kind::from));
-        stacks.push((leaf, start..kinds.len(), stack.samples));
+        let mut key = stack.key();
+        let functions = Vec::from_iter(key.by_ref().take_while(|&number| number != DIVIDER).map(|number| number - 1));
+        let shared = path.iter().zip(&functions).take_while(|&(node, &function)| node.function == function).count();
+        nodes.extend(path.drain(shared..).filter(is_wide));
+        let new = (shared..functions.len()).zip(&mut ids);
+        path.extend(new.map(|(depth, id)| Node { id, function: functions[depth], depth, mix: Mix::default() }));
+        path.iter_mut().zip(key).for_each(|(node, kind)| node.mix.add(kind.into(), stack.samples));
     }
-
-    // A mix is large, so only the nodes that are wide enough get one.
-    let (mut nodes, indices) = wide_nodes(&tree, stacks.iter().map(|&(leaf, _, samples)| (leaf, samples)), min_samples);
-    for (mut id, range, samples) in stacks {
-        for &kind in kinds[range].iter().rev() {
-            if let Some(node) = nodes.get_mut(indices[id as usize] as usize) {
-                node.mix.add(kind, samples);
-            }
-            id = tree.parent(id);
-        }
-    }
+    nodes.extend(path.into_iter().filter(is_wide));
+    nodes.sort_unstable_by_key(|node| node.id);
     nodes
-}
-
-/// Their mixes are empty. Beside them is each id's index among them, which for a narrow node is past their end.
-fn wide_nodes(tree: &CallTree, leaves: impl Iterator<Item = (NodeId, u64)>, min_samples: u64) -> (Vec<Node>, Vec<u32>) {
-    let mut own = vec![0; tree.size() + 1];
-    leaves.for_each(|(leaf, samples)| own[leaf as usize] += samples);
-    let (mut nodes, mut indices) = (Vec::<Node>::new(), vec![u32::MAX; own.len()]);
-    for (id, _) in (ROOT..).zip(tree.totals(own)).filter(|&(id, samples)| id != ROOT && samples >= min_samples) {
-        let depth = nodes.get(indices[tree.parent(id) as usize] as usize).map_or(0, |parent| parent.depth + 1);
-        indices[id as usize] = nodes.len() as u32;
-        nodes.push(Node { id, function: tree.key(id), depth, mix: Mix::default() });
-    }
-    (nodes, indices)
 }

@@ -40,46 +40,57 @@ pub fn states(selection: &Selection) -> Vec<(String, Amount)> {
     sum_by_key(selection.stacks().map(|(stack, amount)| (state(selection.profile, stack), amount)))
 }
 
-/// Largest first. `is_own` is of each function.
-pub fn activities(selection: &Selection, is_own: &[bool]) -> Vec<ActivityRow> {
+/// Largest first. `is_own` is of each function. Only the first `top` get a callee and an entry, which take a table each.
+pub fn activities(selection: &Selection, is_own: &[bool], top: usize) -> Vec<ActivityRow> {
     type Weights = FxHashMap<FunctionId, u64>;
     let profile = selection.profile;
-    let is_own = |frame: &Frame| is_own[frame.function as usize];
     // Only the nameless `Interpreter` has no dot.
     let is_shown: Vec<_> =
         profile.functions.iter().map(|it| it.name.contains('.') && !is_generated(&it.name)).collect();
-    let (mut sums, mut totals) = (FxHashMap::<Activity, (Amount, Weights, Weights)>::default(), Weights::default());
-    // Each method's greatest height above the nearest own one, and the last stack that has counted for it.
-    let (mut heights, mut last_seen_in) = (vec![0; is_shown.len()], vec![0; is_shown.len()]);
-    let mut frames = Vec::new();
+    // The frames inside the nearest own method, and the own ones from that on.
+    let split = |stack| {
+        let is_own = |frame: &Frame| is_own[frame.function as usize];
+        let mut frames =
+            profile.frames(stack).copied().filter(|it| it.kind.is_java() && is_shown[it.function as usize]).peekable();
+        let called = Vec::from_iter(std::iter::from_fn(|| frames.next_if(|it| !is_own(it))));
+        (called, Vec::from_iter(frames.filter(is_own)))
+    };
+    // Each method's total, its greatest height above the nearest own one, and the last stack that has counted for it.
+    let [mut totals, mut heights] = [(); 2].map(|()| vec![0; is_shown.len()]);
+    let mut last_seen_in = vec![0; is_shown.len()];
+    let mut sums = FxHashMap::<Activity, (Amount, Vec<(StackId, u64)>)>::default();
     for (stack, amount) in selection.stacks() {
-        frames.clear();
-        frames.extend(profile.frames(stack).filter(|it| it.kind.is_java() && is_shown[it.function as usize]));
-        let (called, callers) = frames.split_at(frames.iter().position(is_own).unwrap_or(frames.len()));
-        let (sum, callees, entries) = sums.entry(activity(profile, stack, called, callers.first())).or_default();
+        let (called, own) = split(stack);
+        let (sum, stacks) = sums.entry(activity(profile, stack, &called, own.first())).or_default();
         *sum += amount;
-        if let Some(callee) = called.last().filter(|_| !callers.is_empty() && !asks_to_wait(profile, stack)) {
-            *callees.entry(callee.function).or_default() += amount.weight;
-        }
-        for (height, &Frame { function, .. }) in callers.iter().filter(|it| is_own(it)).enumerate() {
-            if std::mem::replace(&mut last_seen_in[function as usize], stack) != stack {
-                heights[function as usize] = heights[function as usize].max(height);
-                *totals.entry(function).or_default() += amount.weight;
-                *entries.entry(function).or_default() += amount.weight;
+        stacks.push((stack, amount.weight));
+        for (height, function) in (0..).zip(own.iter().map(|it| it.function as usize)) {
+            if std::mem::replace(&mut last_seen_in[function], stack) != stack {
+                heights[function] = heights[function].max(height);
+                totals[function] += amount.weight;
             }
         }
     }
-    let rows = sums.into_iter().map(|(activity, (amount, callees, entries))| {
+    let mut sums = Vec::from_iter(sums);
+    sums.sort_by(|one, other| (Reverse(one.1.0.weight), &one.0).cmp(&(Reverse(other.1.0.weight), &other.0)));
+    last_seen_in.fill(0);
+    let rows = sums.into_iter().enumerate().map(|(place, (activity, (amount, stacks)))| {
+        let (mut callees, mut entries) = (Weights::default(), Weights::default());
+        for (stack, weight) in stacks.into_iter().filter(|_| place < top) {
+            let (called, own) = split(stack);
+            if let Some(callee) = called.last().filter(|_| !own.is_empty() && !asks_to_wait(profile, stack)) {
+                *callees.entry(callee.function).or_default() += weight;
+            }
+            let is_new = |it: &&Frame| std::mem::replace(&mut last_seen_in[it.function as usize], stack) != stack;
+            own.iter().filter(is_new).for_each(|it| *entries.entry(it.function).or_default() += weight);
+        }
         let most = |weights: Weights| weights.into_iter().filter(move |&(_, weight)| weight > amount.weight / 2);
-        let entries = most(entries).filter(|(id, weight)| Some(*id) != activity.method && *weight > totals[id] / 2);
+        let entries =
+            most(entries).filter(|&(id, weight)| Some(id) != activity.method && weight > totals[id as usize] / 2);
         let entry = entries.map(|(id, _)| id).max_by_key(|&id| (heights[id as usize], id));
         ActivityRow { main_callee: most(callees).next().map(|(id, _)| id), entry, activity, amount }
     });
-    let mut rows: Vec<_> = rows.collect();
-    rows.sort_by(|one, other| {
-        (Reverse(one.amount.weight), &one.activity).cmp(&(Reverse(other.amount.weight), &other.activity))
-    });
-    rows
+    rows.collect()
 }
 
 /// `called` are the Java frames inside `own`, innermost first.

@@ -87,7 +87,7 @@ fn set_apart(whole: &Selection, heading: &str, what: &str, shares: Vec<(String, 
 
 /// Each sample under the nearest own method, and by the wall clock under its state too.
 pub fn write_methods(out: &mut dyn Write, selection: &Selection, is_own: &[bool], top: usize) -> io::Result<()> {
-    let (profile, mut rows) = (selection.profile, activities(selection, is_own));
+    let (profile, mut rows) = (selection.profile, activities(selection, is_own, top));
     let has_states = profile.is_by_wall_clock();
     if !has_states && rows.iter().all(|row| row.activity.method.is_none()) {
         return Ok(());
@@ -107,7 +107,7 @@ pub fn write_methods(out: &mut dyn Write, selection: &Selection, is_own: &[bool]
 
 /// The locks that caused the most waiting, each with what its holders were doing. They have `top` rows in all.
 pub fn write_holders(out: &mut dyn Write, selection: &Selection, is_own: &[bool], top: usize) -> io::Result<()> {
-    let (profile, mut rows) = (selection.profile, activities(selection, is_own));
+    let (profile, mut rows) = (selection.profile, activities(selection, is_own, top));
     let locks = sum_by_key(rows.iter().map(|row| (row.activity.lock, row.amount)));
     let figures = |it: Amount| format!("{:5.1}%  {:>DELAY_WIDTH$}  ", selection.percent(it), delay(it.weight));
     rows.truncate(top);
