@@ -1,6 +1,7 @@
 // Drives diff.html. PageIT makes the recordings.
 
 import assert from "node:assert/strict";
+import { gunzipSync } from "node:zlib";
 import { cursorColour, nameIn, opjvm, pageTest, press, status, tableRow, walk, written } from "./harness.js";
 
 const { HOSTILE, PHASES, EARLIER, JAVAC } = process.env;
@@ -28,10 +29,11 @@ pageTest("it says so if nothing has really changed", { file: written(`${PHASES}/
 });
 
 pageTest("the noise is that of the threads that are in view", { file: written(`${PHASES}/javac.html`, "diff", JAVAC, JAVAC) }, async (page) => {
-  const withJit = await page.textContent("#changes b");
-  await page.uncheck("#jvm-threads");
-  assert.match(await page.textContent("#changes b"), /^No real change\. Noise/);
-  assert.notEqual(await page.textContent("#changes b"), withJit);
+  const { verdicts } = JSON.parse(gunzipSync(Buffer.from(await page.textContent("#overview"), "base64"))).changes;
+  for (const hasJvm of [true, false]) {
+    await page.setChecked("#jvm-threads", hasJvm);
+    assert.equal(await page.textContent("#changes b"), verdicts.find((it) => it.hasJvm === hasJvm).noRealChange);
+  }
 });
 
 pageTest("the table, the verdicts and the graph agree whatever is left out", { file: written(`${PHASES}/jit.html`, "diff", JAVAC, PHASES) }, async (page) => {

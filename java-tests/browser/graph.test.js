@@ -121,7 +121,7 @@ pageTest("a zoom outlasts a change of the range, of Split by and of Launcher fra
   }
 });
 
-pageTest("a zoom in a thread or on a launcher never takes in other threads", phases, async (page) => {
+pageTest("a zoom in a thread or on a launcher takes in no other threads when it is reversed or has no samples", phases, async (page) => {
   await page.check("#launchers");
   const [launcher] = await row(page, 1);
   await press(page, "Escape", "ArrowDown", "Enter");

@@ -37,7 +37,7 @@ pageTest("the lane of an idle thread shows that thread", { file: `${CONTENDS}/re
   await page.locator("#lane-tracks").getByText("Finalizer").click();
   assert.equal(await tableRow(page, "[sleeping]").locator(".share").first().textContent(), "100.0%");
   await page.press("#all-threads", "Enter");
-  assert.equal(await page.locator(":focus").count(), 1);
+  assert.equal(await page.locator("#zoom-out:focus").count(), 1);
 });
 
 pageTest("a page of the waiters has their holders", { file: written(`${STALL}/pool.html`, "report", STALL, "--thread", "pool-1") }, async (page) => {

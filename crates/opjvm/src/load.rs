@@ -37,18 +37,19 @@ pub fn load(recording: &Recording, filter: &Filter) -> Result<Profile> {
     Ok(profile)
 }
 
-/// Unless the filter names an event, those of which it keeps nothing are passed over, as `cpu` is for threads that stand still.
-pub fn load_first_with_samples(recording: &Recording, filter: &Filter) -> Result<Profile> {
-    let (first, is_empty) = (load(recording, filter)?, |it: &Profile| Selection::new(it, filter).total.samples == 0);
-    if filter.event.is_none() && is_empty(&first) {
-        for event in &first.events[1..] {
-            let other = load_event(recording, filter, &event.name)?;
+/// The event that the page opens with if the filter keeps nothing of the first, as of `cpu` for threads that stand still.
+/// Its stacks are whole.
+pub fn load_instead_of_empty(recording: &Recording, filter: &Filter, first: &Profile) -> Result<Option<Profile>> {
+    let is_empty = |profile: &Profile| Selection::new(profile, filter).total.samples == 0;
+    if filter.event.is_none() && is_empty(first) {
+        for event in first.events.iter().skip(1) {
+            let other = load_event(recording, &Filter { java_only: false, ..filter.clone() }, &event.name)?;
             if !is_empty(&other) {
-                return Ok(other);
+                return Ok(Some(other));
             }
         }
     }
-    Ok(first)
+    Ok(None)
 }
 
 /// Loads this event, whichever the filter names.

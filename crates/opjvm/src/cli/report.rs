@@ -1,9 +1,9 @@
 //! `opjvm report`
 
 use super::arguments::Filters;
-use crate::load::{load, load_event, load_first_with_samples};
+use crate::load::{load, load_event, load_instead_of_empty};
 use crate::recording::Recording;
-use crate::report::{self, FORMATS, Tables, Writer};
+use crate::report::{self, FORMATS, PAGE, Tables, Writer};
 use crate::{findings, output};
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser};
@@ -67,10 +67,12 @@ impl Report {
             return output::export::write_export(&recording, &filter, format, new()?, output.as_deref()).map(status);
         }
         // Findings are read from whole stacks.
-        let load = if format.name == "html" { load_first_with_samples } else { load };
         let mut profile = load(&recording, &Filter { java_only: false, ..filter.clone() })?;
+        if format.name == PAGE.name {
+            profile = load_instead_of_empty(&recording, &filter, &profile)?.unwrap_or(profile);
+        }
         let is_only_calls = format.name == "text" && (callers.is_some() || callees.is_some());
-        let shows_findings = format.has_tables && !is_only_calls || format.name == "html";
+        let shows_findings = format.has_tables && !is_only_calls || format.name == PAGE.name;
         let findings = if shows_findings { findings::find(&recording, &profile, &filter) } else { Vec::new() };
         if filter.java_only {
             profile.strip_to_java();

@@ -1,9 +1,9 @@
 //! The reports that a new recording ends with.
 
 use super::write_report;
-use crate::load::load_event;
+use crate::load::{load_event, load_instead_of_empty};
 use crate::recording::Recording;
-use crate::report::{AFTER_RECORDING, Report, Tables};
+use crate::report::{AFTER_RECORDING, PAGE, Report, Tables};
 use crate::{findings, terminal};
 use anyhow::Result;
 use profile::{Filter, Profile, Selection};
@@ -20,6 +20,9 @@ pub fn summarise(recording: &Recording, profile: &Profile, writes_files: bool) -
         if !write_report(recording, &report, format, None)? {
             break;
         }
+    }
+    if writes_files && let Some(other) = load_instead_of_empty(recording, &filter, profile)? {
+        write_report(recording, &Report { selection: Selection::new(&other, &filter), ..report }, PAGE, None)?;
     }
     for other in profile.events.iter().skip(1).map(|event| &event.name) {
         terminal::message(format_args!(

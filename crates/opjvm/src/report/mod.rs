@@ -45,7 +45,8 @@ pub const FORMATS: &[Format] = &[
 ];
 
 /// What `record` writes when it ends.
-pub const AFTER_RECORDING: [&Format; 3] = [&text::FORMAT, &svg::FORMAT, &html::FORMAT];
+pub const AFTER_RECORDING: [&Format; 3] = [&text::FORMAT, &svg::FORMAT, PAGE];
+pub const PAGE: &Format = &html::FORMAT;
 
 /// The format that a file's name asks for, or else the default.
 pub fn format_for(file: Option<&std::path::Path>) -> anyhow::Result<&'static Format> {

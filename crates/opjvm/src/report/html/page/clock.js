@@ -10,6 +10,7 @@ const TIME_UNITS = { ns: 1, us: 1e3, ms: MILLISECOND, s: SECOND, sec: SECOND, m:
 const LENGTH = /(\d+(?:\.\d+)?) *(ns|us|ms|sec|min|[smhd]) */gy;
 const ON_THE_CLOCK = /^(?:(\d{4}-\d\d-\d\d)(?:[T ]|$))?(?:([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)? ?(Z|UTC|[+-]\d\d:\d\d)?$/;
 const TIME_FORMS = "Give a time after the first sample such as 1.5, 500ms or 2m, -30s to count back from the end, or a time of day such as 14:03:05";
+const ONLY_TIMES_OF_DAY = "This page has only a part of a store, so give a time of day such as 14:03:05";
 
 export class Clock {
   #date;
@@ -91,11 +92,11 @@ export class Clock {
   parse(typed) {
     const text = typed.trim(), length = parseLength(text.replace(/^-/, ""));
     // `--from` counts from the ends of the whole store, which the page does not know.
-    if (length !== undefined && this.#isPartOfStore) return "This page has only a part of a store, so give a time of day such as 14:03:05.";
+    if (length !== undefined && this.#isPartOfStore) return `${ONLY_TIMES_OF_DAY}.`;
     if (length !== undefined) return text.startsWith("-") ? this.last - length : length;
     const [, day, hours, minutes, seconds, zone] = text.match(ON_THE_CLOCK) ?? [];
     const midnight = Date.parse(day);
-    if (day ? !new Date(midnight || 0).toISOString().startsWith(day) : !hours) return `“${text}” is no time. ${TIME_FORMS}.`;
+    if (day ? !new Date(midnight || 0).toISOString().startsWith(day) : !hours) return `“${text}” is no time. ${this.#isPartOfStore ? ONLY_TIMES_OF_DAY : TIME_FORMS}.`;
     if (!this.hasDate) return "This recording has no date. Give a time after its first sample, such as 30s.";
     const sinceMidnight = 1000 * (3600 * Number(hours ?? 0) + 60 * Number(minutes ?? 0) + Number(seconds ?? 0));
     const moments = this.#moments(day ? [midnight] : this.#midnights(), sinceMidnight, zone);
