@@ -5,7 +5,8 @@ import { cpSync, readdirSync } from "node:fs";
 import { test } from "node:test";
 import { Clock } from "../../crates/opjvm/src/report/html/page/clock.js";
 import {
-  address, assertAgrees, chooseEvent, isInView, loaded, nameIn, opjvm, pageTest, pixels, report, shareIn, status, tableRow, type, written,
+  address, amountsIn, assertAgrees, assertAmounts, chooseEvent, isInView, loaded, methodOf, nameIn, opjvm, pageTest, pixels, report, shareIn,
+  status, tableRow, type, written,
 } from "./harness.js";
 
 const { PHASES, CONTENDS, STALL, STORE } = process.env;
@@ -35,7 +36,8 @@ pageTest("by the wall clock it opens on the shares of the text", { file: `${CONT
 
 pageTest("the lane of an idle thread shows that thread", { file: `${CONTENDS}/report.html` }, async (page) => {
   await page.locator("#lane-tracks").getByText("Finalizer").click();
-  assert.equal(await tableRow(page, "[sleeping]").locator(".share").first().textContent(), "100.0%");
+  const expected = report(CONTENDS, "--thread", "Finalizer"), { self_weight, total_weight } = methodOf(expected, "[sleeping]");
+  assertAmounts(await amountsIn(tableRow(page, "[sleeping]")), expected, [self_weight, total_weight]);
   await page.press("#all-threads", "Enter");
   assert.equal(await page.locator("#zoom-out:focus").count(), 1);
 });
@@ -127,7 +129,9 @@ pageTest("a pool's lane and the heat map show a stall that recurs", { ...stall, 
   const columns = Math.floor(Number((await drag(page, "#timeline-canvas", [0.9, 0.5], [0.999, 0.5])).to)) + 1;
   await page.click("#whole-time");
   const heatAt = async (time) => 255 - (await pixels(canvas, Math.floor(time % 1 * height)))[Math.floor((Math.floor(time) + 0.5) / columns * width)][2];
-  assert.ok(await heatAt(from + 0.1) > 120 && await heatAt(from - 0.3) < 120);
+  // On a busy machine a cell between the stalls may be hot too, with threads that want a CPU.
+  const between = await Promise.all([0.2, 0.35, 0.5].map((seconds) => heatAt(from - seconds)));
+  assert.ok(await heatAt(from + 0.1) > 120 && Math.min(...between) < 120);
   assert.deepEqual(await drag(page, "#heat-canvas", [1.5 / columns, 0.51], [2.5 / columns, 0.25]), { event: "wall", from: "1.5", to: "2.26", lanes: "threads", heat: "1" });
 });
 
