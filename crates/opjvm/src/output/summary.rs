@@ -18,11 +18,11 @@ pub fn summarise(recording: &Recording, profile: &Profile, writes_files: bool) -
     for format in AFTER_RECORDING.into_iter().filter(|format| writes_files || format.file.is_none()) {
         terminal::print(|out| writeln!(out))?;
         if !write_report(recording, &report, format, None)? {
+            if writes_files && let Some(other) = load_instead_of_empty(recording, &filter, profile)? {
+                write_report(recording, &Report { selection: Selection::new(&other, &filter), ..report }, PAGE, None)?;
+            }
             break;
         }
-    }
-    if writes_files && let Some(other) = load_instead_of_empty(recording, &filter, profile)? {
-        write_report(recording, &Report { selection: Selection::new(&other, &filter), ..report }, PAGE, None)?;
     }
     for other in profile.events.iter().skip(1).map(|event| &event.name) {
         terminal::message(format_args!(

@@ -9,12 +9,14 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import opjvm.harness.Command;
+import opjvm.harness.Expect;
 import opjvm.harness.Launch;
 import opjvm.harness.Layout;
 import opjvm.harness.Native;
 import opjvm.harness.OnOneJdk;
 import opjvm.harness.Programs;
 import opjvm.harness.Recorder;
+import opjvm.harness.Result;
 import opjvm.harness.Scratch;
 import opjvm.harness.Workloads;
 import org.junit.jupiter.api.BeforeAll;
@@ -61,6 +63,15 @@ class PageIT {
     @Test
     void itIsAccessibleAndWorksInFirefox() {
         run("access", Map.of("FIREFOX", Programs.require("firefox-esr").toString()));
+    }
+
+    /** No collection runs in so brief a program, so nothing is live. */
+    @Test
+    void aRecordingWhoseFirstEventIsEmptyHasAPage() {
+        Recorder recorder = Recorder.withTimer();
+        Result result = recorder.record("-e", "live,wall", "--", Launch.of("records.Deep", 1, 100).unattached().words()).run().succeeded();
+        Expect.contains(result.stderr(), "no collection has run");
+        Expect.contains(result.stdout(), "report.html: open it in a browser");
     }
 
     private static void run(String tests, Map<String, String> more) {
