@@ -39,11 +39,13 @@ public final class Child implements AutoCloseable {
         });
     }
 
-    /** Waits for this line on standard output, after the one that was last waited for. */
+    /** Waits for this whole line on standard output, after the one that was last waited for. */
     public void expect(String line) {
         Await.until(() -> {
             boolean alive = process.isAlive();
-            List<String> lines = Io.text(stdout).lines().skip(linesSeen).toList();
+            // JDK 8's println writes the newline apart, and what the test does next could print before it.
+            String written = Io.text(stdout);
+            List<String> lines = written.substring(0, written.lastIndexOf('\n') + 1).lines().skip(linesSeen).toList();
             int at = lines.indexOf(line);
             assertTrue(at >= 0 || alive, () -> "ended without printing \"" + line + "\": " + result());
             linesSeen += at + 1;
