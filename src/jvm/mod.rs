@@ -24,6 +24,8 @@ mod event;
 #[allow(unsafe_code)]
 mod frames;
 #[allow(unsafe_code)]
+mod heap_sampler_state;
+#[allow(unsafe_code)]
 mod heap_sampling;
 #[allow(unsafe_code)]
 mod klass;
@@ -73,6 +75,7 @@ pub use continuations::Continuations;
 pub use env::{Callbacks, ConnectError, Error, Jvm};
 pub use event::{CompiledMethod, generated_code};
 pub use frames::frame_of;
+pub use heap_sampler_state::HeapSamplerState;
 pub use heap_sampling::{HeapSampling, SampledObject, WeakObject};
 pub use metadata::{Class, MethodId};
 pub use monitors::{Monitors, Owner};

@@ -6,7 +6,7 @@ use libc::{Elf64_Sym, dl_phdr_info};
 use rustix::mm::{MprotectFlags, mprotect};
 use std::ffi::{OsStr, c_char};
 use std::mem::MaybeUninit;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::slice;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -75,7 +75,24 @@ pub fn for_each_settled_object(mut visit: impl FnMut(&LoadedObject)) -> Option<u
     is_settled.then_some(count)
 }
 
-fn segments(info: &dl_phdr_info) -> impl Iterator<Item = (u32, u32, std::ops::Range<usize>)> {
+/// The variables of the object that has one at this address.
+pub fn writable_segment_at(address: usize) -> Option<Range<usize>> {
+    let mut found = None;
+    for_each_object(|_, info| {
+        found = segment_at(info, address, libc::PF_W);
+        if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    found
+}
+
+fn segment_at(info: &dl_phdr_info, address: usize, rights: u32) -> Option<Range<usize>> {
+    let is_it = |(kind, flags, at): &(u32, u32, Range<usize>)| {
+        *kind == libc::PT_LOAD && flags & rights == rights && at.contains(&address)
+    };
+    segments(info).find(is_it).map(|(.., at)| at)
+}
+
+fn segments(info: &dl_phdr_info) -> impl Iterator<Item = (u32, u32, Range<usize>)> {
     // SAFETY: the loader describes a mapped object.
     unsafe { slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) }.iter().map(|it| {
         let start = info.dlpi_addr.wrapping_add(it.p_vaddr) as usize;
@@ -102,8 +119,7 @@ impl<'a> LoadedObject<'a> {
     }
 
     fn has_at(&self, address: usize, rights: u32) -> bool {
-        segments(self.info)
-            .any(|(kind, flags, at)| kind == libc::PT_LOAD && flags & rights == rights && at.contains(&address))
+        segment_at(self.info, address, rights).is_some()
     }
 
     pub fn is_loader(&self) -> bool {

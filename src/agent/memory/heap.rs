@@ -3,9 +3,9 @@
 //! A collector's events do not tell what it has looked at, and some pauses free nothing. But once an object has been
 //! collected, a collection has begun after it. Each object from before the next pause has then survived that.
 
-use super::IN_USE;
 use super::allocations::{AllocationSampler, Source, rank};
 use super::heap_weights::HeapWeights;
+use super::{IN_USE, heap_seeds};
 use crate::agent::code_log::continuations;
 use crate::agent::pauses;
 use crate::agent::sampling::{Sink, Slot};
@@ -79,7 +79,10 @@ pub fn start(jvm: &'static Jvm, sink: &Arc<Sink>, order: AllocationOrder) -> Res
 
 /// ThreadStart, on that thread.
 pub fn thread_started() {
-    CURRENT.with(|heap| heap.weights.thread_started());
+    CURRENT.with(|heap| {
+        heap_seeds::reseed(heap.jvm, heap.weights.interval);
+        heap.weights.thread_started();
+    });
 }
 
 /// SampledObjectAlloc, on the allocating thread.

@@ -5,6 +5,7 @@
 mod allocations;
 mod blocks;
 mod heap;
+mod heap_seeds;
 mod heap_weights;
 #[allow(unsafe_code)]
 mod hooks;

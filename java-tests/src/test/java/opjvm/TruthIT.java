@@ -95,6 +95,8 @@ class TruthIT {
                     () -> Workloads.newer("truth.Resumed", Workloads.truthLibrary(), CPU_MILLIS).flags("-Xmx64m")),
             new Row("alloc", Jdk.FEATURE >= 11, List.of("-e", "alloc"), List.of(Collector.G1), bytesWithin(MAX_HEAP_PERCENT),
                     () -> Launch.of("truth.Garbage", Workloads.truthLibrary(), MEMORY_MILLIS)),
+            new Row("alloc-brief", Jdk.FEATURE >= 11, List.of("-e", "alloc"), List.of(Collector.G1), bytesWithin(MAX_HEAP_PERCENT),
+                    () -> Launch.of("truth.Brief")),
             new Row("alloc-virtual", Jdk.FEATURE >= 21, List.of("-e", "alloc"), List.of(Collector.values()), bytesWithin(MAX_HEAP_PERCENT),
                     () -> Workloads.newer("truth.Requests", Workloads.truthLibrary(), CPU_MILLIS)
                             .flags("-Djdk.virtualThreadScheduler.parallelism=1")),
