@@ -36,6 +36,8 @@ pub struct Coverage {
     unsampled: i64,
     /// When time went missing, and how much. Its samples may yet come.
     gaps: Vec<(u64, u64)>,
+    /// The time of the last gap that has been taken, and the weight of all such, which no sample may stand for again.
+    written_off: (u64, u64),
 }
 
 /// How much of a fault is borne: a share of all the time, and a fixed amount.
@@ -71,6 +73,7 @@ impl Coverage {
             overdue: None,
             unsampled: 0,
             gaps: Vec::new(),
+            written_off: (0, 0),
             missing: allowance(MISSING_PER_MILLE, (MISSING_SAMPLES * period as i64).max(MIN_MISSING)),
             cut_off: allowance(CUT_OFF_PER_MILLE, CUT_OFF_SAMPLES * period as i64),
         }
@@ -80,9 +83,27 @@ impl Coverage {
         self.polls.push_back((time, cpu_time));
     }
 
-    pub fn add_sample(&mut self, time: u64, weight: u64, is_cut_off: bool) {
+    /// Returns the sample's weight, less what an earlier chunk has counted.
+    pub fn add_sample(&mut self, time: u64, weight: u64, is_cut_off: bool) -> u64 {
+        let weight = weight - self.take_written_off(time, weight);
         self.samples.push((time, weight));
         self.cut_off.add(if is_cut_off { weight as i64 } else { 0 }, weight);
+        weight
+    }
+
+    /// The part of a long system call's sample that was a gap at the end of an earlier chunk.
+    fn take_written_off(&mut self, time: u64, weight: u64) -> u64 {
+        let is_long = |weight: &u64| *weight as i64 > self.missing.fixed;
+        if !is_long(&weight) || self.unsampled <= 0 {
+            return 0;
+        }
+        let (compared, (until, amount)) = (self.polls.front().map_or(0, |&(time, _)| time), self.written_off);
+        let of_other_calls: u64 = self.samples.iter().map(|&(_, weight)| weight).filter(is_long).sum();
+        // The rest of the call is missing now or has not been compared yet, and it fits into the time since that gap.
+        let outstanding = (self.unsampled as u64).saturating_sub(of_other_calls) + time.saturating_sub(compared);
+        let part = weight.saturating_sub(outstanding.min(time.saturating_sub(until))).min(amount);
+        self.written_off.1 -= part;
+        part
     }
 
     /// For time that is accounted for in another way, as that of lost samples is.
@@ -125,7 +146,10 @@ impl Coverage {
         let part = (self.unsampled.max(0) as f64 / all as f64).min(1.0);
         let gaps = self.gaps.drain(..).map(|(time, weight)| (time, (weight as f64 * part) as u64));
         let gaps = Vec::from_iter(gaps.filter(|&(_, weight)| weight > 0));
-        self.unsampled -= gaps.iter().map(|&(_, weight)| weight as i64).sum::<i64>();
+        for &(time, weight) in &gaps {
+            self.unsampled -= weight as i64;
+            self.written_off = (time, self.written_off.1 + weight);
+        }
         gaps
     }
 
@@ -165,7 +189,7 @@ mod tests {
                 coverage.add_poll(now * MILLISECOND, now * MILLISECOND);
             }
             let time = now.checked_sub(200)?;
-            sample(time).inspect(|&is_cut_off| coverage.add_sample(time * MILLISECOND, MILLISECOND, is_cut_off));
+            sample(time).inspect(|&is_cut_off| _ = coverage.add_sample(time * MILLISECOND, MILLISECOND, is_cut_off));
             coverage.compare(time * MILLISECOND);
             Some((coverage.fault()?, time))
         })
@@ -212,6 +236,26 @@ mod tests {
             (total + MILLISECOND / 2) / MILLISECOND
         };
         assert_eq!([10_000, 6000, 0].map(settled), [0, 4000, 10_000]);
+    }
+
+    /// Each call has the given part of a CPU for 20 s, and a chunk ends every 7 s.
+    #[test]
+    fn a_system_call_across_the_ends_of_chunks_is_counted_once() {
+        for (calls, percent) in [(1, 100), (1, 30), (2, 100), (2, 30)] {
+            let (mut coverage, mut gaps) = (Coverage::new(MILLISECOND), 0);
+            let used = |tenth: u64| tenth * percent * MILLISECOND;
+            for tenth in 0..=200 {
+                coverage.add_poll(tenth * 100 * MILLISECOND, calls * used(tenth));
+                coverage.compare(tenth * 100 * MILLISECOND);
+                coverage.settle(false);
+                if tenth % 70 == 0 {
+                    gaps += coverage.take_gaps().iter().map(|(_, weight)| weight).sum::<u64>();
+                }
+            }
+            let weight: u64 = (0..calls).map(|_| coverage.add_sample(20_000 * MILLISECOND, used(200), false)).sum();
+            assert!(gaps > used(70), "{gaps}");
+            assert_eq!(gaps + weight, calls * used(200));
+        }
     }
 
     #[test]

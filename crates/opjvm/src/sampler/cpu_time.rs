@@ -100,12 +100,16 @@ impl CpuTimeKeeper {
     /// chunk ends.
     pub fn account_for(&mut self, events: &mut Vec<NumberedEvent>, ends_chunk: bool) {
         let interval = self.interval();
-        for (time, (_, event)) in events.iter().filter(|(_, (number, _))| *number == self.timer.event) {
+        let amount = |weight| Amount { samples: Ticks::of(weight, interval).samples, weight };
+        for (time, (_, event)) in events.iter_mut().filter(|(_, (number, _))| *number == self.timer.event) {
             match event {
                 Event::Sample(sample) => {
                     let is_cut_off = sample.position.snapshot().is_some_and(|it| it.is_cut_off);
                     let Some(jvm) = self.jvms.get_mut(&sample.task.pid) else { continue };
-                    jvm.coverage.add_sample(*time, sample.amount.weight, is_cut_off);
+                    let weight = jvm.coverage.add_sample(*time, sample.amount.weight, is_cut_off);
+                    if weight != sample.amount.weight {
+                        sample.amount = amount(weight);
+                    }
                     if let Stage::Ordered(reason) = jvm.stage
                         && sample.other_sampler == self.timer.other_sampler
                     {
@@ -126,8 +130,8 @@ impl CpuTimeKeeper {
             }
             let gaps = if *has_left || ends_chunk { coverage.take_gaps() } else { Vec::new() };
             for (time, weight) in gaps {
-                let amount = Amount { samples: Ticks::of(weight, interval).samples, weight };
-                let filler = Sample::new(Task { pid, tid: NO_THREAD }, Some(time), amount, Position::NotSampled);
+                let filler =
+                    Sample::new(Task { pid, tid: NO_THREAD }, Some(time), amount(weight), Position::NotSampled);
                 let filler = Sample { other_sampler: self.timer.other_sampler, ..filler };
                 events.push((time, (self.timer.event, Event::Sample(Box::new(filler)))));
             }
