@@ -18,6 +18,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use thread_names::ThreadNames;
+use wire::format::codelog::library::LibraryRecord;
 use wire::format::codelog::{Body, Record};
 use wire::format::{Fault, FaultKind};
 
@@ -105,15 +106,16 @@ impl JvmHistory {
 
     /// Whether enough has come to make `forget_until` worth its time.
     pub fn has_grown(&self) -> bool {
-        self.new_records >= MIN_NEW_RECORDS.max(self.survivors / 8)
+        self.new_records >= MIN_NEW_RECORDS.max(self.survivors / 8) || self.library_copies.has_replaced()
     }
 
-    /// Forgets the code, classes and threads that had died by then. No sample of an earlier time may follow.
+    /// Forgets the code, classes, threads and libraries that had died by then. No sample of an earlier time may follow.
     pub fn forget_until(&mut self, time: u64, mut in_use: InUse) {
         in_use.sites.extend(self.markers.sites());
         self.survivors = self.code.forget_until(time, &in_use.sites)
             + self.classes.forget_until(time, &in_use.methods)
             + self.thread_names.forget_until(time, &in_use.threads);
+        self.library_copies.forget_until(time);
         self.new_records = 0;
     }
 
@@ -144,6 +146,7 @@ impl JvmHistory {
         let own_time = match &body {
             Body::Thread(thread) => thread.named.end,
             Body::Pause(pause) => pause.end,
+            Body::Library(LibraryRecord::Info(library)) => library.presence.seen_at,
             _ => self.code.latest_time(),
         };
         self.latest_time = self.latest_time.max(own_time);
