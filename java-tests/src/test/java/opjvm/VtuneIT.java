@@ -74,7 +74,8 @@ class VtuneIT {
 
     @Test
     void aStormKeepsEveryRuleAndAgreesWithTheDumpOfTheSameRun() {
-        Run run = collector.around(Workloads.storm().options("output=oprofile+vtune")).run();
+        // In the background, a busy machine's JIT would get through less of it.
+        Run run = collector.around(Workloads.storm().flags("-Xbatch").options("output=oprofile+vtune")).run();
         Recording recording = collector.recording();
         assertEquals("", run.stderr());
         Expect.atLeast(1000, run.dump().methods().size(), "methods");
