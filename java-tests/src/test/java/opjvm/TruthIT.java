@@ -46,6 +46,8 @@ import org.junit.jupiter.params.provider.MethodSource;
 @OnG1
 class TruthIT {
     private static final int CPU_MILLIS = 5000 * Pace.SLOWDOWN;
+    /** Where the methods take turns at random. In half this time, chance and the JVM's start fail one run in 300. */
+    private static final int LONG_CPU_MILLIS = 2 * CPU_MILLIS;
     private static final int MEMORY_MILLIS = 3000 * Pace.SLOWDOWN;
     /** Before JDK 25 HotSpot miscounts the bytes around large objects. */
     private static final double MAX_HEAP_PERCENT = Jdk.FEATURE >= 25 ? 10 : 25;
@@ -87,12 +89,12 @@ class TruthIT {
     }
 
     private static final List<Row> TABLE = List.of(
-            cpu("system"),
-            cpu("deep"),
-            cpu("tasks"),
-            cpu("native"),
+            cpu("system", CPU_MILLIS),
+            cpu("deep", CPU_MILLIS),
+            cpu("tasks", LONG_CPU_MILLIS),
+            cpu("native", CPU_MILLIS),
             new Row("virtual", Jdk.FEATURE >= 21, List.of(), List.of(Collector.values()), TruthIT::shares,
-                    () -> Workloads.newer("truth.Resumed", Workloads.truthLibrary(), CPU_MILLIS).flags("-Xmx64m")),
+                    () -> Workloads.newer("truth.Resumed", Workloads.truthLibrary(), LONG_CPU_MILLIS).flags("-Xmx64m")),
             new Row("alloc", Jdk.FEATURE >= 11, List.of("-e", "alloc"), List.of(Collector.G1), bytesWithin(MAX_HEAP_PERCENT),
                     () -> Launch.of("truth.Garbage", Workloads.truthLibrary(), MEMORY_MILLIS)),
             new Row("alloc-brief", Jdk.FEATURE >= 11, List.of("-e", "alloc"), List.of(Collector.G1), bytesWithin(MAX_HEAP_PERCENT),
@@ -103,9 +105,9 @@ class TruthIT {
             new Row("malloc", true, List.of("-e", "malloc"), List.of(Collector.G1), bytesWithin(MAX_MALLOC_PERCENT),
                     () -> Launch.of("truth.Blocks", Workloads.truthLibrary(), MEMORY_MILLIS)));
 
-    private static Row cpu(String name) {
+    private static Row cpu(String name, int millis) {
         return new Row(name, OnPerfJdks.Condition.isMet() && Jdk.FEATURE >= 17, List.of(), List.of(Collector.G1), TruthIT::shares,
-                () -> Launch.of("truth.Cpu", Workloads.truthLibrary(), CPU_MILLIS, name));
+                () -> Launch.of("truth.Cpu", Workloads.truthLibrary(), millis, name));
     }
 
     static List<Arguments> runs() {
