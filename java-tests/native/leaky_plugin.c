@@ -6,6 +6,7 @@ static void *volatile last;
 void plugin_leaks(long size) { last = malloc(size); }
 
 void plugin_frees(long size) {
-    last = malloc(size);
-    free(last);
+    /* Several threads call this at once. */
+    void *volatile block = malloc(size);
+    free(block);
 }
