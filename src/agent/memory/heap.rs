@@ -3,9 +3,10 @@
 //! A collector's events do not tell what it has looked at, and some pauses free nothing. But once an object has been
 //! collected, a collection has begun after it. Each object from before the next pause has then survived that.
 
+use super::IN_USE;
 use super::allocations::{AllocationSampler, Source, rank};
+use super::heap_seeds::Seeder;
 use super::heap_weights::HeapWeights;
-use super::{IN_USE, heap_seeds};
 use crate::agent::code_log::continuations;
 use crate::agent::pauses;
 use crate::agent::sampling::{Sink, Slot};
@@ -27,6 +28,7 @@ struct Heap {
     jvm: &'static Jvm,
     sampler: AllocationSampler,
     weights: HeapWeights,
+    seeder: Seeder,
     /// The collector's phase when a callback last brought ZGC's references up to date.
     refreshed_in: AtomicU64,
     /// The same for when the agent last made garbage of its own.
@@ -69,6 +71,7 @@ pub fn start(jvm: &'static Jvm, sink: &Arc<Sink>, order: AllocationOrder) -> Res
         jvm,
         sampler,
         weights,
+        seeder: Seeder::default(),
         refreshed_in: AtomicU64::new(0),
         littered_in: AtomicU64::new(u64::MAX),
         new: Mutex::default(),
@@ -80,7 +83,7 @@ pub fn start(jvm: &'static Jvm, sink: &Arc<Sink>, order: AllocationOrder) -> Res
 /// ThreadStart, on that thread.
 pub fn thread_started() {
     CURRENT.with(|heap| {
-        heap_seeds::reseed(heap.jvm, heap.weights.interval);
+        heap.seeder.reseed(heap.jvm, heap.weights.interval);
         heap.weights.thread_started();
     });
 }

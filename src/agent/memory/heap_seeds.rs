@@ -14,19 +14,26 @@ use wire::os::clock::monotonic_nanos;
 const MAX_SEARCHES: u32 = 1000;
 
 static STATE: OnceLock<HeapSamplerState> = OnceLock::new();
-static SEARCHES: AtomicU32 = AtomicU32::new(0);
 
-/// On a new thread. `interval` is HotSpot's.
-pub fn reseed(jvm: &Jvm, interval: u64) {
-    if STATE.get().is_none() && SEARCHES.load(Relaxed) < MAX_SEARCHES {
-        let is_last = SEARCHES.fetch_add(1, Relaxed) + 1 == MAX_SEARCHES;
-        match HeapSamplerState::find(jvm, interval) {
-            Ok(state) => _ = STATE.set(state),
-            Err(cause) if is_last => {
-                warn_once!("cannot seed this JVM's sampling ({cause}), so alloc may be wrong for brief threads");
+/// For one sampling.
+#[derive(Default)]
+pub struct Seeder {
+    searches: AtomicU32,
+}
+
+impl Seeder {
+    /// On a new thread. `interval` is HotSpot's.
+    pub fn reseed(&self, jvm: &Jvm, interval: u64) {
+        if STATE.get().is_none() && self.searches.load(Relaxed) < MAX_SEARCHES {
+            let is_last = self.searches.fetch_add(1, Relaxed) + 1 == MAX_SEARCHES;
+            match HeapSamplerState::find(jvm, interval) {
+                Ok(state) => _ = STATE.set(state),
+                Err(cause) if is_last => {
+                    warn_once!("cannot seed this JVM's sampling ({cause}), so alloc may be wrong for brief threads");
+                }
+                Err(_) => {}
             }
-            Err(_) => {}
         }
+        STATE.get().inspect(|state| state.reseed(interval, scrambled(monotonic_nanos())));
     }
-    STATE.get().inspect(|state| state.reseed(interval, scrambled(monotonic_nanos())));
 }

@@ -36,8 +36,10 @@ pub struct Coverage {
     unsampled: i64,
     /// When time went missing, and how much. Its samples may yet come.
     gaps: Vec<(u64, u64)>,
-    /// The time of the last gap that has been taken, and the weight of all such, which no sample may stand for again.
-    written_off: (u64, u64),
+    /// The weight of the gaps that have been taken, which no sample may stand for again.
+    written_off: u64,
+    /// They stand for nothing after this time.
+    written_off_until: u64,
 }
 
 /// How much of a fault is borne: a share of all the time, and a fixed amount.
@@ -73,7 +75,8 @@ impl Coverage {
             overdue: None,
             unsampled: 0,
             gaps: Vec::new(),
-            written_off: (0, 0),
+            written_off: 0,
+            written_off_until: 0,
             missing: allowance(MISSING_PER_MILLE, (MISSING_SAMPLES * period as i64).max(MIN_MISSING)),
             cut_off: allowance(CUT_OFF_PER_MILLE, CUT_OFF_SAMPLES * period as i64),
         }
@@ -93,16 +96,18 @@ impl Coverage {
 
     /// The part of a long system call's sample that was a gap at the end of an earlier chunk.
     fn take_written_off(&mut self, time: u64, weight: u64) -> u64 {
-        let is_long = |weight: &u64| *weight as i64 > self.missing.fixed;
-        if !is_long(&weight) || self.unsampled <= 0 {
+        let is_long = |weight: u64| weight as i64 > self.missing.fixed;
+        if !is_long(weight) || self.unsampled <= 0 {
             return 0;
         }
-        let (compared, (until, amount)) = (self.polls.front().map_or(0, |&(time, _)| time), self.written_off);
-        let of_other_calls: u64 = self.samples.iter().map(|&(_, weight)| weight).filter(is_long).sum();
-        // The rest of the call is missing now or has not been compared yet, and it fits into the time since that gap.
-        let outstanding = (self.unsampled as u64).saturating_sub(of_other_calls) + time.saturating_sub(compared);
-        let part = weight.saturating_sub(outstanding.min(time.saturating_sub(until))).min(amount);
-        self.written_off.1 -= part;
+        let compared = self.polls.front().map_or(0, |&(time, _)| time);
+        let before = |moment: u64, time: u64, weight: u64| weight.saturating_sub(time.saturating_sub(moment));
+        let other_calls = self.samples.iter().filter(|&&(_, weight)| is_long(weight));
+        let explained: u64 = other_calls.map(|&(time, weight)| before(compared, time, weight)).sum();
+        // It is what must lie before the gaps' end, or else what is no longer missing though it has been compared.
+        let surplus = before(compared, time, weight).saturating_sub((self.unsampled as u64).saturating_sub(explained));
+        let part = surplus.max(before(self.written_off_until, time, weight)).min(self.written_off);
+        self.written_off -= part;
         part
     }
 
@@ -148,7 +153,8 @@ impl Coverage {
         let gaps = Vec::from_iter(gaps.filter(|&(_, weight)| weight > 0));
         for &(time, weight) in &gaps {
             self.unsampled -= weight as i64;
-            self.written_off = (time, self.written_off.1 + weight);
+            self.written_off += weight;
+            self.written_off_until = time.saturating_sub(PATIENCE);
         }
         gaps
     }
@@ -252,9 +258,16 @@ mod tests {
                     gaps += coverage.take_gaps().iter().map(|(_, weight)| weight).sum::<u64>();
                 }
             }
-            let weight: u64 = (0..calls).map(|_| coverage.add_sample(20_000 * MILLISECOND, used(200), false)).sum();
+            let end = 20_100 * MILLISECOND;
+            let weights = Vec::from_iter((0..calls).map(|_| coverage.add_sample(end, used(201), false)));
             assert!(gaps > used(70), "{gaps}");
-            assert_eq!(gaps + weight, calls * used(200));
+            // A call without a CPU of its own has used less than is allowed for since the last comparison.
+            let excess = (gaps + weights.iter().sum::<u64>()) as i64 - (calls * used(201)) as i64;
+            assert!((0..=(calls * (100 - percent) * MILLISECOND) as i64).contains(&excess), "{excess}");
+            assert!(
+                percent < 100 || weights[0].abs_diff(weights[weights.len() - 1]) <= 200 * MILLISECOND,
+                "{weights:?}"
+            );
         }
     }
 
