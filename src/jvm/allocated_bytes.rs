@@ -2,7 +2,7 @@
 
 use super::Jvm;
 use super::thread_key::ThreadKey;
-use super::vm_structs::{UnknownLayout, read};
+use super::vm_structs::{UnknownLayout, VmStructs, read};
 
 /// Offsets in a `JavaThread`.
 pub struct AllocatedBytes {
@@ -13,16 +13,20 @@ pub struct AllocatedBytes {
     buffer_top: usize,
 }
 
+/// The offset in a `JavaThread` of one of its buffer's pointers.
+pub(super) fn buffer_pointer(structs: &VmStructs, name: &str) -> Result<usize, UnknownLayout> {
+    Ok(structs.location(&["Thread::_tlab"], "ThreadLocalAllocBuffer")? + structs.location(&[name], "HeapWord*")?)
+}
+
 impl AllocatedBytes {
     /// Call it on a thread of the JVM's.
     pub fn new(jvm: &Jvm) -> Result<Self, UnknownLayout> {
         let structs = jvm.structs()?;
-        let buffer = structs.location(&["Thread::_tlab"], "ThreadLocalAllocBuffer")?;
         Ok(Self {
             threads: ThreadKey::of(jvm)?,
             count: structs.location(&["Thread::_allocated_bytes"], "jlong")?,
-            buffer_start: buffer + structs.location(&["ThreadLocalAllocBuffer::_start"], "HeapWord*")?,
-            buffer_top: buffer + structs.location(&["ThreadLocalAllocBuffer::_top"], "HeapWord*")?,
+            buffer_start: buffer_pointer(structs, "ThreadLocalAllocBuffer::_start")?,
+            buffer_top: buffer_pointer(structs, "ThreadLocalAllocBuffer::_top")?,
         })
     }
 

@@ -4,6 +4,7 @@
 //! that thread. So both hold values that follow from the address, which shows where they are.
 
 use super::Jvm;
+use super::allocated_bytes::buffer_pointer;
 use super::thread_key::ThreadKey;
 use super::vm_structs::{UnknownLayout, read, require};
 use crate::os::imports::writable_segment_at;
@@ -29,8 +30,7 @@ impl HeapSamplerState {
         let (structs, threads) = (jvm.structs()?, ThreadKey::of(jvm)?);
         let threshold = structs.field(&["Thread::_allocated_bytes"])?.location + WORD;
         require(threshold + WORD <= structs.size("JavaThread")?, "its threads have no sampler")?;
-        let buffer_top = structs.location(&["Thread::_tlab"], "ThreadLocalAllocBuffer")?
-            + structs.location(&["ThreadLocalAllocBuffer::_top"], "HeapWord*")?;
+        let buffer_top = buffer_pointer(structs, "ThreadLocalAllocBuffer::_top")?;
         let sampler =
             threads.current().ok_or_else(|| UnknownLayout("this thread is not its".into()))? as usize + threshold;
 
