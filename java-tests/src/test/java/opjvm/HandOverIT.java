@@ -123,9 +123,8 @@ class HandOverIT {
         }
     }
 
-    /** Where samples fall short, a quarter of a second passes before the timer has the JVM. That must be a small part. */
     private static List<Object> program(String name, String... flags) {
-        return Launch.of("truth.Cpu", Workloads.truthLibrary(), name.equals("system") ? 6000 : 2500, name).unattached().flags(flags).words();
+        return Launch.of("truth.Cpu", Workloads.truthLibrary(), name.equals("system") ? 4000 : 2500, name).unattached().flags(flags).words();
     }
 
     private void assertHandedOver(Result result, String reason, String method) {
